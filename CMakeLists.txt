@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(relight VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+option(RELIGHT_BUILD_TESTS "Build the tests and the benchmarks" ON)
+
+# Both tiers must round alike, so the compiler may not fuse a product into a sum.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror
+                    -ffp-contract=off -fno-math-errno)
+
+include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+add_subdirectory(interpreter)
+add_subdirectory(tools)
+
+if(RELIGHT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "compiler/kernel/kernel.h"
+
+namespace relight {
+
+/// One PTX module for a compute capability such as 80, with the entry `kernel_N` for the Nth kernel.
+std::string emit_ptx(std::span<const Kernel> kernels, int compute_capability);
+
+}  // namespace relight

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace relight {
+
+/// A method or a function, with its callees and composite operators inlined.
+struct Method {
+  /// The arguments that a caller gives, with their defaults. `self` is not among them.
+  Schema signature;
+  /// Takes `self` first if the program has one, and has one result.
+  std::unique_ptr<Graph> graph;
+};
+
+/// Runs a graph once. Loading needs this for `__setstate__`, and the interpreter is a layer above.
+using Evaluator = std::function<Value(const Graph&, std::vector<Value>)>;
+
+/// A loaded model file: its state, and its code, which is compiled on demand.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  /// The module of an archive, and `None` for source or IR text.
+  virtual const Value& self() const = 0;
+  virtual std::vector<std::string> method_names() const = 0;
+  /// Fails on an unknown name, and on an error in the method's source.
+  virtual Method compile(std::string_view name) = 0;
+};
+
+/// Opens an archive, TorchScript source or IR text, told apart by content.
+std::unique_ptr<Program> load_program(const std::filesystem::path& path, const Evaluator& evaluate);
+
+/// Likewise for source or IR text. A graph in IR text is the method `forward`.
+std::unique_ptr<Program> parse_program(Source source);
+
+}  // namespace relight

@@ -1,0 +1,256 @@
+#pragma once
+
+// The IR: SSA with structured control flow. A graph owns all its parts until it is destroyed, so a
+// pointer to an erased node stays safe to test.
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/attributes.h"
+#include "compiler/ir/source.h"
+#include "runtime/operator/operator.h"
+
+namespace relight {
+
+class Block;
+class Graph;
+class Node;
+
+enum class NodeKind : uint8_t {
+  /// Stands first in each block. Its outputs are the block's parameters.
+  parameters,
+  /// Stands last in each block. Its inputs are the block's results.
+  results,
+  /// `() -> value`, from a `Value` attribute.
+  constant,
+  /// `() -> value` that no path reads.
+  uninitialized,
+  /// Calls `op()`, with one input for each argument and one output for each result.
+  call,
+  /// `(condition) -> results`, with a then-block and an else-block.
+  branch,
+  /// `(trip limit, condition, carried...) -> carried...`, with a block
+  /// `(counter, carried...) -> (condition, carried...)`.
+  loop,
+  make_tuple,
+  unpack_tuple,
+  make_list,
+  /// Fails unless the list has as many items as there are outputs.
+  unpack_list,
+  /// `(key, value, key, value...) -> dict`.
+  make_dict,
+  /// `() -> object` of the output's type, with `None` in each slot.
+  make_object,
+  /// `(object) -> value`, with the attribute's name as a string attribute.
+  get_attribute,
+  /// `(object, value) -> ()`, likewise.
+  set_attribute,
+  /// `(value) -> value` under another static type.
+  cast,
+  /// `(value) -> bool`, with a `TypePtr` attribute.
+  is_instance,
+
+  /// `(live values...) -> ()`, with a `Resume` attribute. Does nothing.
+  resume_point,
+  /// `(value) -> value`. The interpreter records the value; the optimizer reads a `Guess` here.
+  profile,
+  /// `(checked...) -> the same, with a fact`, with a `Check` attribute. Only `Matches` has an output.
+  guard,
+  /// A guard bound to a resume point, with an `Exit` attribute. Its block runs if the check fails,
+  /// and gives the values that are live at the resume point.
+  bail_out,
+  /// `() -> int`: the expression that is its output's fact.
+  evaluate,
+  /// `(tensor) -> view` with the layout that is its output's fact.
+  view,
+  /// `() -> tensors`: the results of its block, computed by generated kernels.
+  fusion_group,
+};
+
+struct Use {
+  Node* node;
+  uint32_t index;
+};
+
+/// A value in SSA form.
+class Var {
+ public:
+  Var(Node* node, uint32_t id, TypePtr static_type);
+
+  /// Dense within the graph, and so fit to index side tables.
+  uint32_t id() const { return id_; }
+  Node* node() const { return node_; }
+  /// The position among its node's outputs.
+  size_t index() const;
+  /// In no particular order.
+  const std::vector<Use>& uses() const { return uses_; }
+  void replace_uses_with(Var* other);
+
+  /// The value, if a `constant` node defines it.
+  const Value* constant() const;
+  const SymLayout* layout() const { return std::get_if<SymLayout>(&fact); }
+  bool has_fact() const { return !std::holds_alternative<Unknown>(fact); }
+
+  TypePtr type;
+  /// `Unknown`, a `SymInt` or a `SymLayout`.
+  Fact fact;
+  /// For people, and not unique.
+  std::string name;
+
+ private:
+  friend class Node;
+
+  Node* node_;
+  uint32_t id_;
+  std::vector<Use> uses_;
+};
+
+class Node {
+ public:
+  /// Of a node that has no counterpart in the baseline graph.
+  static constexpr uint32_t no_site = UINT32_MAX;
+
+  Node(Graph& graph, uint32_t id, NodeKind kind, const Operator* op);
+
+  Graph& graph() const { return graph_; }
+  uint32_t id() const { return id_; }
+  NodeKind kind() const { return kind_; }
+  bool is(NodeKind kind) const { return kind_ == kind; }
+  /// Null unless the node is a `call`.
+  const Operator* op() const { return op_; }
+  bool has_form(Form form) const { return op_ != nullptr && op_->form == form; }
+  /// As in `aten::add` and `prim::If`.
+  std::string_view name() const;
+
+  std::span<Var* const> inputs() const { return as_span(inputs_); }
+  Var* input(size_t index = 0) const { return inputs_[index]; }
+  void add_input(Var* input);
+  void set_input(size_t index, Var* input);
+  void remove_input(size_t index);
+
+  std::span<Var* const> outputs() const { return as_span(outputs_); }
+  Var* output(size_t index = 0) const { return outputs_[index]; }
+  Var* add_output(TypePtr type);
+  /// The output has no uses.
+  void remove_output(size_t index);
+  bool has_uses() const;
+
+  std::span<Block* const> blocks() const { return as_span(blocks_); }
+  Block* block(size_t index = 0) const { return blocks_[index]; }
+  Block* add_block();
+
+  template <class T>
+  const T& get() const {
+    return std::get<T>(attribute);
+  }
+
+  /// Null until the node is inserted, and once it is erased.
+  Block* parent() const { return parent_; }
+  /// The node that owns its block, which is null at the top.
+  Node* owner() const;
+  Node* previous() const { return previous_; }
+  Node* next() const { return next_; }
+
+  /// Inserts or moves the node.
+  void move_before(Node* anchor);
+  /// Unlinks the node and drops its uses and those in its blocks. Its outputs have no uses.
+  void erase();
+
+  /// In the order of the printed text, where a node comes before those in its blocks.
+  bool is_before(const Node* other) const;
+  /// Whether the node has finished on every path to `other`.
+  bool dominates(const Node* other) const;
+  /// The node itself or the one around it that stands directly in `block`, if any.
+  Node* ancestor_in(const Block* block);
+
+  Attribute attribute;
+  LocationPtr location;
+  /// Its entry in the profile, which every copy of a baseline node shares.
+  uint32_t site = no_site;
+
+ private:
+  friend class Block;
+
+  void unlink();
+  void take_position();
+  void drop_use(size_t index);
+
+  Graph& graph_;
+  uint32_t id_;
+  NodeKind kind_;
+  const Operator* op_;
+  SmallVector<Var*, 3> inputs_;
+  /// Where each input lists this use, so that dropping one takes constant time.
+  SmallVector<uint32_t, 3> use_positions_;
+  SmallVector<Var*, 1> outputs_;
+  SmallVector<Block*, 2> blocks_;
+  Block* parent_ = nullptr;
+  Node* previous_ = nullptr;
+  Node* next_ = nullptr;
+  /// Rises along the block, with gaps for insertions.
+  uint64_t position_ = 0;
+};
+
+class Block {
+ public:
+  Block(Graph& graph, Node* owner);
+
+  Node* owner() const { return owner_; }
+  int depth() const;
+  Node* head() const { return head_; }
+  Node* tail() const { return tail_; }
+
+  std::span<Var* const> parameters() const { return head_->outputs(); }
+  Var* add_parameter(TypePtr type) { return head_->add_output(std::move(type)); }
+  std::span<Var* const> results() const { return tail_->inputs(); }
+  void add_result(Var* result) { tail_->add_input(result); }
+
+  /// The nodes between head and tail as they are now, so that a loop over them may edit the block.
+  std::vector<Node*> nodes() const;
+  /// Likewise, with the nodes of nested blocks, in the order of the printed text.
+  std::vector<Node*> nodes_recursively() const;
+  bool empty() const { return head_->next() == tail_; }
+
+ private:
+  Node* owner_;
+  Node* head_;
+  Node* tail_;
+};
+
+class Graph {
+ public:
+  Graph();
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  Block* body() const { return body_; }
+
+  /// A node that is in no block yet. `Builder` is the usual way to make one.
+  Node* create(NodeKind kind, const Operator* op = nullptr);
+
+  /// Bounds for the ids.
+  size_t var_count() const { return vars_.size(); }
+  size_t node_count() const { return nodes_.size(); }
+
+  /// Shared with the code that is compiled from the graph.
+  const std::shared_ptr<SymbolTable>& symbols() const { return symbols_; }
+
+ private:
+  friend class Node;
+
+  std::deque<Node> nodes_;
+  std::deque<Var> vars_;
+  std::deque<Block> blocks_;
+  std::shared_ptr<SymbolTable> symbols_ = std::make_shared<SymbolTable>();
+  Block* body_;
+};
+
+/// The name of a kind other than `call` in the text form.
+std::string_view kind_name(NodeKind kind);
+
+}  // namespace relight

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// The values that an integer was seen to take.
+struct Spread {
+  int64_t min = 0;
+  int64_t max = 0;
+  /// The latest, unless that was 0 or 1 and an earlier one was more general.
+  int64_t typical = 0;
+
+  static Spread of(int64_t value) { return {value, value, value}; }
+
+  bool varies() const { return min != max; }
+  bool operator==(const Spread&) const = default;
+};
+
+/// The layouts seen for tensors of one dtype and rank.
+struct TensorGuess {
+  DType dtype = DType::float32;
+  SmallVector<Spread> sizes;
+  /// Set where every tensor was dense in this order. Then `strides` is of no interest.
+  std::optional<DimOrder> order;
+  SmallVector<Spread> strides;
+
+  bool operator==(const TensorGuess&) const = default;
+};
+
+/// What the profile suggests of a value: nothing, that it is always the same, an integer's spread
+/// or a tensor's layout. It becomes a fact only behind a guard.
+using Guess = std::variant<std::monostate, Value, Spread, TensorGuess>;
+
+}  // namespace relight

@@ -1,0 +1,3 @@
+relight_sources(sources .)
+add_library(relight_interpreter STATIC ${sources})
+target_link_libraries(relight_interpreter PUBLIC relight_compiler PRIVATE relight_codegen)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace relight {
+
+enum class JitMode : uint8_t {
+  off,         ///< Only the interpreter runs, and it does not profile.
+  background,  ///< Another thread compiles, and no call waits for it.
+  blocking,    ///< The calling thread compiles, which makes runs repeatable.
+};
+
+struct Options {
+  JitMode jit = JitMode::background;
+  /// Calls that are profiled before a method, or a continuation, is optimized.
+  int64_t hot_after = 2;
+  /// Loop iterations within one call after which that call moves to optimized code.
+  int64_t hot_loop_after = 1000;
+  /// Every Nth guard check fails although it holds. 0 for none.
+  int64_t fail_guard_every = 0;
+  /// The threads that a kernel may use, the caller's included. 0 for one for each core.
+  int threads = 0;
+  /// Optional passes to leave out, by name.
+  std::vector<std::string> disabled_passes;
+};
+
+/// What happened during one call.
+struct CallStats {
+  bool optimized = false;
+  int64_t bailouts = 0;
+  /// Launches by optimized code: generated kernels, matrix products and convolutions.
+  int64_t kernels = 0;
+  /// Tensor operators run one at a time in either tier, without views and queries.
+  int64_t interpreted_ops = 0;
+};
+
+}  // namespace relight

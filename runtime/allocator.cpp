@@ -1,0 +1,73 @@
+#include "runtime/allocator.h"
+
+#include <bit>
+#include <cstdlib>
+
+#include "runtime/error.h"
+
+namespace relight {
+namespace {
+
+constexpr size_t shared_capacity = size_t{256} << 20;
+
+/// Rounds up to one of eight sizes for each power of two, so that similar requests share buffers.
+size_t size_class(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 8;
+  return (bytes + step - 1) / step * step;
+}
+
+}  // namespace
+
+CachingAllocator& CachingAllocator::shared() {
+  // Never destroyed: a host may hold tensors in static variables.
+  static auto* const allocator = new CachingAllocator(shared_capacity);
+  return *allocator;
+}
+
+void* CachingAllocator::allocate(size_t bytes) {
+  void* buffer = nullptr;
+  if (bytes < smallest_cached) {
+    buffer = std::malloc(bytes == 0 ? 1 : bytes);
+  } else {
+    const size_t size = size_class(bytes);
+    const std::lock_guard lock(mutex_);
+    if (auto found = free_by_size_.find(size);
+        found != free_by_size_.end() && !found->second.empty()) {
+      buffer = found->second.back();
+      found->second.pop_back();
+      cached_bytes_ -= size;
+    } else {
+      buffer = std::aligned_alloc(alignment, size);
+    }
+  }
+  check(buffer != nullptr, "out of memory: cannot allocate {} bytes", bytes);
+  return buffer;
+}
+
+void CachingAllocator::deallocate(void* buffer, size_t bytes) {
+  if (bytes < smallest_cached || size_class(bytes) > capacity_) {
+    std::free(buffer);
+    return;
+  }
+  const size_t size = size_class(bytes);
+  const std::lock_guard lock(mutex_);
+  // A full cache holds sizes that are no longer asked for. Those in use come back at once.
+  if (cached_bytes_ + size > capacity_) release_cached();
+  free_by_size_[size].push_back(buffer);
+  cached_bytes_ += size;
+}
+
+size_t CachingAllocator::cached_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return cached_bytes_;
+}
+
+void CachingAllocator::release_cached() {
+  for (const auto& [size, buffers] : free_by_size_) {
+    for (void* buffer : buffers) std::free(buffer);
+  }
+  free_by_size_.clear();
+  cached_bytes_ = 0;
+}
+
+}  // namespace relight

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+namespace relight {
+
+/// Keeps freed buffers for reuse. The C library gives large ones back to the kernel, and faulting
+/// their pages in again costs many times what a fused kernel does.
+class CachingAllocator {
+ public:
+  /// Of every buffer that is large enough to be cached. Smaller ones are aligned as by `malloc`.
+  static constexpr size_t alignment = 64;
+  static constexpr size_t smallest_cached = 4096;
+
+  explicit CachingAllocator(size_t capacity) : capacity_(capacity) {}
+  ~CachingAllocator() { release_cached(); }
+
+  /// The allocator behind every CPU tensor.
+  static CachingAllocator& shared();
+
+  /// Fails with an `Error` where the memory is not to be had.
+  void* allocate(size_t bytes);
+  void deallocate(void* buffer, size_t bytes);
+
+  /// Never more than the capacity.
+  size_t cached_bytes() const;
+
+ private:
+  void release_cached();
+
+  const size_t capacity_;
+  mutable std::mutex mutex_;
+  std::unordered_map<size_t, std::vector<void*>> free_by_size_;
+  size_t cached_bytes_ = 0;
+};
+
+}  // namespace relight

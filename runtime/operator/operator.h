@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/operator/schema.h"
+#include "runtime/shape/fact.h"
+
+namespace relight {
+
+class Pointwise;
+
+/// The arguments of one call, in the order of the schema, with defaults filled in.
+class Arguments {
+ public:
+  Arguments(const Value* const* values, size_t size) : values_(values), size_(size) {}
+
+  size_t size() const { return size_; }
+  const Value& operator[](size_t index) const { return *values_[index]; }
+
+ private:
+  const Value* const* values_;
+  size_t size_;
+};
+
+/// How an operator is defined, and so what the compiler can do with it.
+enum class Form : uint8_t {
+  pointwise,      ///< A formula for one element.
+  reduction,      ///< An initial value, a way to combine and a way to finish.
+  view,           ///< A map from the layout of its first argument to another.
+  concatenation,  ///< A place in its result for each tensor of its first argument.
+  query,          ///< A function of integers and layouts that reads no element.
+  composite,      ///< TorchScript source, inlined before the program runs.
+  opaque,         ///< A C++ kernel.
+};
+
+/// What passes may ask, beyond the schema.
+struct Traits {
+  /// Prints, raises or draws random numbers: never removed, merged, moved or run twice.
+  bool has_side_effects = false;
+  /// Never returns.
+  bool raises = false;
+  /// Changes the sizes, strides or storage of the tensor that it writes.
+  bool reshapes = false;
+  /// Does nothing but copy its second argument, broadcast and converted, over its first.
+  bool overwrites = false;
+  /// May fail on arguments that its shape function accepts, as with an index out of range.
+  bool checks_elements = false;
+  /// Accepts all arguments of the schema's types.
+  bool never_fails = false;
+  /// Moves values of the schema's `t` in and out of lists without looking at them.
+  bool is_parametric = false;
+  /// A matrix product or a convolution, which the statistics count as a kernel.
+  bool is_product = false;
+};
+
+/// A concatenation's dense result, and the view of it that each part fills.
+template <class Size>
+struct PlacementOf {
+  LayoutOf<Size> whole;
+  std::vector<LayoutOf<Size>> parts;
+};
+
+struct Operator {
+  Schema schema;
+  Form form = Form::opaque;
+  Traits traits;
+
+  /// Gives a tuple where the schema has several results, and `None` where it has none. Empty for a
+  /// composite.
+  std::function<Value(Arguments)> run;
+
+  /// The shape function, if there is one: a fact for each result. It throws `NotInferable` where
+  /// it knows too little, and an `Error` where `run` would. If it returns, `run` cannot fail under
+  /// the assumptions that it made, unless the operator `checks_elements`.
+  std::function<std::vector<Fact>(std::span<const Fact>)> infer;
+
+  std::shared_ptr<const Pointwise> pointwise;
+  std::function<PlacementOf<SymInt>(std::span<const Fact>)> place;
+  /// A composite's statements, over the names of the schema's arguments.
+  std::string body;
+
+  bool writes() const;
+  /// `run`, for callers that hold the values in a row.
+  Value call(std::span<const Value> arguments) const;
+};
+
+}  // namespace relight

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/operator/operator.h"
+
+namespace relight {
+
+class Registry {
+ public:
+  /// Every operator that relight has.
+  static const Registry& builtin();
+
+  /// Overloads are tried in the order of their definition.
+  void add(Operator definition);
+
+  /// Gives each functional tensor operator the in-place and `out=` forms that it lacks, as
+  /// composites that compute the result and then assign it.
+  void derive_writing_forms();
+
+  /// By a name such as `aten::add`. Empty where there is none.
+  std::span<const Operator* const> overloads(std::string_view name) const;
+  /// By a name such as `aten::add.Tensor`, or `aten::relu` for the unnamed overload.
+  const Operator& get(std::string_view qualified_name) const;
+
+  const std::deque<Operator>& operators() const { return operators_; }
+
+ private:
+  std::deque<Operator> operators_;
+  std::map<std::string, std::vector<const Operator*>, std::less<>> by_name_;
+};
+
+}  // namespace relight

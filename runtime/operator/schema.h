@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// An argument or a result of a schema.
+struct Parameter {
+  std::string name;
+  TypePtr type;
+  std::optional<Value> default_value;
+  bool is_keyword_only = false;
+  /// The 2 of `int[2]`: a caller may give one number to be repeated. Otherwise 0.
+  int64_t repeat = 0;
+  /// The `a` of `Tensor(a)`: a result with an argument's letter may alias it. Otherwise 0.
+  char alias_set = 0;
+  /// `Tensor(a!)`.
+  bool is_written = false;
+};
+
+/// A signature in PyTorch's notation: `aten::add.Tensor(Tensor self, *, Scalar alpha=1) -> Tensor`.
+///
+/// A result of type `Tensor` without a mark is fresh. A result of any other type may hold whatever
+/// the arguments hold, and a written container may keep any other argument.
+struct Schema {
+  std::string name;
+  std::string overload;
+  std::vector<Parameter> arguments;
+  std::vector<Parameter> results;
+  /// Ends in `...`: any further arguments, of any type.
+  bool is_variadic = false;
+
+  /// `ScalarType`, `Layout`, `MemoryFormat` and `SymInt` are `int`.
+  static Schema parse(std::string_view text);
+
+  std::optional<size_t> find_argument(std::string_view argument_name) const;
+  std::string str() const;
+};
+
+}  // namespace relight

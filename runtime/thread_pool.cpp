@@ -1,0 +1,190 @@
+#include "runtime/thread_pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace relight {
+namespace {
+
+/// Small enough that a slow thread delays the end of a loop by little.
+constexpr int64_t chunks_per_thread = 8;
+/// Bridges the gap between one kernel and the next, which is shorter than a wake-up.
+constexpr auto spin_time = std::chrono::microseconds(200);
+constexpr int spins_between_yields = 64;
+
+thread_local ThreadPool* current_pool = nullptr;
+
+int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Returns false if `is_ready` has not come true within the spin time.
+template <class Condition>
+bool spin_until(const Condition& is_ready) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  do {
+    for (int spin = 0; spin < spins_between_yields; ++spin) {
+      if (is_ready()) return true;
+      relax();
+    }
+    // The thread that we wait for may need this very core.
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+/// Where threads wait for a condition on sequentially consistent atomics.
+class Signal {
+ public:
+  template <class Condition>
+  void wait(const Condition& is_ready) {
+    if (is_ready() || spin_until(is_ready)) return;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, is_ready);
+    --sleepers_;
+  }
+
+  /// Call after making the condition true.
+  void notify() {
+    if (sleepers_ == 0) return;
+    // A sleeper holds the lock from its last test until it is asleep.
+    { const std::lock_guard lock(mutex_); }
+    changed_.notify_all();
+  }
+
+ private:
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+}  // namespace
+
+/// Runs one loop at a time. The caller waits for chunks, never for workers: a worker reads the
+/// loop only while it holds a chunk, so one that comes late finds nothing, or the next loop.
+class ThreadPool::Workers {
+ public:
+  explicit Workers(int threads) : thread_count_(threads) {}
+
+  ~Workers() {
+    is_stopping_ = true;
+    work_.notify();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  /// Returns false, having run nothing, if there is nobody to help.
+  bool try_run(int64_t count, int64_t grain, RangeTask task) {
+    if (thread_count_ <= 1) return false;
+    const std::unique_lock turn(turn_, std::try_to_lock);
+    if (!turn) return false;
+    while (std::ssize(threads_) < thread_count_ - 1) threads_.emplace_back([this] { serve(); });
+
+    const int64_t grains = divide_up(count, grain);
+    const int64_t chunk_size = grain * divide_up(grains, chunks_per_thread * thread_count_);
+    const auto chunks = static_cast<uint32_t>(divide_up(count, chunk_size));
+    loop_ = {.task = &task, .count = count, .chunk_size = chunk_size};
+    unfinished_ = chunks;
+    unclaimed_ = Chunks{0, chunks};
+    work_.notify();
+
+    run_chunks(End::front);
+    finish_.wait([this] { return unfinished_ == 0; });
+    if (has_failed_) {
+      has_failed_ = false;
+      std::rethrow_exception(std::exchange(failure_, nullptr));
+    }
+    return true;
+  }
+
+ private:
+  struct Loop {
+    const RangeTask* task;
+    int64_t count;
+    int64_t chunk_size;
+  };
+
+  struct alignas(uint64_t) Chunks {
+    uint32_t begin;
+    uint32_t end;
+
+    bool empty() const { return begin == end; }
+  };
+
+  /// The caller claims from the front and workers from the back, so that from one loop to the
+  /// next each tends to get the elements that are in its cache.
+  enum class End : uint8_t { front, back };
+
+  void serve() {
+    while (!is_stopping_) {
+      run_chunks(End::back);
+      work_.wait([this] { return !unclaimed_.load().empty() || is_stopping_; });
+    }
+  }
+
+  void run_chunks(End end) {
+    for (Chunks seen = unclaimed_; !seen.empty(); seen = unclaimed_) {
+      Chunks rest = seen;
+      const uint32_t chunk = end == End::front ? rest.begin++ : --rest.end;
+      if (!unclaimed_.compare_exchange_weak(seen, rest)) continue;
+      if (!has_failed_) run_chunk(chunk);
+      if (--unfinished_ == 0) finish_.notify();
+    }
+  }
+
+  void run_chunk(int64_t chunk) {
+    const int64_t begin = chunk * loop_.chunk_size;
+    try {
+      (*loop_.task)(begin, begin + std::min(loop_.chunk_size, loop_.count - begin));
+    } catch (...) {
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  const int thread_count_;
+  std::vector<std::thread> threads_;
+  std::mutex turn_;
+  Signal work_;
+  Signal finish_;
+
+  Loop loop_ = {};
+  std::atomic<Chunks> unclaimed_ = Chunks{0, 0};
+  std::atomic<uint32_t> unfinished_ = 0;
+  std::atomic<bool> has_failed_ = false;
+  std::atomic<bool> is_stopping_ = false;
+  std::exception_ptr failure_;
+};
+
+ThreadPool::ThreadPool(int threads) : workers_(std::make_unique<Workers>(threads)) {}
+
+ThreadPool::~ThreadPool() = default;
+
+ThreadPool::Scope::Scope(ThreadPool* pool) : outer_(std::exchange(current_pool, pool)) {}
+
+ThreadPool::Scope::~Scope() { current_pool = outer_; }
+
+void parallel_for(int64_t count, int64_t grain, RangeTask task) {
+  if (count <= 0) return;
+  grain = std::max<int64_t>(grain, 1);
+  if (ThreadPool* pool = current_pool; pool != nullptr && count > grain) {
+    // A loop inside this one finds no pool.
+    const ThreadPool::Scope nested(nullptr);
+    if (pool->workers_->try_run(count, grain, task)) return;
+  }
+  task(0, count);
+}
+
+}  // namespace relight

@@ -1,0 +1,128 @@
+#include "compiler/frontend/archive/archive_program.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/archive/unpickler.h"
+#include "compiler/frontend/library.h"
+#include "runtime/error.h"
+
+namespace relight {
+namespace {
+
+constexpr std::string_view set_state = "__setstate__";
+constexpr std::string_view get_state = "__getstate__";
+
+/// Reads every source now, since methods compile long after the file may have been replaced.
+Library::FindSource read_sources(const ZipReader& zip) {
+  std::map<std::string, std::string> sources;
+  for (const std::string& name : zip.names()) {
+    if (name.starts_with("code/") && name.ends_with(".py")) sources[name] = zip.read(name);
+  }
+  return [sources = std::move(sources)](std::string_view prefix) -> std::optional<Source> {
+    std::string folders(prefix);
+    std::ranges::replace(folders, '.', '/');
+    const auto found = sources.find(fmt::format("code/{}.py", folders));
+    if (found == sources.end()) return std::nullopt;
+    return Source{found->first, found->second};
+  };
+}
+
+class LibraryClasses final : public ArchiveClasses {
+ public:
+  LibraryClasses(Library& library, const Evaluator& evaluate)
+      : library_(library), evaluate_(evaluate) {}
+
+  Ref<Object> create(const std::string& name) override {
+    check(!name.starts_with("__torch__.torch.classes."), "relight lacks the built-in class {}",
+          name);
+    TypePtr type = library_.find_type(name);
+    check(type && type->is(Type::Kind::object), "the archive's code has no class {}", name);
+    return make_ref<Object>(std::move(type));
+  }
+
+  void restore(const Ref<Object>& object, const Value& state) override {
+    const std::vector<std::string> methods = library_.method_names(object->type()->name());
+    if (std::ranges::find(methods, set_state) != methods.end()) {
+      call_set_state(object, state);
+    } else {
+      assign_attributes(*object, state.as_dict());
+    }
+    check_attributes(*object);
+  }
+
+ private:
+  void call_set_state(const Ref<Object>& object, const Value& state) {
+    const std::string& name = object->type()->name();
+    const auto [signature, graph] = library_.method(name, set_state);
+    check(signature.arguments.size() == 1 && state.has_type(*signature.arguments.front().type),
+          "{}.{} does not take the state that was saved", name, set_state);
+    evaluate_(*graph, {object, state});
+  }
+
+  static void assign_attributes(Object& object, const Dict& attributes) {
+    for (const auto& [name, value] : attributes.entries()) {
+      const std::optional<size_t> slot = object.type()->find_field(name.as_string());
+      check(slot.has_value(), "{} has no attribute '{}'", object.type()->name(), name.as_string());
+      object.set(*slot, value);
+    }
+  }
+
+  /// Compiled code trusts the declared types.
+  static void check_attributes(const Object& object) {
+    const Type& type = *object.type();
+    for (size_t slot = 0; slot < type.fields().size(); ++slot) {
+      const Type& declared = *type.elements()[slot];
+      if (object.get(slot).has_type(declared)) continue;
+      fail("the attribute '{}' of {} is declared as {}, but holds {}", type.fields()[slot],
+           type.name(), declared.str(), object.get(slot).type()->str());
+    }
+  }
+
+  Library& library_;
+  const Evaluator& evaluate_;
+};
+
+class ArchiveProgram final : public Program {
+ public:
+  ArchiveProgram(const ZipReader& zip, const Evaluator& evaluate) {
+    const Library::FindSource sources = read_sources(zip);
+    // The constants may be objects, whose classes must be found before the constants exist.
+    Library without_constants(sources, {});
+    LibraryClasses constant_classes(without_constants, evaluate);
+    const Value constants = unpickle(zip, "constants", &constant_classes);
+
+    library_.emplace(sources, constants.as_tuple());
+    LibraryClasses classes(*library_, evaluate);
+    self_ = unpickle(zip, "data", &classes);
+    check(self_.is(Value::Tag::object), "data.pkl holds no module");
+
+    begin_constancy(constants);
+    begin_constancy(self_);
+  }
+
+  const Value& self() const override { return self_; }
+
+  std::vector<std::string> method_names() const override {
+    std::vector<std::string> names = library_->method_names(class_name());
+    std::erase(names, set_state);
+    std::erase(names, get_state);
+    return names;
+  }
+
+  Method compile(std::string_view name) override { return library_->method(class_name(), name); }
+
+ private:
+  const std::string& class_name() const { return self_.as_object().type()->name(); }
+
+  /// It parses on demand, even to answer a question.
+  mutable std::optional<Library> library_;
+  Value self_;
+};
+
+}  // namespace
+
+std::unique_ptr<Program> load_archive(const ZipReader& zip, const Evaluator& evaluate) {
+  return std::make_unique<ArchiveProgram>(zip, evaluate);
+}
+
+}  // namespace relight

@@ -1,0 +1,132 @@
+#include "compiler/frontend/archive/pickled.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/containers.h"
+#include "runtime/error.h"
+
+namespace relight {
+namespace {
+
+using Arguments = std::span<const Pickled>;
+
+Sizes to_sizes(const Pickled& tuple) {
+  Sizes sizes;
+  for (const Value& size : tuple.value().as_tuple()) sizes.push_back(size.as_int());
+  return sizes;
+}
+
+/// Takes a storage, an offset, sizes, strides, `requires_grad`, hooks and perhaps lazy flags.
+Value build_tensor(Arguments arguments) {
+  const auto& [storage, dtype] = arguments[0].elements();
+  Layout layout = {dtype, to_sizes(arguments[2]), to_sizes(arguments[3]),
+                   arguments[1].value().as_int()};
+  check(arguments.size() < 7 || arguments[6].value().as_dict().entries().empty(),
+        "a tensor is a lazily negated view; save the result of its resolve_neg()");
+  return Tensor(storage, std::move(layout));
+}
+
+Value build_device(Arguments arguments) {
+  const std::string_view name = arguments[0].value().as_string();
+  const std::string_view kind = name.substr(0, name.find(':'));
+  check(kind == "cpu" || kind == "cuda", "relight has no device '{}'", name);
+  return kind == "cpu" ? Device::cpu : Device::cuda;
+}
+
+Value build_size(Arguments arguments) { return Value::list(arguments[0].value().as_tuple()); }
+
+Value build_dict(Arguments arguments) {
+  check(arguments.empty(), "an OrderedDict is given its items in a way that PyTorch never uses");
+  return make_ref<Dict>();
+}
+
+/// For wrappers that only add a type or a gradient flag.
+Value unwrap(Arguments arguments) { return arguments[0].value(); }
+
+struct Builder {
+  std::string_view name;
+  size_t least_arguments;
+  Value (*build)(Arguments);
+};
+
+constexpr std::array<Builder, 10> builders = {{
+    {"collections.OrderedDict", 0, build_dict},
+    {"torch.Size", 1, build_size},
+    {"torch.device", 1, build_device},
+    {"torch._utils._rebuild_parameter", 1, unwrap},
+    {"torch._utils._rebuild_tensor_v2", 4, build_tensor},
+    {"torch.jit._pickle.build_boollist", 1, unwrap},
+    {"torch.jit._pickle.build_doublelist", 1, unwrap},
+    {"torch.jit._pickle.build_intlist", 1, unwrap},
+    {"torch.jit._pickle.build_tensorlist", 1, unwrap},
+    {"torch.jit._pickle.restore_type_tag", 1, unwrap},
+}};
+
+[[noreturn]] void refuse_global(std::string_view name) {
+  check(name != "torch._utils._rebuild_sparse_tensor", "relight has no sparse tensors");
+  fail("it refers to {}, but relight builds only tensors, containers and a model's own classes",
+       name);
+}
+
+template <class Kind>
+const Kind& expect(const Pickled& pickled, std::string_view description) {
+  const Kind* content = std::get_if<Kind>(&pickled.content);
+  check(content != nullptr, "expected {}", description);
+  return *content;
+}
+
+}  // namespace
+
+Pickled Pickled::global(std::string name) {
+  // TorchScript holds a dtype as its number.
+  for (DType dtype : all_dtypes) {
+    if (name.starts_with("torch.") && name.substr(6) == dtype_name(dtype)) return {Value(dtype)};
+  }
+  return {Global{std::move(name)}};
+}
+
+Pickled Pickled::tuple(std::vector<Pickled> items) {
+  std::vector<Value> values;
+  for (const Pickled& item : items) {
+    if (!std::holds_alternative<Value>(item.content)) return {std::move(items)};
+    values.push_back(item.value());
+  }
+  return {Value::tuple(std::move(values))};
+}
+
+const Value& Pickled::value() const {
+  if (std::holds_alternative<Global>(content)) refuse_global(global_name());
+  return expect<Value>(*this, "a value");
+}
+
+const std::string& Pickled::global_name() const {
+  return expect<Global>(*this, "a function or a class").name;
+}
+
+const Pickled::Elements& Pickled::elements() const { return expect<Elements>(*this, "a storage"); }
+
+std::vector<Pickled> Pickled::tuple_items() const {
+  if (const auto* ingredients = std::get_if<Ingredients>(&content)) return *ingredients;
+  std::vector<Pickled> items;
+  for (const Value& item : value().as_tuple()) items.push_back({item});
+  return items;
+}
+
+DType storage_dtype(std::string_view storage_class) {
+  for (DType dtype : all_dtypes) {
+    if (storage_class == fmt::format("torch.{}Storage", scalar_type_name(dtype))) return dtype;
+  }
+  check(!storage_class.starts_with("torch.Q"), "relight has no quantized tensors");
+  check(!storage_class.starts_with("torch.Complex"), "relight has no complex tensors");
+  fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
+}
+
+Value call_builder(std::string_view name, Arguments arguments) {
+  const auto* builder = std::ranges::find(builders, name, &Builder::name);
+  if (builder == builders.end()) refuse_global(name);
+  check(arguments.size() >= builder->least_arguments, "{} is given too few arguments", name);
+  return builder->build(arguments);
+}
+
+}  // namespace relight

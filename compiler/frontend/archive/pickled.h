@@ -1,0 +1,46 @@
+#pragma once
+
+// What the names in PyTorch's pickles mean. This is all that a file can make the loader do.
+
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// Anything on the pickle machine's stack: a value, or an ingredient of one.
+struct Pickled {
+  /// A Python function or class, by its qualified name.
+  struct Global {
+    std::string name;
+  };
+  struct Elements {
+    Ref<Storage> storage;
+    DType dtype;
+  };
+  /// A tuple with an ingredient in it.
+  using Ingredients = std::vector<Pickled>;
+
+  static Pickled global(std::string name);
+  static Pickled tuple(std::vector<Pickled> items);
+
+  // Each of these fails on anything else.
+  const Value& value() const;
+  const std::string& global_name() const;
+  const Elements& elements() const;
+  std::vector<Pickled> tuple_items() const;
+
+  std::variant<Value, Global, Elements, Ingredients> content;
+};
+
+/// The dtype of a class such as `torch.FloatStorage`.
+DType storage_dtype(std::string_view storage_class);
+
+/// What Python's function of this name would return. Fails unless it is one of the few that build
+/// a tensor, a device or a container.
+Value call_builder(std::string_view name, std::span<const Pickled> arguments);
+
+}  // namespace relight

@@ -1,0 +1,34 @@
+#include "compiler/frontend/archive/saved_value.h"
+
+#include "compiler/frontend/archive/file_kind.h"
+#include "compiler/frontend/archive/pickler.h"
+#include "compiler/frontend/archive/unpickler.h"
+#include "runtime/error.h"
+
+namespace relight {
+
+Value load_value(const std::filesystem::path& path) {
+  try {
+    const auto [kind, zip, text] = open_file(path);
+    if (kind != FileKind::saved_value) {
+      fail("it is {}, not a file that torch.save wrote", describe(kind));
+    }
+    return unpickle(*zip, "data");
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+}
+
+std::string save_value(const Value& value) {
+  const Pickle pickled = pickle(value);
+  std::vector<ZipMember> members = {
+      {"data.pkl", pickled.bytes}, {"byteorder", "little"}, {"version", "3\n"}};
+  for (size_t key = 0; key < pickled.storages.size(); ++key) {
+    const Storage& storage = *pickled.storages[key];
+    members.push_back({fmt::format("data/{}", key),
+                       {reinterpret_cast<const char*>(storage.data()), storage.size()}});
+  }
+  return write_zip(members);
+}
+
+}  // namespace relight

@@ -1,0 +1,18 @@
+#pragma once
+
+// The files of `torch.save` and `torch.load`.
+
+#include <filesystem>
+#include <string>
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// Reads tensors, numbers, strings and containers of them. Strides and shared storages are kept.
+Value load_value(const std::filesystem::path& path);
+
+/// The bytes of such a file. `pickle` says what it can hold.
+std::string save_value(const Value& value);
+
+}  // namespace relight

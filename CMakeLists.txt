@@ -14,6 +14,9 @@ option(RELIGHT_BUILD_TESTS "Build the tests and the benchmarks" ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror
                     -ffp-contract=off -fno-math-errno)
 
+# Clang 19 blames the caller for a deprecated function inside libstdc++ 12's stable_sort.
+add_compile_options(-Wno-deprecated-declarations)
+
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 

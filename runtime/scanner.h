@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -41,6 +42,9 @@ class Scanner {
   }
 
   [[noreturn]] void fail_here(std::string_view message);
+
+  /// Tried first wherever a type stands. Returns null to decline.
+  std::function<TypePtr()> custom_type;
 
   /// Bounds the recursion that hostile text can cause.
   class Nesting {

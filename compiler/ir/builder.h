@@ -34,7 +34,7 @@ class Builder {
   /// A node with one output, which is returned.
   Var* value(NodeKind kind, Vars inputs, TypePtr type, Attribute attribute = {});
   /// The type is the value's own unless one is given.
-  Var* constant(Value value, TypePtr type = nullptr);
+  Var* constant(Value constant_value, TypePtr type = nullptr);
   /// `arguments` is complete. The outputs have the schema's result types, which the caller must
   /// replace if they have type variables.
   Node* call(const Operator& op, Vars arguments);
@@ -46,6 +46,10 @@ class Builder {
   LocationPtr location;
 
  private:
+  friend class Cloner;
+
+  Node* insert(NodeKind kind, const Operator* op, Vars inputs);
+
   Node* anchor_;
 };
 
@@ -73,8 +77,11 @@ class Cloner {
   Node* clone(const Node* node, Builder& builder);
   /// Copies the nodes of `block` with `arguments` for its parameters, and returns its results.
   std::vector<Var*> inline_block(const Block* block, Vars arguments, Builder& builder);
+  /// Copies `block`, parameters and results included, into the builder's empty block.
+  void clone_block(const Block* block, Builder& builder);
 
  private:
+  void clone_outputs(const Node* original, Node* copy);
   LocationPtr relocate(const LocationPtr& original, const LocationPtr& call_site);
 
   Locations locations_;

@@ -39,6 +39,8 @@ struct Schema {
   static Schema parse(std::string_view text);
 
   std::optional<size_t> find_argument(std::string_view argument_name) const;
+  /// As in `aten::add.Tensor`.
+  std::string qualified_name() const;
   std::string str() const;
 };
 

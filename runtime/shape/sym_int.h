@@ -7,6 +7,7 @@
 // and otherwise the answer for the profiled values, which is noted as an assumption. The optimizer
 // guards each assumption, so a shape function needs no second version that reasons about unknowns.
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <limits>
@@ -110,6 +111,7 @@ inline int64_t hint(const SymInt& size) { return size.hint(); }
 
 struct Condition {
   enum class Relation : uint8_t { equal, unequal, less, at_most };
+  static constexpr std::array relation_signs = {"==", "!=", "<", "<="};
 
   SymInt left;
   Relation relation;

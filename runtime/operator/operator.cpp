@@ -1,0 +1,15 @@
+#include "runtime/operator/operator.h"
+
+#include <algorithm>
+
+namespace relight {
+
+bool Operator::writes() const { return std::ranges::any_of(schema.arguments, &Parameter::is_written); }
+
+Value Operator::call(std::span<const Value> arguments) const {
+  SmallVector<const Value*, 12> pointers;
+  for (const Value& argument : arguments) pointers.push_back(&argument);
+  return run({pointers.data(), pointers.size()});
+}
+
+}  // namespace relight

@@ -1,0 +1,111 @@
+#include "runtime/operator/registry.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "runtime/containers.h"
+
+namespace relight {
+namespace {
+
+constexpr std::string_view aten = "aten::";
+
+bool is_functional(const Operator& op) {
+  const Schema& schema = op.schema;
+  return schema.name.starts_with(aten) && !schema.is_variadic && !op.writes() &&
+         !schema.arguments.empty() && schema.results.size() == 1 &&
+         schema.results[0].type->is(Type::Kind::tensor) && schema.results[0].alias_set == 0;
+}
+
+bool same_argument_types(const Schema& a, const Schema& b) {
+  return std::ranges::equal(a.arguments, b.arguments, [](const Parameter& x, const Parameter& y) {
+    return *x.type == *y.type;
+  });
+}
+
+/// `__and__` has `__iand__`, and `add` has `add_`.
+std::string in_place_name(std::string name) {
+  return name.ends_with("__") ? name.insert(aten.size() + 2, "i") : name + "_";
+}
+
+/// The composite with this schema that assigns what `functional` computes to the argument `target`.
+Operator writing_form(const Schema& functional, Schema schema, size_t target,
+                      std::string_view assign) {
+  for (Parameter* marked : {&schema.arguments[target], &schema.results.front()}) {
+    marked->alias_set = 'a';
+    marked->is_written = true;
+  }
+  std::string arguments;
+  for (const Parameter& argument : functional.arguments) {
+    if (argument.is_keyword_only) arguments += argument.name + "=";
+    arguments += argument.name + ", ";
+  }
+  std::string body = fmt::format("return ops.relight.{}({}, torch.{}({}))", assign,
+                                 schema.arguments[target].name, functional.name.substr(aten.size()),
+                                 arguments);
+  return {.schema = std::move(schema), .form = Form::composite, .body = std::move(body)};
+}
+
+Operator in_place_form(const Schema& functional) {
+  Schema schema = functional;
+  schema.name = in_place_name(schema.name);
+  return writing_form(functional, std::move(schema), 0, "assign");
+}
+
+Operator out_form(const Schema& functional) {
+  Schema schema = functional;
+  schema.overload += schema.overload.empty() ? "out" : "_out";
+  schema.arguments.push_back({.name = "out", .type = Type::tensor(), .is_keyword_only = true});
+  return writing_form(functional, std::move(schema), functional.arguments.size(), "assign_resized");
+}
+
+}  // namespace
+
+void Registry::add(Operator definition) {
+  const std::vector<Parameter>& parameters = definition.schema.arguments;
+  for (size_t index = 0; index < parameters.size() && definition.run; ++index) {
+    if (!parameters[index].is_written) continue;
+    definition.run = [index, run = std::move(definition.run)](Arguments arguments) {
+      end_constancy(arguments[index]);
+      return run(arguments);
+    };
+  }
+  const Operator& added = operators_.emplace_back(std::move(definition));
+  by_name_[added.schema.name].push_back(&added);
+}
+
+void Registry::derive_writing_forms() {
+  const auto add_unless_defined = [&](Operator derived) {
+    const bool is_defined =
+        std::ranges::any_of(overloads(derived.schema.name), [&](const Operator* existing) {
+          return existing->writes() && same_argument_types(existing->schema, derived.schema);
+        });
+    if (!is_defined) add(std::move(derived));
+  };
+  for (size_t index = 0, count = operators_.size(); index < count; ++index) {
+    const Operator& op = operators_[index];
+    if (!is_functional(op)) continue;
+    if (op.schema.arguments[0].type->is(Type::Kind::tensor)) {
+      add_unless_defined(in_place_form(op.schema));
+    }
+    add_unless_defined(out_form(op.schema));
+  }
+}
+
+std::span<const Operator* const> Registry::overloads(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return {};
+  return found->second;
+}
+
+const Operator& Registry::get(std::string_view qualified_name) const {
+  const std::string_view name = qualified_name.substr(0, qualified_name.find('.'));
+  for (const Operator* op : overloads(name)) {
+    if (op->schema.qualified_name() == qualified_name) return *op;
+  }
+  throw std::logic_error(fmt::format("there is no operator {}", qualified_name));
+}
+
+}  // namespace relight

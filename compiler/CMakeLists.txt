@@ -4,10 +4,5 @@ target_link_libraries(relight_compiler PUBLIC relight_runtime PRIVATE PkgConfig:
 
 # The only target that sees LLVM's headers.
 relight_sources(sources llvm cpu cuda)
-if(sources)
 add_library(relight_codegen STATIC ${sources})
 target_link_libraries(relight_codegen PUBLIC relight_compiler PRIVATE llvm)
-else()
-add_library(relight_codegen INTERFACE)
-target_link_libraries(relight_codegen INTERFACE relight_compiler)
-endif()

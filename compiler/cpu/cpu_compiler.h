@@ -26,6 +26,8 @@ class CpuCompiler {
 
  private:
   class Jit;
+  Jit& jit();
+
   std::unique_ptr<Jit> jit_;
 };
 

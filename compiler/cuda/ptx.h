@@ -7,7 +7,8 @@
 
 namespace relight {
 
-/// One PTX module for a compute capability such as 80, with the entry `kernel_N` for the Nth kernel.
+/// One PTX module for a compute capability such as 80, with the entry `kernel_N` for the Nth
+/// kernel.
 std::string emit_ptx(std::span<const Kernel> kernels, int compute_capability);
 
 }  // namespace relight

@@ -1,0 +1,80 @@
+#pragma once
+
+// What the CPU and the CUDA back end share: formulas, slots and loops as LLVM IR.
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <llvm/IR/IRBuilder.h>
+
+#include "compiler/kernel/kernel.h"
+
+namespace relight {
+
+/// How a target computes what is not a single instruction.
+struct TargetMath {
+  bool fuses_multiply_add = false;
+  /// Goes before the C library's names.
+  std::string_view library_prefix;
+};
+
+/// A value is a scalar or a vector of any width, and a result is as wide as its operands. A bool is
+/// an `i1`, and a 16-bit float is its bits. Nothing carries a fast-math flag.
+class Emitter : public llvm::IRBuilder<> {
+ public:
+  /// Starts the body of `function`.
+  Emitter(llvm::Function& function, TargetMath math);
+
+  /// Any step but an input, with `values` for the steps before it. A constant is a scalar.
+  llvm::Value* compute(const Formula& formula, const Step& step,
+                       std::span<llvm::Value* const> values);
+
+  /// Of one element in memory.
+  llvm::Type* stored_type(DType dtype);
+  llvm::Value* from_stored(llvm::Value* stored, DType dtype);
+  llvm::Value* to_stored(llvm::Value* value, DType dtype);
+
+  /// Each slot has the type that `slot_types` gives it.
+  void set_slots(std::vector<llvm::Value*> slots) { slots_ = std::move(slots); }
+  llvm::Value* slot(uint32_t number) const { return slots_.at(number); }
+  llvm::Value* index(Index index);
+  /// The scalar that an input has at `address`, or in its slot if it is a number.
+  llvm::Value* read(const Access& input, llvm::Value* address);
+  /// `address`, moved by `count` times `stride` elements.
+  llvm::Value* advance(llvm::Value* address, DType dtype, llvm::Value* count, Index stride);
+
+  /// `for (i = begin; i < end; i += step) body(i)`.
+  void loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
+            llvm::function_ref<void(llvm::Value*)> body);
+  llvm::BasicBlock* new_block(const char* name);
+
+ private:
+  class ElementaryOps;
+
+  llvm::Type* register_type(DType dtype);
+  llvm::Value* constant(DType dtype, uint64_t bits);
+  llvm::Value* cast(llvm::Value* x, DType from, DType to);
+  llvm::Value* float_to_integer(llvm::Value* x, llvm::Type* type);
+  llvm::Value* narrow_to_bfloat16(llvm::Value* x);
+  llvm::Value* on_integers(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);
+  llvm::Value* divide_integers(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);
+  llvm::Value* shift(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);
+  llvm::Value* on_floats(Primitive primitive, llvm::Value* a, llvm::Value* b);
+  llvm::Value* elementary(Primitive primitive, llvm::Value* x);
+  llvm::Value* call_library(std::string_view name, llvm::ArrayRef<llvm::Value*> operands);
+  llvm::Value* call_for_each_lane(llvm::Function* callee, llvm::ArrayRef<llvm::Value*> operands);
+
+  llvm::Function& function_;
+  TargetMath math_;
+  std::vector<llvm::Value*> slots_;
+};
+
+/// A pointer, a double or an `i64` for each slot, as the kernel uses it.
+std::vector<llvm::Type*> slot_types(const Kernel& kernel, llvm::LLVMContext& context);
+
+/// A tensor's address is a multiple of its element size, and of no more.
+inline llvm::Align element_alignment(DType dtype) { return llvm::Align(item_size(dtype)); }
+
+}  // namespace relight

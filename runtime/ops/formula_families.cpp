@@ -1,0 +1,61 @@
+#include "runtime/ops/formula_families.h"
+
+#include <string>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "runtime/operator/define.h"
+
+namespace relight {
+namespace {
+
+std::vector<std::string> spell_out(const SharedSchemas& schemas) {
+  std::vector<std::string> texts;
+  for (const std::string_view name : schemas.names) {
+    for (const std::string_view signature : schemas.signatures) {
+      texts.push_back(fmt::format("aten::{}{} -> Tensor", name, signature));
+    }
+  }
+  return texts;
+}
+
+}  // namespace
+
+SharedSchemas SharedSchemas::unary(Texts names) { return {std::move(names), {"(Tensor self)"}}; }
+
+SharedSchemas SharedSchemas::binary(Texts names) {
+  return {std::move(names), {"(Tensor self, Tensor other)"}};
+}
+
+SharedSchemas SharedSchemas::tensor_or_scalar(Texts names) {
+  return {std::move(names),
+          {".Tensor(Tensor self, Tensor other)", ".Scalar(Tensor self, Scalar other)"}};
+}
+
+void add_pointwise(Registry& registry, const SharedSchemas& schemas,
+                   const PointwiseOptions& options, PointwiseBody body) {
+  for (const std::string& schema : spell_out(schemas)) {
+    registry.add(pointwise(schema, options, body));
+  }
+}
+
+void add_composites(Registry& registry, const SharedSchemas& schemas, std::string_view body) {
+  for (const std::string& schema : spell_out(schemas)) registry.add(composite(schema, body));
+}
+
+void define_pointwise_families(Registry& registry) {
+  define_pointwise_arithmetic(registry);
+  define_division(registry);
+  define_powers(registry);
+  define_tensor_comparisons(registry);
+  define_selections(registry);
+  define_bitwise(registry);
+  define_transcendentals(registry);
+  define_activations(registry);
+  define_pointwise_conversions(registry);
+}
+
+void define_reduction_families(Registry&) {}
+
+}  // namespace relight

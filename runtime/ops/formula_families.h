@@ -1,0 +1,47 @@
+#pragma once
+
+// The families of operators that are defined by formulas.
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/operator/pointwise.h"
+#include "runtime/operator/registry.h"
+
+namespace relight {
+
+void define_pointwise_families(Registry& registry);
+void define_reduction_families(Registry& registry);
+
+void define_pointwise_arithmetic(Registry& registry);
+void define_division(Registry& registry);
+void define_powers(Registry& registry);
+void define_tensor_comparisons(Registry& registry);
+void define_selections(Registry& registry);
+void define_bitwise(Registry& registry);
+void define_transcendentals(Registry& registry);
+void define_activations(Registry& registry);
+void define_pointwise_conversions(Registry& registry);
+
+/// Operators that share a definition: `aten::` and each name, with each signature and one tensor
+/// for a result. A signature starts with its overload's name, as in `.Scalar(Tensor self, ...)`.
+struct SharedSchemas {
+  using Texts = std::vector<std::string_view>;
+
+  Texts names;
+  Texts signatures;
+
+  /// Of `(Tensor self)`.
+  static SharedSchemas unary(Texts names);
+  /// Of `(Tensor self, Tensor other)`.
+  static SharedSchemas binary(Texts names);
+  /// The overloads `Tensor` and `Scalar`, named for the type of `other`.
+  static SharedSchemas tensor_or_scalar(Texts names);
+};
+
+void add_pointwise(Registry& registry, const SharedSchemas& schemas,
+                   const PointwiseOptions& options, PointwiseBody body);
+void add_composites(Registry& registry, const SharedSchemas& schemas, std::string_view body);
+
+}  // namespace relight

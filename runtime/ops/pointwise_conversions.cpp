@@ -1,0 +1,19 @@
+// The copies that composites and passes are made of. As formulas, they fuse.
+
+#include "runtime/ops/formula_families.h"
+
+namespace relight {
+
+void define_pointwise_conversions(Registry& registry) {
+  const auto unchanged = [](Expr x) { return x; };
+  registry.add(pointwise("relight::convert(Tensor self, int dtype) -> Tensor", {}, unchanged));
+  registry.add(
+      pointwise("relight::compact(Tensor self) -> Tensor", {.is_contiguous = true}, unchanged));
+  registry.add(
+      pointwise("relight::scalar_tensor(Scalar value, int dtype) -> Tensor", {}, unchanged));
+  // `self` gives only its sizes and stride order.
+  registry.add(pointwise("relight::convert_like(Tensor self, Tensor source, int dtype) -> Tensor",
+                         {}, [](Expr, Expr source) { return source; }));
+}
+
+}  // namespace relight

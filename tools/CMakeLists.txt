@@ -1,1 +1,8 @@
+relight_sources(sources .)
+add_executable(relight ${sources})
+target_link_libraries(relight PRIVATE relight_interpreter CLI11::CLI11 nlohmann_json::nlohmann_json)
 
+# These two instantiate large header-only libraries and run once, so optimizing them only costs time.
+set_source_files_properties(main.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_DEFINITIONS RELIGHT_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,173 @@
+// The command line. No other file sees CLI11.
+
+#include <cstdio>
+#include <functional>
+#include <map>
+
+#include <CLI/CLI.hpp>
+
+#include "runtime/error.h"
+#include "tools/bench_command.h"
+#include "tools/run_command.h"
+
+namespace relight {
+namespace {
+
+constexpr int most_threads = 1024;
+constexpr int most_seconds = 24 * 60 * 60;
+
+constexpr const char* arguments_help = R"(Arguments follow the model, with `then` between calls:
+  3  0.5  True  None  text      numbers, and so on, as in Python
+  'f32[1,512]'  'i64[8]'        random tensors (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64)
+  x.npy  x.pt                   what numpy.save or torch.save wrote
+  '[1, 2]'  '(x.npy, f32[2])'   lists, tuples and dicts of these)";
+
+/// CLI11's own ranges would spell out the largest int64, and take "nan" for a number in range.
+CLI::Validator within(int64_t least, int64_t most = std::numeric_limits<int64_t>::max()) {
+  const auto complain = [=](const std::string& text) -> std::string {
+    double number = 0;
+    if (!CLI::detail::lexical_cast(text, number) || !(number >= static_cast<double>(least))) {
+      return fmt::format("expected a number of at least {}, not '{}'", least, text);
+    }
+    return number > static_cast<double>(most) ? fmt::format("at most {} is allowed", most) : "";
+  };
+  return {complain, ""};
+}
+
+CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
+                      const std::string& help) {
+  const auto assign = [&path, name](const std::string& text) {
+    check(!text.empty(), "{}: the file name is empty", name);
+    path = text;
+  };
+  return command.add_option_function<std::string>(name, assign, help)->type_name("FILE");
+}
+
+CLI::Option* add_count(CLI::App& command, const std::string& name, auto& count,
+                       const CLI::Validator& range, const std::string& help) {
+  return command.add_option(name, count, help)->check(range)->type_name("N")->capture_default_str();
+}
+
+void add_engine_options(CLI::App& command, Options& engine) {
+  static const std::map<std::string, JitMode> jit_modes = {
+      {"off", JitMode::off}, {"background", JitMode::background}, {"blocking", JitMode::blocking}};
+  const auto set_jit = [&](const std::string& mode) { engine.jit = jit_modes.at(mode); };
+  const auto set_device = [](const std::string& device) {
+    check(device == "cpu", "--device cuda: relight cannot launch CUDA kernels yet");
+  };
+
+  command.option_defaults()->group("Engine");
+  command.add_option_function<std::string>("--jit", set_jit, "Where optimized code is compiled")
+      ->check(CLI::IsMember(jit_modes))
+      ->default_str("background");
+  add_count(command, "--hot-after", engine.hot_after, within(1), "Calls to profile");
+  add_count(command, "--hot-loop-after", engine.hot_loop_after, within(1),
+            "Loop iterations after which a call moves to optimized code");
+  add_count(command, "--fail-guard-every", engine.fail_guard_every, within(0),
+            "Fail every Nth guard check although it holds");
+  command.add_option("--disable-pass", engine.disabled_passes, "Leave a pass out; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+  add_count(command, "--threads", engine.threads, within(0, most_threads),
+            "Threads that a kernel may use; 0 for one for each core");
+  command.add_option_function<std::string>("--device", set_device, "Where tensors go")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->default_str("cpu");
+  command.option_defaults()->group("Options");
+}
+
+/// Adds a command with the options that all have.
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
+                      CommonOptions& common) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  add_path(command, "model", common.model, "A torch.jit.save archive, source or IR text")
+      ->required();
+  command.add_option("--method", common.method, "The method or function to call")
+      ->type_name("NAME")
+      ->capture_default_str();
+  add_path(command, "--calls", common.calls_file, "A torch.save'd list of argument tuples");
+  add_count(command, "--seed", common.seed, within(0), "Seeds random tensors and operators");
+  add_engine_options(command, common.engine);
+  // As a positional option, CLI11 would split `[1, 2]` into two arguments.
+  command.allow_extras()->footer(arguments_help);
+  return command;
+}
+
+void add_run_options(CLI::App& command, RunOptions& options) {
+  add_path(command, "--out", options.out_file, "Save the results as a list for torch.load");
+  add_path(command, "--stats", options.stats_file, "Save what each call did as JSON");
+  add_count(command, "--repeat", options.repeat, within(1), "Make each call N times in a row");
+  command.add_flag("-v,--verbose", options.verbose, "Print what each call did");
+}
+
+void add_bench_options(CLI::App& command, BenchOptions& options) {
+  add_count(command, "--seconds", options.seconds, within(0, most_seconds), "How long to time");
+  command.add_flag("--json", options.json, "Print the report as JSON");
+}
+
+/// The words that no option took.
+std::vector<std::string> argument_words(const CLI::App& command) {
+  std::vector<std::string> words = command.remaining();
+  std::erase(words, "--");
+  for (const std::string& word : words) {
+    check(!word.starts_with("--"), "{} has no option {}", command.get_name(), word);
+  }
+  return words;
+}
+
+ExitStatus dispatch(int count, char** words) {
+  CLI::App app("Runs TorchScript models, without PyTorch.", "relight");
+  app.set_version_flag("--version", "relight " RELIGHT_VERSION);
+  app.require_subcommand(0, 1);
+
+  CommonOptions common;
+  RunOptions run_options;
+  BenchOptions bench_options;
+  CLI::App& run = add_command(app, "run", "Call a model and show its results", common);
+  add_run_options(run, run_options);
+  CLI::App& bench = add_command(app, "bench", "Time a model, from cold to settled", common);
+  add_bench_options(bench, bench_options);
+
+  try {
+    app.parse(count, words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::success;
+  } catch (const CLI::ParseError& error) {
+    fail("{} (see --help)", error.what());
+  }
+  check(!app.get_subcommands().empty(), "a command is required (see --help)");
+  common.words = argument_words(*app.get_subcommands().front());
+
+  if (bench.parsed()) return bench_command(common, bench_options);
+  return run_command(common, run_options);
+}
+
+ExitStatus complain(ExitStatus status, const char* prefix, const char* message) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "relight: %s%s\n", prefix, message);
+  return status;
+}
+
+ExitStatus dispatch_and_report(int count, char** words) {
+  try {
+    const ExitStatus status = dispatch(count, words);
+    check(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write to standard output");
+    return status;
+  } catch (const Error& error) {
+    return complain(ExitStatus::refused, "", error.what());
+  } catch (const std::system_error& error) {
+    return complain(ExitStatus::refused, "", error.what());
+  } catch (const std::bad_alloc&) {
+    return complain(ExitStatus::refused, "", "out of memory");
+  } catch (const std::exception& error) {
+    return complain(ExitStatus::internal_error, "internal error: ", error.what());
+  }
+}
+
+}  // namespace
+}  // namespace relight
+
+int main(int count, char** words) {
+  return static_cast<int>(relight::dispatch_and_report(count, words));
+}

@@ -1,0 +1,106 @@
+#include "tools/run_command.h"
+
+#include <cstdio>
+
+#include "compiler/frontend/archive/saved_value.h"
+#include "runtime/error.h"
+#include "tools/display.h"
+#include "tools/json.h"
+#include "tools/output_file.h"
+#include "tools/snapshot.h"
+
+namespace relight {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Outcome {
+  Value result;
+  std::optional<std::string> error;
+  CallStats stats;
+};
+
+Outcome make_call(Module& module, std::string_view method, const Arguments& arguments) {
+  Outcome outcome;
+  try {
+    outcome.result = snapshot(module.call(method, arguments, &outcome.stats));
+  } catch (const Error& error) {
+    outcome.error = valid_utf8(error.what());
+    outcome.result = record({{"error", *outcome.error}});
+  }
+  return outcome;
+}
+
+Value stats_record(const Outcome& outcome) {
+  return record({{"optimized", outcome.stats.optimized},
+                 {"bailouts", outcome.stats.bailouts},
+                 {"kernels", outcome.stats.kernels},
+                 {"interpreted_ops", outcome.stats.interpreted_ops},
+                 {"error", outcome.error ? Value(*outcome.error) : Value()}});
+}
+
+void print_stats(int64_t number, const CallStats& stats, int64_t compilations) {
+  fmt::print("call {}: {}, kernels {}, interpreted operators {}, bailouts {}, compilations {}\n",
+             number, stats.optimized ? "optimized" : "interpreted", stats.kernels,
+             stats.interpreted_ops, stats.bailouts, compilations);
+}
+
+void print_failure(int64_t number, std::string_view message) {
+  // The two streams often share a terminal or a log.
+  std::fflush(stdout);
+  fmt::print(stderr, "relight: call {} failed: {}\n", number, message);
+}
+
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  if (a.empty() || b.empty() || fs::is_other(a) || fs::is_other(b)) return false;
+  return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
+}
+
+void check_outputs(const CommonOptions& common, const RunOptions& options) {
+  check(!is_same_file(options.out_file, options.stats_file), "--out and --stats name one file");
+  for (const fs::path& output : {options.out_file, options.stats_file}) {
+    if (output.empty()) continue;
+    check_writable(output);
+    check(!is_same_file(output, common.model) && !is_same_file(output, common.calls_file),
+          "{} is an input, and would be overwritten", output.string());
+  }
+}
+
+}  // namespace
+
+ExitStatus run_command(const CommonOptions& common, const RunOptions& options) {
+  check_outputs(common, options);
+  Module module(common.model, common.engine);
+  // A method that is missing or does not compile is the file's fault, not a call's.
+  module.method(common.method);
+
+  ExitStatus status = ExitStatus::success;
+  std::vector<Value> results;
+  std::vector<Value> stats;
+  int64_t number = 0;
+  for (const Arguments& arguments : prepare_calls(common)) {
+    for (int64_t repetition = 0; repetition < options.repeat; ++repetition) {
+      const Outcome outcome = make_call(module, common.method, arguments);
+      ++number;
+      if (options.verbose) print_stats(number, outcome.stats, module.compiler_stats().compilations);
+      if (outcome.error) {
+        print_failure(number, *outcome.error);
+        status = ExitStatus::call_failed;
+      } else if (options.out_file.empty()) {
+        fmt::print("{}\n", display(outcome.result));
+      }
+      if (!options.out_file.empty()) results.push_back(outcome.result);
+      if (!options.stats_file.empty()) stats.push_back(stats_record(outcome));
+    }
+  }
+
+  if (!options.out_file.empty()) write_file(options.out_file, save_value(Value::list(results)));
+  if (!options.stats_file.empty()) {
+    const Value report = record(
+        {{"compilations", module.compiler_stats().compilations}, {"calls", Value::list(stats)}});
+    write_file(options.stats_file, to_json(report) + "\n");
+  }
+  return status;
+}
+
+}  // namespace relight

@@ -15,3 +15,6 @@ foreach(folder runtime ops frontend compiler codegen interpreter tools)
   target_compile_options(${folder}_tests PRIVATE -O0)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST)
 endforeach()
+
+add_dependencies(tools_tests relight)
+target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:relight>")

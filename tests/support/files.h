@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/frontend/archive/zip.h"
+#include "runtime/error.h"
+
+namespace relight {
+
+/// A file that tests/fixtures/write_fixtures.py wrote.
+inline std::string fixture(const std::string& name) {
+  return RELIGHT_SOURCE_DIR "/tests/fixtures/" + name;
+}
+
+inline std::string read_file(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+/// The contents of an archive, by name.
+using Members = std::map<std::string, std::string>;
+
+inline Members read_members(const std::filesystem::path& path) {
+  const ZipReader zip(path);
+  Members members;
+  for (const std::string& name : zip.names()) members[name] = zip.read(name);
+  return members;
+}
+
+inline std::string zipped(const Members& members) {
+  std::vector<ZipMember> list;
+  for (const auto& [name, contents] : members) list.push_back({name, contents});
+  return write_zip(list);
+}
+
+/// A new folder that is removed with all that it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "relight-test-XXXXXX") {
+    check(mkdtemp(path_.data()) != nullptr, "cannot make {}", path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  std::string path(const std::string& name = "") const { return path_ + "/" + name; }
+
+  /// Returns the file's path.
+  std::string write(const std::string& name, std::string_view contents) const {
+    std::ofstream(path(name), std::ios::binary) << contents;
+    return path(name);
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace relight

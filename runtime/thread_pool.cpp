@@ -90,9 +90,8 @@ class ThreadPool::Workers {
 
   /// Returns false, having run nothing, if there is nobody to help.
   bool try_run(int64_t count, int64_t grain, RangeTask task) {
-    if (thread_count_ <= 1) return false;
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return false;
+    if (thread_count_ <= 1 || is_busy_.exchange(true)) return false;
+    const std::unique_ptr<std::atomic<bool>, Clear> turn(&is_busy_);
     while (std::ssize(threads_) < thread_count_ - 1) threads_.emplace_back([this] { serve(); });
 
     const int64_t grains = divide_up(count, grain);
@@ -113,6 +112,10 @@ class ThreadPool::Workers {
   }
 
  private:
+  struct Clear {
+    void operator()(std::atomic<bool>* flag) const { *flag = false; }
+  };
+
   struct Loop {
     const RangeTask* task;
     int64_t count;
@@ -158,7 +161,7 @@ class ThreadPool::Workers {
 
   const int thread_count_;
   std::vector<std::thread> threads_;
-  std::mutex turn_;
+  std::atomic<bool> is_busy_ = false;
   Signal work_;
   Signal finish_;
 
@@ -181,12 +184,8 @@ ThreadPool::Scope::~Scope() { current_pool = outer_; }
 void parallel_for(int64_t count, int64_t grain, RangeTask task) {
   if (count <= 0) return;
   grain = std::max<int64_t>(grain, 1);
-  if (ThreadPool* pool = current_pool; pool != nullptr && count > grain) {
-    // A loop inside this one finds no pool.
-    const ThreadPool::Scope nested(nullptr);
-    if (pool->workers_->try_run(count, grain, task)) return;
-  }
-  task(0, count);
+  const bool may_share = count > grain && current_pool != nullptr;
+  if (!may_share || !current_pool->workers_->try_run(count, grain, task)) task(0, count);
 }
 
 }  // namespace relight

@@ -1,0 +1,134 @@
+#include "compiler/cuda/ptx.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "runtime/error.h"
+#include "runtime/formula/math_library.h"
+#include "tests/codegen/kernels.h"
+
+namespace relight {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+using testing::ThrowsMessage;
+
+std::string cuda_home() {
+  const char* home = std::getenv("CUDA_HOME");
+  return home != nullptr ? home : "/usr/local/cuda";
+}
+
+bool needs_libdevice(const Step& step) {
+  return step.primitive == Primitive::sin || step.primitive == Primitive::cos ||
+         library_function(step.primitive, step.dtype).has_value();
+}
+
+std::vector<Kernel> every_kernel(bool with_libdevice) {
+  std::vector<Kernel> kernels;
+  for (const Primitive primitive : all_primitives()) {
+    for (const Formula& formula : formulas_of(primitive)) {
+      if (needs_libdevice(formula.steps.back()) && !with_libdevice) continue;
+      kernels.push_back(Launch(Nest::dense(formula, 1000)).kernel);
+    }
+  }
+  return kernels;
+}
+
+/// `condition ? a : b` in float64, on a grid given in slots, with two of the inputs as numbers.
+Kernel strided_kernel() {
+  return Launch({.body = formulas_of(Primitive::select).back(),
+                 .extents = {2, 3, 4},
+                 .strides = {{}, {1, 2, 6}, {}, {12, 4, 1}},
+                 .extents_in_slots = true,
+                 .strides_in_slots = true})
+      .kernel;
+}
+
+std::string ptx_of(Primitive primitive, int compute_capability = 80) {
+  const Kernel kernel = Launch(Nest::dense(formulas_of(primitive).front(), 1000)).kernel;
+  return emit_ptx({&kernel, 1}, compute_capability);
+}
+
+class Ptxas : public testing::TestWithParam<int> {};
+
+TEST_P(Ptxas, AcceptsEveryPrimitiveAndDtype) {
+  const std::string ptxas = cuda_home() + "/bin/ptxas";
+  if (!std::filesystem::exists(ptxas)) GTEST_SKIP() << "needs the CUDA toolkit's " << ptxas;
+
+  std::vector<Kernel> kernels = every_kernel(/*with_libdevice=*/true);
+  kernels.push_back(strided_kernel());
+  const std::string path = fmt::format("{}relight_{}.ptx", testing::TempDir(), getpid());
+  std::ofstream(path) << emit_ptx(kernels, GetParam());
+  const std::string command =
+      fmt::format("'{0}' -O0 -arch=sm_{1} '{2}' -o '{2}.cubin'", ptxas, GetParam(), path);
+  EXPECT_EQ(std::system(command.c_str()), 0);
+  std::filesystem::remove(path);
+  std::filesystem::remove(path + ".cubin");
+}
+
+INSTANTIATE_TEST_SUITE_P(Sm, Ptxas, testing::Values(80, 90), testing::PrintToStringParamName());
+
+/// Points CUDA_HOME at a folder that does not exist.
+class PtxWithoutToolkit : public testing::Test {
+ protected:
+  void SetUp() override { setenv("CUDA_HOME", (testing::TempDir() + "no-toolkit").c_str(), 1); }
+  void TearDown() override { setenv("CUDA_HOME", home_.c_str(), 1); }
+
+ private:
+  std::string home_ = cuda_home();
+};
+
+// ptxas may fuse a product and a sum unless each names its rounding.
+TEST_F(PtxWithoutToolkit, RoundsEveryOperationExactly) {
+  const std::string ptx = emit_ptx(every_kernel(/*with_libdevice=*/false), 90);
+  for (const char* exact : {"mul.rn.f32", "add.rn.f64", "div.rn.f32", "sqrt.rn.f32"}) {
+    EXPECT_THAT(ptx, HasSubstr(exact));
+  }
+  for (const char* loose : {"\tmul.f", "\tadd.f", "\tsub.f", ".approx", ".ftz"}) {
+    EXPECT_EQ(ptx.find(loose), std::string::npos) << loose;
+  }
+}
+
+TEST_F(PtxWithoutToolkit, NamesTheFunctionThatNeedsIt) {
+  EXPECT_THAT([] { ptx_of(Primitive::tan); },
+              ThrowsMessage<Error>(ContainsRegex("tanf.*libdevice.*CUDA_HOME")));
+}
+
+TEST(Ptx, HasAnEntryForEachKernelAndAParameterForEachSlot) {
+  const Kernel kernel = strided_kernel();
+  const std::string ptx = emit_ptx(std::vector{kernel, kernel}, 80);
+  EXPECT_THAT(ptx, HasSubstr(".entry kernel_0("));
+  EXPECT_THAT(ptx, HasSubstr(".entry kernel_1("));
+  EXPECT_THAT(ptx, HasSubstr(".f64 kernel_1_param_2"));
+  EXPECT_THAT(ptx, HasSubstr(fmt::format(".u64 kernel_1_param_{}\n)", kernel.slot_count - 1)));
+}
+
+TEST(Ptx, StridesOverTheGridAndReadsThroughTheReadOnlyCache) {
+  const std::string ptx = ptx_of(Primitive::exp);
+  EXPECT_THAT(ptx, HasSubstr("%nctaid.x"));
+  EXPECT_THAT(ptx, HasSubstr("ld.global.nc.f32"));
+  EXPECT_THAT(ptx, Not(HasSubstr("call")));
+}
+
+TEST(Ptx, TargetsTheNewestArchitectureThatTheDeviceRuns) {
+  EXPECT_THAT(ptx_of(Primitive::add, 87), HasSubstr(".target sm_86\n"));
+  EXPECT_THAT(ptx_of(Primitive::add, 120), HasSubstr(".target sm_90\n"));
+  EXPECT_THAT([] { ptx_of(Primitive::add, 70); }, ThrowsMessage<Error>(HasSubstr("75 or higher")));
+}
+
+TEST(Ptx, RefusesMoreSlotsThanALaunchCanPass) {
+  Kernel kernel = strided_kernel();
+  kernel.slot_count = 513;
+  EXPECT_THAT([&] { emit_ptx({&kernel, 1}, 80); }, ThrowsMessage<Error>(HasSubstr("at most 512")));
+}
+
+}  // namespace
+}  // namespace relight

@@ -65,6 +65,57 @@ void repeat_loop(void* __restrict result, const void* a, const void*, const void
 }
 
 template <class T, class Operation>
+void folding_loop(void* result, const void* a, const void*, const void*, int64_t count,
+                  BlockLoop::Function) {
+  constexpr int64_t width = 64 / sizeof(T);
+  const Operation combine;
+  const T* elements = static_cast<const T*>(a);
+  T total = elements[0];
+  int64_t done = 1;
+  if (count >= width) {
+    // Independent lanes, which the compiler may keep in vectors without reassociating anything.
+    T lanes[width];
+    for (int64_t lane = 0; lane < width; ++lane) lanes[lane] = elements[lane];
+    for (done = width; done + width <= count; done += width) {
+#pragma GCC unroll 64
+      for (int64_t lane = 0; lane < width; ++lane) {
+        lanes[lane] = combine(lanes[lane], elements[done + lane]);
+      }
+    }
+#pragma GCC unroll 6
+    for (int64_t half = width / 2; half > 0; half /= 2) {
+      for (int64_t lane = 0; lane < half; ++lane) {
+        lanes[lane] = combine(lanes[lane], lanes[half + lane]);
+      }
+    }
+    total = lanes[0];
+  }
+  for (; done < count; ++done) total = combine(total, elements[done]);
+  *static_cast<T*>(result) = total;
+}
+
+struct Sum {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+struct Least {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a != a ? a : (a < b ? a : b);
+  }
+};
+
+struct Greatest {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a != a ? a : (a > b ? a : b);
+  }
+};
+
+template <class T, class Operation>
 Body loop_of(Operation) {
   if constexpr (std::is_invocable_v<Operation, T>) {
     return unary_loop<T, Operation>;
@@ -118,7 +169,7 @@ Body signless_loop(Primitive primitive) {
   using Wide = std::common_type_t<T, unsigned>;
   switch (primitive) {
     case Primitive::add:
-      return loop_of<T>([](T a, T b) -> T { return a + b; });
+      return loop_of<T>(Sum());
     case Primitive::subtract:
       return loop_of<T>([](T a, T b) -> T { return a - b; });
     case Primitive::multiply:
@@ -202,9 +253,9 @@ template <class T>
 Body number_loop(Primitive primitive) {
   switch (primitive) {
     case Primitive::minimum:
-      return loop_of<T>([](T a, T b) { return a != a ? a : (a < b ? a : b); });
+      return loop_of<T>(Least());
     case Primitive::maximum:
-      return loop_of<T>([](T a, T b) { return a != a ? a : (a > b ? a : b); });
+      return loop_of<T>(Greatest());
     case Primitive::less:
       return loop_of<T>([](T a, T b) { return a < b; });
     case Primitive::less_equal:
@@ -234,6 +285,35 @@ Body inline_body(Primitive primitive, DType operand, DType result) {
   });
 }
 
+template <class T, class Signless = T>
+Body fold_of(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::add:
+      return folding_loop<Signless, Sum>;
+    case Primitive::minimum:
+      return folding_loop<T, Least>;
+    case Primitive::maximum:
+      return folding_loop<T, Greatest>;
+    default:
+      return nullptr;
+  }
+}
+
+Body fold_body(Primitive primitive, DType dtype) {
+  switch (dtype) {
+    case DType::uint8:
+      return fold_of<uint8_t>(primitive);
+    case DType::int64:
+      return fold_of<int64_t, uint64_t>(primitive);
+    case DType::float32:
+      return fold_of<float>(primitive);
+    case DType::float64:
+      return fold_of<double>(primitive);
+    default:
+      return nullptr;
+  }
+}
+
 Body fill_body(DType dtype) {
   return visit_bits(dtype, []<class T>(T) -> Body { return repeat_loop<T>; });
 }
@@ -251,6 +331,7 @@ namespace relight {
 namespace {
 
 HWY_EXPORT(inline_body);
+HWY_EXPORT(fold_body);
 HWY_EXPORT(fill_body);
 HWY_EXPORT(copy_body);
 
@@ -286,6 +367,11 @@ BlockLoop primitive_loop(Primitive primitive, DType operand, DType result) {
   if (info(primitive).kind == PrimitiveKind::elementary) return elementary_loop(primitive);
   if (const auto body = HWY_DYNAMIC_DISPATCH(inline_body)(primitive, operand, result)) return body;
   throw std::logic_error("no loop for " + std::string(info(primitive).name));
+}
+
+std::optional<BlockLoop> fold_loop(Primitive primitive, DType dtype) {
+  if (const auto body = HWY_DYNAMIC_DISPATCH(fold_body)(primitive, dtype)) return body;
+  return std::nullopt;
 }
 
 BlockLoop copy_loop(DType dtype) { return HWY_DYNAMIC_DISPATCH(copy_body)(dtype); }

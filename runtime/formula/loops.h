@@ -3,6 +3,7 @@
 // The interpreter's inner loops: one for each primitive and dtype, in this CPU's instruction set.
 
 #include <cstdint>
+#include <optional>
 
 #include "runtime/formula/formula.h"
 
@@ -29,6 +30,10 @@ class BlockLoop {
 
 /// `operand` is the dtype of the first one.
 BlockLoop primitive_loop(Primitive primitive, DType operand, DType result);
+
+/// Combines all elements of its first operand, of which there is at least one, into one. Only
+/// `add`, `minimum` and `maximum` have such a loop, in the commonest dtypes.
+std::optional<BlockLoop> fold_loop(Primitive primitive, DType dtype);
 
 /// Copies the elements of its first operand.
 BlockLoop copy_loop(DType dtype);

@@ -4,26 +4,11 @@
 #include <stdexcept>
 #include <utility>
 
-#include "runtime/error.h"
+#include "runtime/operator/binding.h"
 #include "runtime/operator/pointwise_runner.h"
 
 namespace relight {
 namespace {
-
-bool contains(Domain domain, Category kind) {
-  switch (domain) {
-    case Domain::numeric:
-      return kind != Category::boolean;
-    case Domain::integral:
-      return kind != Category::floating;
-    case Domain::integer:
-      return kind == Category::integer;
-    case Domain::floating:
-      return kind == Category::floating;
-    default:
-      return true;
-  }
-}
 
 DType number_dtype(const Fact& fact) {
   if (const auto* constant = std::get_if<Value>(&fact)) return constant->number_dtype();
@@ -43,9 +28,8 @@ std::optional<Value> constant_number(const Fact& fact) {
   return std::nullopt;
 }
 
-template <class T>
-const T& known(const Fact& fact) {
-  if (const auto* value = std::get_if<T>(&fact)) return *value;
+const SymLayout& known_layout(const Fact& fact) {
+  if (const auto* layout = std::get_if<SymLayout>(&fact)) return *layout;
   throw NotInferable{};
 }
 
@@ -58,12 +42,6 @@ Expr call(Expr (*body)(Exprs...), std::span<const Expr> operands) {
 }
 
 }  // namespace
-
-DType admit(Domain domain, DType dtype, std::string_view operator_name) {
-  check(contains(domain, category(dtype)), "{} is not implemented for '{}'", operator_name,
-        scalar_type_name(dtype));
-  return domain == Domain::to_floating && !is_floating(dtype) ? DType::float32 : dtype;
-}
 
 Pointwise::Pointwise(const Schema& schema, PointwiseOptions options, PointwiseBody body)
     : name_(schema.name), options_(std::move(options)), body_(body) {
@@ -99,7 +77,7 @@ Pointwise::Signature Pointwise::promote(std::span<const Fact> facts) const {
   SmallVector<OperandType> operands;
   for (size_t index = 0; index < operands_.size(); ++index) {
     if (operands_[index].is_tensor) {
-      const auto& layout = known<SymLayout>(facts[index]);
+      const auto& layout = known_layout(facts[index]);
       operands.push_back(
           {layout.dtype, layout.rank() == 0 ? Strength::zero_dim : Strength::dimensioned});
     } else {
@@ -107,9 +85,7 @@ Pointwise::Signature Pointwise::promote(std::span<const Fact> facts) const {
     }
   }
   if (!takes_dtype_) return promote(std::move(operands), std::nullopt);
-  const std::optional<Value> code = constant_number(facts[operands_.size()]);
-  if (!code) throw NotInferable{};
-  return promote(std::move(operands), dtype_from_code(code->as_int()));
+  return promote(std::move(operands), binding::read(facts[operands_.size()], binding::As<DType>()));
 }
 
 DType Pointwise::result_dtype(DType promoted) const {
@@ -166,7 +142,7 @@ SymLayout Pointwise::infer(std::span<const Fact> facts) const {
   const DType dtype = result_dtype(promote(facts).promoted);
   SmallVector<const SymLayout*> tensors;
   for (size_t index = 0; index < operands_.size(); ++index) {
-    if (operands_[index].is_tensor) tensors.push_back(&known<SymLayout>(facts[index]));
+    if (operands_[index].is_tensor) tensors.push_back(&known_layout(facts[index]));
   }
   return result_layout(dtype, as_span(tensors));
 }

@@ -8,22 +8,10 @@
 #include <vector>
 
 #include "runtime/formula/expr.h"
+#include "runtime/operator/domain.h"
 #include "runtime/operator/operator.h"
 
 namespace relight {
-
-/// The promoted dtypes that an operator accepts.
-enum class Domain : uint8_t {
-  any,
-  numeric,   ///< All but bool.
-  integral,  ///< Bool and the integers.
-  integer,
-  floating,
-  to_floating,  ///< Any, with bool and the integers taken as float32.
-};
-
-/// Fails where the domain lacks the dtype, and otherwise gives the one to compute in.
-DType admit(Domain domain, DType dtype, std::string_view operator_name);
 
 /// What promotion knows of an operand.
 struct OperandType {

@@ -40,6 +40,10 @@ void add_pointwise(Registry& registry, const SharedSchemas& schemas,
   }
 }
 
+void add_reductions(Registry& registry, const SharedSchemas& schemas, const ReductionSteps& steps) {
+  for (const std::string& schema : spell_out(schemas)) registry.add(reduction(schema, steps));
+}
+
 void add_composites(Registry& registry, const SharedSchemas& schemas, std::string_view body) {
   for (const std::string& schema : spell_out(schemas)) registry.add(composite(schema, body));
 }
@@ -56,6 +60,11 @@ void define_pointwise_families(Registry& registry) {
   define_pointwise_conversions(registry);
 }
 
-void define_reduction_families(Registry&) {}
+void define_reduction_families(Registry& registry) {
+  define_totals(registry);
+  define_reduced_extrema(registry);
+  define_norms(registry);
+  define_standardizations(registry);
+}
 
 }  // namespace relight

@@ -2,11 +2,11 @@
 
 // The families of operators that are defined by formulas.
 
-#include <span>
 #include <string_view>
 #include <vector>
 
 #include "runtime/operator/pointwise.h"
+#include "runtime/operator/reduction.h"
 #include "runtime/operator/registry.h"
 
 namespace relight {
@@ -23,6 +23,11 @@ void define_bitwise(Registry& registry);
 void define_transcendentals(Registry& registry);
 void define_activations(Registry& registry);
 void define_pointwise_conversions(Registry& registry);
+
+void define_totals(Registry& registry);
+void define_reduced_extrema(Registry& registry);
+void define_norms(Registry& registry);
+void define_standardizations(Registry& registry);
 
 /// Operators that share a definition: `aten::` and each name, with each signature and one tensor
 /// for a result. A signature starts with its overload's name, as in `.Scalar(Tensor self, ...)`.
@@ -42,6 +47,7 @@ struct SharedSchemas {
 
 void add_pointwise(Registry& registry, const SharedSchemas& schemas,
                    const PointwiseOptions& options, PointwiseBody body);
+void add_reductions(Registry& registry, const SharedSchemas& schemas, const ReductionSteps& steps);
 void add_composites(Registry& registry, const SharedSchemas& schemas, std::string_view body);
 
 }  // namespace relight

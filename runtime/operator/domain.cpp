@@ -1,0 +1,31 @@
+#include "runtime/operator/domain.h"
+
+#include "runtime/error.h"
+
+namespace relight {
+namespace {
+
+bool contains(Domain domain, Category kind) {
+  switch (domain) {
+    case Domain::numeric:
+      return kind != Category::boolean;
+    case Domain::integral:
+      return kind != Category::floating;
+    case Domain::integer:
+      return kind == Category::integer;
+    case Domain::floating:
+      return kind == Category::floating;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+DType admit(Domain domain, DType dtype, std::string_view operator_name) {
+  check(contains(domain, category(dtype)), "{} is not implemented for '{}'", operator_name,
+        scalar_type_name(dtype));
+  return domain == Domain::to_floating && !is_floating(dtype) ? DType::float32 : dtype;
+}
+
+}  // namespace relight

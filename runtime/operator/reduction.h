@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runtime/formula/expr.h"
+#include "runtime/operator/domain.h"
+#include "runtime/operator/operator.h"
+
+namespace relight {
+
+/// What a reduction knows of the elements so far: one value, or two.
+using Accumulator = std::vector<Expr>;
+
+struct ReducedElement {
+  /// In the reduction's dtype, or in float32 if that is a 16-bit float.
+  Expr value;
+  /// An int64 that counts through the reduced dimensions.
+  Expr position;
+  /// The schema's `Scalar`, in the dtype of `value`.
+  Expr parameter;
+};
+
+struct ReducedWhole {
+  Accumulator accumulator;
+  /// Both are in the dtype of the elements' values.
+  Expr count;
+  Expr parameter;
+  /// The reduction's.
+  DType dtype;
+};
+
+/// A reduction's schema starts with the tensor. It may have `dim` (an int or a list, perhaps
+/// optional), `keepdim`, an optional `dtype` and one `Scalar`. Results are contiguous.
+struct ReductionSteps {
+  Domain domain = Domain::any;
+  /// The reduction's dtype for an input's, unless the caller asks for one.
+  DType (*dtype)(DType input) = [](DType input) { return input; };
+  /// Fails where a reduced dimension is empty.
+  bool needs_elements = false;
+  /// `dim=[]` reduces nothing, instead of everything.
+  bool takes_empty_dims_literally = false;
+
+  /// Leaves any other accumulator as it is. `like` has the dtype of the elements' values.
+  Accumulator (*initial)(Expr like);
+  Accumulator (*start)(const ReducedElement&) = [](const ReducedElement& element) {
+    return Accumulator{element.value};
+  };
+  /// Commutative and, but for rounding, associative.
+  Accumulator (*combine)(const Accumulator&, const Accumulator&);
+  /// Gives each result, in its dtype.
+  std::vector<Expr> (*finish)(const ReducedWhole&) = [](const ReducedWhole& whole) {
+    return std::vector{cast(whole.accumulator[0], whole.dtype)};
+  };
+};
+
+Operator reduction(std::string_view schema, const ReductionSteps& steps);
+
+// Parts for a `ReductionSteps` whose accumulator is one value.
+
+template <int value>
+Accumulator initially(Expr like) {
+  return {literal(like, value)};
+}
+
+template <Primitive primitive>
+Accumulator combined_by(const Accumulator& a, const Accumulator& b) {
+  return {apply(primitive, a[0], b[0])};
+}
+
+}  // namespace relight

@@ -11,10 +11,12 @@
 
 namespace relight {
 
+namespace frontend {
 class Definitions;
+}
 
-/// The classes and functions of an archive. A file is parsed, and a function compiled, on first use.
-/// An error in the source is an `Error` with its position. One thread uses it at a time.
+/// The classes and functions of an archive. A file is parsed, and a function compiled, on first
+/// use. An error in the source is an `Error` with its position. One thread uses it at a time.
 class Library {
  public:
   /// The file that defines the names under a prefix, if there is one. `__torch__.a.b.Net` is under
@@ -36,7 +38,7 @@ class Library {
   Method function(std::string_view qualified_name);
 
  private:
-  std::unique_ptr<Definitions> definitions_;
+  std::unique_ptr<frontend::Definitions> definitions_;
 };
 
 }  // namespace relight

@@ -1,0 +1,255 @@
+#include "compiler/frontend/definitions.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "compiler/frontend/annotations.h"
+#include "compiler/frontend/lowering.h"
+#include "compiler/frontend/parser.h"
+#include "compiler/frontend/typing.h"
+
+namespace relight::frontend {
+namespace {
+
+/// Holds a flag up for as long as it lives.
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(flag) { flag_ = true; }
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
+template <class T>
+T* find_in(NameMap<T>& map, std::string_view name) {
+  const auto found = map.find(name);
+  return found == map.end() ? nullptr : &found->second;
+}
+
+std::string_view prefix_of(std::string_view path) {
+  const size_t dot = path.rfind('.');
+  return path.substr(0, dot == std::string_view::npos ? 0 : dot);
+}
+
+std::string method_key(const Function& method) {
+  const std::string_view name = method.syntax->name;
+  if (method.has_decorator("property")) return fmt::format("__{}_getter", name);
+  if (method.has_decorator("setter")) return fmt::format("__{}_setter", name);
+  return std::string(name);
+}
+
+/// From `name = value` or `name: type = value`.
+std::optional<Constant> as_constant(const File& file, const Statement& statement) {
+  if (statement.operands.empty() || !statement[0].is(Expression::Kind::name)) return std::nullopt;
+  if (statement.kind == Statement::Kind::assign) return Constant{&file, nullptr, &statement[1]};
+  if (statement.operands.size() == 3) return Constant{&file, &statement[1], &statement[2]};
+  return std::nullopt;
+}
+
+/// The name in `name: type` or `__annotations__["name"] = type`, where operand 1 is the type.
+std::optional<std::string> declared_field(const Class& definition, const Statement& statement) {
+  if (statement.kind == Statement::Kind::declare) {
+    if (statement.operands.size() == 3 && !definition.is_named_tuple()) return std::nullopt;
+    return std::string(statement[0].text);
+  }
+  if (statement.kind != Statement::Kind::assign) return std::nullopt;
+  const Expression& target = statement[0];
+  const bool is_entry =
+      target.is(Expression::Kind::subscript) && target[0].text == "__annotations__";
+  if (is_entry && target[1].is_string()) return target[1].value.as_string();
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string File::expand(std::string_view name) const {
+  const auto found = paths.find(name);
+  return found == paths.end() ? std::string(name) : found->second;
+}
+
+bool Function::has_decorator(std::string_view name) const {
+  return std::ranges::find(syntax->decorators, name) != syntax->decorators.end();
+}
+
+Function* Class::find_method(std::string_view method_name) { return find_in(methods, method_name); }
+
+const File& Definitions::add_script(Source source) {
+  const std::string prefix(script_prefix);
+  File& file = add_file(std::move(source), prefix);
+  const auto define = [&](std::string_view name) {
+    file.paths[std::string(name)] = fmt::format("{}.{}", prefix, name);
+  };
+  for (const Import& import : file.syntax.imports)
+    file.paths[std::string(import.name)] = import.path;
+  for (const ClassSyntax& syntax : file.syntax.classes) define(syntax.name);
+  for (const FunctionSyntax& syntax : file.syntax.functions) define(syntax.name);
+  for (const Statement& global : file.syntax.globals) define(global[0].text);
+  return file;
+}
+
+File& Definitions::add_file(Source source, const std::string& prefix) {
+  const auto shared = std::make_shared<const Source>(std::move(source));
+  File& file = files_.emplace_back(shared, parse_file(shared));
+  const auto qualify = [&](std::string_view name) { return fmt::format("{}.{}", prefix, name); };
+  for (const ClassSyntax& syntax : file.syntax.classes)
+    add_class(file, syntax, qualify(syntax.name));
+  for (const FunctionSyntax& syntax : file.syntax.functions) {
+    functions_[qualify(syntax.name)] = {&file, &syntax};
+  }
+  for (const Statement& global : file.syntax.globals) {
+    constants_[qualify(global[0].text)] = *as_constant(file, global);
+  }
+  return file;
+}
+
+void Definitions::add_class(const File& file, const ClassSyntax& syntax, std::string name) {
+  Class& added = classes_[name];
+  added = {std::move(name), &file, &syntax};
+  for (const FunctionSyntax& method_syntax : syntax.methods) {
+    Function method{&file, &method_syntax, &added};
+    const std::string key = method_key(method);
+    added.methods[key] = std::move(method);
+  }
+  for (const Statement& statement : syntax.statements) {
+    if (const std::optional<Constant> constant = as_constant(file, statement)) {
+      added.constants[std::string(statement[0].text)] = *constant;
+    }
+  }
+}
+
+void Definitions::load_file_of(std::string_view path) {
+  const std::string_view prefix = prefix_of(path);
+  if (!find_source_ || !prefix.starts_with(script_prefix) || searched_.contains(prefix)) return;
+  if (std::optional<Source> source = find_source_(prefix)) {
+    add_file(std::move(*source), std::string(prefix));
+  }
+  searched_.emplace(prefix);
+}
+
+Class* Definitions::find_class(std::string_view path) {
+  load_file_of(path);
+  return find_in(classes_, path);
+}
+
+Function* Definitions::find_function(std::string_view path) {
+  load_file_of(path);
+  if (Function* function = find_in(functions_, path)) return function;
+  Class* owner = find_class(prefix_of(path));
+  return owner == nullptr ? nullptr : owner->find_method(path.substr(owner->name.size() + 1));
+}
+
+const Constant* Definitions::find_constant(std::string_view path) {
+  return find_in(constants_, path);
+}
+
+const Value* Definitions::find_saved_constant(std::string_view path) const {
+  constexpr std::string_view table = "CONSTANTS.c";
+  if (!path.starts_with(table)) return nullptr;
+  const char* end = path.data() + path.size();
+  size_t index = 0;
+  const auto parsed = std::from_chars(path.data() + table.size(), end, index);
+  const bool is_number = parsed.ec == std::errc() && parsed.ptr == end;
+  return is_number && index < saved_constants_.size() ? &saved_constants_[index] : nullptr;
+}
+
+const TypePtr& Definitions::type_of(Class& definition) {
+  if (definition.type) return definition.type;
+  if (definition.is_resolving) {
+    fail_at({definition.file->source, definition.syntax->offset}, "this class contains itself");
+  }
+  const Raised resolving(definition.is_resolving);
+  definition.type = declared_type(definition);
+  if (definition.type->fields().empty() && definition.methods.contains("__init__")) {
+    infer_fields(definition);
+  }
+  return definition.type;
+}
+
+TypePtr Definitions::declared_type(Class& definition) {
+  if (definition.is_enum()) {
+    std::vector<TypePtr> values;
+    for (const auto& [name, member] : definition.constants)
+      values.push_back(member.value->value.type());
+    return Type::named_tuple(definition.name, {"name", "value"}, {Type::string(), unify(values)});
+  }
+  std::vector<std::string> fields;
+  std::vector<TypePtr> types;
+  for (const Statement& statement : definition.syntax->statements) {
+    if (std::optional<std::string> field = declared_field(definition, statement)) {
+      fields.push_back(std::move(*field));
+      types.push_back(resolve_type(*this, *definition.file, statement[1]));
+    }
+  }
+  const auto make = definition.is_named_tuple() ? Type::named_tuple : Type::object;
+  return make(definition.name, std::move(fields), std::move(types));
+}
+
+void Definitions::infer_fields(Class& definition) {
+  const Raised inferring(definition.is_inferring);
+  try {
+    compile(*definition.find_method("__init__"));
+  } catch (const Error&) {
+    definition.type = nullptr;
+    throw;
+  }
+  // These saw the type while it was incomplete.
+  for (auto& [name, method] : definition.methods) method.compiled.reset();
+}
+
+Schema Definitions::signature_of(const Function& function) {
+  const File& file = *function.file;
+  Schema signature{.name = std::string(function.syntax->name)};
+  for (const ParameterSyntax& syntax : function.syntax->parameters) {
+    Parameter parameter{.name = std::string(syntax.name),
+                        .is_keyword_only = syntax.is_keyword_only};
+    const bool is_self = function.owner != nullptr && signature.arguments.empty() &&
+                         !function.has_decorator("staticmethod");
+    if (is_self) {
+      parameter.type = type_of(*function.owner);
+    } else if (syntax.annotation) {
+      parameter.type = resolve_type(*this, file, *syntax.annotation);
+    }
+    if (syntax.default_value) {
+      parameter.default_value =
+          Lowering(*this, file, syntax.offset).default_value(*syntax.default_value, parameter.type);
+    }
+    if (!parameter.type) {
+      parameter.type = parameter.default_value ? parameter.default_value->type() : Type::tensor();
+      if (parameter.type->is(Type::Kind::none)) parameter.type = Type::optional(Type::tensor());
+    }
+    signature.arguments.push_back(std::move(parameter));
+  }
+  return signature;
+}
+
+const Compiled& Definitions::compile(Function& function, const Location* use) {
+  const File& file = *function.file;
+  const FunctionSyntax& syntax = *function.syntax;
+  if (function.owner != nullptr) type_of(*function.owner);
+  if (function.compiled) return *function.compiled;
+  if (function.is_compiling) {
+    fail_at(use != nullptr ? *use : Location{file.source, syntax.offset},
+            fmt::format("'{}' calls itself, and TorchScript has no recursion", syntax.name));
+  }
+  const Raised compiling(function.is_compiling);
+  const Nesting nesting = nest(file, syntax.offset);
+  const TypePtr result = syntax.result ? resolve_type(*this, file, *syntax.result) : nullptr;
+  return function.compiled.emplace(
+      Lowering(*this, file, syntax.offset).function(signature_of(function), result, syntax.body));
+}
+
+Method Definitions::instantiate(Function& function) {
+  const Compiled& compiled = compile(function);
+  Method method{compiled.signature, clone_graph(*compiled.graph)};
+  std::vector<Parameter>& arguments = method.signature.arguments;
+  if (function.owner != nullptr) {
+    check(!arguments.empty(), "the method '{}' does not take self", function.syntax->name);
+    arguments.erase(arguments.begin());
+  }
+  return method;
+}
+
+}  // namespace relight::frontend

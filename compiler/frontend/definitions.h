@@ -1,0 +1,117 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/frontend/emitter.h"
+#include "compiler/frontend/library.h"
+#include "compiler/frontend/syntax.h"
+
+namespace relight::frontend {
+
+template <class T>
+using NameMap = std::map<std::string, T, std::less<>>;
+
+struct File {
+  /// The dotted path that a name stands for where no variable has it.
+  std::string expand(std::string_view name) const;
+
+  SourcePtr source;
+  FileSyntax syntax;
+  /// What it imports and defines. Empty in an archive, which spells out every name.
+  NameMap<std::string> paths;
+};
+
+struct Class;
+
+struct Function {
+  bool has_decorator(std::string_view name) const;
+
+  const File* file = nullptr;
+  const FunctionSyntax* syntax = nullptr;
+  /// Null for a free function.
+  Class* owner = nullptr;
+  std::optional<Compiled> compiled;
+  bool is_compiling = false;
+};
+
+/// A name for an expression, which is evaluated anew at each use.
+struct Constant {
+  const File* file = nullptr;
+  const Expression* annotation = nullptr;
+  const Expression* value = nullptr;
+};
+
+/// A module, a plain class, a named tuple or an enum.
+struct Class {
+  bool is_named_tuple() const { return syntax->base == "NamedTuple"; }
+  bool is_enum() const { return syntax->base.ends_with("Enum"); }
+  /// A property's methods go by the names that PyTorch saves, as in `__width_getter`.
+  Function* find_method(std::string_view method_name);
+
+  std::string name;
+  const File* file = nullptr;
+  const ClassSyntax* syntax = nullptr;
+  NameMap<Function> methods;
+  /// `Final` attributes, an enum's members or a named tuple's defaults.
+  NameMap<Constant> constants;
+  /// Null until `Definitions::type_of` is asked. While the fields are being inferred from
+  /// `__init__`, it has those that were assigned so far.
+  TypePtr type;
+  bool is_inferring = false;
+  bool is_resolving = false;
+};
+
+/// What a program's sources define, by qualified name. Does each piece of work on first use.
+class Definitions {
+ public:
+  explicit Definitions(Library::FindSource find_source = {}, std::vector<Value> constants = {})
+      : find_source_(std::move(find_source)), saved_constants_(std::move(constants)) {}
+
+  /// Adds a file that a person wrote, whose names need no prefix within it.
+  const File& add_script(Source source);
+
+  Class* find_class(std::string_view path);
+  /// Also finds a method, by its class's path and its name.
+  Function* find_function(std::string_view path);
+  const Constant* find_constant(std::string_view path);
+  /// For a path such as `CONSTANTS.c0`.
+  const Value* find_saved_constant(std::string_view path) const;
+
+  const TypePtr& type_of(Class& definition);
+  /// `use` is blamed if the function turns out to call itself.
+  const Compiled& compile(Function& function, const Location* use = nullptr);
+  /// A copy of the function's graph, with its signature as callers from outside see it.
+  Method instantiate(Function& function);
+
+  /// Counts the levels of every recursion that is under way, through all functions and types.
+  Nesting nest(const File& file, uint32_t offset) { return {depth_, file.source, offset}; }
+
+ private:
+  File& add_file(Source source, const std::string& prefix);
+  void add_class(const File& file, const ClassSyntax& syntax, std::string name);
+  void load_file_of(std::string_view path);
+  TypePtr declared_type(Class& definition);
+  void infer_fields(Class& definition);
+  Schema signature_of(const Function& function);
+
+  Library::FindSource find_source_;
+  std::vector<Value> saved_constants_;
+  std::deque<File> files_;
+  /// The prefixes whose files were asked for.
+  std::set<std::string, std::less<>> searched_;
+  NameMap<Class> classes_;
+  NameMap<Function> functions_;
+  NameMap<Constant> constants_;
+  int depth_ = 0;
+};
+
+/// The prefix of the names in source text.
+inline constexpr std::string_view script_prefix = "__torch__";
+
+}  // namespace relight::frontend

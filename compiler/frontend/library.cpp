@@ -1,0 +1,41 @@
+#include "compiler/frontend/library.h"
+
+#include "compiler/frontend/definitions.h"
+
+namespace relight {
+
+Library::Library(FindSource find_source, std::vector<Value> constants)
+    : definitions_(
+          std::make_unique<frontend::Definitions>(std::move(find_source), std::move(constants))) {}
+
+Library::~Library() = default;
+
+TypePtr Library::find_type(std::string_view qualified_name) {
+  frontend::Class* found = definitions_->find_class(qualified_name);
+  return found == nullptr ? nullptr : definitions_->type_of(*found);
+}
+
+std::vector<std::string> Library::method_names(std::string_view class_name) {
+  std::vector<std::string> names;
+  if (const frontend::Class* found = definitions_->find_class(class_name)) {
+    for (const frontend::FunctionSyntax& syntax : found->syntax->methods) {
+      names.emplace_back(syntax.name);
+    }
+  }
+  return names;
+}
+
+Method Library::method(std::string_view class_name, std::string_view method_name) {
+  frontend::Class* owner = definitions_->find_class(class_name);
+  frontend::Function* found = owner == nullptr ? nullptr : owner->find_method(method_name);
+  if (found == nullptr) fail("{} has no method '{}'", class_name, method_name);
+  return definitions_->instantiate(*found);
+}
+
+Method Library::function(std::string_view qualified_name) {
+  frontend::Function* found = definitions_->find_function(qualified_name);
+  if (found == nullptr) fail("there is no function {}", qualified_name);
+  return definitions_->instantiate(*found);
+}
+
+}  // namespace relight

@@ -1,0 +1,230 @@
+// Statements other than branches and loops.
+
+#include <algorithm>
+
+#include "compiler/frontend/conversion.h"
+#include "compiler/frontend/lowering.h"
+#include "compiler/frontend/typing.h"
+
+namespace relight::frontend {
+namespace {
+
+using Kind = Expression::Kind;
+
+bool is_pattern(const Expression& target) {
+  return target.is(Kind::tuple) || target.is(Kind::list);
+}
+
+}  // namespace
+
+void Lowering::statements(Statements body) {
+  while (!body.empty() && flow_.goes_on) {
+    const At at(*this, body.front().offset);
+    unless_left([&] {
+      // As many as can be lowered before another path leaves. If none goes on, the rest is dead.
+      Statements rest = std::exchange(body, {});
+      while (!rest.empty() && !flow_.departure) {
+        const Statement& next = rest.front();
+        const At inner(*this, next.offset);
+        rest = rest.subspan(1);
+        if (next.kind != Statement::Kind::branch) {
+          statement(next);
+        } else if (branch(next, rest)) {
+          return;
+        }
+      }
+      body = rest;
+    });
+  }
+}
+
+void Lowering::statement(const Statement& statement) {
+  switch (statement.kind) {
+    case Statement::Kind::evaluate:
+      value(statement[0]);
+      return;
+    case Statement::Kind::assign:
+      return assignment(statement);
+    case Statement::Kind::declare:
+      return declaration(statement);
+    case Statement::Kind::augment:
+      return augment(statement[0]);
+    case Statement::Kind::branch:
+      branch(statement, {});
+      return;
+    case Statement::Kind::while_loop:
+      return while_loop(statement);
+    case Statement::Kind::for_loop:
+      return for_loop(statement);
+    case Statement::Kind::with:
+      return with(statement);
+    case Statement::Kind::exit:
+      return return_statement(statement);
+    case Statement::Kind::stop:
+      return end_iteration(true);
+    case Statement::Kind::repeat:
+      return end_iteration(false);
+    case Statement::Kind::raise: {
+      const Expression& thrown = statement[0];
+      if (!thrown.is(Kind::call)) raise(thrown.text, nullptr);
+      raise(thrown[0].text, thrown.operands.size() > 1 ? &thrown[1] : nullptr);
+    }
+    case Statement::Kind::assertion:
+      return assertion(statement.operands);
+    case Statement::Kind::remove:
+      return remove(statement[0]);
+    case Statement::Kind::closure:
+      return bind(statement[0].text, &statement);
+  }
+}
+
+void Lowering::assignment(const Statement& statement) {
+  const Expressions targets = std::span(statement.operands).first(statement.operands.size() - 1);
+  const Expression& source = statement.operands.back();
+  const Expression& first = targets.front();
+  TypePtr hint;
+  if (const Binding* binding = find(first.is(Kind::attribute) ? first[0].text : first.text)) {
+    if (const auto* known = std::get_if<Var*>(&binding->meaning)) {
+      // A new value may have a new type, so only an empty literal takes after the old one.
+      if (first.is(Kind::name) && source.operands.empty()) hint = (*known)->type;
+      if (first.is(Kind::attribute) && first[0].is(Kind::name))
+        hint = field_type(*known, first.text);
+    }
+  }
+  const Meaning assigned = meaning(source, hint);
+  const auto* path = std::get_if<std::string>(&assigned);
+  const bool is_function = path != nullptr && definitions_.find_function(*path) != nullptr;
+  if (is_function && targets.size() == 1 && first.is(Kind::name)) return bind(first.text, assigned);
+  const At at(*this, source.offset);
+  Var* result = as_value(assigned);
+  for (const Expression& target : targets) assign(target, result);
+}
+
+void Lowering::declaration(const Statement& statement) {
+  const TypePtr declared = type(statement[1]);
+  if (statement.operands.size() < 3) return;
+  Var* given = convert(emit_, value(statement[2], declared), declared, "the value");
+  assign(statement[0], emit_.cast(given, declared));
+}
+
+void Lowering::assign(const Expression& target, Var* value) {
+  if (target.is(Kind::name)) return bind(target.text, value);
+  const At at(*this, target.offset);
+  if (is_pattern(target)) return destructure(target, value);
+  place(target).write(value);
+}
+
+void Lowering::destructure(const Expression& pattern, Var* value) {
+  const std::vector<Expression>& targets = pattern.operands;
+  const auto is_star = [](const Expression& target) { return target.is(Kind::starred); };
+  const size_t star = std::ranges::find_if(targets, is_star) - targets.begin();
+  const bool has_star = star < targets.size();
+  std::vector<Var*> items;
+  if (value->type->is(Type::Kind::tuple)) {
+    items = emit_.items(value);
+  } else if (value->type->is(Type::Kind::list) && !has_star) {
+    Node* unpack = emit_.builder.node(NodeKind::unpack_list, {value});
+    items.resize(targets.size());
+    for (Var*& item : items) item = unpack->add_output(value->type->elements()[0]);
+  } else {
+    emit_.fail("cannot unpack a value of type {} into these names", value->type->str());
+  }
+  if (has_star && items.size() + 1 >= targets.size()) {
+    const auto begin = items.begin() + static_cast<ptrdiff_t>(star);
+    const auto end = items.end() - static_cast<ptrdiff_t>(targets.size() - star - 1);
+    Var* middle = emit_.tuple(std::vector(begin, end));
+    items.insert(items.erase(begin, end), middle);
+  }
+  if (items.size() != targets.size()) {
+    emit_.fail("cannot unpack {} values into {} names", items.size(), targets.size());
+  }
+  for (size_t i = 0; i < items.size(); ++i)
+    assign(i == star ? targets[i][0] : targets[i], items[i]);
+}
+
+Place Lowering::place(const Expression& target) {
+  if (target.is(Kind::subscript)) return element(value(target[0]), target[1]);
+  if (target.is(Kind::name)) {
+    return {[&] { return value(target); }, [&](Var* assigned) { bind(target.text, assigned); }};
+  }
+  if (!target.is(Kind::attribute)) emit_.fail("cannot assign to this");
+  Var* object = value(target[0]);
+  return {[=, this, &target] { return attribute(object, target.text); },
+          [=, this, &target](Var* assigned) { set_attribute(object, target.text, assigned); }};
+}
+
+void Lowering::augment(const Expression& operation) {
+  const Place target = place(operation[0]);
+  Var* old = target.read();
+  Var* operand = value(operation[1], old->type);
+  const At at(*this, operation.offset);
+  if (old->type->is(Type::Kind::list) && (operation.text == "+" || operation.text == "*")) {
+    emit_.call(operation.text == "+" ? "aten::add_" : "aten::mul_", {old, operand});
+    return;
+  }
+  // TorchScript's `%=` truncates, though its `%` rounds down.
+  Var* result = operation.text == "%" && !old->type->is(Type::Kind::string)
+                    ? emit_.call("aten::fmod", {old, operand})
+                    : binary(operation.text, old, operand);
+  if (!old->type->is(Type::Kind::tensor)) return target.write(result);
+  emit_.call("relight::assign", {old, result});
+  if (target.reads_a_copy) target.write(old);
+}
+
+void Lowering::remove(const Expression& target) {
+  const At at(*this, target.offset);
+  if (is_pattern(target)) {
+    for (const Expression& part : target.operands) remove(part);
+  } else if (target.is(Kind::name)) {
+    value(target);
+    bind(target.text, {});
+  } else if (target.is(Kind::subscript)) {
+    Var* base = value(target[0]);
+    Var* key = value(target[1]);
+    if (base->type->is(Type::Kind::object)) {
+      call_method("__delitem__", {base, key});
+    } else {
+      emit_.call("aten::Delete", {base, key});
+    }
+  } else {
+    emit_.fail("cannot delete this");
+  }
+}
+
+void Lowering::return_statement(const Statement& statement) {
+  const TypePtr wanted = targets_.result_type;
+  const bool is_implied = statement.operands.empty();
+  if (is_implied && wanted && !Type::none()->is_subtype_of(*wanted)) {
+    emit_.fail("this function must return {} on every path", wanted->str());
+  }
+  Var* result = is_implied ? emit_.constant({}) : value(statement[0], wanted);
+  leave_function(wanted ? convert(emit_, result, wanted, "the result") : result);
+}
+
+void Lowering::with(const Statement& statement) {
+  // Nothing here records gradients.
+  const std::string path = called_path(statement[0]);
+  if (path == "torch.no_grad" || path == "torch.inference_mode") return statements(statement.body);
+  Var* manager = value(statement[0]);
+  Var* entered = call_method("__enter__", {manager});
+  if (statement.operands.size() > 1) assign(statement[1], entered);
+  statements(statement.body);
+  Var* none = emit_.constant({});
+  call_method("__exit__", {manager, none, none, none});
+}
+
+void Lowering::raise(std::string_view exception, const Expression* message) {
+  Var* text = message == nullptr ? emit_.constant("") : value(*message);
+  if (!text->type->is(Type::Kind::string)) text = emit_.call("aten::str", {text});
+  emit_.call("prim::RaiseException", {text, emit_.constant(fmt::format("builtins.{}", exception))});
+  throw Unreachable();
+}
+
+void Lowering::assertion(Expressions operands) {
+  const auto failed = [&]() -> Var* {
+    raise("AssertionError", operands.size() > 1 ? &operands[1] : nullptr);
+  };
+  choose(test(operands[0]), []() -> Var* { return nullptr; }, failed);
+}
+
+}  // namespace relight::frontend

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "compiler/ir/source.h"
+#include "runtime/error.h"
+
+namespace relight::frontend {
+
+using SourcePtr = std::shared_ptr<const Source>;
+
+/// Fails with `name:line:column: message`, and then the line.
+[[noreturn]] void fail_at(const Location& location, std::string_view message);
+
+/// One level of a recursion that the source drives, for as long as it lives.
+class Nesting {
+ public:
+  /// Far more than programs use, and far less than a thread's stack holds.
+  static constexpr int limit = 500;
+
+  Nesting(int& depth, const SourcePtr& source, uint32_t offset) : depth_(depth) {
+    if (depth_ >= limit) fail_at({source, offset}, "the program is nested too deeply");
+    ++depth_;
+  }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+}  // namespace relight::frontend

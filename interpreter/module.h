@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -14,14 +13,6 @@
 namespace relight {
 
 class Function;
-
-struct CompilerStats {
-  /// Optimized versions built, those of continuations included.
-  int64_t compilations = 0;
-  /// Whether one is queued or under way.
-  bool is_busy = false;
-  std::chrono::steady_clock::time_point last_finished;
-};
 
 /// A loaded model with its compiled code. Many threads may call it, as long as no method that they
 /// call writes attributes.

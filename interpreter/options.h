@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -34,6 +35,14 @@ struct CallStats {
   int64_t kernels = 0;
   /// Tensor operators run one at a time in either tier, without views and queries.
   int64_t interpreted_ops = 0;
+};
+
+struct CompilerStats {
+  /// Optimized versions built, those of continuations included.
+  int64_t compilations = 0;
+  /// Whether one is queued or under way.
+  bool is_busy = false;
+  std::chrono::steady_clock::time_point last_finished;
 };
 
 }  // namespace relight

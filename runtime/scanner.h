@@ -16,6 +16,8 @@ class Scanner {
 
   bool at_end();
   size_t offset();
+  /// 0 at the end.
+  char next_letter() { return at_end() ? 0 : text_[position_]; }
   bool peek(std::string_view token);
   /// A token that ends in a letter matches only a whole word.
   bool accept(std::string_view token);

@@ -13,6 +13,9 @@ namespace relight {
 /// large to print.
 std::string print_graph(const Graph& graph);
 
+/// As in `[name="weight"]`, or empty.
+std::string print_attribute(const Attribute& attribute);
+
 /// A call of an operator that relight lacks becomes one that fails when it is reached.
 std::unique_ptr<Graph> parse_graph(const std::shared_ptr<const Source>& source);
 

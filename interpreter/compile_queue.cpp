@@ -1,0 +1,55 @@
+#include "interpreter/compile_queue.h"
+
+namespace relight {
+
+void CompileQueue::submit(Job job) {
+  const std::lock_guard lock(mutex_);
+  jobs_.push_back(std::move(job));
+  stats_.is_busy = true;
+  if (!thread_.joinable()) thread_ = std::thread(&CompileQueue::serve, this);
+  changed_.notify_all();
+}
+
+void CompileQueue::wait() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !stats_.is_busy; });
+}
+
+void CompileQueue::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+    changed_.notify_all();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+void CompileQueue::run(const Job& job) {
+  const std::lock_guard one_at_a_time(running_);
+  job();
+  const std::lock_guard lock(mutex_);
+  ++stats_.compilations;
+  stats_.last_finished = std::chrono::steady_clock::now();
+}
+
+CompilerStats CompileQueue::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+void CompileQueue::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return is_stopping_ || !jobs_.empty(); });
+    if (is_stopping_) return;
+    const Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    run(job);
+    lock.lock();
+    stats_.is_busy = !jobs_.empty();
+    changed_.notify_all();
+  }
+}
+
+}  // namespace relight

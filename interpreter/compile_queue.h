@@ -1,0 +1,44 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "interpreter/options.h"
+
+namespace relight {
+
+/// Runs compilations one at a time, on a thread that starts with the first of them.
+class CompileQueue {
+ public:
+  using Job = std::function<void()>;
+
+  ~CompileQueue() { stop(); }
+
+  void submit(Job job);
+  /// Returns once no job is queued or under way.
+  void wait();
+  /// Drops the queued jobs and waits for the one under way.
+  void stop();
+
+  /// Runs a job on the calling thread instead.
+  void run(const Job& job);
+
+  CompilerStats stats() const;
+
+ private:
+  void serve();
+
+  mutable std::mutex mutex_;
+  /// Held for the length of a job.
+  std::mutex running_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  CompilerStats stats_;
+  bool is_stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace relight

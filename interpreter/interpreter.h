@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "interpreter/bytecode.h"
+#include "interpreter/options.h"
+#include "interpreter/profile.h"
+
+namespace relight {
+
+/// Makes every Nth guard check fail, counted over all calls.
+class GuardStress {
+ public:
+  explicit GuardStress(int64_t period) : period_(period) {}
+
+  bool fails_next() { return period_ > 0 && ++checks_ % period_ == 0; }
+
+ private:
+  const int64_t period_;
+  std::atomic<int64_t> checks_ = 0;
+};
+
+/// What one run of bytecode needs from outside. Baseline code needs only the statistics.
+struct Context {
+  CallStats& stats;
+  GuardStress* stress = nullptr;
+  /// Null where the run is not to be recorded.
+  Profile* profile = nullptr;
+  /// Asked at the start of each iteration whether to leave for this resume point.
+  std::function<bool(uint32_t)> leaves_loop;
+};
+
+/// The state with which a run ends early, to be continued by other code.
+struct Transfer {
+  enum class Cause : uint8_t { hot_loop, failed_guard, forced_failure };
+
+  Cause cause;
+  uint32_t resume_index;
+  std::vector<Value> live;
+  /// The guard, and the number of its exit.
+  const Node* node;
+  uint32_t exit;
+};
+
+/// Runs bytecode, consuming the arguments. An `Error` gets the traceback of where it arose.
+std::variant<Value, Transfer> interpret(const Bytecode& bytecode, std::span<Value> arguments,
+                                        Context& context);
+
+/// Runs an unoptimized graph once.
+Value evaluate_graph(const Graph& graph, std::vector<Value> arguments);
+
+}  // namespace relight

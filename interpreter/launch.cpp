@@ -1,0 +1,80 @@
+#include "interpreter/launch.h"
+
+#include <algorithm>
+
+#include "runtime/thread_pool.h"
+
+namespace relight {
+namespace {
+
+/// The steps of a formula, over all points, that repay handing them to another thread.
+constexpr int64_t steps_per_task = int64_t{1} << 17;
+
+Slot address(const Tensor& tensor, int64_t offset) {
+  return {.pointer = tensor.bytes() + offset * item_size(tensor.dtype())};
+}
+
+Slot number(const Value& value) {
+  if (value.is(Value::Tag::floating)) return {.floating = value.as_float()};
+  return {.integer = value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int()};
+}
+
+Slot fill_slot(const SlotSource& source, Arguments inputs, const SmallVector<Tensor>& outputs,
+               const int64_t* symbols) {
+  const int64_t value = source.value.evaluate(symbols);
+  switch (source.kind) {
+    case SlotSource::Kind::input_address:
+      return address(inputs[source.index].as_tensor(), value);
+    case SlotSource::Kind::output_address:
+      return address(outputs[source.index], value);
+    case SlotSource::Kind::input_number:
+      return number(inputs[source.index]);
+    case SlotSource::Kind::integer:
+      break;
+  }
+  return {.integer = value};
+}
+
+void run_kernel(const Launch& launch, KernelFunction function, const Slot* slots,
+                const int64_t* symbols) {
+  const int64_t extent = launch.outer_extent.evaluate(symbols);
+  const int64_t steps =
+      launch.inner_points.evaluate(symbols) * std::ssize(launch.kernel.body.steps);
+  if (extent == 0 || steps == 0) return;
+  if (extent * steps < 2 * steps_per_task) {
+    function(slots, 0, extent);
+    return;
+  }
+  const int64_t alignment = launch.kernel.axes.size() == 1 ? range_alignment : 1;
+  const int64_t grain = (steps_per_task / steps / alignment + 1) * alignment;
+  parallel_for(extent, grain, [&](int64_t begin, int64_t end) { function(slots, begin, end); });
+}
+
+}  // namespace
+
+Layout evaluate_layout(const SymLayout& layout, const int64_t* symbols) {
+  Layout result{.dtype = layout.dtype, .offset = layout.offset.evaluate(symbols)};
+  for (int64_t dim = 0; dim < layout.rank(); ++dim) {
+    result.sizes.push_back(layout.sizes[dim].evaluate(symbols));
+    result.strides.push_back(layout.strides[dim].evaluate(symbols));
+  }
+  return result;
+}
+
+SmallVector<Tensor> run_group(const CompiledGroup& group, Arguments inputs,
+                              const int64_t* symbols) {
+  SmallVector<Tensor> outputs;
+  for (const SymLayout& layout : group.plan.outputs) {
+    outputs.push_back(Tensor::empty(evaluate_layout(layout, symbols)));
+  }
+  for (size_t index = 0; const Launch& launch : group.plan.launches) {
+    SmallVector<Slot, 32> slots;
+    for (const SlotSource& source : launch.slots) {
+      slots.push_back(fill_slot(source, inputs, outputs, symbols));
+    }
+    run_kernel(launch, group.functions[index++], slots.data(), symbols);
+  }
+  return outputs;
+}
+
+}  // namespace relight

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/kernel/plan.h"
+
+namespace relight {
+
+struct CompiledGroup {
+  GroupPlan plan;
+  /// For each launch of the plan.
+  std::vector<KernelFunction> functions;
+};
+
+/// `layout` with the values that the guards gave its symbols.
+Layout evaluate_layout(const SymLayout& layout, const int64_t* symbols);
+
+SmallVector<Tensor> run_group(const CompiledGroup& group, Arguments inputs, const int64_t* symbols);
+
+}  // namespace relight

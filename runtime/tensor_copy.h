@@ -23,6 +23,7 @@ Value item(const Tensor& tensor);
 /// A tensor of rank 0 that holds a bool, an int or a float in its `number_dtype`.
 Tensor number_tensor(const Value& number);
 
-void fill_with_zeros(const Tensor& tensor);
+/// Writes a bool, an int or a float, converted, over every element.
+void fill_with_number(const Tensor& tensor, const Value& number);
 
 }  // namespace relight

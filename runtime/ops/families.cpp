@@ -1,0 +1,45 @@
+#include "runtime/ops/families.h"
+
+#include "runtime/ops/formula_families.h"
+
+namespace relight {
+
+const Registry& Registry::builtin() {
+  static const Registry registry = [] {
+    Registry all;
+    for (const auto define : {
+             define_pointwise_families,
+             define_reduction_families,
+             define_metadata,
+             define_views,
+             define_reshaping,
+             define_splitting,
+             define_joining,
+             define_conversions,
+             define_factories,
+             define_random,
+             define_assignment,
+             define_indexing,
+             define_rearranging,
+             define_ordering,
+             define_products,
+             define_convolutions,
+             define_batch_norm,
+             define_recurrent,
+             define_attention,
+             define_arithmetic,
+             define_math,
+             define_strings,
+             define_lists,
+             define_dicts,
+             define_language,
+         }) {
+      define(all);
+    }
+    all.derive_writing_forms();
+    return all;
+  }();
+  return registry;
+}
+
+}  // namespace relight

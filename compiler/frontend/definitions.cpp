@@ -169,6 +169,9 @@ const TypePtr& Definitions::type_of(Class& definition) {
 }
 
 TypePtr Definitions::declared_type(Class& definition) {
+  if (definition.syntax->base.ends_with("Interface")) {
+    fail_at({definition.file->source, definition.syntax->offset}, "relight has no interfaces yet");
+  }
   if (definition.is_enum()) {
     std::vector<TypePtr> values;
     for (const auto& [name, member] : definition.constants)

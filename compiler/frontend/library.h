@@ -30,6 +30,9 @@ class Library {
   /// Of a module, a class or a named tuple. Null where the sources don't define the name.
   TypePtr find_type(std::string_view qualified_name);
 
+  /// The member of an enum that has this value: the named tuple `(name, value)`.
+  Value enum_member(std::string_view enum_name, const Value& value);
+
   /// In the order of the source, with `__setstate__` and its like. Empty for an unknown class.
   std::vector<std::string> method_names(std::string_view class_name);
 

@@ -115,7 +115,7 @@ Var* Lowering::builtin_function(std::string_view name, Expressions arguments) {
       return emit_.constant(std::ssize(type.elements()));
     if (name == "abs" && type.is(Type::Kind::tensor)) return emit_.call("aten::abs", {only});
   }
-  return emit_.call(builtin->op, given);
+  return apply_operator(builtin->op, given);
 }
 
 Var* Lowering::list_of(Iterable source) {

@@ -254,6 +254,7 @@ Var* Lowering::binary(std::string_view symbol, Var* left, Var* right) {
 
 /// Calls an operator, or what TorchScript makes of it where it has no overload for these operands.
 Var* Lowering::apply_operator(std::string_view name, const CallArguments& arguments) {
+  if (Var* sorted = sort_objects(name, arguments)) return sorted;
   if (arguments.positional.size() != 2 || !arguments.keywords.empty())
     return emit_.call(name, arguments);
   Var* left = arguments.positional[0];

@@ -2,8 +2,25 @@
 
 #include "compiler/frontend/conversion.h"
 #include "compiler/frontend/lowering.h"
+#include "compiler/frontend/parser.h"
 
 namespace relight::frontend {
+namespace {
+
+/// In script, so that the comparison is inlined: no operator can call back into a program.
+constexpr std::string_view stable_sort = R"(
+  for i in range(1, len(items)):
+    item, low, high = items[i], 0, i
+    while low < high:
+      middle = (low + high) // 2
+      if (items[middle] < item if reverse else item < items[middle]):
+        high = middle
+      else:
+        low = middle + 1
+    items.insert(low, items.pop(i))
+)";
+
+}  // namespace
 
 Class* Lowering::class_of(const Var* object) {
   const std::string& name = object->type->name();
@@ -109,6 +126,22 @@ Var* Lowering::construct(Class& definition, Expressions arguments) {
   }
   return emit_.tuple(bind_arguments(signature, call_arguments(arguments, nullptr, &signature)),
                      type);
+}
+
+Var* Lowering::sort_objects(std::string_view name, const CallArguments& arguments) {
+  if ((name != "aten::sort" && name != "aten::sorted") || arguments.positional.empty())
+    return nullptr;
+  const TypePtr& list = arguments.positional[0]->type;
+  if (!list->is(Type::Kind::list) || !list->elements()[0]->is(Type::Kind::object)) return nullptr;
+  const File file{std::make_shared<const Source>("sort", std::string(stable_sort))};
+  const Schema signature{.name = "sort",
+                         .arguments = {{"items", list}, {"reverse", Type::boolean(), false}}};
+  std::vector<Var*> inputs = bind_arguments(signature, arguments);
+  if (name == "aten::sorted") inputs[0] = emit_.call("aten::list", {inputs[0]});
+  const Compiled sort = Lowering(definitions_, file, 0)
+                            .function(signature, nullptr, parse_function_body(file.source));
+  Var* none = emit_.inline_call(sort, inputs, Cloner::Locations::replace);
+  return name == "aten::sorted" ? inputs[0] : none;
 }
 
 /// A member is the named tuple of its name and its value.

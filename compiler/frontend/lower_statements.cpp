@@ -15,6 +15,18 @@ bool is_pattern(const Expression& target) {
   return target.is(Kind::tuple) || target.is(Kind::list);
 }
 
+/// Those from `first` up to `end` in one block, and within them.
+std::vector<Node*> raising_nodes(Node* first, const Node* end) {
+  std::vector<Node*> found;
+  for (Node* node = first; node != end; node = node->next()) {
+    if (node->op() != nullptr && node->op()->traits.raises) found.push_back(node);
+    for (const Block* block : node->blocks()) {
+      std::ranges::copy(raising_nodes(block->head(), block->tail()), std::back_inserter(found));
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 void Lowering::statements(Statements body) {
@@ -208,9 +220,24 @@ void Lowering::with(const Statement& statement) {
   Var* manager = value(statement[0]);
   Var* entered = call_method("__enter__", {manager});
   if (statement.operands.size() > 1) assign(statement[1], entered);
-  statements(statement.body);
   Var* none = emit_.constant({});
-  call_method("__exit__", {manager, none, none, none});
+  const auto exit = [&] { call_method("__exit__", {manager, none, none, none}); };
+  const auto exit_before_raises = [&] {
+    const Builder end = emit_.builder;
+    for (Node* raising : raising_nodes(none->node(), end.anchor())) {
+      emit_.builder = Builder(raising);
+      exit();
+    }
+    emit_.builder = end;
+  };
+  try {
+    statements(statement.body);
+  } catch (const Unreachable&) {
+    exit_before_raises();
+    throw;
+  }
+  exit_before_raises();
+  exit();
 }
 
 void Lowering::raise(std::string_view exception, const Expression* message) {

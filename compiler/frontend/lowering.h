@@ -209,6 +209,8 @@ class Lowering {
   /// The object is the first argument.
   Var* call_method(std::string_view name, Vars arguments);
   Var* construct(Class& definition, Expressions arguments);
+  /// Null unless this is `sort` or `sorted` on a list of objects, which calls their `__lt__`.
+  Var* sort_objects(std::string_view name, const CallArguments& arguments);
   Var* enum_member(Class& definition, std::string_view name);
 
   // Subscripts: lower_subscripts.cpp.

@@ -40,6 +40,10 @@ class LibraryClasses final : public ArchiveClasses {
     return make_ref<Object>(std::move(type));
   }
 
+  Value enum_member(const std::string& name, const Value& value) override {
+    return library_.enum_member(name, value);
+  }
+
   void restore(const Ref<Object>& object, const Value& state) override {
     const std::vector<std::string> methods = library_.method_names(object->type()->name());
     if (std::ranges::find(methods, set_state) != methods.end()) {

@@ -252,6 +252,10 @@ class Unpickler {
   }
 
   void push_result(const Entries& call) {
+    if (const std::string& name = call[0]->pickled.global_name(); is_own_class(name)) {
+      push({classes_->enum_member(name, call[1]->pickled.value())});
+      return;
+    }
     const std::vector<Pickled> arguments = call[1]->pickled.tuple_items();
     Entry& result = push({call_builder(call[0]->pickled.global_name(), arguments)});
     const Value& value = result.pickled.value();

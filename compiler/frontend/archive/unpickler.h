@@ -15,6 +15,7 @@ class ArchiveClasses {
 
   /// An instance whose attributes are not yet set.
   virtual Ref<Object> create(const std::string& name) = 0;
+  virtual Value enum_member(const std::string& name, const Value& value) = 0;
   /// Gives every attribute a value of its declared type, or fails.
   virtual void restore(const Ref<Object>& object, const Value& state) = 0;
 };

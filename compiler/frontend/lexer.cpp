@@ -157,11 +157,13 @@ class Lexer {
   void symbol() {
     const size_t start = position_;
     const char c = peek();
-    if (short_symbols.find(c) == std::string_view::npos) fail_here("unexpected character");
     if (c == '(' || c == '[' || c == '{') open_brackets_.push_back(offset(start));
     if ((c == ')' || c == ']' || c == '}') && !open_brackets_.empty()) open_brackets_.pop_back();
     const auto accepted = [&](std::string_view text) { return text[0] == c && accept(text); };
-    if (std::ranges::none_of(long_symbols, accepted)) ++position_;
+    if (std::ranges::none_of(long_symbols, accepted)) {
+      if (short_symbols.find(c) == std::string_view::npos) fail_here("unexpected character");
+      ++position_;
+    }
     add(Kind::symbol, start);
   }
 

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "runtime/operator/define.h"
 #include "runtime/ops/formula_families.h"
 
 namespace relight {
@@ -24,7 +23,7 @@ void define_logical(Registry& registry) {
 
 struct BitwiseOperator {
   std::string_view name;
-  /// The `and` of `__and__` and `__iand__`.
+  /// The `and` of `__and__`.
   std::string_view python_name;
   std::string_view scalar_overload;
   Domain domain;
@@ -41,12 +40,6 @@ void define_spellings(Registry& registry, const BitwiseOperator& definition) {
                 {.domain = domain}, body);
   add_pointwise(registry, Schemas::tensor_or_scalar({fmt::format("__{}__", python_name)}),
                 {.domain = domain}, body);
-  for (const std::string_view type : {"Tensor", "Scalar"}) {
-    registry.add(
-        composite(fmt::format("aten::__i{0}__.{1}(Tensor(a!) self, {1} other) -> Tensor(a!)",
-                              python_name, type),
-                  fmt::format("return ops.relight.assign(self, torch.{}(self, other))", name)));
-  }
 }
 
 constexpr BitwiseOperator bitwise_operators[] = {

@@ -99,6 +99,17 @@ void define_norms(Registry& registry) {
       ", dim, keepdim, dtype=dtype");
   add_norm(".ScalarOpt_dtype(Tensor self, Scalar? p, *, ScalarType dtype)", ", dtype=dtype");
 
+  registry.add(composite(
+      "aten::linalg_norm(Tensor self, Scalar? ord=None, int[1]? dim=None, bool keepdim=False, *, "
+      "ScalarType? dtype=None) -> Tensor",
+      R"(
+    if ord is None:
+        return ops.relight.norm_two(self, 2, dim, keepdim, dtype)
+    else:
+        if (self.dim() if dim is None else len(dim)) != 1:
+            ops.relight.unsupported("relight has linalg.norm with an order only for vectors")
+        return torch.linalg_vector_norm(self, ord, dim, keepdim, dtype=dtype)
+  )"));
   registry.add(
       composite("aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
                 "return ops.relight.norm_two(self, 2, dim, keepdim, None)"));

@@ -89,7 +89,8 @@ TEST(Pointwise, ChecksElementsUnlessTheDivisorIsKnownToBeHarmless) {
 
 TEST(Pointwise, InfersFromTheStaticTypeOfANumber) {
   const auto dtype = [](const Fact& factor) {
-    return std::get<SymLayout>(op("aten::mul.Scalar").infer({{matrix_fact(int8), factor}})[0]).dtype;
+    return std::get<SymLayout>(op("aten::mul.Scalar").infer({{matrix_fact(int8), factor}})[0])
+        .dtype;
   };
   EXPECT_EQ(dtype(SymInt(7)), int8);
   EXPECT_EQ(dtype(Unknown{Type::floating()}), float32);
@@ -113,7 +114,8 @@ TEST(Pointwise, AnyLayoutsGiveTheSameElementsAndTheInferredStrides) {
   ThreadPool pool(3);
   const ThreadPool::Scope scope(&pool);
   std::mt19937 random(1);
-  const Sizes shapes[] = {{}, {5}, {3, 1, 4}, {2, 0, 3}, {7, 3, 5, 2}, {5, 130}, {3, 700}, {9, 3, 2600}};
+  const Sizes shapes[] = {{},           {5},      {3, 1, 4}, {2, 0, 3},
+                          {7, 3, 5, 2}, {5, 130}, {3, 700},  {9, 3, 2600}};
   for (int round = 0; round < 64; ++round) {
     const Sizes& sizes = shapes[round % std::size(shapes)];
     Sizes smaller(sizes.begin() + random() % (sizes.size() + 1), sizes.end());
@@ -127,16 +129,16 @@ TEST(Pointwise, AnyLayoutsGiveTheSameElementsAndTheInferredStrides) {
     const Value result = call("aten::sub.Tensor", {a, b});
     ASSERT_EQ(elements(result), expected) << round;
 
-    const Fact inferred = op("aten::sub.Tensor")
-                              .infer({{symbolic(a.layout()), symbolic(b.layout()), Value(1)}})[0];
+    const Fact inferred =
+        op("aten::sub.Tensor").infer({{symbolic(a.layout()), symbolic(b.layout()), Value(1)}})[0];
     EXPECT_TRUE(expected.empty() || same_shape_and_strides(std::get<SymLayout>(inferred),
                                                            symbolic(result.as_tensor().layout())));
   }
 }
 
 TEST(Pointwise, ThreadsMayMeetNewDtypesAtOnce) {
-  const Operator twice = pointwise("test::twice(Tensor self) -> Tensor", {.domain = Domain::numeric},
-                                   [](Expr x) { return x + x; });
+  const Operator twice = pointwise("test::twice(Tensor self) -> Tensor",
+                                   {.domain = Domain::numeric}, [](Expr x) { return x + x; });
   const auto run_all = [&] {
     for (const DType dtype : std::span(all_dtypes).subspan(1)) {
       EXPECT_THAT(twice.call({{Value(tensor({3}, dtype))}}), holds(dtype, {6}));

@@ -65,10 +65,12 @@ void define_spreads(Registry& registry) {
 }
 
 void define_softmax(Registry& registry) {
+  registry.add(pointwise("relight::exp_difference(Tensor self, Tensor peak) -> Tensor", {},
+                         [](Expr x, Expr peak) { return exp(x - peak); }));
   const std::string_view inner = "(Tensor self, int dim, bool half_to_float)";
   add_composites(registry, {{"_softmax"}, {inner}}, R"(
     scores = self.contiguous()
-    powers = torch.exp(scores - ops.relight.peak(scores, dim))
+    powers = ops.relight.exp_difference(scores, ops.relight.peak(scores, dim))
     return (powers / powers.sum([dim], True)).to(self.dtype)
   )");
   add_composites(registry, {{"_log_softmax"}, {inner}}, R"(
@@ -92,7 +94,7 @@ void define_softmax(Registry& registry) {
       registry,
       {{"logsumexp", "special_logsumexp"}, {"(Tensor self, int[1] dim, bool keepdim=False)"}}, R"(
     peak = ops.relight.finite_peak(self, dim)
-    total = torch.exp(self - peak).sum(dim, keepdim)
+    total = ops.relight.exp_difference(self, peak).sum(dim, keepdim)
     result = total.log() + peak.view(total.size())
     return result.to(self.dtype) if self.is_floating_point() else result
   )");

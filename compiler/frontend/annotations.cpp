@@ -50,8 +50,10 @@ TypePtr named_type(Definitions& definitions, const std::string& path) {
   if (path.starts_with("__torch__.torch.classes.")) return Type::object(path, {}, {});
   if (!path.starts_with(script_prefix)) return simple_type(last_word(path));
   if (Class* definition = definitions.find_class(path)) return definitions.type_of(*definition);
-  const Constant* alias = definitions.find_constant(path);
-  return alias == nullptr ? nullptr : resolve_type(definitions, *alias->file, *alias->value);
+  Constant* alias = definitions.find_constant(path);
+  if (alias == nullptr) return nullptr;
+  if (!alias->type) alias->type = resolve_type(definitions, *alias->file, *alias->expression);
+  return alias->type;
 }
 
 }  // namespace

@@ -141,9 +141,7 @@ Function* Definitions::find_function(std::string_view path) {
   return owner == nullptr ? nullptr : owner->find_method(path.substr(owner->name.size() + 1));
 }
 
-const Constant* Definitions::find_constant(std::string_view path) {
-  return find_in(constants_, path);
-}
+Constant* Definitions::find_constant(std::string_view path) { return find_in(constants_, path); }
 
 const Value* Definitions::find_saved_constant(std::string_view path) const {
   constexpr std::string_view table = "CONSTANTS.c";
@@ -175,7 +173,7 @@ TypePtr Definitions::declared_type(Class& definition) {
   if (definition.is_enum()) {
     std::vector<TypePtr> values;
     for (const auto& [name, member] : definition.constants)
-      values.push_back(member.value->value.type());
+      values.push_back(member.expression->value.type());
     return Type::named_tuple(definition.name, {"name", "value"}, {Type::string(), unify(values)});
   }
   std::vector<std::string> fields;
@@ -245,8 +243,10 @@ const Compiled& Definitions::compile(Function& function, const Location* use) {
 }
 
 Method Definitions::instantiate(Function& function) {
-  const Compiled& compiled = compile(function);
-  Method method{compiled.signature, clone_graph(*compiled.graph)};
+  compile(function);
+  // An entry point is seldom wanted twice, so its graph is given away rather than copied.
+  Compiled compiled = *std::exchange(function.compiled, std::nullopt);
+  Method method{std::move(compiled.signature), std::move(compiled.graph)};
   std::vector<Parameter>& arguments = method.signature.arguments;
   if (function.owner != nullptr) {
     check(!arguments.empty(), "the method '{}' does not take self", function.syntax->name);

@@ -40,11 +40,14 @@ struct Function {
   bool is_compiling = false;
 };
 
-/// A name for an expression, which is evaluated anew at each use.
+/// A name for a constant expression, or for a type.
 struct Constant {
   const File* file = nullptr;
   const Expression* annotation = nullptr;
-  const Expression* value = nullptr;
+  const Expression* expression = nullptr;
+  /// What the expression came to, at its first use.
+  std::optional<Value> value;
+  TypePtr type;
 };
 
 /// A module, a plain class, a named tuple or an enum.
@@ -79,14 +82,14 @@ class Definitions {
   Class* find_class(std::string_view path);
   /// Also finds a method, by its class's path and its name.
   Function* find_function(std::string_view path);
-  const Constant* find_constant(std::string_view path);
+  Constant* find_constant(std::string_view path);
   /// For a path such as `CONSTANTS.c0`.
   const Value* find_saved_constant(std::string_view path) const;
 
   const TypePtr& type_of(Class& definition);
   /// `use` is blamed if the function turns out to call itself.
   const Compiled& compile(Function& function, const Location* use = nullptr);
-  /// A copy of the function's graph, with its signature as callers from outside see it.
+  /// A graph of the caller's own, with its signature as callers from outside see it.
   Method instantiate(Function& function);
 
   /// Counts the levels of every recursion that is under way, through all functions and types.

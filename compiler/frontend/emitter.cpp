@@ -120,13 +120,17 @@ void Emitter::unsupported(std::string message) {
   throw Unreachable();
 }
 
-Var* Emitter::inline_call(const Compiled& callee, Vars arguments, Cloner::Locations locations) {
+void Emitter::check_room(size_t nodes) const {
   constexpr size_t most_nodes = 4'000'000;
+  if (builder.graph().node_count() + nodes > most_nodes) {
+    fail("the program is too large once it is inlined and unrolled");
+  }
+}
+
+Var* Emitter::inline_call(const Compiled& callee, Vars arguments, Cloner::Locations locations) {
   deepest = std::max(deepest, depth + callee.depth + 1);
   if (deepest > Nesting::limit) fail("the program is nested too deeply");
-  if (builder.graph().node_count() + callee.graph->node_count() > most_nodes) {
-    fail("the program is too large once its calls are inlined");
-  }
+  check_room(callee.graph->node_count());
   Var* result = Cloner(locations).inline_block(callee.graph->body(), arguments, builder).front();
   if (callee.always_raises) throw Unreachable();
   return result;

@@ -64,6 +64,8 @@ class Emitter {
   Var* try_call(std::string_view name, const CallArguments& arguments);
   [[noreturn]] void unsupported(std::string message);
 
+  /// Fails unless the graph can take this many more nodes. A few lines can unfold into billions.
+  void check_room(size_t nodes) const;
   Var* inline_call(const Compiled& callee, Vars arguments, Cloner::Locations locations);
 
   Builder builder;

@@ -19,7 +19,7 @@ Value Library::enum_member(std::string_view enum_name, const Value& value) {
   const frontend::Class* found = definitions_->find_class(enum_name);
   if (found == nullptr || !found->is_enum()) fail("the archive's code has no enum {}", enum_name);
   for (const auto& [name, member] : found->constants) {
-    const Value& own = member.value->value;
+    const Value& own = member.expression->value;
     const bool is_text = own.is(Value::Tag::string) && value.is(Value::Tag::string);
     if (is_text ? own.as_string() == value.as_string() : own.is_same(value)) {
       return Value::tuple({name, own});

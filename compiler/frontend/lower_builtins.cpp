@@ -44,6 +44,8 @@ constexpr auto builtins = std::to_array<Builtin>({
     {"bin", "aten::bin"},
     {"hash", "aten::hash"},
     {"dict", "aten::dict"},
+    {"id", "prim::id"},
+    {"complex", "aten::Complex"},
 });
 
 }  // namespace

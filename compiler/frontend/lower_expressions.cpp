@@ -161,16 +161,17 @@ Var* Lowering::as_value(const Meaning& meaning) {
 
 Var* Lowering::path_value(std::string_view path) {
   if (const Value* saved = definitions_.find_saved_constant(path)) return emit_.constant(*saved);
-  if (const Constant* global = definitions_.find_constant(path)) return constant(*global);
+  if (Constant* global = definitions_.find_constant(path)) return constant(*global);
   std::optional<Value> named = named_constant(path);
   return named ? emit_.constant(std::move(*named)) : nullptr;
 }
 
-Var* Lowering::constant(const Constant& definition) {
-  Lowering elsewhere(definitions_, *definition.file, definition.value->offset);
+Var* Lowering::constant(Constant& definition) {
+  Lowering elsewhere(definitions_, *definition.file, definition.expression->offset);
   const TypePtr declared = definition.annotation ? elsewhere.type(*definition.annotation) : nullptr;
-  const Value known = elsewhere.default_value(*definition.value, declared);
-  return emit_.constant(known, known.is_reference() ? declared : nullptr);
+  if (!definition.value)
+    definition.value = elsewhere.default_value(*definition.expression, declared);
+  return emit_.constant(*definition.value, definition.value->is_reference() ? declared : nullptr);
 }
 
 std::vector<Var*> Lowering::values(Expressions expressions, std::span<const TypePtr> hints) {

@@ -72,6 +72,7 @@ void Lowering::for_loop(const Statement& statement) {
   }
   const bool was_unrolling = std::exchange(targets_.is_unrolling, true);
   for (Var* item : source.unrolled) {
+    emit_.check_room(1);
     unless_left([&] {
       assign(statement[0], item);
       statements(Statements(statement.body).first(statement.body.size() - 1));

@@ -190,7 +190,7 @@ class Lowering {
   Var* value(const Expression& expression, const TypePtr& hint = nullptr);
   Var* as_value(const Meaning& meaning);
   Var* path_value(std::string_view path);
-  Var* constant(const Constant& definition);
+  Var* constant(Constant& definition);
   std::vector<Var*> values(Expressions expressions, std::span<const TypePtr> hints = {});
   Var* tuple(const Expression& expression, const TypePtr& hint);
   Var* container(const Expression& expression, const TypePtr& hint);

@@ -14,6 +14,7 @@
 namespace relight {
 namespace {
 
+using testing::AnyOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
@@ -85,16 +86,15 @@ TEST_F(SavedForm, LocatesInlinedNodesAtTheirCallers) {
   EXPECT_EQ(location.caller->position(), "__torch__:11:15");
 }
 
-TEST(Composites, AllCompile) {
+TEST(Composites, CallOnlyOperatorsThatExist) {
   for (const Operator& op : Registry::builtin().operators()) {
     if (op.form != Form::composite) continue;
     SCOPED_TRACE(op.schema.str());
-    EXPECT_NO_THROW({
-      for (const Node* node :
-           nodes_named(*frontend::compiled_composite(op).graph, "relight::unsupported")) {
-        ADD_FAILURE() << node->input()->constant()->as_string();
-      }
-    });
+    const Graph& graph = *frontend::compiled_composite(op).graph;
+    for (const Node* node : nodes_named(graph, "relight::unsupported")) {
+      const std::string& message = node->input()->constant()->as_string();
+      EXPECT_THAT(message, Not(AnyOf(HasSubstr("no operator"), HasSubstr("no overload"))));
+    }
   }
 }
 

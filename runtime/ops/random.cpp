@@ -1,5 +1,7 @@
 // Random tensors and dropout. The distributions are PyTorch's, but the streams are not.
 
+#include "runtime/random.h"
+
 #include <cmath>
 #include <random>
 
@@ -12,11 +14,6 @@
 namespace relight {
 namespace {
 
-std::mt19937_64& generator() {
-  thread_local std::mt19937_64 engine(std::random_device{}());
-  return engine;
-}
-
 constexpr auto random_layout = []<class Size>(const SizesOf<Size>& sizes,
                                               std::optional<DType> dtype) {
   const DType chosen = dtype.value_or(DType::float32);
@@ -28,7 +25,7 @@ template <class Draw>
 void fill_with_draws(const Tensor& result, Draw draw) {
   const Tensor draws = Tensor::empty(DType::float64, result.sizes());
   for (double& element : std::span(draws.data<double>(), draws.numel()))
-    element = draw(generator());
+    element = draw(random_generator());
   copy_elements(result, draws);
 }
 

@@ -3,21 +3,23 @@
 #include "compiler/frontend/archive/saved_value.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/random.h"
 #include "tools/typed_calls.h"
 
 namespace relight {
 namespace {
 
 std::vector<Arguments> load_calls(const std::filesystem::path& path) {
-  const auto expect = [&](const Value& value, Value::Tag tag) -> const Value& {
-    if (value.is(tag)) return value;
-    fail("{}: expected a list with a tuple of arguments for each call, such as [(x,), (y,)]",
-         path.string());
+  const auto expect = [&](bool holds) {
+    check(holds, "{}: expected a list with a tuple of arguments for each call, as in [(x,), (y,)]",
+          path.native());
   };
   const Value saved = load_value(path);
+  expect(saved.is(Value::Tag::list));
   std::vector<Arguments> calls;
-  for (const Value& call : expect(saved, Value::Tag::list).as_list().items) {
-    calls.push_back(expect(call, Value::Tag::tuple).as_tuple());
+  for (const Value& call : saved.as_list().items) {
+    expect(call.is(Value::Tag::tuple));
+    calls.push_back(call.as_tuple());
   }
   return calls;
 }
@@ -25,7 +27,8 @@ std::vector<Arguments> load_calls(const std::filesystem::path& path) {
 }  // namespace
 
 std::vector<Arguments> prepare_calls(const CommonOptions& options) {
-  if (options.calls_file.empty()) return parse_calls(options.words, options.seed);
+  random_generator().seed(options.seed);
+  if (options.calls_file.empty()) return parse_calls(options.words);
   if (!options.words.empty()) {
     fail("the argument {} cannot be given together with --calls", options.words.front());
   }

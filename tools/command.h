@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,7 +35,7 @@ struct CommonOptions {
 
 using Arguments = std::vector<Value>;
 
-/// Also seeds the generator that the program's random operators draw from.
+/// First seeds the generator that random arguments and the program's operators draw from.
 std::vector<Arguments> prepare_calls(const CommonOptions& options);
 
 }  // namespace relight

@@ -36,11 +36,10 @@ CLI::Validator within(int64_t least, int64_t most = std::numeric_limits<int64_t>
 
 CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
                       const std::string& help) {
-  const auto assign = [&path, name](const std::string& text) {
-    check(!text.empty(), "{}: the file name is empty", name);
-    path = text;
+  const auto complain = [](const std::string& text) -> std::string {
+    return text.empty() ? "the file name is empty" : "";
   };
-  return command.add_option_function<std::string>(name, assign, help)->type_name("FILE");
+  return command.add_option(name, path, help)->check(complain)->type_name("FILE");
 }
 
 CLI::Option* add_count(CLI::App& command, const std::string& name, auto& count,

@@ -7,6 +7,7 @@
 #include "runtime/containers.h"
 #include "runtime/element.h"
 #include "runtime/error.h"
+#include "runtime/random.h"
 #include "runtime/scanner.h"
 #include "tools/npy.h"
 #include "tools/short_dtype.h"
@@ -18,9 +19,8 @@ constexpr std::string_view call_separator = "then";
 /// Small enough to index almost any embedding.
 constexpr int largest_random_integer = 9;
 
-using Generator = std::mt19937_64;
-
-Tensor random_tensor(DType dtype, Sizes sizes, Generator& generator) {
+Tensor random_tensor(DType dtype, Sizes sizes) {
+  std::mt19937_64& generator = random_generator();
   Tensor tensor = Tensor::empty(dtype, std::move(sizes));
   std::normal_distribution<float> normal;
   std::uniform_int_distribution<int> uniform(0,
@@ -55,11 +55,8 @@ bool is_bare_string(std::string_view word) {
 
 class ArgumentParser {
  public:
-  ArgumentParser(std::string_view word, Generator& generator)
-      : word_(word),
-        name_(fmt::format("argument {}", word)),
-        scanner_(word, name_),
-        generator_(generator) {}
+  explicit ArgumentParser(std::string_view word)
+      : word_(word), name_(fmt::format("argument {}", word)), scanner_(word, name_) {}
 
   Value parse() {
     if (names_a_file(word_)) return load_file(word_);
@@ -106,7 +103,7 @@ class ArgumentParser {
     Sizes sizes;
     scanner_.expect("[");
     scanner_.items_until("]", [&] { sizes.push_back(scanner_.integer()); });
-    return random_tensor(element_type, std::move(sizes), generator_);
+    return random_tensor(element_type, std::move(sizes));
   }
 
   DType dtype() {
@@ -121,19 +118,17 @@ class ArgumentParser {
   std::string_view word_;
   std::string name_;
   Scanner scanner_;
-  Generator& generator_;
 };
 
 }  // namespace
 
-std::vector<Arguments> parse_calls(std::span<const std::string> words, uint64_t seed) {
-  Generator generator(seed);
+std::vector<Arguments> parse_calls(std::span<const std::string> words) {
   std::vector<Arguments> calls(1);
   for (const std::string& word : words) {
     if (word == call_separator) {
       calls.emplace_back();
     } else {
-      calls.back().push_back(ArgumentParser(word, generator).parse());
+      calls.back().push_back(ArgumentParser(word).parse());
     }
   }
   return calls;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +10,6 @@ namespace relight {
 
 /// Reads calls from the command line: a word for each argument, and the word `then` between calls.
 /// docs/command.md has the notation. No words make one call without arguments.
-std::vector<Arguments> parse_calls(std::span<const std::string> words, uint64_t seed);
+std::vector<Arguments> parse_calls(std::span<const std::string> words);
 
 }  // namespace relight

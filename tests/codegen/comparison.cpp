@@ -68,29 +68,6 @@ bool is_nan(DType dtype, uint64_t bits) {
   return (bits & (float_bits(dtype, -0.0) - 1)) > float_bits(dtype, INFINITY);
 }
 
-std::vector<uint64_t> special_values(DType dtype) {
-  if (dtype == DType::boolean) return {0, 1};
-  std::vector<uint64_t> values;
-  const uint64_t width = 8 * item_size(dtype);
-  const uint64_t sign = uint64_t{1} << (width - 1);
-  if (!is_floating(dtype)) {
-    for (const uint64_t value :
-         std::vector<uint64_t>{0, 1, 2, 3, 7, width - 1, width, width + 1, sign - 1, sign}) {
-      values.insert(values.end(), {value, -value});
-    }
-    return values;
-  }
-  // Among them are ties of float16 and bfloat16, and the limits of integers, exp and sin.
-  for (const double value :
-       {0.0, 0.5, 1.0, 1.5, 2.5, 4.0, 0x1.002p0, 0x1.03p0, 0x1p-25, 0x1p-126, 88.72, 103.9, 65520.0,
-        0x1p18, 0x1p31, 0x1p63, 1e30, double{INFINITY}, double{NAN}}) {
-    values.insert(values.end(), {float_bits(dtype, value), float_bits(dtype, -value)});
-  }
-  const uint64_t largest = float_bits(dtype, INFINITY) - 1;
-  values.insert(values.end(), {1, sign | 1, largest, sign | largest});
-  return values;
-}
-
 /// Any bits for one value in four, and otherwise an everyday number.
 uint64_t random_value(DType dtype, std::mt19937_64& random) {
   if (dtype == DType::boolean) return random() % 2;
@@ -181,6 +158,29 @@ void run_compiled(Launch launch, const std::deque<FencedBuffer>& buffers, int64_
 }
 
 }  // namespace
+
+std::vector<uint64_t> special_values(DType dtype) {
+  if (dtype == DType::boolean) return {0, 1};
+  std::vector<uint64_t> values;
+  const uint64_t width = 8 * item_size(dtype);
+  const uint64_t sign = uint64_t{1} << (width - 1);
+  if (!is_floating(dtype)) {
+    for (const uint64_t value :
+         std::vector<uint64_t>{0, 1, 2, 3, 7, width - 1, width, width + 1, sign - 1, sign}) {
+      values.insert(values.end(), {value, -value});
+    }
+    return values;
+  }
+  // Among them are ties of float16 and bfloat16, and the limits of integers, exp and sin.
+  for (const double value :
+       {0.0, 0.5, 1.0, 1.5, 2.5, 4.0, 0x1.002p0, 0x1.03p0, 0x1p-25, 0x1p-126, 88.72, 103.9, 65520.0,
+        0x1p18, 0x1p31, 0x1p63, 1e30, double{INFINITY}, double{NAN}}) {
+    values.insert(values.end(), {float_bits(dtype, value), float_bits(dtype, -value)});
+  }
+  const uint64_t largest = float_bits(dtype, INFINITY) - 1;
+  values.insert(values.end(), {1, sign | 1, largest, sign | largest});
+  return values;
+}
 
 testing::AssertionResult matches_evaluator(const Nest& nest, Fill fill, int64_t begin,
                                            int64_t end) {

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include <gtest/gtest.h>
 
 #include "tests/codegen/kernels.h"
 
 namespace relight {
+
+/// Their bits, of which only the element's width counts.
+std::vector<uint64_t> special_values(DType dtype);
 
 /// With `special`, the first two inputs start with every pair of their dtypes' special values.
 enum class Fill : uint8_t { random, special };

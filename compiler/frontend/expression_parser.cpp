@@ -329,13 +329,15 @@ Expression ExpressionParser::strings() {
   return call;
 }
 
-void ExpressionParser::format_fields(const StringLiteral& literal, std::string& text,
+void ExpressionParser::format_fields(const StringLiteral& part, std::string& text,
                                      Expression& call) {
-  std::string_view rest = literal.body;
+  std::string_view rest = part.body;
   for (size_t brace = 0; (brace = rest.find_first_of("{}")) != std::string_view::npos;) {
-    text += literal.decode(rest.substr(0, brace));
+    text += part.decode(rest.substr(0, brace));
     if (brace + 1 < rest.size() && rest[brace + 1] == rest[brace]) {
-      text += rest[brace];
+      // `format` has no escapes, so the brace is an argument.
+      append(call, literal(std::string(1, rest[brace]), peek()));
+      text += "{}";
       rest.remove_prefix(brace + 2);
       continue;
     }
@@ -348,7 +350,7 @@ void ExpressionParser::format_fields(const StringLiteral& literal, std::string& 
     text += "{}";
     rest.remove_prefix(end + 1);
   }
-  text += literal.decode(rest);
+  text += part.decode(rest);
 }
 
 Expression ExpressionParser::annotation() { return unquote(expression()); }

@@ -72,7 +72,7 @@ class ExpressionParser {
   Expression comprehension(Expression entry);
   Expression number();
   Expression strings();
-  void format_fields(const StringLiteral& literal, std::string& text, Expression& call);
+  void format_fields(const StringLiteral& part, std::string& text, Expression& call);
   Expression unquote(Expression type);
 
   Expression literal(Value value, const Token& token) const;

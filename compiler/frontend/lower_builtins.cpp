@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "compiler/frontend/conversion.h"
 #include "compiler/frontend/lowering.h"
@@ -48,6 +49,16 @@ constexpr auto builtins = std::to_array<Builtin>({
     {"complex", "aten::Complex"},
 });
 
+Var* dict_of_keywords(Emitter& emit, const CallArguments& arguments) {
+  std::vector<Var*> entries;
+  std::vector<TypePtr> types;
+  for (const auto& [name, value] : arguments.keywords) {
+    entries.insert(entries.end(), {emit.constant(std::string(name)), value});
+    types.push_back(value->type);
+  }
+  return emit.dict(entries, Type::string(), unify(types));
+}
+
 }  // namespace
 
 void Lowering::expect_count(Expressions arguments, size_t least, size_t most) {
@@ -84,6 +95,7 @@ Var* Lowering::special_form(std::string_view path, Expressions arguments, const 
     expect_count(arguments, 1, 1);
     return value(arguments[0]);
   }
+  if (path == "torch.Size") return builtin_function("list", arguments);
   if (path == "torch._assert") {
     expect_count(arguments, 2, 2);
     assertion(arguments);
@@ -104,6 +116,9 @@ Var* Lowering::builtin_function(std::string_view name, Expressions arguments) {
     expect_count(arguments, 1, 1);
     return list_of(iterable(arguments[0]));
   }
+  if (name == "range" || name == "zip" || name == "enumerate") {
+    emit_.fail("{} can only be looped over, or given to list()", name);
+  }
   const auto* builtin = std::ranges::find(builtins, name, &Builtin::name);
   if (builtin == builtins.end()) return nullptr;
   const CallArguments given = call_arguments(arguments);
@@ -117,6 +132,12 @@ Var* Lowering::builtin_function(std::string_view name, Expressions arguments) {
       return emit_.constant(std::ssize(type.elements()));
     if (name == "abs" && type.is(Type::Kind::tensor)) return emit_.call("aten::abs", {only});
   }
+  if ((name == "min" || name == "max") && given.positional.size() > 2 && given.keywords.empty()) {
+    return std::accumulate(
+        given.positional.begin() + 1, given.positional.end(), given.positional[0],
+        [&](Var* best, Var* next) { return emit_.call(builtin->op, {best, next}); });
+  }
+  if (name == "dict" && given.positional.empty()) return dict_of_keywords(emit_, given);
   return apply_operator(builtin->op, given);
 }
 

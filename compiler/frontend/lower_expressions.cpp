@@ -241,9 +241,7 @@ Var* Lowering::binary(std::string_view symbol, Var* left, Var* right) {
   const bool is_tuple = right->type->is(Type::Kind::tuple);
   if (left->type->is(Type::Kind::object)) return call_method(op.method, {left, right});
   if (symbol == "%" && left->type->is(Type::Kind::string)) {
-    std::vector<Var*> arguments = is_tuple ? emit_.items(right) : std::vector{right};
-    arguments.insert(arguments.begin(), left);
-    return emit_.call("aten::percentFormat", arguments);
+    return apply_operator("aten::percentFormat", {{left, right}});
   }
   if (symbol == "+" && left->type->is(Type::Kind::tuple) && is_tuple) {
     std::vector<Var*> items = emit_.items(left);
@@ -261,6 +259,11 @@ Var* Lowering::apply_operator(std::string_view name, const CallArguments& argume
   Var* left = arguments.positional[0];
   Var* right = arguments.positional[1];
   if (name == "aten::floordiv" && left->type->is(Type::Kind::tensor)) name = "aten::floor_divide";
+  if (name == "aten::percentFormat" && right->type->is(Type::Kind::tuple)) {
+    std::vector<Var*> spread = emit_.items(right);
+    spread.insert(spread.begin(), left);
+    return emit_.call(name, spread);
+  }
   if (right->type->is(Type::Kind::none) && (name == "aten::__is__" || name == "aten::__isnot__")) {
     Var* is_none = instance_test({}, left, right->type).value;
     return name == "aten::__is__" ? is_none : emit_.call("aten::__not__", {is_none});

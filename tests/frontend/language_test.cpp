@@ -40,7 +40,14 @@ TEST(Language, ReadsEveryKindOfLiteral) {
   EXPECT_EQ(evaluate("0x1F, 0b11, 1_000, -9223372036854775808"),
             "(31, 3, 1000, -9223372036854775808)");
   EXPECT_EQ(evaluate(R"('a\'' "\x41\303\251\u2713" r'\n' '''"''')"), "a'Aé✓\\n\"");
-  EXPECT_EQ(evaluate("f'{1 + 2} and {[4][0]}'"), "3 and 4");
+  EXPECT_EQ(evaluate("f'{1 + 2} and {[4][0]}{{}}'"), "3 and 4{}");
+  EXPECT_EQ(evaluate("'%d %s' % (1, 'a') + torch.percentFormat(' %d%d', (2, 3))"), "1 a 23");
+}
+
+TEST(Language, HasPythonsBuiltInFunctions) {
+  EXPECT_EQ(evaluate("max(1, 3, 2), min([4, 5]), abs(-6), len((7, 'a')), int('8'), bool([0])"),
+            "(3, 4, 6, 2, 8, True)");
+  EXPECT_EQ(evaluate("dict(a=1, b=2)['b'], torch.Size((3, 4))"), "(2, [3, 4])");
 }
 
 TEST(Language, AcceptsFilesAsEditorsSaveThem) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "compiler/frontend/archive/unpickler.h"
 #include "compiler/frontend/library.h"
 #include "runtime/error.h"
@@ -113,7 +115,12 @@ class ArchiveProgram final : public Program {
     return names;
   }
 
-  Method compile(std::string_view name) override { return library_->method(class_name(), name); }
+  Method compile(std::string_view name) override {
+    const std::vector<std::string> names = method_names();
+    check(std::ranges::find(names, name) != names.end(),
+          "the model has no method '{}'; it has [{}]", name, fmt::join(names, ", "));
+    return library_->method(class_name(), name);
+  }
 
  private:
   const std::string& class_name() const { return self_.as_object().type()->name(); }

@@ -1,6 +1,7 @@
 #include "tools/display.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/containers.h"
 #include "runtime/element.h"
@@ -101,6 +102,9 @@ std::string display(const Value& value) {
   switch (value.tag()) {
     case Value::Tag::tensor:
       return tensor_text(value.as_tensor());
+    case Value::Tag::floating:
+      // TorchScript would print 0.1 with seventeen digits.
+      return std::isfinite(value.as_float()) ? to_json(value) : to_text(value);
     case Value::Tag::string:
       return to_json(value);
     case Value::Tag::tuple:

@@ -1,6 +1,7 @@
 #include "tools/output_file.h"
 
 #include <cerrno>
+#include <cstdio>
 #include <fstream>
 #include <system_error>
 
@@ -38,13 +39,22 @@ void check_writable(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
+  // Replacing the file behind /dev/stdout would lose what has been printed to it.
+  if (std::error_code unrelated; fs::equivalent(path, "/dev/stdout", unrelated)) {
+    fmt::print("{}", contents);
+    return;
+  }
   if (fs::is_other(path)) {
+    std::fflush(stdout);
     if (!try_writing(path, contents)) fail_writing(path, errno);
     return;
   }
   const fs::path destination = destination_of(path);
   const fs::path draft = destination.parent_path() / fmt::format(".relight-{}", getpid());
-  if (try_writing(draft, contents) && rename(draft.c_str(), destination.c_str()) == 0) return;
+  if (try_writing(draft, contents)) {
+    if (fs::exists(destination)) fs::permissions(draft, fs::status(destination).permissions());
+    if (rename(draft.c_str(), destination.c_str()) == 0) return;
+  }
   const int reason = errno;
   unlink(draft.c_str());
   fail_writing(path, reason);

@@ -37,7 +37,7 @@ class TypedArguments : public CommandFixture {
 };
 
 TEST_F(TypedArguments, PrintAsTheyAreTyped) {
-  for (const char* word : {"3", "-3", "0.5", "-0.5", "-inf", "True", "None", "[1, 2]", "[]", "(1,)",
+  for (const char* word : {"3", "-3", "0.1", "-2.0", "-inf", "True", "None", "[1, 2]", "[]", "(1,)",
                            R"("a, b [c]")", R"({"k": [(1, "x.npy"), None]})"}) {
     EXPECT_EQ(echo({word}), word + std::string("\n"));
   }

@@ -154,6 +154,18 @@ TEST_F(Command, WritesThroughALink) {
   EXPECT_THAT(read_file(target), HasSubstr("compilations"));
 }
 
+TEST_F(Command, KeepsThePermissionsOfAFileThatItReplaces) {
+  constexpr auto owner_only = std::filesystem::perms::owner_all;
+  std::filesystem::permissions(folder().write("stats.json", ""), owner_only);
+  stats(chain, {"f32[1]"});
+  EXPECT_EQ(std::filesystem::status(folder().path("stats.json")).permissions(), owner_only);
+}
+
+TEST_F(Command, WritesToStandardOutputAfterTheResults) {
+  EXPECT_THAT(run_source(chain, {"f32[0]", "--stats", "/dev/stdout"}).out,
+              testing::StartsWith("f32[0]\n{\"compilations\":0,"));
+}
+
 TEST_F(Command, SeedsTheProgramsRandomOperators) {
   const auto draw = [&](const char* seed) {
     return run_source("def forward():\n    return torch.rand([4])\n", {"--seed", seed}).out;

@@ -258,9 +258,19 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
   return Algebra::sum(std::move(terms));
 }
 
+namespace {
+
+/// Arithmetic on a constant such as a slice's "no end" would wrap around.
+constexpr int64_t huge = int64_t{1} << 62;
+
+bool is_huge(int64_t constant) { return constant > huge || constant < -huge; }
+
+}  // namespace
+
 SymInt floor_div(const SymInt& a, const SymInt& b) {
   if (a.is_constant() && b.is_constant()) return floor_div(a.constant_, b.constant_);
   if (identical(b, 0)) return 0;
+  if (is_huge(a.constant_) || is_huge(b.constant_)) return Algebra::from_factor({nullptr, a, b});
   auto [quotient, rest] = a.split_multiples(b);
   if (rest.bounds().min >= 0 && provably_at_most(rest + 1, b)) return quotient;
   if (rest.is_constant() && b.is_constant()) return quotient + floor_div(rest, b);
@@ -277,8 +287,6 @@ bool provably_below(const SymInt& a, int64_t margin, const SymInt& b) {
   const Interval high = b.bounds();
   if (__int128{low.max} + margin <= high.min) return true;
 
-  // The difference would wrap around for a constant such as a slice's "no end".
-  constexpr int64_t huge = int64_t{1} << 62;
   if (low.min > huge || low.max < -huge || high.min > huge || high.max < -huge) return false;
   if ((b - a).bounds().min >= margin) return true;
 

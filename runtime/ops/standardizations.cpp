@@ -65,7 +65,8 @@ void define_spreads(Registry& registry) {
 }
 
 void define_softmax(Registry& registry) {
-  registry.add(pointwise("relight::exp_difference(Tensor self, Tensor peak) -> Tensor", {},
+  registry.add(pointwise("relight::exp_difference(Tensor self, Tensor peak) -> Tensor",
+                         {.domain = Domain::floating},
                          [](Expr x, Expr peak) { return exp(x - peak); }));
   const std::string_view inner = "(Tensor self, int dim, bool half_to_float)";
   add_composites(registry, {{"_softmax"}, {inner}}, R"(

@@ -18,7 +18,7 @@ void define_attention(Registry& registry) {
                 "return self.masked_fill(ops.relight.diagonal_numbers(self) < diagonal, 0)"));
 
   // Repeats each head of a key or a value for all the query's heads that share it.
-  registry.add(composite("relight::share_heads(Tensor(a) self, Tensor query) -> Tensor(a)", R"(
+  registry.add(composite("relight::share_heads(Tensor self, Tensor query) -> Tensor", R"(
       heads = torch.arange(query.size(-3)) // (query.size(-3) // self.size(-3))
       return self.index_select(-3, heads)
   )"));

@@ -24,6 +24,7 @@ const Registry& Registry::builtin() {
              define_ordering,
              define_products,
              define_convolutions,
+             define_pooling,
              define_batch_norm,
              define_recurrent,
              define_attention,

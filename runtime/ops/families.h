@@ -22,6 +22,7 @@ void define_rearranging(Registry& registry);
 void define_ordering(Registry& registry);
 void define_products(Registry& registry);
 void define_convolutions(Registry& registry);
+void define_pooling(Registry& registry);
 void define_batch_norm(Registry& registry);
 void define_recurrent(Registry& registry);
 void define_attention(Registry& registry);

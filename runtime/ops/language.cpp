@@ -86,19 +86,29 @@ std::string format_field(char specifier, const Value& value) {
   }
 }
 
+/// What follows the format string. Saved programs pass it as one tuple.
+std::vector<Value> format_operands(Arguments arguments) {
+  if (arguments.size() == 2 && arguments[1].is(Value::Tag::tuple)) return arguments[1].as_tuple();
+  std::vector<Value> operands;
+  for (size_t index = 1; index < arguments.size(); ++index) operands.push_back(arguments[index]);
+  return operands;
+}
+
 /// The `%` operator.
 std::string format_percents(Arguments arguments) {
+  const std::vector<Value> operands = format_operands(arguments);
   std::string_view rest = arguments[0].as_string();
   std::string text;
-  size_t next = 1;
-  for (size_t at = 0; (at = rest.find('%')) != std::string_view::npos; rest.remove_prefix(at + 2)) {
+  size_t next = 0;
+  for (size_t at = rest.find('%'); at != std::string_view::npos; at = rest.find('%')) {
     check(at + 1 < rest.size(), "incomplete format specifier");
     const char specifier = rest[at + 1];
-    check(specifier == '%' || next < arguments.size(), "too few arguments for the format string");
-    text.append(rest.substr(0, at))
-        .append(specifier == '%' ? "%" : format_field(specifier, arguments[next++]));
+    check(specifier == '%' || next < operands.size(), "too few arguments for the format string");
+    text.append(rest.substr(0, at));
+    text.append(specifier == '%' ? "%" : format_field(specifier, operands[next++]));
+    rest.remove_prefix(at + 2);
   }
-  check(next == arguments.size(), "too many arguments for the format string");
+  check(next == operands.size(), "too many arguments for the format string");
   return text.append(rest);
 }
 

@@ -261,6 +261,13 @@ void define_numbers(Registry& registry) {
       "aten::hex(int i) -> str", [](int64_t number) { return fmt::format("{:#x}", number); },
       never_fails));
   registry.add(opaque(
+      "aten::oct(int i) -> str",
+      [](int64_t number) {
+        std::string text = fmt::format("{:o}", number);
+        return text.insert(number < 0 ? 1 : 0, "0o");
+      },
+      never_fails));
+  registry.add(opaque(
       "aten::bin(int i) -> str", [](int64_t number) { return fmt::format("{:#b}", number); },
       never_fails));
 }

@@ -137,7 +137,8 @@ struct SymIntAlgebra {
     for (const Term& term : all_terms(value)) {
       const auto& own = term.factors;
       const bool divides = own.empty() || floor_mod(term.coefficient, scale) == 0;
-      if (divides && std::includes(own.begin(), own.end(), factors.begin(), factors.end(), precedes)) {
+      if (divides &&
+          std::includes(own.begin(), own.end(), factors.begin(), factors.end(), precedes)) {
         Term& part = quotient.emplace_back(Term{floor_div(term.coefficient, scale), {}});
         std::set_difference(own.begin(), own.end(), factors.begin(), factors.end(),
                             std::back_inserter(part.factors), precedes);
@@ -153,10 +154,10 @@ struct SymIntAlgebra {
     for (const Term& term : terms(value)) {
       int64_t running = term.coefficient;
       for (const Factor& factor : term.factors) {
-        running = wrapping_multiply(running, factor.symbol != nullptr
-                                                 ? value_of(*factor.symbol)
-                                                 : floor_div(evaluate(factor.numerator, value_of),
-                                                             evaluate(factor.denominator, value_of)));
+        running = wrapping_multiply(
+            running, factor.symbol != nullptr ? value_of(*factor.symbol)
+                                              : floor_div(evaluate(factor.numerator, value_of),
+                                                          evaluate(factor.denominator, value_of)));
       }
       total = wrapping_add(total, running);
     }
@@ -206,7 +207,8 @@ int64_t SymInt::hint() const {
 }
 
 int64_t SymInt::evaluate_terms(const int64_t* symbol_values) const {
-  return Algebra::evaluate(*this, [=](const Symbol& symbol) { return symbol_values[symbol.index]; });
+  return Algebra::evaluate(*this,
+                           [=](const Symbol& symbol) { return symbol_values[symbol.index]; });
 }
 
 Interval SymInt::bounds() const {

@@ -1,0 +1,48 @@
+#pragma once
+
+// Random arguments for any schema: first as the optimizer knows them, over a few symbols, and then
+// as values for any choice of those symbols.
+
+#include <array>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "runtime/operator/operator.h"
+
+namespace relight {
+
+class RandomCalls {
+ public:
+  static constexpr size_t symbol_count = 3;
+  using Valuation = std::array<int64_t, symbol_count>;
+
+  explicit RandomCalls(uint32_t seed);
+
+  SymbolTable& symbols() { return symbols_; }
+  Valuation hints() const;
+  Valuation other_valuation();
+
+  /// Empty where the schema has a type that cannot be drawn.
+  std::optional<std::vector<Fact>> facts(const Schema& schema);
+  /// Tensors get storages of their own, which hold small numbers.
+  Value instantiate(const Fact& fact, const Valuation& valuation);
+
+ private:
+  int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+  std::optional<Fact> fact(const Type& type, std::string_view name);
+  SymInt size();
+  SymInt integer(std::string_view name);
+  SymLayout layout(std::string_view name);
+  Tensor tensor(const SymLayout& layout, const Valuation& valuation);
+
+  std::mt19937 random_;
+  SymbolTable symbols_;
+  /// Most tensors of a call share these, or few calls would be valid.
+  DType usual_dtype_;
+  SymSizes usual_sizes_;
+};
+
+Layout evaluate(const SymLayout& layout, const RandomCalls::Valuation& valuation);
+
+}  // namespace relight

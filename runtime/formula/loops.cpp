@@ -104,14 +104,14 @@ struct Sum {
 struct Least {
   template <class T>
   T operator()(T a, T b) const {
-    return a != a ? a : (a < b ? a : b);
+    return std::isnan(a) ? a : (a < b ? a : b);
   }
 };
 
 struct Greatest {
   template <class T>
   T operator()(T a, T b) const {
-    return a != a ? a : (a > b ? a : b);
+    return std::isnan(a) ? a : (a > b ? a : b);
   }
 };
 

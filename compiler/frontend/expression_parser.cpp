@@ -42,7 +42,7 @@ Precedence infix_precedence(const Token& token) {
 }
 
 template <class Number, class... Base>
-std::optional<Number> parse_number(std::string_view text, Base... base) {
+std::optional<Number> parse_number(const std::string& text, Base... base) {
   Number number{};
   const char* end = text.data() + text.size();
   const auto result = std::from_chars(text.data(), end, number, base...);

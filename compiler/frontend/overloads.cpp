@@ -87,7 +87,8 @@ bool Match::gather(const Parameter& parameter, std::span<Var* const> values) {
   if (!element || parameter.repeat > 0 || parameter.is_written || schema_->is_variadic)
     return false;
   const bool takes_ints = element->is(Type::Kind::integer);
-  if (!takes_ints && !(element->is(Type::Kind::tensor) && values.size() > 1)) return false;
+  const bool takes_tensors = element->is(Type::Kind::tensor) && values.size() > 1;
+  if (!takes_ints && !takes_tensors) return false;
   if (!values[0]->type->is_subtype_of(*element) && values.size() == 1) return false;
   int cost = 0;
   for (const Var* value : values) {

@@ -39,7 +39,7 @@ class Match {
   Var* emit_argument(Emitter& emit, const Parameter& parameter, const Filling& filling) const;
 
   const Schema* schema_;
-  SmallVector<Filling> fillings_;
+  std::vector<Filling> fillings_;
   /// What the last parameter gathers, as in `x.view(2, 3)`, or what a schema's `...` takes.
   std::span<Var* const> rest_;
   Substitution substitution_;

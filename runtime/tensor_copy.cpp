@@ -97,6 +97,20 @@ void sort_by_falling_stride(Layout& to, Layout& from) {
   }
 }
 
+/// Whether `to` gets the bytes of `from` over and over, as a product's rows get its bias.
+bool is_tiling(const Layout& to, const Layout& from) {
+  return to.dtype == from.dtype && from.rank() > 0 && from.rank() <= to.rank() &&
+         std::equal(from.sizes.rbegin(), from.sizes.rend(), to.sizes.rbegin()) &&
+         is_contiguous(to) && is_contiguous(from);
+}
+
+void copy_tiles(const Tensor& to, const Tensor& from) {
+  const int64_t item = item_size(to.dtype());
+  const int64_t tile = from.numel() * item;
+  const int64_t total = to.numel() * item;
+  for (int64_t at = 0; at < total; at += tile) std::memcpy(to.bytes() + at, from.bytes(), tile);
+}
+
 Tensor copy_with_layout(const Tensor& tensor, Layout layout) {
   Tensor copy = Tensor::empty(std::move(layout));
   copy_elements(copy, tensor);
@@ -106,6 +120,9 @@ Tensor copy_with_layout(const Tensor& tensor, Layout layout) {
 }  // namespace
 
 void copy_elements(const Tensor& to, const Tensor& from) {
+  if (to.storage() != from.storage() && is_tiling(to.layout(), from.layout())) {
+    return copy_tiles(to, from);
+  }
   Layout source = broadcast_layout(from.layout(), to.sizes());
   if (to.numel() == 0) return;
   if (may_overlap(to, from)) return copy_elements(to, clone(from));

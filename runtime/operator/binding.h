@@ -25,6 +25,7 @@ template <class T>
 using As = std::type_identity<T>;
 
 inline Ignored read(const Value& /*value*/, As<Ignored>) { return {}; }
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): arguments outlive the call.
 inline const Value& read(const Value& value, As<Value>) { return value; }
 inline bool read(const Value& value, As<bool>) { return value.as_bool(); }
 inline int64_t read(const Value& value, As<int64_t>) { return value.as_int(); }
@@ -54,6 +55,7 @@ std::vector<T> read(const Value& value, As<std::vector<T>>) {
 
 // These throw `NotInferable` where the fact tells too little.
 inline Ignored read(const Fact& /*fact*/, As<Ignored>) { return {}; }
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): arguments outlive the call.
 inline const Fact& read(const Fact& fact, As<Fact>) { return fact; }
 Value read(const Fact& fact, As<Value>);
 SymInt read(const Fact& fact, As<SymInt>);
@@ -106,8 +108,8 @@ Result call(const Lambda& lambda, Result (Lambda::*method)(Parameters...) const,
             const Source& source, const Leading&... leading) {
   using Types = std::tuple<As<std::remove_cvref_t<Parameters>>...>;
   return [&]<size_t... index>(std::index_sequence<index...>) -> Result {
-    return (lambda.*method)(
-        leading..., read(source[index], std::tuple_element_t<skipped + index, Types>{})...);
+    return (lambda.*method)(leading...,
+                            read(source[index], std::tuple_element_t<skipped + index, Types>{})...);
   }(std::make_index_sequence<sizeof...(Parameters) - skipped>{});
 }
 

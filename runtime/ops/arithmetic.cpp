@@ -54,7 +54,7 @@ void define_comparison(Registry& registry, std::string_view name, Compare compar
 }
 
 template <class Size>
-const Size& nonzero_divisor(const Size& divisor) {
+Size nonzero_divisor(const Size& divisor) {
   check(divisor != 0, "ZeroDivisionError: integer division or modulo by zero");
   return divisor;
 }

@@ -97,6 +97,7 @@ void define_to(Registry& registry) {
 Value nested_lists(const Tensor& tensor) {
   if (tensor.rank() == 0) return item(tensor);
   std::vector<Value> items;
+  items.reserve(tensor.sizes()[0]);
   for (int64_t index = 0; index < tensor.sizes()[0]; ++index) {
     items.push_back(
         nested_lists(tensor.view(without_dim(narrowed<int64_t>(tensor.layout(), 0, index, 1), 0))));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <compare>
+#include <iterator>
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
@@ -55,9 +56,8 @@ void define_reading(Registry& registry) {
 }
 
 void extend(List& list, const List& other) {
-  // By position, as the two may be one list.
-  for (size_t index = 0, count = other.items.size(); index < count; ++index)
-    list.items.push_back(other.items[index]);
+  Items more = other.items;  // The two may be one list.
+  std::ranges::move(more, std::back_inserter(list.items));
 }
 
 Value pop(List& list, int64_t index) {

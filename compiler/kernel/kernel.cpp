@@ -1,5 +1,6 @@
 #include "compiler/kernel/kernel.h"
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -16,24 +17,97 @@ std::string print_indices(std::span<const Index> indices) {
   return "[" + text + "]";
 }
 
+std::string print_place(const Access& access) {
+  if (access.is_number) return fmt::format("${}", access.slot);
+  std::string text = fmt::format("at ${} by {}", access.slot, print_indices(access.strides));
+  if (access.loop) {
+    text += fmt::format(" in loop {} by {}", *access.loop, print_indices(access.loop_strides));
+  }
+  if (access.lookup) text += fmt::format(" plus result {}", *access.lookup);
+  return access.is_in_place ? text + " in place" : text;
+}
+
 std::string print_accesses(std::string_view role, std::span<const Access> accesses) {
   std::string text;
   for (size_t number = 0; const Access& access : accesses) {
-    const std::string place =
-        access.is_number ? fmt::format("${}", access.slot)
-                         : fmt::format("at ${} by {}", access.slot, print_indices(access.strides));
-    text += fmt::format("{} {} : {} {}\n", role, number++, dtype_name(access.dtype), place);
+    text += fmt::format("{} {} : {} {}\n", role, number++, dtype_name(access.dtype),
+                        print_place(access));
   }
   return text;
+}
+
+std::string print_heading(const Kernel& kernel) {
+  std::string text =
+      fmt::format("kernel over {} with {} slots", print_indices(kernel.axes), kernel.slot_count);
+  if (kernel.vectorizes_loops) text += ", vectorizing loops";
+  if (kernel.lanes != 0) text += fmt::format(", in {} lanes", kernel.lanes);
+  for (size_t number = 0; const Loop& loop : kernel.loops) {
+    text += fmt::format("\nloop {} over {}", number++, print_indices(loop.extents));
+  }
+  return text + "\n";
+}
+
+std::string on_one_line(const Formula& formula) {
+  std::string text;
+  for (const char letter : formula.str()) text += letter == '\n' ? "; " : std::string(1, letter);
+  return text.substr(0, text.size() - 2);
+}
+
+std::string print_reductions(const Kernel& kernel) {
+  std::string text;
+  for (size_t input = kernel.inputs.size(); const Reduction& reduction : kernel.reductions) {
+    const std::string factor =
+        reduction.factor ? fmt::format(" times result {}", *reduction.factor) : "";
+    text += fmt::format("input {} : {} reduces result {}{} in loop {} from {:#x} by {{{}}}\n",
+                        input++, dtype_name(reduction.dtype), reduction.term, factor,
+                        reduction.loop, reduction.initial, on_one_line(reduction.combine));
+  }
+  return text;
+}
+
+std::string describe_extents(std::span<const Index> extents) {
+  std::string text;
+  for (const Index& extent : extents) {
+    text += text.empty() ? "" : "x";
+    text += extent.is_slot ? "N" : std::to_string(extent.value);
+  }
+  return text;
+}
+
+/// Empty for a step that would say little about its kernel.
+std::string_view describe_step(const Kernel& kernel, const Step& step) {
+  if (step.primitive != Primitive::input) {
+    const PrimitiveInfo& primitive = info(step.primitive);
+    return primitive.kind >= PrimitiveKind::floating ? primitive.name : "";
+  }
+  if (step.immediate < kernel.inputs.size()) {
+    return kernel.inputs[step.immediate].lookup ? "lookup" : "";
+  }
+  const Reduction& reduction = kernel.reductions.at(step.immediate - kernel.inputs.size());
+  if (reduction.factor) return "dot";
+  const Primitive combine = reduction.combine.steps.back().primitive;
+  return combine == Primitive::add ? "sum" : info(combine).name;
 }
 
 }  // namespace
 
 std::string print_kernel(const Kernel& kernel) {
-  return fmt::format("kernel over {} with {} slots\n", print_indices(kernel.axes),
-                     kernel.slot_count) +
-         print_accesses("input", kernel.inputs) + print_accesses("output", kernel.outputs) +
-         kernel.body.str();
+  return print_heading(kernel) + print_accesses("input", kernel.inputs) + print_reductions(kernel) +
+         print_accesses("output", kernel.outputs) + kernel.body.str();
+}
+
+std::string describe_kernel(const Kernel& kernel) {
+  std::string name = (kernel.vectorizes_loops ? "rows_" : "map_") + describe_extents(kernel.axes);
+  for (const Loop& loop : kernel.loops) name += "_loop_" + describe_extents(loop.extents);
+
+  std::vector<std::string_view> said = {""};
+  for (const Step& step : kernel.body.steps) {
+    const std::string_view word = describe_step(kernel, step);
+    if (std::ranges::count(said, word) != 0) continue;
+    said.push_back(word);
+    name += fmt::format("_{}", word);
+  }
+  return name;
 }
 
 }  // namespace relight

@@ -4,6 +4,7 @@
 // no tensor, and so serves as the key under which compiled code is shared.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,28 +36,80 @@ struct Access {
   bool is_number = false;
   /// In elements, for each axis.
   std::vector<Index> strides;
+  /// The loop in which this input varies, or at each point of which this output is stored.
+  std::optional<uint32_t> loop;
+  /// In elements, for each extent of that loop.
+  std::vector<Index> loop_strides;
+  /// For an input: the position in `body.outputs` of an int64 number of elements to add to the
+  /// address. Its step comes before the input's, and it is in bounds at every point. If it belongs
+  /// to a loop, so does the input.
+  std::optional<uint32_t> lookup;
+  /// Set on both an input and an output that are the same memory, with the same loop and strides.
+  /// The input reads what was there before the launch.
+  bool is_in_place = false;
 
   bool operator==(const Access&) const = default;
 };
 
-/// No output overlaps an input, another output or itself, so the points may run in any order.
+/// An inner loop nest, which runs at each point of the axes. A step belongs to the loop of the
+/// inputs that it depends on, which is never more than one, or else to none.
+struct Loop {
+  /// Outermost first. There is at least one, and one in a slot may be 0.
+  std::vector<Index> extents;
+
+  bool operator==(const Loop&) const = default;
+};
+
+/// Combines a term from each point of a loop, in any order. The result belongs to no loop.
+struct Reduction {
+  uint32_t loop = 0;
+  /// Of the term and of the result. Not a 16-bit float.
+  DType dtype = DType::float32;
+  /// The bits of an identity of `combine`. Each partial total starts from it.
+  uint64_t initial = 0;
+  /// From the inputs (total, term) to the next total. Associative and commutative.
+  Formula combine;
+  /// A position in `body.outputs`. Its step belongs to `loop` or to none.
+  uint32_t term = 0;
+  /// Another such position, for a dot product of floats: `total += term * factor`, which rounds
+  /// once where the processor can. `combine` is then an addition.
+  std::optional<uint32_t> factor;
+
+  bool operator==(const Reduction&) const = default;
+};
+
+/// No output overlaps itself, another output, or an input other than in place. So the points of
+/// the axes may run in any order.
 struct Kernel {
   /// The extents, outermost first. There is at least one, and none is 0 in a launch.
   std::vector<Index> axes;
   std::vector<Access> inputs;
   std::vector<Access> outputs;
+  /// Its first outputs are stored, one for each of `outputs`. The others are terms, factors and
+  /// lookups. Its input `inputs.size() + k` is the result of reduction `k`, and that step comes
+  /// after the steps of the reduction's term and factor.
   Formula body;
   uint32_t slot_count = 0;
+  std::vector<Loop> loops;
+  std::vector<Reduction> reductions;
+  /// Whether vectors lie along the last extent of each loop, or else along the last axis.
+  bool vectorizes_loops = false;
+  /// The vectors' width, or 0 to leave it to the back end. It need not be a power of two.
+  uint32_t lanes = 0;
 
   bool operator==(const Kernel&) const = default;
 };
 
-/// Runs the points whose index on the outermost axis lies in `[begin, end)`. Where that is the only
-/// axis, `begin` is a multiple of `range_alignment`, and so is `end` unless it is the extent.
+/// Runs the points whose index on the outermost axis lies in `[begin, end)`. Where vectors lie
+/// along that axis, `begin` is a multiple of `range_alignment`, and so is `end` unless it is the
+/// extent.
 using KernelFunction = void (*)(const Slot* slots, int64_t begin, int64_t end);
 inline constexpr int64_t range_alignment = 64;
 
 /// Readable, and different for kernels that differ.
 std::string print_kernel(const Kernel& kernel);
+
+/// A short name for profilers, such as `rows_Nx12_loop_192_maximum_exp_sum`.
+std::string describe_kernel(const Kernel& kernel);
 
 }  // namespace relight

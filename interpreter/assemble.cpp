@@ -31,7 +31,7 @@ size_t slot_of(const Type& type, const std::string& attribute) {
 
 std::vector<const Constancy*> watched_flags(const Node* guard) {
   std::vector<const Constancy*> flags;
-  const auto* unchanged = std::get_if<Unchanged>(&guard->get<Exit>().check);
+  const auto* unchanged = guard->check<Unchanged>();
   for (size_t index = 0; unchanged != nullptr && index < guard->inputs().size(); ++index) {
     const Value& value = *guard->input(index)->constant();
     if (value.is_tensor()) {
@@ -177,9 +177,12 @@ class Assembler {
   }
 
   static bool is_loop_header(const Node* resume_point) {
+    const Node* earlier = resume_point->previous();
+    while (!earlier->is(NodeKind::parameters) && !earlier->is(NodeKind::resume_point)) {
+      earlier = earlier->previous();
+    }
     const Node* owner = resume_point->owner();
-    return owner != nullptr && owner->is(NodeKind::loop) &&
-           resume_point->previous()->is(NodeKind::parameters);
+    return earlier->is(NodeKind::parameters) && owner != nullptr && owner->is(NodeKind::loop);
   }
 
   void emit_plain(Opcode opcode, const Node* node) {

@@ -45,8 +45,14 @@ void CompileQueue::serve() {
     const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
-    run(job);
+    std::string failure;
+    try {
+      run(job);
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
     lock.lock();
+    if (!failure.empty()) stats_.failure = std::move(failure);
     stats_.is_busy = !jobs_.empty();
     changed_.notify_all();
   }

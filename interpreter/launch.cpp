@@ -29,7 +29,7 @@ Slot fill_slot(const SlotSource& source, Arguments inputs, const SmallVector<Ten
       return address(outputs[source.index], value);
     case SlotSource::Kind::input_number:
       return number(inputs[source.index]);
-    case SlotSource::Kind::integer:
+    default:
       break;
   }
   return {.integer = value};

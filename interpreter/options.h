@@ -25,6 +25,12 @@ struct Options {
   int threads = 0;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
+  /// Whether the graph and the alias database are checked after each pass.
+#ifdef NDEBUG
+  bool verify = false;
+#else
+  bool verify = true;
+#endif
 };
 
 /// What happened during one call.
@@ -40,6 +46,8 @@ struct CallStats {
 struct CompilerStats {
   /// Optimized versions built, those of continuations included.
   int64_t compilations = 0;
+  /// Why the latest one that failed in the background did. Its code is interpreted from then on.
+  std::string failure;
   /// Whether one is queued or under way.
   bool is_busy = false;
   std::chrono::steady_clock::time_point last_finished;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/graph.h"
+
 namespace relight {
 namespace {
 
@@ -59,10 +61,10 @@ bool absorb(Guess& guess, const Value& value) {
     widen(*spread, value.as_int());
     return true;
   }
-  if (const auto* only = std::get_if<Value>(&guess); only != nullptr && !only->is_same(value)) {
-    guess = {};
-  }
-  return !std::holds_alternative<TensorGuess>(guess);
+  if (value.is_tensor() || std::holds_alternative<TensorGuess>(guess)) return false;
+  const auto* only = std::get_if<Value>(&guess);
+  if (only == nullptr || !only->is_same(value)) guess = {};
+  return true;
 }
 
 }  // namespace
@@ -84,6 +86,10 @@ void Profile::record(uint32_t site, const Value& value) {
   } else {
     std::iter_swap(known, kinds.end() - 1);
   }
+}
+
+void Profile::blame(uint32_t site) {
+  if (site != Node::no_site) ++at(site).blames;
 }
 
 Guess Profile::guess(uint32_t site) const {

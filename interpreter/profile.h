@@ -15,7 +15,7 @@ class Profile {
   Guess guess(uint32_t site) const;
 
   /// Notes that a guard made for this site failed often enough to cost a recompilation.
-  void blame(uint32_t site) { ++at(site).blames; }
+  void blame(uint32_t site);
   int blames(uint32_t site) const { return site < sites_.size() ? sites_[site].blames : 0; }
 
  private:

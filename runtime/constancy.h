@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 namespace relight {
 
@@ -9,12 +10,18 @@ namespace relight {
 /// for good.
 class Constancy {
  public:
-  bool holds() const { return holds_.load(std::memory_order_relaxed); }
-  void begin() { holds_.store(true, std::memory_order_relaxed); }
-  void end() { holds_.store(false, std::memory_order_relaxed); }
+  bool holds() const { return state_.load(std::memory_order_relaxed) == State::holds; }
+  /// Whether it is, or was, part of the model.
+  bool has_begun() const { return state_.load(std::memory_order_relaxed) != State::never; }
+  void begin() { state_.store(State::holds, std::memory_order_relaxed); }
+  void end() {
+    if (holds()) state_.store(State::ended, std::memory_order_relaxed);
+  }
 
  private:
-  std::atomic<bool> holds_ = false;
+  enum class State : uint8_t { never, holds, ended };
+
+  std::atomic<State> state_ = State::never;
 };
 
 }  // namespace relight

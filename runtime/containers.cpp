@@ -68,7 +68,7 @@ void begin_constancy(const Value& value) {
       std::ranges::for_each(value.as_tuple(), begin_constancy);
       break;
     case Value::Tag::list:
-      if (List& list = value.as_list(); !list.constancy().holds()) {
+      if (List& list = value.as_list(); !list.constancy().has_begun()) {
         list.begin_constancy();
         std::ranges::for_each(list.items, begin_constancy);
       }

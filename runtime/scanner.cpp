@@ -130,13 +130,13 @@ Value Scanner::literal() {
 
 TypePtr Scanner::named_type(std::string_view name) {
   static const std::map<std::string_view, TypePtr> simple = {
-      {"Any", Type::any()},          {"NoneType", Type::none()},
-      {"None", Type::none()},        {"bool", Type::boolean()},
-      {"int", Type::integer()},      {"SymInt", Type::integer()},
-      {"Layout", Type::integer()},   {"ScalarType", Type::integer()},
-      {"float", Type::floating()},   {"MemoryFormat", Type::integer()},
-      {"Scalar", Type::number()},    {"str", Type::string()},
-      {"Device", Type::device()},    {"Generator", Type::any()},
+      {"Any", Type::any()},        {"NoneType", Type::none()},
+      {"None", Type::none()},      {"bool", Type::boolean()},
+      {"int", Type::integer()},    {"SymInt", Type::integer()},
+      {"Layout", Type::integer()}, {"ScalarType", Type::integer()},
+      {"float", Type::floating()}, {"MemoryFormat", Type::integer()},
+      {"Scalar", Type::number()},  {"str", Type::string()},
+      {"Device", Type::device()},  {"Generator", Type::any()},
       {"Tensor", Type::tensor()},
   };
   if (const auto found = simple.find(name); found != simple.end()) return found->second;

@@ -67,7 +67,8 @@ TypePtr Type::one_of(const std::vector<TypePtr>& alternatives) {
       }
     }
   }
-  std::ranges::stable_partition(distinct, [](const TypePtr& type) { return !type->is(Kind::none); });
+  std::ranges::stable_partition(distinct,
+                                [](const TypePtr& type) { return !type->is(Kind::none); });
   return distinct.size() == 1 ? distinct.front() : make(Kind::one_of, std::move(distinct));
 }
 
@@ -87,7 +88,8 @@ std::optional<size_t> Type::find_field(std::string_view field) const {
 bool Type::is_subtype_of(const Type& other) const {
   if (this == &other || other.is(Kind::any)) return true;
   if (is(Kind::one_of)) {
-    return std::ranges::all_of(elements_, [&](const TypePtr& t) { return t->is_subtype_of(other); });
+    return std::ranges::all_of(elements_,
+                               [&](const TypePtr& t) { return t->is_subtype_of(other); });
   }
   switch (other.kind_) {
     case Kind::one_of:

@@ -57,7 +57,7 @@ struct Report {
 
 class Benchmark {
  public:
-  Benchmark(const CommonOptions& common, std::vector<Arguments> calls)
+  Benchmark(const CommonOptions& common, std::vector<Call> calls)
       : common_(common), calls_(std::move(calls)), module_(common.model, common.engine) {
     module_.method(common.method);
   }
@@ -88,7 +88,7 @@ class Benchmark {
   }
 
   void time_each_call() {
-    for (const Arguments& arguments : calls_) {
+    for (const Call& arguments : calls_) {
       const bool is_first = report_.first_call_seconds == 0;
       // The first call pays for compiling the method's source.
       const Clock::time_point start = is_first ? loaded_ : Clock::now();
@@ -113,17 +113,17 @@ class Benchmark {
   }
 
   double time_batch(int64_t passes) {
-    std::vector<Arguments> batch;
+    std::vector<Call> batch;
     for (int64_t pass = 0; pass < passes; ++pass) {
       batch.insert(batch.end(), calls_.begin(), calls_.end());
     }
     const Clock::time_point start = Clock::now();
-    for (Arguments& arguments : batch) module_.call(common_.method, std::move(arguments));
+    for (Call& arguments : batch) module_.call(common_.method, std::move(arguments));
     return std::max(seconds_since(start), 1e-9);
   }
 
   const CommonOptions& common_;
-  std::vector<Arguments> calls_;
+  std::vector<Call> calls_;
   Clock::time_point opened_ = Clock::now();
   Module module_;
   Clock::time_point loaded_ = Clock::now();
@@ -158,7 +158,7 @@ void print_json(const Report& report) {
 }  // namespace
 
 ExitStatus bench_command(const CommonOptions& common, const BenchOptions& options) {
-  std::vector<Arguments> calls = prepare_calls(common);
+  std::vector<Call> calls = prepare_calls(common);
   check(!calls.empty(), "{}: there are no calls to time", common.calls_file.string());
   Benchmark benchmark(common, std::move(calls));
   try {

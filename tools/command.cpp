@@ -9,14 +9,14 @@
 namespace relight {
 namespace {
 
-std::vector<Arguments> load_calls(const std::filesystem::path& path) {
+std::vector<Call> load_calls(const std::filesystem::path& path) {
   const auto expect = [&](bool holds) {
     check(holds, "{}: expected a list with a tuple of arguments for each call, as in [(x,), (y,)]",
           path.native());
   };
   const Value saved = load_value(path);
   expect(saved.is(Value::Tag::list));
-  std::vector<Arguments> calls;
+  std::vector<Call> calls;
   for (const Value& call : saved.as_list().items) {
     expect(call.is(Value::Tag::tuple));
     calls.push_back(call.as_tuple());
@@ -26,7 +26,7 @@ std::vector<Arguments> load_calls(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::vector<Arguments> prepare_calls(const CommonOptions& options) {
+std::vector<Call> prepare_calls(const CommonOptions& options) {
   random_generator().seed(options.seed);
   if (options.calls_file.empty()) return parse_calls(options.words);
   if (!options.words.empty()) {

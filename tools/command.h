@@ -33,9 +33,9 @@ struct CommonOptions {
   Options engine;
 };
 
-using Arguments = std::vector<Value>;
+using Call = std::vector<Value>;
 
 /// First seeds the generator that random arguments and the program's operators draw from.
-std::vector<Arguments> prepare_calls(const CommonOptions& options);
+std::vector<Call> prepare_calls(const CommonOptions& options);
 
 }  // namespace relight

@@ -8,6 +8,7 @@
 
 #include "runtime/error.h"
 #include "tools/bench_command.h"
+#include "tools/opt_command.h"
 #include "tools/run_command.h"
 
 namespace relight {
@@ -67,6 +68,7 @@ void add_engine_options(CLI::App& command, Options& engine) {
   command.add_option("--disable-pass", engine.disabled_passes, "Leave a pass out; may be repeated")
       ->allow_extra_args(false)
       ->type_name("NAME");
+  command.add_flag("--verify", engine.verify, "Check the graph after each pass");
   add_count(command, "--threads", engine.threads, within(0, most_threads),
             "Threads that a kernel may use; 0 for one for each core");
   command.add_option_function<std::string>("--device", set_device, "Where tensors go")
@@ -104,6 +106,27 @@ void add_bench_options(CLI::App& command, BenchOptions& options) {
   command.add_flag("--json", options.json, "Print the report as JSON");
 }
 
+void add_opt_options(CLI::App& command, OptOptions& options) {
+  static const std::map<std::string, Emit> forms = {
+      {"graph", Emit::graph}, {"bytecode", Emit::bytecode}, {"kernels", Emit::kernels},
+      {"llvm", Emit::llvm},   {"asm", Emit::assembly},      {"ptx", Emit::ptx}};
+  const auto set_emit = [&](const std::string& form) { options.emit = forms.at(form); };
+  command.add_option_function<std::string>("--emit", set_emit, "What to print")
+      ->check(CLI::IsMember(forms))
+      ->default_str("graph");
+  command.add_option("--after", options.after, "Stop after this pass; or `baseline`, or `each`")
+      ->type_name("PASS");
+  command.add_option("--passes", options.passes, "Run these passes and rules, not the pipeline")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  command.add_option("--continuation", options.continuation, "Start from this resume point")
+      ->check(within(0))
+      ->type_name("N");
+  add_count(command, "--sm", options.compute_capability, within(1),
+            "The compute capability for PTX");
+}
+
 /// The words that no option took.
 std::vector<std::string> argument_words(const CLI::App& command) {
   std::vector<std::string> words = command.remaining();
@@ -122,10 +145,13 @@ ExitStatus dispatch(int count, char** words) {
   CommonOptions common;
   RunOptions run_options;
   BenchOptions bench_options;
+  OptOptions opt_options;
   CLI::App& run = add_command(app, "run", "Call a model and show its results", common);
   add_run_options(run, run_options);
   CLI::App& bench = add_command(app, "bench", "Time a model, from cold to settled", common);
   add_bench_options(bench, bench_options);
+  CLI::App& opt = add_command(app, "opt", "Show what the compiler makes of a model", common);
+  add_opt_options(opt, opt_options);
 
   try {
     app.parse(count, words);
@@ -139,6 +165,7 @@ ExitStatus dispatch(int count, char** words) {
   common.words = argument_words(*app.get_subcommands().front());
 
   if (bench.parsed()) return bench_command(common, bench_options);
+  if (opt.parsed()) return opt_command(common, opt_options);
   return run_command(common, run_options);
 }
 

@@ -20,7 +20,7 @@ struct Outcome {
   CallStats stats;
 };
 
-Outcome make_call(Module& module, std::string_view method, const Arguments& arguments) {
+Outcome make_call(Module& module, std::string_view method, const Call& arguments) {
   Outcome outcome;
   try {
     outcome.result = snapshot(module.call(method, arguments, &outcome.stats));
@@ -78,7 +78,7 @@ ExitStatus run_command(const CommonOptions& common, const RunOptions& options) {
   std::vector<Value> results;
   std::vector<Value> stats;
   int64_t number = 0;
-  for (const Arguments& arguments : prepare_calls(common)) {
+  for (const Call& arguments : prepare_calls(common)) {
     for (int64_t repetition = 0; repetition < options.repeat; ++repetition) {
       const Outcome outcome = make_call(module, common.method, arguments);
       ++number;
@@ -94,6 +94,9 @@ ExitStatus run_command(const CommonOptions& common, const RunOptions& options) {
     }
   }
 
+  if (const std::string failure = module.compiler_stats().failure; !failure.empty()) {
+    fmt::print(stderr, "relight: some code was left to the interpreter: {}\n", failure);
+  }
   if (!options.out_file.empty()) write_file(options.out_file, save_value(Value::list(results)));
   if (!options.stats_file.empty()) {
     const Value report = record(

@@ -122,8 +122,8 @@ class ArgumentParser {
 
 }  // namespace
 
-std::vector<Arguments> parse_calls(std::span<const std::string> words) {
-  std::vector<Arguments> calls(1);
+std::vector<Call> parse_calls(std::span<const std::string> words) {
+  std::vector<Call> calls(1);
   for (const std::string& word : words) {
     if (word == call_separator) {
       calls.emplace_back();

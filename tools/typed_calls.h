@@ -10,6 +10,6 @@ namespace relight {
 
 /// Reads calls from the command line: a word for each argument, and the word `then` between calls.
 /// docs/command.md has the notation. No words make one call without arguments.
-std::vector<Arguments> parse_calls(std::span<const std::string> words);
+std::vector<Call> parse_calls(std::span<const std::string> words);
 
 }  // namespace relight

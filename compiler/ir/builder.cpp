@@ -94,6 +94,7 @@ Node* Cloner::clone(const Node* node, Builder& builder) {
   copy->attribute = node->attribute;
   copy->location = relocate(node->location, builder.location);
   copy->site = node->site;
+  copy->is_blamed = node->is_blamed;
   for (const Block* block : node->blocks()) {
     Block* block_copy = copy->add_block();
     Builder nested(block_copy);

@@ -15,7 +15,9 @@ constexpr uint64_t append_gap = uint64_t{1} << 36;
 Var::Var(Node* node, uint32_t id, TypePtr static_type)
     : type(std::move(static_type)), node_(node), id_(id) {}
 
-size_t Var::index() const { return std::ranges::find(node_->outputs(), this) - node_->outputs().begin(); }
+size_t Var::index() const {
+  return std::ranges::find(node_->outputs(), this) - node_->outputs().begin();
+}
 
 void Var::replace_uses_with(Var* other) {
   if (other == this) return;
@@ -122,7 +124,8 @@ void Node::take_position() {
 
 void Node::erase() {
   for (Block* block : blocks_) {
-    for (Node* node = block->tail(); node != nullptr;) std::exchange(node, node->previous_)->erase();
+    for (Node* node = block->tail(); node != nullptr;)
+      std::exchange(node, node->previous_)->erase();
   }
   assert(!has_uses());
   while (!inputs_.empty()) remove_input(inputs_.size() - 1);
@@ -178,13 +181,9 @@ std::vector<Node*> Block::nodes() const {
 
 std::vector<Node*> Block::nodes_recursively() const {
   std::vector<Node*> nodes;
-  const auto collect = [&](const auto& recurse, const Block* block) -> void {
-    for (Node* node = block->head_->next(); node != block->tail_; node = node->next()) {
-      nodes.push_back(node);
-      for (const Block* nested : node->blocks()) recurse(recurse, nested);
-    }
-  };
-  collect(collect, this);
+  for_each_within(this, [&](Node* node) {
+    if (!node->is(NodeKind::parameters) && !node->is(NodeKind::results)) nodes.push_back(node);
+  });
   return nodes;
 }
 

@@ -3,6 +3,7 @@
 // The IR: SSA with structured control flow. A graph owns all its parts until it is destroyed, so a
 // pointer to an erased node stays safe to test.
 
+#include <concepts>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -59,7 +60,8 @@ enum class NodeKind : uint8_t {
   resume_point,
   /// `(value) -> value`. The interpreter records the value; the optimizer reads a `Guess` here.
   profile,
-  /// `(checked...) -> the same, with a fact`, with a `Check` attribute. Only `Matches` has an output.
+  /// `(checked...) -> the same, with a fact`, with a `Check` attribute. Only `Matches` has an
+  /// output.
   guard,
   /// A guard bound to a resume point, with an `Exit` attribute. Its block runs if the check fails,
   /// and gives the values that are live at the resume point.
@@ -149,6 +151,13 @@ class Node {
     return std::get<T>(attribute);
   }
 
+  /// Of a `guard` or a `bail_out`, if its check is a `T`.
+  template <class T>
+  const T* check() const {
+    const auto* exit = std::get_if<Exit>(&attribute);
+    return std::get_if<T>(exit != nullptr ? &exit->check : std::get_if<Check>(&attribute));
+  }
+
   /// Null until the node is inserted, and once it is erased.
   Block* parent() const { return parent_; }
   /// The node that owns its block, which is null at the top.
@@ -172,6 +181,8 @@ class Node {
   LocationPtr location;
   /// Its entry in the profile, which every copy of a baseline node shares.
   uint32_t site = no_site;
+  /// A guard made for this site has failed too often, so nothing more is assumed here.
+  bool is_blamed = false;
 
  private:
   friend class Block;
@@ -194,6 +205,10 @@ class Node {
   Node* next_ = nullptr;
   /// Rises along the block, with gaps for insertions.
   uint64_t position_ = 0;
+};
+
+struct ProgramOrder {
+  bool operator()(const Node* a, const Node* b) const { return a->is_before(b); }
 };
 
 class Block {
@@ -249,6 +264,22 @@ class Graph {
   std::shared_ptr<SymbolTable> symbols_ = std::make_shared<SymbolTable>();
   Block* body_;
 };
+
+/// Visits the block's nodes, heads, tails and nested ones included, in the order of the text.
+template <class Visit>
+void for_each_within(const Block* block, const Visit& visit) {
+  for (Node* node = block->head(); node != nullptr; node = node->next()) {
+    visit(node);
+    for (const Block* nested : node->blocks()) for_each_within(nested, visit);
+  }
+}
+
+/// Likewise for a node and what is in its blocks.
+template <std::convertible_to<const Node*> NodePointer, class Visit>
+void for_each_within(NodePointer node, const Visit& visit) {
+  visit(node);
+  for (const Block* nested : node->blocks()) for_each_within(nested, visit);
+}
 
 /// The name of a kind other than `call` in the text form.
 std::string_view kind_name(NodeKind kind);

@@ -43,19 +43,19 @@ std::string type_text(const Var* var) {
   return var->type->str();
 }
 
-bool is_literal(const Value& value) {
-  if (value.is(Value::Tag::tuple)) return std::ranges::all_of(value.as_tuple(), is_literal);
-  if (value.is(Value::Tag::list)) return std::ranges::all_of(value.as_list().items, is_literal);
+bool is_spelled_out(const Value& value) {
+  if (value.is(Value::Tag::tuple)) return std::ranges::all_of(value.as_tuple(), is_spelled_out);
+  if (value.is(Value::Tag::list)) return std::ranges::all_of(value.as_list().items, is_spelled_out);
   return value.is_none() || value.is_number() || value.is(Value::Tag::string);
 }
 
 /// Such a constant is written where it is used.
-bool is_literal_constant(const Node* node) {
-  return node->is(NodeKind::constant) && is_literal(node->get<Value>());
+bool is_inline_constant(const Node* node) {
+  return node->is(NodeKind::constant) && is_spelled_out(node->get<Value>());
 }
 
 std::string value_text(const Value& value) {
-  if (is_literal(value) || value.is(Value::Tag::device)) return to_literal(value);
+  if (is_spelled_out(value) || value.is(Value::Tag::device)) return to_literal(value);
   if (!value.is_tensor()) return "<" + value.type()->str() + ">";
   const Tensor& tensor = value.as_tensor();
   const bool is_small = tensor.numel() <= most_printed_elements;
@@ -150,7 +150,7 @@ class Printer {
 
   void print_nodes(const Block* block, int depth) {
     for (const Node* node : block->nodes()) {
-      if (is_literal_constant(node)) continue;
+      if (is_inline_constant(node)) continue;
       const std::string outputs = definitions(node->outputs());
       line(depth, fmt::format("{}{}{}{}({})", outputs, outputs.empty() ? "" : " = ", node->name(),
                               print_attribute(node->attribute), operands(node->inputs())));
@@ -168,7 +168,7 @@ class Printer {
 
   std::string operands(std::span<Var* const> vars) {
     return joined(vars, [&](const Var* var) {
-      return is_literal_constant(var->node()) ? to_literal(*var->constant()) : name_of(var);
+      return is_inline_constant(var->node()) ? to_literal(*var->constant()) : name_of(var);
     });
   }
 

@@ -11,10 +11,12 @@ namespace relight {
 /// What goes into one slot of a launch.
 struct SlotSource {
   enum class Kind : uint8_t {
-    input_address,   ///< Of the element `value` past the first of the group's input `index`.
-    output_address,  ///< Likewise in an output.
-    input_number,    ///< The group's input `index` itself.
-    integer,         ///< `value`.
+    input_address,     ///< Of the element `value` past the first of the group's input `index`.
+    output_address,    ///< Likewise in an output,
+    scratch_address,   ///< in a scratch buffer,
+    constant_address,  ///< and in one of the plan's constants.
+    input_number,      ///< The group's input `index` itself.
+    integer,           ///< `value`.
   };
 
   Kind kind;
@@ -30,12 +32,27 @@ struct Launch {
   SymInt inner_points;
 };
 
-/// How to compute a fusion group: allocate the outputs, then make the launches in any order.
+/// Elements of one of a group's inputs. The offset counts from the input's first element.
+struct Region {
+  uint32_t input;
+  SymLayout layout;
+};
+
+/// How to compute a fusion group: allocate the outputs and the scratch, then launch in order.
 struct GroupPlan {
-  /// The values from outside the group that its kernels read.
+  /// The values from outside the group that its kernels read or write.
   std::vector<Var*> inputs;
   std::vector<SymLayout> outputs;
+  std::vector<SymLayout> scratch;
+  /// Weights, packed in the order in which a kernel reads them.
+  std::vector<Tensor> constants;
   std::vector<Launch> launches;
+
+  /// The inputs that the kernels write in place, and whose constancy they so end.
+  std::vector<uint32_t> written;
+  /// The kernels are right only if the two of each pair share no byte. Where they do, the group's
+  /// nodes are run one by one instead.
+  std::vector<std::pair<Region, Region>> disjoint;
 };
 
 /// Lowers a fusion group to kernels. The plan holds for any device.

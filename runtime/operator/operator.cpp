@@ -4,7 +4,9 @@
 
 namespace relight {
 
-bool Operator::writes() const { return std::ranges::any_of(schema.arguments, &Parameter::is_written); }
+bool Operator::writes() const {
+  return std::ranges::any_of(schema.arguments, &Parameter::is_written);
+}
 
 Value Operator::call(std::span<const Value> arguments) const {
   SmallVector<const Value*, 12> pointers;

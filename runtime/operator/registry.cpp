@@ -42,9 +42,9 @@ Operator writing_form(const Schema& functional, Schema schema, size_t target,
     if (argument.is_keyword_only) arguments += argument.name + "=";
     arguments += argument.name + ", ";
   }
-  std::string body = fmt::format("return ops.relight.{}({}, torch.{}({}))", assign,
-                                 schema.arguments[target].name, functional.name.substr(aten.size()),
-                                 arguments);
+  std::string body =
+      fmt::format("return ops.relight.{}({}, torch.{}({}))", assign, schema.arguments[target].name,
+                  functional.name.substr(aten.size()), arguments);
   return {.schema = std::move(schema), .form = Form::composite, .body = std::move(body)};
 }
 

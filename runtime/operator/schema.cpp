@@ -8,9 +8,9 @@
 namespace relight {
 namespace {
 
-/// `(a)`, `(a!)`, `(*)` or `(a -> *)`. Wildcards add nothing to what `Schema` says of containers.
+/// `(a)`, `(a!)`, `(*)` or `(a -> *)`. The arrow adds nothing to what `Schema` says of containers.
 void parse_alias_mark(Scanner& scanner, Parameter& parameter) {
-  if (!scanner.accept("*")) parameter.alias_set = scanner.word().front();
+  parameter.alias_set = scanner.word("*").front();
   parameter.is_written = scanner.accept("!") || parameter.is_written;
   if (scanner.accept("->")) scanner.word("*|");
   scanner.expect(")");

@@ -17,7 +17,8 @@ struct Parameter {
   bool is_keyword_only = false;
   /// The 2 of `int[2]`: a caller may give one number to be repeated. Otherwise 0.
   int64_t repeat = 0;
-  /// The `a` of `Tensor(a)`: a result with an argument's letter may alias it. Otherwise 0.
+  /// The `a` of `Tensor(a)`: a result with an argument's letter may alias it, and one with `*`
+  /// may alias anything. Otherwise 0.
   char alias_set = 0;
   /// `Tensor(a!)`.
   bool is_written = false;

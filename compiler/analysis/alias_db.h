@@ -1,0 +1,80 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "compiler/analysis/points_to.h"
+#include "compiler/analysis/write_index.h"
+
+namespace relight {
+
+/// Which values may share memory, and who writes it. Built once for a compilation and then updated
+/// in place, at a cost that depends on the edit and not on the graph. Passes edit through `Editor`,
+/// which makes the calls below.
+///
+/// Every answer errs on the safe side, and ignores the order of nodes unless it is given some.
+class AliasDb {
+ public:
+  explicit AliasDb(const Graph& graph);
+
+  /// Whether `a` may be `b`, overlap it, or be among what `b` holds.
+  bool may_alias(const Var* a, const Var* b) const;
+  /// Whether the value is memory that its own node allocates, and nothing else.
+  bool is_fresh(const Var* var) const;
+  /// Whether the graph may write the value, or the baseline may after an exit.
+  bool has_writers(const Var* var) const;
+  /// Whether the value may outlive the call, or be reached through an attribute or a container.
+  bool escapes(const Var* var) const;
+  /// Whether the value, or anything that it holds, has writers or escapes.
+  bool is_exposed(const Var* var) const;
+  bool may_be_reshaped(const Var* var) const;
+
+  /// How far into a value a question reaches.
+  enum class Depth : uint8_t { itself, with_contents };
+
+  /// Whether a write may come between `first` and a later arrival at `last`, which it dominates.
+  bool is_written_between(const Var* var, const Node* first, const Node* last,
+                          Depth depth = Depth::with_contents) const;
+  /// Likewise for anything that existed before the call.
+  bool is_outside_written_between(const Node* first, const Node* last) const;
+
+  /// Whether a node without blocks computes the same in front of `anchor`, in its own block, as far
+  /// as operands, uses and memory go.
+  bool can_move_before(const Node* node, const Node* anchor) const;
+
+  /// Gives the outputs of a new node, and of the nodes in its blocks, their entries: a fresh
+  /// location, or a copy of an operand's aliasing, as the node's kind or schema says.
+  void add_node(const Node* node);
+  /// After a node's operands have changed, as when a value is replaced. Updates all that derives
+  /// its aliasing from the node.
+  void update_node(const Node* node);
+  /// Before a node, with those in its blocks, is erased.
+  void remove_node(const Node* node);
+  /// Before an output is removed from its node.
+  void remove_value(const Var* var);
+
+  /// Throws `std::logic_error` if a value has no entry, an entry has no value, or a database built
+  /// afresh would know of sharing or of an effect that this one does not.
+  void lint() const;
+
+ private:
+  /// These two return whether the entry of an output changed.
+  bool analyze(const Node* node, bool from_scratch);
+  bool analyze_outputs(const Node* node);
+  void analyze_block(const Block* block, bool from_scratch);
+  void forget_loop_carried(const Var* var);
+
+  bool is_written_between(const MemoryLocations& locations, const Node* first,
+                          const Node* last) const;
+  bool overlap(const MemoryLocations& a, const MemoryLocations& b) const;
+
+  const Graph& graph_;
+  std::vector<MemoryLocations> points_to_;
+  std::vector<bool> has_entry_;
+  /// For a variable that allocates, the loops that have carried its location.
+  std::unordered_map<const Var*, std::unordered_set<const Node*>> carriers_;
+  WriteIndex writes_;
+};
+
+}  // namespace relight

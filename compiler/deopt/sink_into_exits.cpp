@@ -1,0 +1,48 @@
+#include "compiler/deopt/sink_into_exits.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace relight {
+namespace {
+
+/// These read no memory and cannot fail, so they give the same at any later time.
+bool can_be_rebuilt(const Node* node) {
+  return node->is(NodeKind::make_tuple) || node->is(NodeKind::make_list) ||
+         node->is(NodeKind::view) || node->is(NodeKind::evaluate);
+}
+
+bool is_in_exit(const Node* node) {
+  return node->owner() != nullptr && node->owner()->is(NodeKind::bail_out);
+}
+
+void sink(Editor& editor, Node* node) {
+  // One copy for each exit, so that its users there still share it.
+  std::unordered_map<const Block*, Var*> copies;
+  for (const Use& use : std::vector(node->output()->uses())) {
+    const Block* exit = use.node->parent();
+    Var*& copy = copies[exit];
+    if (copy == nullptr) {
+      copy = editor.insert(exit->head()->next(), [&](Builder& builder) {
+        return Cloner().clone(node, builder)->output();
+      });
+    }
+    editor.set_input(use.node, use.index, copy);
+  }
+  editor.erase(node);
+}
+
+}  // namespace
+
+void sink_into_exits(Editor& editor) {
+  const std::vector<Node*> nodes = editor.graph().body()->nodes_recursively();
+  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
+    Node* node = *next;
+    if (can_be_rebuilt(node) && !is_in_exit(node) &&
+        std::ranges::all_of(node->output()->uses(), is_in_exit, &Use::node)) {
+      sink(editor, node);
+    }
+  }
+}
+
+}  // namespace relight

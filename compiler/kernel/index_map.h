@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/shape/layout.h"
+
+namespace relight {
+
+/// An index that is `start`, plus `steps[axis]` for each step along an axis.
+struct AffineIndex {
+  SymInt start;
+  SymSizes steps;
+};
+
+/// For each dimension of a tensor, its index at a point of some iteration space.
+using IndexMap = SmallVector<AffineIndex>;
+
+/// Each dimension is indexed by the axis with its number.
+IndexMap identity_map(const SymSizes& sizes);
+
+/// The map into an operand that is broadcast to the tensor that `result` indexes.
+IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes);
+
+/// The map from a view into its dense base, recovered from their strides. There is none where a
+/// dimension of the view may run over from one of the base's into the next, as after `flatten`.
+std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& view);
+
+/// `outer` indexes by the dimensions that `inner` gives indices for, over `axis_count` axes.
+IndexMap compose(const IndexMap& outer, const IndexMap& inner, size_t axis_count);
+
+/// The position in storage of the element that `map` picks.
+AffineIndex storage_index(const SymLayout& layout, const IndexMap& map, size_t axis_count);
+
+bool identical(const AffineIndex& a, const AffineIndex& b);
+bool identical(const IndexMap& a, const IndexMap& b);
+
+}  // namespace relight

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/passes/editor.h"
+
+namespace relight {
+
+/// Replaces each view whose layout is known by one `prim::View` of the tensor at the start of its
+/// chain. The views in between, and the arithmetic on their bounds, are then dead.
+void collapse_views(Editor& editor, Node* node);
+
+}  // namespace relight

@@ -1,0 +1,91 @@
+#include "compiler/passes/common_subexpressions.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <boost/container_hash/hash.hpp>
+
+#include "compiler/analysis/effects.h"
+#include "compiler/analysis/facts.h"
+#include "compiler/passes/dominators.h"
+#include "runtime/containers.h"
+
+namespace relight {
+namespace {
+
+bool is_candidate(const Node* node) {
+  if (node->is(NodeKind::make_list)) return *node->output()->type == *Type::list(Type::integer());
+  return node->is(NodeKind::evaluate) || node->is(NodeKind::get_attribute) ||
+         (node->is(NodeKind::call) && !has_own_effect(node));
+}
+
+size_t hash_constant(const Value& value) {
+  if (value.is_number()) return boost::hash_value(value.to_double());
+  if (value.is_tensor()) return boost::hash_value(value.as_tensor().bytes());
+  if (value.is(Value::Tag::object)) return boost::hash_value(&value.as_object());
+  size_t seed = 0;
+  if (value.is(Value::Tag::list) && is_literal(value)) {
+    for (const Value& item : value.as_list().items) boost::hash_combine(seed, hash_constant(item));
+  }
+  return seed;
+}
+
+/// What tells nodes of one kind and with the same operands apart.
+std::string detail(const Node* node) {
+  if (node->is(NodeKind::evaluate)) return std::get<SymInt>(node->output()->fact).str();
+  return node->is(NodeKind::get_attribute) ? node->get<std::string>() : "";
+}
+
+size_t hash_node(const Node* node) {
+  size_t seed = boost::hash_value(detail(node));
+  boost::hash_combine(seed, node->op());
+  for (const Var* input : node->inputs()) {
+    boost::hash_combine(
+        seed, input->constant() != nullptr ? hash_constant(*input->constant()) : input->id());
+  }
+  return seed;
+}
+
+bool are_equal(const Node* a, const Node* b) {
+  return a->kind() == b->kind() && a->op() == b->op() && detail(a) == detail(b) &&
+         std::ranges::equal(a->inputs(), b->inputs(), same_operand);
+}
+
+bool may_share(const Var* first, const Var* second, const AliasDb& aliases) {
+  if ((second->has_fact() && !first->has_fact()) || aliases.may_be_reshaped(second)) return false;
+  if (!aliases.is_fresh(second)) return true;
+  if (aliases.has_writers(first) || aliases.has_writers(second)) return false;
+  // A value that escapes from a loop must be a new one in each iteration.
+  return !aliases.escapes(second) ||
+         (!aliases.escapes(first) && first->node()->parent() == second->node()->parent());
+}
+
+class SubexpressionEliminator {
+ public:
+  void operator()(Editor& editor, Node* node) {
+    if (!is_candidate(node)) return;
+    const Node* earlier = seen_[hash_node(node)].find_or_add(node);
+    if (earlier == nullptr || !are_equal(earlier, node)) return;
+
+    const AliasDb& aliases = editor.aliases();
+    const auto is_written = [&](const Var* input) {
+      return aliases.is_written_between(input, earlier, node);
+    };
+    const auto share = [&](const Var* a, const Var* b) { return may_share(a, b, aliases); };
+    if ((node->has_form(Form::view) || std::ranges::none_of(node->inputs(), is_written)) &&
+        std::ranges::equal(earlier->outputs(), node->outputs(), share) &&
+        std::ranges::none_of(node->inputs(),
+                             [&](Var* in) { return aliases.may_be_reshaped(in); })) {
+      editor.replace(node, earlier->outputs());
+    }
+  }
+
+ private:
+  std::unordered_map<size_t, Dominators> seen_;
+};
+
+}  // namespace
+
+Rule eliminate_common_subexpressions() { return SubexpressionEliminator(); }
+
+}  // namespace relight

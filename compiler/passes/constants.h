@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "compiler/ir/builder.h"
+
+namespace relight {
+
+/// Runs an operator at compile time. Gives nothing where it fails, which it then does when it is
+/// reached, or where it might build something huge.
+std::optional<std::vector<Value>> try_call(const Operator& op, std::span<const Value> arguments);
+
+/// A constant of the value's own type, or for a container the declared one. Its items would not
+/// tell that, and one of the model's may be changing on another thread.
+Var* typed_constant(Builder& builder, const Value& value, const TypePtr& declared);
+
+/// A variable that has this literal value. A list is built anew each time, since the program may
+/// write it.
+Var* materialize(Builder& builder, const Value& value, const TypePtr& type);
+
+/// An integer that has this value when it is computed.
+Var* materialize(Builder& builder, const SymInt& integer);
+
+/// A constant tensor with its layout as a fact, which holds while its constancy does.
+Var* constant_tensor(Builder& builder, const Tensor& tensor);
+
+/// Guards the constancy of a constant tensor or list, or of an attribute of a constant object.
+/// A tensor that folding made needs no guard, as the program cannot reach it.
+void guard_unchanged(Builder& builder, Var* constant, std::string attribute = "");
+
+}  // namespace relight

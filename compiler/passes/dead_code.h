@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/passes/editor.h"
+
+namespace relight {
+
+/// Removes a node that has no use and no effect, and the needless outputs of a branch or a loop.
+/// Keeps a node that may fail, since the baseline would raise its error.
+void remove_dead_code(Editor& editor, Node* node);
+
+/// Likewise, but an error in a result that nobody uses is dropped, as TorchScript drops it. Only
+/// for making the baseline graph, which both tiers then follow.
+void remove_unused_code(Editor& editor, Node* node);
+
+/// Removes the guards that only give an integer a symbol which nothing reads.
+void remove_unused_symbols(Editor& editor);
+
+}  // namespace relight

@@ -1,0 +1,122 @@
+#include "compiler/passes/infer_shapes.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/effects.h"
+#include "compiler/analysis/facts.h"
+#include "compiler/passes/constants.h"
+#include "runtime/error.h"
+
+namespace relight {
+namespace {
+
+/// Repeated squaring would otherwise make polynomials grow without bound.
+constexpr size_t most_symbols_in_an_integer = 16;
+
+bool is_tensor_parameter(const Parameter& parameter) {
+  return parameter.type->is(Type::Kind::tensor);
+}
+
+/// Spares most hopeless calls the cost of an exception.
+bool knows_its_tensors(const Node* call) {
+  const std::vector<Parameter>& parameters = call->op()->schema.arguments;
+  for (size_t index = 0; index < parameters.size(); ++index) {
+    if (is_tensor_parameter(parameters[index]) && call->input(index)->layout() == nullptr)
+      return false;
+  }
+  return true;
+}
+
+/// How a comparison of integers turns out is for the profile of its branch to tell, not for a hint.
+bool may_assume(const Node* call) {
+  const Schema& schema = call->op()->schema;
+  const bool is_comparison = call->output()->type->is(Type::Kind::boolean) &&
+                             std::ranges::none_of(schema.arguments, is_tensor_parameter);
+  return !call->is_blamed && !is_comparison;
+}
+
+/// Whether a variable can be made from the fact alone.
+bool is_answer(const Fact& fact) {
+  if (const auto* integer = std::get_if<SymInt>(&fact)) {
+    std::vector<const Symbol*> symbols;
+    integer->collect_symbols(symbols);
+    return symbols.size() <= most_symbols_in_an_integer;
+  }
+  return std::holds_alternative<Value>(fact) || std::holds_alternative<SymSizes>(fact);
+}
+
+Var* materialize_answer(Builder& builder, const Fact& fact, const TypePtr& type) {
+  if (const auto* integer = std::get_if<SymInt>(&fact)) return materialize(builder, *integer);
+  if (const auto* value = std::get_if<Value>(&fact)) return materialize(builder, *value, type);
+  std::vector<Var*> items;
+  for (const SymInt& size : std::get<SymSizes>(fact)) items.push_back(materialize(builder, size));
+  return builder.value(NodeKind::make_list, items, type);
+}
+
+void infer_call(Editor& editor, Node* call) {
+  const AliasDb& aliases = editor.aliases();
+  if (!call->op()->infer || call->outputs().empty() || call->output()->has_fact()) return;
+  const auto may_be_reshaped = [&](const Var* output) { return aliases.may_be_reshaped(output); };
+  if (!knows_its_tensors(call) || std::ranges::any_of(call->outputs(), may_be_reshaped)) return;
+
+  const Assumptions assumptions(*editor.graph().symbols());
+  std::vector<Fact> facts;
+  try {
+    facts = call->op()->infer(argument_facts(call, aliases));
+  } catch (const NotInferable&) {
+    return;
+  } catch (const Error&) {
+    return;
+  }
+  const auto is_layout = [](const Fact& fact) { return std::holds_alternative<SymLayout>(fact); };
+  const bool is_answered = facts.size() == 1 && is_answer(facts.front()) && !has_own_effect(call);
+  if (!is_answered && !std::ranges::all_of(facts, is_layout)) return;
+  if (!assumptions.conditions().empty() && !may_assume(call)) return;
+
+  editor.insert(call, [&](Builder& builder) {
+    for (const Condition& condition : assumptions.conditions()) {
+      builder.node(NodeKind::guard, {}, Check(condition));
+    }
+  });
+  if (is_answered) {
+    editor.rebuild(call, [&](Builder& builder) {
+      return materialize_answer(builder, facts.front(), call->output()->type);
+    });
+    return;
+  }
+  for (size_t index = 0; index < facts.size(); ++index) {
+    editor.set_fact(call->output(index), std::move(facts[index]));
+  }
+}
+
+void join_results(Editor& editor, Node* branch) {
+  for (size_t index = 0; index < branch->outputs().size(); ++index) {
+    Var* output = branch->output(index);
+    const Var* a = branch->block(0)->results()[index];
+    const Var* b = branch->block(1)->results()[index];
+    if (a->node()->is(NodeKind::uninitialized)) a = b;
+    if (b->node()->is(NodeKind::uninitialized)) b = a;
+    if (output->has_fact() || !a->has_fact() || !same_fact(a->fact, b->fact)) continue;
+    // An optional tensor gets no layout, as whoever reads one expects a tensor.
+    if (*output->type != *a->type || editor.aliases().may_be_reshaped(output)) continue;
+    if (Fact fact = local_fact(a); editor.is_in_scope(fact, branch)) {
+      editor.set_fact(output, std::move(fact));
+    }
+  }
+}
+
+}  // namespace
+
+void infer_shapes(Editor& editor, Node* node) {
+  if (node->is(NodeKind::call)) return infer_call(editor, node);
+  if (Node* owner = node->owner();
+      node->is(NodeKind::results) && owner != nullptr && owner->is(NodeKind::branch)) {
+    join_results(editor, owner);
+  }
+}
+
+void fold_queries(Editor& editor, Node* node) {
+  if (node->has_form(Form::query)) infer_call(editor, node);
+}
+
+}  // namespace relight

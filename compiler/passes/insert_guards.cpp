@@ -1,0 +1,170 @@
+#include "compiler/passes/insert_guards.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/facts.h"
+#include "compiler/passes/constants.h"
+#include "runtime/containers.h"
+
+namespace relight {
+namespace {
+
+/// The loop whose body has this parameter, if any.
+Node* loop_of(const Var* var) {
+  return var->node()->is(NodeKind::parameters) ? var->node()->owner() : nullptr;
+}
+
+/// Whether anything could gain from a fact about the value.
+bool is_computed_with(const Var* var) {
+  return std::ranges::any_of(var->uses(), [](const Use& use) {
+    const Node* user = use.node;
+    if (user->is(NodeKind::make_tuple)) return is_computed_with(user->output());
+    const bool is_returned = user->is(NodeKind::results) && user->owner() == nullptr;
+    return !is_returned && !user->is(NodeKind::resume_point) && !user->is(NodeKind::set_attribute);
+  });
+}
+
+bool describes(const Spread& spread, const SymInt& size) {
+  return spread.varies() != size.is_constant() && spread.typical == size.hint();
+}
+
+bool describes(const TensorGuess& guess, const SymLayout& layout) {
+  const auto each = [](const Spread& spread, const SymInt& size) {
+    return describes(spread, size);
+  };
+  if (guess.dtype != layout.dtype || !std::ranges::equal(guess.sizes, layout.sizes, each))
+    return false;
+  return guess.order ? guess.order == dense_order(layout)
+                     : std::ranges::equal(guess.strides, layout.strides, each);
+}
+
+Var* guard_fact(Builder& builder, Var* value, Fact fact, Matches check = {}) {
+  Var* guarded = builder.value(NodeKind::guard, {value}, value->type, Check(std::move(check)));
+  guarded->fact = std::move(fact);
+  return guarded;
+}
+
+class GuardInserter {
+ public:
+  void operator()(Editor& editor, Node* node) {
+    if (!node->is(NodeKind::profile)) return;
+    const Var* value = node->input();
+    const Guess guess = value->node()->is(NodeKind::uninitialized) ? Guess() : node->get<Guess>();
+    Var* refined = nullptr;
+    if (value->type->is(Type::Kind::tensor)) {
+      refined = refine_tensor(editor, node, std::get_if<TensorGuess>(&guess));
+    } else if (value->constant() == nullptr) {
+      if (const auto* spread = std::get_if<Spread>(&guess))
+        refined = refine_integer(editor, node, *spread);
+      if (const auto* only = std::get_if<Value>(&guess))
+        refined = refine_value(editor, node, *only);
+    }
+    editor.replace(node, {refined != nullptr ? refined : node->input()});
+  }
+
+ private:
+  // Each `refine` gives the value with its fact, or null.
+
+  Var* refine_tensor(Editor& editor, Node* profile, const TensorGuess* guess) {
+    Var* tensor = profile->input();
+    if (tensor->has_fact() || editor.aliases().may_be_reshaped(tensor)) return nullptr;
+    const Value* constant = tensor->constant();
+    if (constant != nullptr && constant->is_tensor() && !profile->is_blamed &&
+        constant->as_tensor().storage()->constancy().holds()) {
+      return editor.insert(profile, [&](Builder& builder) {
+        guard_unchanged(builder, tensor);
+        return constant_tensor(builder, constant->as_tensor());
+      });
+    }
+    if (guess == nullptr || !is_computed_with(profile->output())) return nullptr;
+    if (!profile->is_blamed && assume_invariant(editor, profile, *guess)) return nullptr;
+
+    Matches check;
+    SymLayout layout = layout_for(editor, profile, *guess, check);
+    return editor.insert(profile, [&](Builder& builder) {
+      return guard_fact(builder, tensor, std::move(layout), std::move(check));
+    });
+  }
+
+  static bool assume_invariant(Editor& editor, const Node* profile, const TensorGuess& guess) {
+    Var* carried = profile->input();
+    Node* loop = loop_of(carried);
+    if (loop == nullptr) return false;
+    const size_t index = carried->index();
+    const Var* initial = loop->input(index + 1);
+    if (initial->layout() == nullptr || !describes(guess, *initial->layout())) return false;
+
+    const Fact fact = local_fact(initial);
+    editor.set_fact(carried, fact);
+    editor.set_fact(loop->output(index - 1), fact);
+    Node* back_edge = loop->block()->tail();
+    editor.set_input(back_edge, index, editor.insert(back_edge, [&](Builder& builder) {
+      Var* result = guard_fact(builder, back_edge->input(index), fact);
+      result->node()->site = profile->site;
+      return result;
+    }));
+    return true;
+  }
+
+  SymLayout layout_for(Editor& editor, const Node* profile, const TensorGuess& guess,
+                       Matches& check) {
+    SymbolTable& symbols = *editor.graph().symbols();
+    const auto new_symbol = [&](const Spread& spread) {
+      // Leaving out 0 and 1, where they were never seen, lets most comparisons be proved.
+      check.binds.push_back(
+          &symbols.add(spread.typical, {.min = std::min<int64_t>(spread.min, 2)}));
+      return SymInt(*check.binds.back());
+    };
+    const auto size_for = [&](const Spread& spread) -> SymInt {
+      if (!spread.varies()) return spread.min;
+      for (const auto& [seen, size] : sizes_) {
+        if (seen != spread || profile->is_blamed) continue;
+        const bool is_bound_here = std::ranges::count(check.binds, size.as_symbol()) > 0;
+        if (is_bound_here || editor.is_in_scope(size, profile)) return size;
+      }
+      return sizes_.emplace_back(spread, new_symbol(spread)).second;
+    };
+
+    SymLayout layout{guess.dtype};
+    for (const Spread& size : guess.sizes) layout.sizes.push_back(size_for(size));
+    if (guess.order) return dense_layout(guess.dtype, layout.sizes, *guess.order);
+    for (const Spread& stride : guess.strides) {
+      layout.strides.push_back(stride.varies() ? new_symbol(stride) : stride.min);
+    }
+    return layout;
+  }
+
+  static Var* refine_integer(Editor& editor, Node* profile, const Spread& spread) {
+    Var* integer = profile->input();
+    const bool is_counter = loop_of(integer) != nullptr && integer->index() == 0;
+    if (!spread.varies() && !is_counter) return guard_equal(editor, profile, spread.min);
+    if (integer->has_fact()) return nullptr;
+    // No bound that could fail, so that the guard can go if its symbol stays unused.
+    const Symbol& symbol =
+        editor.graph().symbols()->add(spread.typical, is_counter ? Interval{.min = 0} : Interval());
+    return editor.insert(profile, [&](Builder& builder) {
+      return guard_fact(builder, integer, SymInt(symbol), {{&symbol}});
+    });
+  }
+
+  static Var* refine_value(Editor& editor, Node* profile, const Value& only) {
+    const bool is_model = only.is(Value::Tag::object) && only.as_object().was_ever_constant();
+    return is_model || only.is(Value::Tag::boolean) ? guard_equal(editor, profile, only) : nullptr;
+  }
+
+  static Var* guard_equal(Editor& editor, Node* profile, const Value& value) {
+    return editor.insert(profile, [&](Builder& builder) {
+      builder.node(NodeKind::guard, {profile->input()}, Check(Equals{value}));
+      return builder.constant(value);
+    });
+  }
+
+  /// The symbols made for sizes so far, with what was seen of each.
+  std::vector<std::pair<Spread, SymInt>> sizes_;
+};
+
+}  // namespace
+
+Rule insert_guards() { return GuardInserter(); }
+
+}  // namespace relight

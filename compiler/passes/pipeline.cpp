@@ -1,0 +1,180 @@
+#include "compiler/passes/pipeline.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "compiler/deopt/bind_guards.h"
+#include "compiler/deopt/sink_into_exits.h"
+#include "compiler/ir/verify.h"
+#include "compiler/passes/collapse_views.h"
+#include "compiler/passes/common_subexpressions.h"
+#include "compiler/passes/containers.h"
+#include "compiler/passes/dead_code.h"
+#include "compiler/passes/eliminate_guards.h"
+#include "compiler/passes/fold_constants.h"
+#include "compiler/passes/fuse.h"
+#include "compiler/passes/infer_shapes.h"
+#include "compiler/passes/insert_guards.h"
+#include "compiler/passes/rewrite_rules.h"
+#include "compiler/passes/temporaries.h"
+#include "compiler/passes/unroll_loops.h"
+#include "runtime/error.h"
+
+namespace relight {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+struct NamedRule {
+  std::string_view name;
+  Rule (*make)();
+};
+
+template <auto function>
+Rule stateless() {
+  return function;
+}
+
+/// In the order in which they look at a node.
+constexpr std::array<NamedRule, 16> rules = {{
+    {"remove_dead_code", stateless<remove_dead_code>},
+    {"insert_guards", insert_guards},
+    {"eliminate_guards", eliminate_guards},
+    {"fold_attributes", stateless<fold_attributes>},
+    {"fold_constants", stateless<fold_constants>},
+    {"eliminate_containers", stateless<eliminate_containers>},
+    {"unroll_loops", stateless<unroll_loops>},
+    {"infer_shapes", stateless<infer_shapes>},
+    {"fold_tensors", stateless<fold_tensors>},
+    {"remove_mutation", stateless<remove_mutation>},
+    {"eliminate_common_subexpressions", eliminate_common_subexpressions},
+    {"simplify_algebra", simplify_algebra},
+    {"fold_batch_norms", fold_batch_norms},
+    {"merge_linears", merge_linears},
+    {"batch_products", batch_products},
+    {"collapse_views", stateless<collapse_views>},
+}};
+
+/// The rules from the first to the one with this name.
+Names rules_through(std::string_view last) {
+  Names names;
+  for (const NamedRule& rule : rules) {
+    names.push_back(rule.name);
+    if (rule.name == last) break;
+  }
+  return names;
+}
+
+/// Rules to run to a fixed point, or a function of the whole graph.
+struct Pass {
+  std::string_view name;
+  Names rules;
+  void (*run)(Editor&) = nullptr;
+};
+
+constexpr std::string_view required_pass = "bind_guards";
+
+const std::vector<Pass>& pipeline() {
+  static const std::vector<Pass> passes = {
+      {"specialize", rules_through("eliminate_common_subexpressions")},
+      {"prune_resume_points", {}, prune_resume_points},
+      // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
+      {"rewrite", rules_through("batch_products")},
+      {required_pass, {}, bind_guards},
+      {"lower_views", {"remove_dead_code", "collapse_views"}},
+      {"remove_unused_symbols", {}, remove_unused_symbols},
+      {"sink_into_exits", {}, sink_into_exits},
+      {"fuse", {}, fuse},
+      {"clean_up", {"remove_dead_code"}},
+  };
+  return passes;
+}
+
+const NamedRule* find_rule(std::string_view name) {
+  const auto* found = std::ranges::find(rules, name, &NamedRule::name);
+  return found == rules.end() ? nullptr : found;
+}
+
+void check_is_known(std::string_view name) {
+  std::vector<std::string> known = pipeline_passes();
+  std::ranges::move(rule_names(), std::back_inserter(known));
+  if (std::ranges::count(known, name) == 0) {
+    fail("there is no pass '{}'; there are {}", name, fmt::join(known, ", "));
+  }
+}
+
+void verify(const Editor& editor, std::string_view pass) {
+  try {
+    verify_structure(editor.graph());
+    verify_resume_points(editor.graph());
+    editor.aliases().lint();
+  } catch (const std::exception& problem) {
+    throw std::logic_error(fmt::format("after {}: {}", pass, problem.what()));
+  }
+}
+
+void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& options) {
+  const auto is_enabled = [&](std::string_view name) {
+    return std::ranges::count(options.disabled, name) == 0;
+  };
+  Editor editor(graph);
+  for (const Pass& pass : passes) {
+    if (!is_enabled(pass.name)) continue;
+    if (pass.run != nullptr) {
+      pass.run(editor);
+    } else {
+      std::vector<Rule> enabled;
+      for (const std::string_view name : pass.rules) {
+        if (is_enabled(name)) enabled.push_back(find_rule(name)->make());
+      }
+      run_to_fixed_point(editor, enabled);
+    }
+    if (options.verify) verify(editor, pass.name);
+    if (options.after_pass) options.after_pass(pass.name, graph);
+  }
+}
+
+}  // namespace
+
+void optimize(Graph& graph, const PipelineOptions& options) { run(graph, pipeline(), options); }
+
+void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {
+  std::vector<Pass> passes;
+  bool follows_rule = false;
+  for (const std::string& name : names) {
+    check_is_known(name);
+    const bool is_rule = find_rule(name) != nullptr;
+    if (!is_rule) {
+      passes.push_back(*std::ranges::find(pipeline(), name, &Pass::name));
+    } else if (follows_rule) {
+      passes.back().rules.emplace_back(name);
+    } else {
+      passes.push_back({name, {name}});
+    }
+    follows_rule = is_rule;
+  }
+  run(graph, passes, options);
+}
+
+std::vector<std::string> pipeline_passes() {
+  std::vector<std::string> names;
+  for (const Pass& pass : pipeline()) names.emplace_back(pass.name);
+  return names;
+}
+
+std::vector<std::string> rule_names() {
+  std::vector<std::string> names;
+  for (const NamedRule& rule : rules) names.emplace_back(rule.name);
+  return names;
+}
+
+void check_disabled_passes(std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    check_is_known(name);
+    check(name != required_pass, "the pass '{}' cannot be left out", name);
+  }
+}
+
+}  // namespace relight

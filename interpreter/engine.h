@@ -1,0 +1,23 @@
+#pragma once
+
+#include "compiler/cpu/cpu_compiler.h"
+#include "interpreter/compile_queue.h"
+#include "interpreter/interpreter.h"
+#include "runtime/thread_pool.h"
+
+namespace relight {
+
+/// What the methods of one module share.
+struct Engine {
+  /// Fails on an option that is out of range.
+  explicit Engine(Options engine_options);
+
+  const Options options;
+  ThreadPool pool;
+  GuardStress stress;
+  /// Used only by the jobs of `compiler`, which run one at a time.
+  CpuCompiler kernels;
+  CompileQueue compiler;
+};
+
+}  // namespace relight

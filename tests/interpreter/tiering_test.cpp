@@ -1,0 +1,224 @@
+#include <random>
+#include <thread>
+
+#include <gtest/gtest.h>
+#include <malloc.h>
+
+#include "interpreter/function.h"
+#include "interpreter/module.h"
+#include "runtime/element.h"
+#include "runtime/error.h"
+#include "runtime/value_text.h"
+
+namespace relight {
+namespace {
+
+const Options blocking{.jit = JitMode::blocking, .threads = 1, .verify = true};
+constexpr int most_compilations =
+    Function::most_entry_versions + Function::most_continuation_versions;
+
+Tensor filled(Sizes sizes, float value, DType dtype = DType::float32) {
+  Tensor tensor = Tensor::empty(dtype, std::move(sizes));
+  visit_dtype(dtype, [&]<class T>() { std::fill_n(tensor.data<T>(), tensor.numel(), T(value)); });
+  return tensor;
+}
+
+double last_element(const Value& value) {
+  return tensor_elements(value.as_tensor()).back().to_double();
+}
+
+/// Runs one function in an optimizing engine.
+class Tiers {
+ public:
+  explicit Tiers(const std::string& source, const Options& options = blocking)
+      : module_(Source{"test.py", source}, options) {}
+
+  Value call(std::vector<Value> arguments, int times = 1) {
+    while (--times > 0) module_.call("forward", arguments);
+    return module_.call("forward", std::move(arguments), &last);
+  }
+  int64_t compilations() const { return module_.compiler_stats().compilations; }
+  Module& module() { return module_; }
+
+  CallStats last;
+
+ private:
+  Module module_;
+};
+
+const std::string chain = "def forward(x, y): return torch.relu(x * y + 1) - x";
+
+TEST(Tiering, ProfilesThenRunsOneKernel) {
+  Tiers tiers(chain);
+  const Tensor x = filled({3, 5}, 2);
+  EXPECT_EQ(last_element(tiers.call({x, x}, 2)), 3);
+  EXPECT_FALSE(tiers.last.optimized);
+  EXPECT_EQ(tiers.last.interpreted_ops, 4);
+
+  EXPECT_EQ(last_element(tiers.call({x, x})), 3);
+  EXPECT_TRUE(tiers.last.optimized);
+  EXPECT_EQ(tiers.last.kernels, 1);
+  EXPECT_EQ(tiers.last.interpreted_ops, 0);
+}
+
+TEST(Tiering, AbsorbsOneStrayCallWithoutRecompiling) {
+  Tiers tiers(chain);
+  const Tensor usual = filled({4}, 2);
+  tiers.call({usual, usual}, 3);
+  EXPECT_EQ(last_element(tiers.call({filled({2, 4}, 3), usual})), 4);
+  EXPECT_EQ(tiers.last.bailouts, 1);
+  tiers.call({usual, usual}, 3);
+  EXPECT_EQ(tiers.last.bailouts, 0);
+  EXPECT_EQ(tiers.compilations(), 1);
+}
+
+TEST(Tiering, WidensASizeThatKeepsFailing) {
+  Tiers tiers(chain);
+  for (const int64_t size : {4, 4, 4, 7, 7, 7, 100}) {
+    EXPECT_EQ(tiers.call({filled({size}, 2), filled({size}, 2)}).as_tensor().numel(), size);
+  }
+  EXPECT_EQ(tiers.last.bailouts, 0);
+  EXPECT_EQ(tiers.last.kernels, 1);
+  EXPECT_EQ(tiers.compilations(), 2);
+}
+
+TEST(Tiering, FollowsALastingChangeOfDtype) {
+  Tiers tiers(chain);
+  tiers.call({filled({4}, 2), filled({4}, 2)}, 3);
+  const Tensor wide = filled({4}, 2, DType::float64);
+  tiers.call({wide, wide}, 4);
+  EXPECT_EQ(tiers.last.bailouts, 0);
+  EXPECT_EQ(tiers.last.interpreted_ops, 0);
+}
+
+TEST(Tiering, OptimizesAContinuationAndNeverRecompilesForForcedFailures) {
+  Options options = blocking;
+  options.fail_guard_every = 1;
+  Tiers tiers(chain, options);
+  const Tensor x = filled({4}, 2);
+  EXPECT_EQ(last_element(tiers.call({x, x}, 50)), 3);
+  // One from the method's own code, and one from the continuation's.
+  EXPECT_EQ(tiers.last.bailouts, 2);
+  EXPECT_EQ(tiers.compilations(), 2);
+}
+
+TEST(Tiering, EntersLeavesAndReentersWithinOneLongLoop) {
+  Tiers tiers(R"(
+def forward(x: Tensor, count: int):
+    for i in range(count):
+        if i == count // 2:
+            x = torch.cat([x, x])
+        x = x + 1
+    return x
+)");
+  constexpr int64_t count = 1'000'000;
+  const Value result = tiers.call({filled({3}, 0, DType::float64), count});
+  EXPECT_EQ(result.as_tensor().sizes(), Sizes{6});
+  EXPECT_EQ(last_element(result), count);
+  EXPECT_GE(tiers.last.bailouts, 1);
+  // More than either half alone could give.
+  EXPECT_GT(tiers.last.kernels, count * 99 / 100);
+  EXPECT_LE(tiers.last.bailouts, 10);
+}
+
+size_t bytes_in_use() {
+  const auto heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+/// Makes 10,000 calls, and expects a bounded number of compilations and no growth in the second
+/// half.
+template <class MakeArguments>
+void expect_to_settle(Tiers& tiers, MakeArguments make_arguments) {
+  size_t halfway = 0;
+  for (int call = 0; call < 10'000; ++call) {
+    if (call == 5'000) halfway = bytes_in_use();
+    ASSERT_EQ(last_element(tiers.call(make_arguments(call))), 3);
+  }
+  EXPECT_LE(tiers.compilations(), most_compilations);
+  EXPECT_LE(bytes_in_use(), halfway + 16'384);
+  EXPECT_TRUE(tiers.last.optimized);
+  EXPECT_EQ(tiers.last.bailouts, 0);
+}
+
+TEST(Tiering, SettlesOnRandomSizes) {
+  static_assert(most_compilations <= 10);
+  Tiers tiers(chain);
+  std::mt19937 dice(1);
+  expect_to_settle(tiers, [&](int) -> std::vector<Value> {
+    const auto rows = static_cast<int64_t>(1 + dice() % 30);
+    const auto columns = static_cast<int64_t>(1 + dice() % 30);
+    return {filled({rows, columns}, 2), filled({columns}, 2)};
+  });
+  EXPECT_EQ(tiers.last.interpreted_ops, 0);
+}
+
+TEST(Tiering, SettlesOnAlternatingDtypesAndRanks) {
+  Tiers tiers(chain);
+  expect_to_settle(tiers, [](int call) -> std::vector<Value> {
+    const std::array dtypes = {DType::float32, DType::int64, DType::float16};
+    const Tensor x = filled(Sizes(call % 4, 3), 2, dtypes[call % 3]);
+    return {x, x};
+  });
+}
+
+TEST(Tiering, EndsInCodeThatCannotFail) {
+  std::string source = "def forward(x, n: int):\n";
+  for (int branch = 0; branch < 12; ++branch)
+    source += fmt::format("  if n == {}: x = x + {}\n", branch, branch);
+  Tiers tiers(source + "  return x\n");
+  for (int n = 0; n < 12; ++n) {
+    EXPECT_EQ(last_element(tiers.call({filled({2}, 0), n}, 100)), n);
+    EXPECT_EQ(tiers.last.bailouts, 0);
+  }
+  EXPECT_LE(tiers.compilations(), most_compilations);
+}
+
+TEST(Tiering, GivesTheSameErrorInBothTiers) {
+  Tiers tiers(chain);
+  const auto message = [&]() -> std::string {
+    try {
+      tiers.call({filled({4}, 1), filled({5}, 1)});
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return "";
+  };
+  const std::string interpreted = message();
+  EXPECT_NE(interpreted.find("test.py:1:"), std::string::npos) << interpreted;
+  tiers.call({filled({4}, 1), filled({4}, 1)}, 4);
+  EXPECT_EQ(message(), interpreted);
+  EXPECT_TRUE(tiers.last.optimized);
+}
+
+TEST(Tiering, ServesManyThreadsWhileItCompilesInTheBackground) {
+  Tiers tiers(chain, {.threads = 1});
+  std::atomic<int> wrong = 0;
+  {
+    std::vector<std::jthread> callers;
+    for (int64_t caller = 0; caller < 4; ++caller) {
+      callers.emplace_back([&, caller] {
+        for (int64_t call = 0; call < 2000; ++call) {
+          const Tensor x = filled({2 + (call / 500) * caller}, 2);
+          wrong += last_element(tiers.module().call("forward", {x, x})) == 3 ? 0 : 1;
+        }
+      });
+    }
+  }
+  EXPECT_EQ(wrong, 0);
+  const Tensor x = filled({2}, 2);
+  tiers.call({x, x});
+  tiers.module().wait_for_compiler();
+  tiers.call({x, x});
+  EXPECT_TRUE(tiers.last.optimized);
+  EXPECT_EQ(tiers.module().compiler_stats().failure, "");
+}
+
+TEST(Tiering, CanBeDestroyedWhileItCompiles) {
+  Tiers tiers(chain, {.threads = 1});
+  const Tensor x = filled({2}, 2);
+  EXPECT_EQ(last_element(tiers.call({x, x}, 3)), 3);
+}
+
+}  // namespace
+}  // namespace relight

@@ -257,9 +257,15 @@ class Assembler {
     for (const Launch& launch : compiled.plan.launches) {
       compiled.functions.push_back((*compile_kernel_)(launch.kernel));
     }
-    const size_t launch =
-        emit(Opcode::launch, group, operands(compiled.plan.inputs), allocate(group->outputs()));
-    pending_.back().drops = release(std::exchange(dying_at_[group->id()], {}));
+    const Operands outputs = allocate(group->outputs());
+    const size_t launch = emit(Opcode::launch, group, operands(compiled.plan.inputs), outputs);
+    if (compiled.plan.disjoint.empty()) {
+      pending_.back().drops = release(std::exchange(dying_at_[group->id()], {}));
+    } else {
+      emit_nodes(group->block());
+      emit_results(group->block(), outputs);
+    }
+    compiled.next = pending_.size();
     code_.instructions[launch].immediate = code_.groups.size();
     code_.groups.push_back(std::move(compiled));
   }

@@ -59,7 +59,8 @@ enum class Opcode : uint8_t {
   bail_out,
   evaluate,
   view,
-  /// Runs the fusion group with the number `immediate`.
+  /// Runs the fusion group with the number `immediate`. If its inputs may overlap, code follows
+  /// that runs its nodes one by one, and is skipped unless they do.
   launch,
 };
 

@@ -116,14 +116,17 @@ class Frame {
     output() = base.view(std::move(layout));
   }
 
-  void launch() {
+  /// Returns the instruction to go on with.
+  const Instruction* launch() {
     const CompiledGroup& group = code_.groups[at_->immediate];
     const Pointers inputs = input_pointers();
+    if (has_overlap(group.plan, {inputs.data(), inputs.size()}, symbols_.data())) return at_ + 1;
     SmallVector<Tensor> results = run_group(group, {inputs.data(), inputs.size()}, symbols_.data());
     for (size_t index = 0; index < results.size(); ++index) {
       output(index) = std::move(results[index]);
     }
     context_.stats.kernels += std::ssize(group.functions);
+    return &code_.instructions[group.next];
   }
 
   Transfer transfer(Transfer::Cause cause, const Resume& resume) const {
@@ -224,7 +227,7 @@ std::variant<Value, Transfer> Frame::run() {
         view();
         break;
       case Opcode::launch:
-        launch();
+        next = launch();
         break;
     }
     clear_dropped();

@@ -19,7 +19,29 @@ Slot number(const Value& value) {
   return {.integer = value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int()};
 }
 
-Slot fill_slot(const SlotSource& source, Arguments inputs, const SmallVector<Tensor>& outputs,
+SmallVector<Tensor> allocate(const std::vector<SymLayout>& layouts, const int64_t* symbols) {
+  SmallVector<Tensor> tensors;
+  for (const SymLayout& layout : layouts) {
+    tensors.push_back(Tensor::empty(evaluate_layout(layout, symbols)));
+  }
+  return tensors;
+}
+
+std::span<const std::byte> byte_range(const Region& region, Arguments inputs,
+                                      const int64_t* symbols) {
+  const Layout layout = evaluate_layout(region.layout, symbols);
+  int64_t length = 1;
+  for (int64_t dim = 0; dim < layout.rank(); ++dim) {
+    if (layout.sizes[dim] == 0) return {};
+    length += (layout.sizes[dim] - 1) * layout.strides[dim];
+  }
+  const int64_t item = item_size(layout.dtype);
+  return {inputs[region.input].as_tensor().bytes() + layout.offset * item,
+          static_cast<size_t>(length * item)};
+}
+
+Slot fill_slot(const SlotSource& source, const GroupPlan& plan, Arguments inputs,
+               const SmallVector<Tensor>& outputs, const SmallVector<Tensor>& scratch,
                const int64_t* symbols) {
   const int64_t value = source.value.evaluate(symbols);
   switch (source.kind) {
@@ -27,9 +49,13 @@ Slot fill_slot(const SlotSource& source, Arguments inputs, const SmallVector<Ten
       return address(inputs[source.index].as_tensor(), value);
     case SlotSource::Kind::output_address:
       return address(outputs[source.index], value);
+    case SlotSource::Kind::scratch_address:
+      return address(scratch[source.index], value);
+    case SlotSource::Kind::constant_address:
+      return address(plan.constants[source.index], value);
     case SlotSource::Kind::input_number:
       return number(inputs[source.index]);
-    default:
+    case SlotSource::Kind::integer:
       break;
   }
   return {.integer = value};
@@ -61,16 +87,25 @@ Layout evaluate_layout(const SymLayout& layout, const int64_t* symbols) {
   return result;
 }
 
+bool has_overlap(const GroupPlan& plan, Arguments inputs, const int64_t* symbols) {
+  return std::ranges::any_of(plan.disjoint, [&](const std::pair<Region, Region>& pair) {
+    const auto a = byte_range(pair.first, inputs, symbols);
+    const auto b = byte_range(pair.second, inputs, symbols);
+    return std::less()(a.data(), b.data() + b.size()) && std::less()(b.data(), a.data() + a.size());
+  });
+}
+
 SmallVector<Tensor> run_group(const CompiledGroup& group, Arguments inputs,
                               const int64_t* symbols) {
-  SmallVector<Tensor> outputs;
-  for (const SymLayout& layout : group.plan.outputs) {
-    outputs.push_back(Tensor::empty(evaluate_layout(layout, symbols)));
+  SmallVector<Tensor> outputs = allocate(group.plan.outputs, symbols);
+  const SmallVector<Tensor> scratch = allocate(group.plan.scratch, symbols);
+  for (const uint32_t input : group.plan.written) {
+    inputs[input].as_tensor().storage()->constancy().end();
   }
   for (size_t index = 0; const Launch& launch : group.plan.launches) {
     SmallVector<Slot, 32> slots;
     for (const SlotSource& source : launch.slots) {
-      slots.push_back(fill_slot(source, inputs, outputs, symbols));
+      slots.push_back(fill_slot(source, group.plan, inputs, outputs, scratch, symbols));
     }
     run_kernel(launch, group.functions[index++], slots.data(), symbols);
   }

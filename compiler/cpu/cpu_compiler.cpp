@@ -5,11 +5,11 @@
 #include <utility>
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/cpu/loop_nest.h"
+#include "compiler/cpu/perf_map.h"
 #include "compiler/llvm/code_unit.h"
 #include "runtime/formula/math_library.h"
 
@@ -18,7 +18,7 @@ namespace {
 
 /// The loop nest arrives vectorized and hoisted, so these only tidy up.
 constexpr std::string_view pipeline =
-    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 
 llvm::orc::JITTargetMachineBuilder describe_host() {
   start_llvm();
@@ -28,13 +28,6 @@ llvm::orc::JITTargetMachineBuilder describe_host() {
   host.setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
   host.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return host;
-}
-
-int64_t vector_register_bytes(const llvm::TargetMachine& machine) {
-  if (!machine.getTargetTriple().isX86()) return 16;
-  const llvm::MCSubtargetInfo& processor = *machine.getMCSubtargetInfo();
-  if (processor.checkFeatures("+avx512f")) return 64;
-  return processor.checkFeatures("+avx") ? 32 : 16;
 }
 
 /// The very functions that the interpreter calls, whatever else the process has under their names.
@@ -74,6 +67,7 @@ class CpuCompiler::Jit {
     const std::string object = translate(kernel, name)->generate(llvm::CodeGenFileType::ObjectFile);
     throw_if_failed(linker_->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
     const auto function = value_or_throw(linker_->lookup(name)).toPtr<KernelFunction>();
+    add_to_perf_map(kernel, function, object);
     functions_.emplace(std::move(key), function);
     return function;
   }
@@ -82,7 +76,7 @@ class CpuCompiler::Jit {
 
   std::unique_ptr<CodeUnit> translate(const Kernel& kernel, const std::string& name) {
     auto unit = std::make_unique<CodeUnit>(*machine_);
-    emit_loop_nest(kernel, name, vector_register_bytes(*machine_), unit->module());
+    emit_loop_nest(kernel, name, unit->module());
     unit->optimize(pipeline);
     return unit;
   }

@@ -15,8 +15,8 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "compiler/llvm/action_emitter.h"
 #include "compiler/llvm/code_unit.h"
-#include "compiler/llvm/emitter.h"
 #include "runtime/error.h"
 
 namespace relight {
@@ -54,19 +54,27 @@ llvm::Function& declare_entry(const Kernel& kernel, const std::string& name, llv
                                             slot_types(kernel, context), /*isVarArg=*/false);
   auto* entry = llvm::Function::Create(signature, llvm::Function::ExternalLinkage, name, module);
   entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  // True, as nothing that is written overlaps anything. Inputs then use the read-only cache.
+  // Only in place does anything that is written overlap. Other inputs use the read-only cache.
   for (llvm::Argument& slot : entry->args()) {
     if (slot.getType()->isPointerTy()) slot.addAttr(llvm::Attribute::NoAlias);
+  }
+  for (const Access& access : llvm::concat<const Access>(kernel.inputs, kernel.outputs)) {
+    if (access.is_in_place) entry->removeParamAttr(access.slot, llvm::Attribute::NoAlias);
   }
   return *entry;
 }
 
 /// Numbers the points with the innermost axis fastest, so that neighbouring threads touch
-/// neighbouring elements. Each thread strides by the size of the grid, which may be any.
+/// neighbouring elements. Each thread strides by the size of the grid, which may be any, and runs
+/// the loops of its points by itself.
 class GridLoop {
  public:
   GridLoop(const Kernel& kernel, llvm::Function& entry)
-      : kernel_(kernel), emitter_(entry, device_math) {
+      : kernel_(kernel),
+        placements_(place_steps(kernel)),
+        schedule_(schedule_kernel(kernel, placements_, {})),
+        emitter_(entry, device_math),
+        actions_(emitter_, kernel, placements_, schedule_) {
     std::vector<llvm::Value*> slots;
     for (llvm::Argument& slot : entry.args()) slots.push_back(&slot);
     emitter_.set_slots(std::move(slots));
@@ -104,33 +112,20 @@ class GridLoop {
     return point;
   }
 
-  llvm::Value* address(const Access& access, const Point& point) {
-    if (access.is_number) return nullptr;
-    llvm::Value* element = emitter_.slot(access.slot);
-    for (const auto [position, stride] : llvm::zip(point, access.strides)) {
-      element = emitter_.advance(element, access.dtype, position, stride);
-    }
-    return element;
-  }
-
   void emit_point(const Point& point) {
-    std::vector<llvm::Value*> values;
-    for (const Step& step : kernel_.body.steps) {
-      if (step.primitive == Primitive::input) {
-        const Access& input = kernel_.inputs.at(step.immediate);
-        values.push_back(emitter_.read(input, address(input, point)));
-      } else {
-        values.push_back(emitter_.compute(kernel_.body, step, values));
-      }
-    }
-    for (const auto [output, step] : llvm::zip(kernel_.outputs, kernel_.body.outputs)) {
-      llvm::Value* stored = emitter_.to_stored(values[step], output.dtype);
-      emitter_.CreateAlignedStore(stored, address(output, point), element_alignment(output.dtype));
+    Cursor at(emitter_, kernel_);
+    actions_.emit_depth(0, at);
+    for (size_t axis = 0; axis < point.size(); ++axis) {
+      at = at.along_axis(axis, point[axis]);
+      actions_.emit_depth(axis + 1, at);
     }
   }
 
   const Kernel& kernel_;
+  const std::vector<Placement> placements_;
+  const Schedule schedule_;
   Emitter emitter_;
+  ActionEmitter actions_;
 };
 
 /// Does nothing, and so needs no toolkit, unless the module calls into the library.

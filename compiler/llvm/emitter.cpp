@@ -1,5 +1,7 @@
 #include "compiler/llvm/emitter.h"
 
+#include <algorithm>
+
 #include <llvm/ADT/STLExtras.h>
 
 namespace relight {
@@ -8,6 +10,29 @@ Emitter::Emitter(llvm::Function& function, TargetMath math)
     : IRBuilder(function.getContext()), function_(function), math_(math) {
   function.setDoesNotThrow();
   SetInsertPoint(new_block("entry"));
+}
+
+int64_t Emitter::register_lanes(DType dtype) const {
+  return math_.register_bytes / std::max<int64_t>(item_size(dtype), sizeof(int32_t));
+}
+
+llvm::Value* Emitter::widen(llvm::Value* value, int64_t lanes) {
+  if (value->getType()->isVectorTy()) return value;
+  const InsertPointGuard guard(*this);
+  if (auto* scalar = llvm::dyn_cast<llvm::Instruction>(value)) {
+    llvm::BasicBlock* block = scalar->getParent();
+    SetInsertPoint(block, llvm::isa<llvm::PHINode>(scalar) ? block->getFirstInsertionPt()
+                                                           : std::next(scalar->getIterator()));
+  }
+  return CreateVectorSplat(lanes, value);
+}
+
+llvm::Value* Emitter::slice(llvm::Value* vector, int64_t first, int64_t lanes) {
+  const int64_t present = llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+  if (first == 0 && lanes == present) return vector;
+  llvm::SmallVector<int> picks;
+  for (int64_t lane = first; lane < first + lanes; ++lane) picks.push_back(std::min(lane, present));
+  return CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
 }
 
 llvm::Type* Emitter::stored_type(DType dtype) {
@@ -33,11 +58,13 @@ llvm::Value* Emitter::index(Index index) {
   return index.is_slot ? slot(index.value) : getInt64(index.value);
 }
 
-llvm::Value* Emitter::read(const Access& input, llvm::Value* address) {
-  if (input.is_number) return from_stored(slot(input.slot), input.dtype);
-  return from_stored(
-      CreateAlignedLoad(stored_type(input.dtype), address, element_alignment(input.dtype)),
-      input.dtype);
+llvm::Value* Emitter::load_element(llvm::Value* address, DType dtype) {
+  return from_stored(CreateAlignedLoad(stored_type(dtype), address, element_alignment(dtype)),
+                     dtype);
+}
+
+void Emitter::store_element(llvm::Value* value, llvm::Value* address, DType dtype) {
+  CreateAlignedStore(to_stored(value, dtype), address, element_alignment(dtype));
 }
 
 llvm::Value* Emitter::advance(llvm::Value* address, DType dtype, llvm::Value* count, Index stride) {
@@ -45,8 +72,23 @@ llvm::Value* Emitter::advance(llvm::Value* address, DType dtype, llvm::Value* co
   return CreateGEP(stored_type(dtype), address, CreateMul(count, index(stride)));
 }
 
+llvm::AllocaInst* Emitter::new_variable(llvm::Type* type) {
+  llvm::BasicBlock& entry = function_.getEntryBlock();
+  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+}
+
+llvm::Value* Emitter::read(llvm::AllocaInst* variable) {
+  return CreateLoad(variable->getAllocatedType(), variable);
+}
+
 void Emitter::loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
                    llvm::function_ref<void(llvm::Value*)> body) {
+  // A single trip stays in its block, where instruction selection sees which lanes are unused.
+  if (llvm::isa<llvm::Constant>(begin) && llvm::isa<llvm::Constant>(end) &&
+      CreateICmpSGE(CreateAdd(begin, step), end) == getTrue()) {
+    when(CreateICmpSLT(begin, end), [&] { body(begin); });
+    return;
+  }
   llvm::BasicBlock* before = GetInsertBlock();
   llvm::BasicBlock* head = new_block("loop");
   llvm::BasicBlock* after = new_block("done");
@@ -59,6 +101,27 @@ void Emitter::loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
   counter->addIncoming(begin, before);
   counter->addIncoming(next, GetInsertBlock());
   CreateCondBr(CreateICmpSLT(next, end), head, after);
+
+  after->moveAfter(GetInsertBlock());
+  SetInsertPoint(after);
+}
+
+llvm::Value* Emitter::end_of_whole_steps(llvm::Value* begin, llvm::Value* end, int64_t step) {
+  return CreateSub(end, CreateURem(CreateSub(end, begin), getInt64(step)));
+}
+
+void Emitter::when(llvm::Value* condition, llvm::function_ref<void()> body) {
+  if (llvm::isa<llvm::Constant>(condition)) {
+    if (condition == getTrue()) body();
+    return;
+  }
+  llvm::BasicBlock* then = new_block("then");
+  llvm::BasicBlock* after = new_block("after");
+  CreateCondBr(condition, then, after);
+
+  SetInsertPoint(then);
+  body();
+  CreateBr(after);
 
   after->moveAfter(GetInsertBlock());
   SetInsertPoint(after);

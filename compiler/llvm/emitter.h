@@ -13,15 +13,17 @@
 
 namespace relight {
 
-/// How a target computes what is not a single instruction.
+/// How a target computes.
 struct TargetMath {
   bool fuses_multiply_add = false;
   /// Goes before the C library's names.
   std::string_view library_prefix;
+  /// Of a vector register, where there are any.
+  int64_t register_bytes = 0;
 };
 
-/// A value is a scalar or a vector of any width, and a result is as wide as its operands. A bool is
-/// an `i1`, and a 16-bit float is its bits. Nothing carries a fast-math flag.
+/// A value is a scalar or a vector of any width, and a result is as wide as its widest operand.
+/// A bool is an `i1`, and a 16-bit float is its bits. Nothing carries a fast-math flag.
 class Emitter : public llvm::IRBuilder<> {
  public:
   /// Starts the body of `function`.
@@ -30,6 +32,16 @@ class Emitter : public llvm::IRBuilder<> {
   /// Any step but an input, with `values` for the steps before it. A constant is a scalar.
   llvm::Value* compute(const Formula& formula, const Step& step,
                        std::span<llvm::Value* const> values);
+  llvm::Value* constant(DType dtype, uint64_t bits);
+  /// `a * b + c`, which rounds once where the target can.
+  llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c);
+
+  /// How many elements a register holds, counting small ones as 32 bits, like their masks.
+  int64_t register_lanes(DType dtype) const;
+  /// A vector as it is, or a scalar in each lane. That is hoisted as far as the scalar is.
+  llvm::Value* widen(llvm::Value* value, int64_t lanes);
+  /// The lanes from `first` on, with zeros for those that `vector` lacks.
+  llvm::Value* slice(llvm::Value* vector, int64_t first, int64_t lanes);
 
   /// Of one element in memory.
   llvm::Type* stored_type(DType dtype);
@@ -40,21 +52,28 @@ class Emitter : public llvm::IRBuilder<> {
   void set_slots(std::vector<llvm::Value*> slots) { slots_ = std::move(slots); }
   llvm::Value* slot(uint32_t number) const { return slots_.at(number); }
   llvm::Value* index(Index index);
-  /// The scalar that an input has at `address`, or in its slot if it is a number.
-  llvm::Value* read(const Access& input, llvm::Value* address);
+  llvm::Value* load_element(llvm::Value* address, DType dtype);
+  void store_element(llvm::Value* value, llvm::Value* address, DType dtype);
   /// `address`, moved by `count` times `stride` elements.
   llvm::Value* advance(llvm::Value* address, DType dtype, llvm::Value* count, Index stride);
+
+  /// Room on the stack, which becomes registers if it is only read and written whole.
+  llvm::AllocaInst* new_variable(llvm::Type* type);
+  llvm::Value* read(llvm::AllocaInst* variable);
 
   /// `for (i = begin; i < end; i += step) body(i)`.
   void loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
             llvm::function_ref<void(llvm::Value*)> body);
+  /// Where the part of `[begin, end)` ends that whole steps cover.
+  llvm::Value* end_of_whole_steps(llvm::Value* begin, llvm::Value* end, int64_t step);
+  /// `if (condition) body()`.
+  void when(llvm::Value* condition, llvm::function_ref<void()> body);
   llvm::BasicBlock* new_block(const char* name);
 
  private:
   class ElementaryOps;
 
   llvm::Type* register_type(DType dtype);
-  llvm::Value* constant(DType dtype, uint64_t bits);
   llvm::Value* cast(llvm::Value* x, DType from, DType to);
   llvm::Value* float_to_integer(llvm::Value* x, llvm::Type* type);
   llvm::Value* narrow_to_bfloat16(llvm::Value* x);

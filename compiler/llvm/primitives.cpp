@@ -79,9 +79,7 @@ class Emitter::ElementaryOps {
   }
 
   Float multiply_add(Float a, Float b, Float c) const {
-    if (!fuses()) return a * b + c;
-    return {emitter_,
-            emitter_->CreateIntrinsic(llvm::Intrinsic::fma, floats_, {a.value, b.value, c.value})};
+    return {emitter_, emitter_->multiply_add(a.value, b.value, c.value)};
   }
 
   Float patch(Float result, Mask lanes, Primitive primitive, Float x) const {
@@ -121,6 +119,11 @@ llvm::Value* Emitter::compute(const Formula& formula, const Step& step,
   for (const uint32_t operand : std::span(step.operands).first(info(step.primitive).arity)) {
     operands.push_back(values[operand]);
   }
+  for (const llvm::Value* operand : operands) {
+    if (const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(operand->getType())) {
+      for (llvm::Value*& other : operands) other = widen(other, vector->getNumElements());
+    }
+  }
   const DType dtype = formula.steps[step.operands[0]].dtype;
   llvm::Value* a = operands.front();
   llvm::Value* b = operands.back();
@@ -137,6 +140,11 @@ llvm::Value* Emitter::compute(const Formula& formula, const Step& step,
 llvm::Value* Emitter::constant(DType dtype, uint64_t bits) {
   llvm::Type* type = register_type(dtype);
   return CreateBitCast(getIntN(type->getScalarSizeInBits(), bits), type);
+}
+
+llvm::Value* Emitter::multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c) {
+  if (!math_.fuses_multiply_add) return CreateFAdd(CreateFMul(a, b), c);
+  return CreateIntrinsic(llvm::Intrinsic::fma, a->getType(), {a, b, c});
 }
 
 llvm::Value* Emitter::cast(llvm::Value* x, DType from, DType to) {
@@ -333,10 +341,9 @@ llvm::Value* Emitter::call_for_each_lane(llvm::Function* callee,
                                          llvm::ArrayRef<llvm::Value*> operands) {
   auto* type = llvm::cast<llvm::FixedVectorType>(operands[0]->getType());
   llvm::Type* element = type->getElementType();
-  llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
   llvm::SmallVector<llvm::Value*, 2> copies;
   for (llvm::Value* operand : operands) {
-    copies.push_back(entry.CreateAlloca(type));
+    copies.push_back(new_variable(type));
     CreateStore(operand, copies.back());
   }
   loop(getInt64(0), getInt64(type->getNumElements()), getInt64(1), [&](llvm::Value* lane) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+
+#include "compiler/llvm/cursor.h"
+#include "compiler/llvm/emitter.h"
+#include "compiler/llvm/schedule.h"
+
+namespace relight {
+
+/// Emits what a schedule says, with the loops of its passes. The axes are the back end's job.
+class ActionEmitter {
+ public:
+  /// Makes room for the schedule's buffers.
+  ActionEmitter(Emitter& emitter, const Kernel& kernel, std::span<const Placement> placements,
+                const Schedule& schedule);
+
+  /// All that runs inside the first `depth` axes and before the next.
+  void emit_depth(size_t depth, Cursor& at);
+
+ private:
+  class PassEmitter;
+
+  /// Any action but `accumulate`.
+  void emit(const Action& action, Cursor& at);
+
+  Emitter& emitter_;
+  const Kernel& kernel_;
+  std::span<const Placement> placements_;
+  const Schedule& schedule_;
+  std::map<uint32_t, llvm::Value*> buffers_;
+};
+
+}  // namespace relight

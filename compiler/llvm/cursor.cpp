@@ -1,0 +1,127 @@
+#include "compiler/llvm/cursor.h"
+
+#include <utility>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "compiler/llvm/placement.h"
+
+namespace relight {
+namespace {
+
+constexpr Index dense = {1};
+
+auto accesses_of(const Kernel& kernel) {
+  return llvm::concat<const Access>(kernel.inputs, kernel.outputs);
+}
+
+}  // namespace
+
+Cursor::Cursor(Emitter& emitter, const Kernel& kernel)
+    : emitter_(&emitter),
+      kernel_(&kernel),
+      values_(kernel.body.steps.size()),
+      totals_(kernel.reductions.size()),
+      point_(emitter.getInt64(0)) {
+  for (const Access& access : accesses_of(kernel)) addresses_.push_back(emitter.slot(access.slot));
+}
+
+template <class StrideOf>
+void Cursor::advance(llvm::Value* position, const StrideOf& stride_of) {
+  for (auto [address, access] : llvm::zip(addresses_, accesses_of(*kernel_))) {
+    if (access.is_number) continue;
+    address = emitter_->advance(address, access.dtype, position, stride_of(access));
+  }
+}
+
+Cursor Cursor::along_axis(size_t axis, llvm::Value* position, std::optional<Strip> strip) const {
+  Cursor inner = *this;
+  inner.advance(position, [&](const Access& access) { return access.strides.at(axis); });
+  inner.strip_ = strip;
+  return inner;
+}
+
+Cursor Cursor::along_loop(uint32_t loop, size_t level, llvm::Value* position,
+                          std::optional<Strip> strip) const {
+  Cursor inner = *this;
+  inner.advance(position, [&](const Access& access) {
+    return access.loop == loop ? access.loop_strides.at(level) : Index{};
+  });
+  llvm::Value* extent = emitter_->index(kernel_->loops[loop].extents[level]);
+  inner.point_ = emitter_->CreateAdd(emitter_->CreateMul(point_, extent), position);
+  if (strip) {
+    inner.strip_ = strip;
+    inner.is_strip_along_loop_ = true;
+  }
+  return inner;
+}
+
+void Cursor::compute(uint32_t step) {
+  const Step& what = kernel_->body.steps[step];
+  if (what.primitive != Primitive::input) {
+    values_[step] = emitter_->compute(kernel_->body, what, values_);
+  } else if (const auto reduction = reduction_of(*kernel_, what)) {
+    values_[step] = totals_[*reduction];
+  } else {
+    values_[step] = read(what.immediate);
+  }
+}
+
+llvm::Value* Cursor::read(uint32_t input) {
+  const Access& access = kernel_->inputs[input];
+  llvm::Value* address = addresses_[input];
+  if (access.is_number) return emitter_->from_stored(address, access.dtype);
+
+  llvm::Value* offsets = access.lookup ? values_[kernel_->body.outputs[*access.lookup]] : nullptr;
+  if (offsets != nullptr && !offsets->getType()->isVectorTy()) {
+    address = emitter_->advance(address, access.dtype, std::exchange(offsets, nullptr), dense);
+  }
+  if (!strip_ || (stride_along_strip(access).is(0) && offsets == nullptr)) {
+    return emitter_->load_element(address, access.dtype);
+  }
+  const Index stride = stride_along_strip(access);
+  return StripAccess(*emitter_, *strip_, access.dtype, address, stride, offsets).load();
+}
+
+void Cursor::store(uint32_t output) {
+  const Access& access = kernel_->outputs[output];
+  llvm::Value* address = addresses_[kernel_->inputs.size() + output];
+  llvm::Value* value = values_[kernel_->body.outputs[output]];
+  if (strip_) {
+    StripAccess(*emitter_, *strip_, access.dtype, address, stride_along_strip(access)).store(value);
+  } else {
+    emitter_->store_element(value, address, access.dtype);
+  }
+}
+
+Index Cursor::stride_along_strip(const Access& access) const {
+  if (!is_strip_along_loop_) return access.strides.back();
+  return access.loop ? access.loop_strides.back() : Index{};
+}
+
+void Cursor::save(uint32_t step, llvm::Value* buffer) {
+  const DType dtype = kernel_->body.steps[step].dtype;
+  if (strip_ && values_[step]->getType()->isVectorTy()) {
+    buffer_access(dtype, buffer, *strip_).store(values_[step]);
+  } else {
+    emitter_->store_element(values_[step], emitter_->advance(buffer, dtype, point_, dense), dtype);
+  }
+}
+
+void Cursor::restore(uint32_t step, llvm::Value* buffer, bool varies_along_last_axis) {
+  const DType dtype = kernel_->body.steps[step].dtype;
+  if (strip_ && (is_strip_along_loop_ || varies_along_last_axis)) {
+    values_[step] = buffer_access(dtype, buffer, *strip_).load();
+  } else {
+    values_[step] = emitter_->load_element(emitter_->advance(buffer, dtype, point_, dense), dtype);
+  }
+}
+
+/// The buffer has room for the lanes that a mask leaves out.
+StripAccess Cursor::buffer_access(DType dtype, llvm::Value* buffer, const Strip& strip) const {
+  const Index point_size = {is_strip_along_loop_ ? 1 : strip.lanes};
+  return {*emitter_, Strip::of(strip.count), dtype,
+          emitter_->advance(buffer, dtype, point_, point_size), dense};
+}
+
+}  // namespace relight

@@ -33,6 +33,11 @@ bool is_literal(const Value& value) {
   }
 }
 
+bool is_tensor_or_none(const Type& type) {
+  static const TypePtr optional_tensor = Type::optional(Type::tensor());
+  return type.is(Type::Kind::tensor) || type == *optional_tensor;
+}
+
 std::optional<std::span<Var* const>> known_items(const Var* list, const Node* user,
                                                  const AliasDb& aliases) {
   const Node* maker = list->node();

@@ -14,6 +14,9 @@ class AliasDb;
 /// object of the model. Any other list becomes a constant only where nothing writes it.
 bool is_literal(const Value& value);
 
+/// `Tensor` or `Tensor?`.
+bool is_tensor_or_none(const Type& type);
+
 /// The items that a list has when `user` runs, if it was made here and has not been written since.
 std::optional<std::span<Var* const>> known_items(const Var* list, const Node* user,
                                                  const AliasDb& aliases);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "compiler/analysis/effects.h"
+#include "compiler/analysis/facts.h"
 #include "compiler/analysis/liveness.h"
 #include "compiler/passes/containers.h"
 #include "compiler/passes/dead_code.h"
@@ -110,7 +111,7 @@ void instrument_baseline(Graph& graph) {
 Var* profile_value(Builder& builder, Var* value, const Var* original) {
   const Type& type = *value->type;
   const bool is_wanted =
-      type.is(Type::Kind::tensor) || type.is(Type::Kind::integer) || type.is(Type::Kind::object);
+      is_tensor_or_none(type) || type.is(Type::Kind::integer) || type.is(Type::Kind::object);
   return is_wanted ? add_profile(builder, value, original) : value;
 }
 

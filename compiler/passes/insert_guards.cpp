@@ -39,7 +39,8 @@ bool describes(const TensorGuess& guess, const SymLayout& layout) {
 }
 
 Var* guard_fact(Builder& builder, Var* value, Fact fact, Matches check = {}) {
-  Var* guarded = builder.value(NodeKind::guard, {value}, value->type, Check(std::move(check)));
+  const TypePtr& type = std::holds_alternative<SymLayout>(fact) ? Type::tensor() : Type::integer();
+  Var* guarded = builder.value(NodeKind::guard, {value}, type, Check(std::move(check)));
   guarded->fact = std::move(fact);
   return guarded;
 }
@@ -51,7 +52,7 @@ class GuardInserter {
     const Var* value = node->input();
     const Guess guess = value->node()->is(NodeKind::uninitialized) ? Guess() : node->get<Guess>();
     Var* refined = nullptr;
-    if (value->type->is(Type::Kind::tensor)) {
+    if (is_tensor_or_none(*value->type) && !std::holds_alternative<Value>(guess)) {
       refined = refine_tensor(editor, node, std::get_if<TensorGuess>(&guess));
     } else if (value->constant() == nullptr) {
       if (const auto* spread = std::get_if<Spread>(&guess))
@@ -89,7 +90,7 @@ class GuardInserter {
   static bool assume_invariant(Editor& editor, const Node* profile, const TensorGuess& guess) {
     Var* carried = profile->input();
     Node* loop = loop_of(carried);
-    if (loop == nullptr) return false;
+    if (loop == nullptr || !carried->type->is(Type::Kind::tensor)) return false;
     const size_t index = carried->index();
     const Var* initial = loop->input(index + 1);
     if (initial->layout() == nullptr || !describes(guess, *initial->layout())) return false;
@@ -149,7 +150,10 @@ class GuardInserter {
 
   static Var* refine_value(Editor& editor, Node* profile, const Value& only) {
     const bool is_model = only.is(Value::Tag::object) && only.as_object().was_ever_constant();
-    return is_model || only.is(Value::Tag::boolean) ? guard_equal(editor, profile, only) : nullptr;
+    const bool is_absent = only.is_none() && only.has_type(*profile->input()->type);
+    return is_model || is_absent || only.is(Value::Tag::boolean)
+               ? guard_equal(editor, profile, only)
+               : nullptr;
   }
 
   static Var* guard_equal(Editor& editor, Node* profile, const Value& value) {

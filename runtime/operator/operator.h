@@ -12,6 +12,7 @@
 namespace relight {
 
 class Pointwise;
+struct TracedReduction;
 
 /// The arguments of one call, in the order of the schema, with defaults filled in.
 class Arguments {
@@ -31,6 +32,7 @@ enum class Form : uint8_t {
   pointwise,      ///< A formula for one element.
   reduction,      ///< An initial value, a way to combine and a way to finish.
   view,           ///< A map from the layout of its first argument to another.
+  gather,         ///< Picks along its first argument's last dimension, as its second says.
   concatenation,  ///< A place in its result for each tensor of its first argument.
   query,          ///< A function of integers and layouts that reads no element.
   composite,      ///< TorchScript source, inlined before the program runs.
@@ -80,6 +82,8 @@ struct Operator {
 
   std::shared_ptr<const Pointwise> pointwise;
   std::function<PlacementOf<SymInt>(std::span<const Fact>)> place;
+  /// Of a reduction, for arguments that `infer` accepts. Null where kernels cannot express it.
+  std::function<std::unique_ptr<TracedReduction>(std::span<const Fact>)> trace_reduction;
   /// A composite's statements, over the names of the schema's arguments.
   std::string body;
 

@@ -29,17 +29,20 @@ struct ReducedDims {
   bool are_kept;
 };
 
-class Reduction {
+class Definition {
  public:
-  Reduction(const Schema& schema, const ReductionSteps& steps);
+  Definition(const Schema& schema, const ReductionSteps& steps);
 
   Value run(Arguments arguments);
   std::vector<Fact> infer(std::span<const Fact> facts);
+  std::unique_ptr<TracedReduction> trace(std::span<const Fact> facts) const;
 
  private:
   // `Source` is `Arguments`, or a span of facts.
 
   /// Fails on a dtype that the operator refuses.
+  template <class Source>
+  DType dtype_for(DType input, const Source& arguments) const;
   template <class Source>
   const Reducer& reducer(DType input, const Source& arguments);
   template <class Source>
@@ -60,7 +63,7 @@ class Reduction {
   SignatureCache<Reducer> reducers_;
 };
 
-Reduction::Reduction(const Schema& schema, const ReductionSteps& steps)
+Definition::Definition(const Schema& schema, const ReductionSteps& steps)
     : name_(schema.name),
       steps_(steps),
       dim_(schema.find_argument("dim")),
@@ -72,16 +75,21 @@ Reduction::Reduction(const Schema& schema, const ReductionSteps& steps)
 }
 
 template <class Source>
-const Reducer& Reduction::reducer(DType input, const Source& arguments) {
+DType Definition::dtype_for(DType input, const Source& arguments) const {
   std::optional<DType> requested;
   if (dtype_) requested = binding::read(arguments[*dtype_], As<std::optional<DType>>());
-  const DType dtype = admit(steps_.domain, requested.value_or(steps_.dtype(input)), name_);
+  return admit(steps_.domain, requested.value_or(steps_.dtype(input)), name_);
+}
+
+template <class Source>
+const Reducer& Definition::reducer(DType input, const Source& arguments) {
+  const DType dtype = dtype_for(input, arguments);
   const uint64_t signature = static_cast<uint64_t>(input) << 8 | static_cast<uint64_t>(dtype);
   return reducers_.get(signature, [&] { return Reducer(trace(input, dtype)); });
 }
 
 template <class Source>
-ReducedDims Reduction::dims(int64_t rank, const Source& arguments) const {
+ReducedDims Definition::dims(int64_t rank, const Source& arguments) const {
   const bool are_kept = keepdim_ && binding::read(arguments[*keepdim_], As<bool>());
   const Value listed = dim_ ? binding::read(arguments[*dim_], As<Value>()) : Value();
   if (listed.is_none()) return {SmallVector<bool>(rank, true), are_kept};
@@ -100,7 +108,7 @@ ReducedDims Reduction::dims(int64_t rank, const Source& arguments) const {
 }
 
 template <class Size>
-SizesOf<Size> Reduction::result_sizes(const SizesOf<Size>& sizes, const ReducedDims& dims) const {
+SizesOf<Size> Definition::result_sizes(const SizesOf<Size>& sizes, const ReducedDims& dims) const {
   SizesOf<Size> result;
   for (size_t dim = 0; dim < sizes.size(); ++dim) {
     if (!dims.is_reduced[dim]) {
@@ -114,7 +122,7 @@ SizesOf<Size> Reduction::result_sizes(const SizesOf<Size>& sizes, const ReducedD
   return result;
 }
 
-ReductionFormulas Reduction::trace(DType input, DType dtype) const {
+ReductionFormulas Definition::trace(DType input, DType dtype) const {
   using Inputs = ReductionFormulas;
   FormulaBuilder builder;
   const auto number = [&](uint32_t index, DType from) {
@@ -136,7 +144,7 @@ ReductionFormulas Reduction::trace(DType input, DType dtype) const {
           finish(steps_.combine(initial, accumulated)), finish(initial)};
 }
 
-Value Reduction::run(Arguments arguments) {
+Value Definition::run(Arguments arguments) {
   const Tensor& input = arguments[0].as_tensor();
   const Reducer& traced = reducer(input.dtype(), arguments);
   const ReducedDims reduced = dims(input.rank(), arguments);
@@ -150,7 +158,7 @@ Value Reduction::run(Arguments arguments) {
   return Value::tuple({results.begin(), results.end()});
 }
 
-std::vector<Fact> Reduction::infer(std::span<const Fact> facts) {
+std::vector<Fact> Definition::infer(std::span<const Fact> facts) {
   const SymLayout input = binding::read(facts[0], As<SymLayout>());
   const Reducer& traced = reducer(input.dtype, facts);
   const SymSizes sizes = result_sizes(input.sizes, dims(input.rank(), facts));
@@ -161,13 +169,51 @@ std::vector<Fact> Reduction::infer(std::span<const Fact> facts) {
   return results;
 }
 
+std::unique_ptr<TracedReduction> Definition::trace(std::span<const Fact> facts) const {
+  const auto is_constant = [](const Fact& fact) { return std::holds_alternative<Value>(fact); };
+  if (!std::ranges::all_of(facts.subspan(1), is_constant)) return nullptr;
+  const auto& input = std::get<SymLayout>(facts[0]);
+  const DType dtype = dtype_for(input.dtype, facts);
+  const DType wide = widened(dtype);
+  const auto parameter = [wide, value = parameter_ ? std::get<Value>(facts[*parameter_]).to_double()
+                                                   : 0](Expr beside) {
+    return cast(beside.builder().constant(value), wide);
+  };
+  const auto initial = [steps = steps_, wide](FormulaBuilder& builder) {
+    return steps.initial(cast(builder.constant(0), wide));
+  };
+  // A second value in the accumulator is a position or a count.
+  if (FormulaBuilder scratch; initial(scratch).size() != 1) return nullptr;
+
+  ReducedDims reduced = dims(input.rank(), facts);
+  reduced.is_reduced.resize(input.rank());
+  return std::make_unique<TracedReduction>(TracedReduction{
+      .is_reduced = std::move(reduced.is_reduced),
+      .keeps_dims = reduced.are_kept,
+      .start =
+          [=, steps = steps_](Expr element) {
+            const Expr value = cast(cast(element, dtype), wide);
+            return steps.start({value, element.builder().constant(0), parameter(element)}).front();
+          },
+      .initial = [=](FormulaBuilder& builder) { return initial(builder).front(); },
+      .combine = [steps = steps_](Expr a, Expr b) { return steps.combine({a}, {b}).front(); },
+      .finish =
+          [=, steps = steps_](Expr total, Expr count) {
+            return steps.finish({{total}, cast(count, wide), parameter(total), dtype}).front();
+          },
+  });
+}
+
 }  // namespace
 
 Operator reduction(std::string_view schema, const ReductionSteps& steps) {
   Operator result = {.schema = Schema::parse(schema), .form = Form::reduction};
-  const auto definition = std::make_shared<Reduction>(result.schema, steps);
+  const auto definition = std::make_shared<Definition>(result.schema, steps);
   result.run = [definition](Arguments arguments) { return definition->run(arguments); };
   result.infer = [definition](std::span<const Fact> facts) { return definition->infer(facts); };
+  result.trace_reduction = [definition](std::span<const Fact> facts) {
+    return definition->trace(facts);
+  };
   return result;
 }
 

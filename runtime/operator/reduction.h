@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -55,6 +56,20 @@ struct ReductionSteps {
 };
 
 Operator reduction(std::string_view schema, const ReductionSteps& steps);
+
+/// One call of a reduction whose accumulator is a single value, for a kernel to record.
+struct TracedReduction {
+  /// For each dimension of the input.
+  SmallVector<bool> is_reduced;
+  bool keeps_dims = false;
+  /// From an element, in its tensor's dtype, to an accumulator.
+  std::function<Expr(Expr element)> start;
+  /// A constant.
+  std::function<Expr(FormulaBuilder&)> initial;
+  std::function<Expr(Expr, Expr)> combine;
+  /// `count` is an int64.
+  std::function<Expr(Expr total, Expr count)> finish;
+};
 
 // Parts for a `ReductionSteps` whose accumulator is one value.
 

@@ -115,6 +115,45 @@ constexpr auto gather = [](const Tensor& result, const Tensor& self, int64_t dim
   });
 };
 
+/// The optimizer expresses other gathers by this one, behind a guard on `indices_within`.
+Operator pick() {
+  const auto shape = []<class Size>(const LayoutOf<Size>& source, const LayoutOf<Size>& index) {
+    check(source.rank() > 0 && source.sizes.back() > 0, "there is nothing to pick from");
+    check(index.dtype == DType::int64, "indices must be int64");
+    const SizesOf<Size> leading(source.sizes.begin(), source.sizes.end() - 1);
+    return contiguous_layout(source.dtype, broadcast_sizes(leading, index.sizes));
+  };
+  const auto fill = [](const Tensor& result, const Tensor& source, const Tensor& index) {
+    const int64_t last = source.rank() - 1;
+    const Layout rows = broadcast_layout(without_dim(source.layout(), last), result.sizes());
+    const Layout positions = broadcast_layout(index.layout(), result.sizes());
+    visit_item_size(source.dtype(), [&]<class T>() {
+      T* to = result.data<T>();
+      for_each_element<2>(
+          result.sizes(), {&rows.strides, &positions.strides}, [&](const Offsets<2>& at) {
+            const int64_t position =
+                std::clamp<int64_t>(index.data<int64_t>()[at[1]], 0, source.sizes()[last] - 1);
+            *to++ = source.data<T>()[at[0] + position * source.strides()[last]];
+          });
+    });
+  };
+  Operator result =
+      opaque_into("relight::pick(Tensor source, Tensor index) -> Tensor", shape, fill);
+  result.form = Form::gather;
+  return result;
+}
+
+/// Whether the tensor holds int64s from `least` up to, but without, `limit`.
+bool indices_within(const Tensor& index, int64_t least, int64_t limit) {
+  bool are_within = index.dtype() == DType::int64;
+  if (!are_within) return false;
+  const int64_t* positions = index.data<int64_t>();
+  for_each_element<1>(index.sizes(), {&index.strides()}, [&](const Offsets<1>& at) {
+    are_within &= least <= positions[at[0]] && positions[at[0]] < limit;
+  });
+  return are_within;
+}
+
 Tensor nonzero(const Tensor& self) {
   const Tensor flags = contiguous(converted(self, DType::boolean));
   const std::span<const bool> elements(flags.data<bool>(), flags.numel());
@@ -300,6 +339,13 @@ void define_indexing(Registry& registry) {
   registry.add(opaque_into(
       "aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
       gather_layout, gather, checks_elements));
+  registry.add(pick());
+  registry.add(opaque(
+      "relight::indices_within(Tensor index, int least, int limit) -> bool",
+      [](const Tensor& index, int64_t least, int64_t limit) {
+        return indices_within(index, least, limit);
+      },
+      never_fails));
   define_advanced_indexing(registry);
 }
 

@@ -13,13 +13,26 @@ llvm::Value* mask_of(Emitter& emitter, const Strip& strip) {
   return emitter.widen(emitter.getTrue(), strip.count);
 }
 
+/// Whether the reduction combines floats with `primitive` and nothing else.
+bool combines_floats_by(const Reduction& reduction, Primitive primitive) {
+  const Formula& combine = reduction.combine;
+  return is_floating(reduction.dtype) && combine.steps.size() == 3 &&
+         combine.steps[combine.outputs.at(0)].primitive == primitive;
+}
+
+/// A minimum or maximum of vectors, for which x86 needs no blend. Its own instruction keeps a NaN
+/// term, and a NaN total turns into all ones, which is a NaN too.
+llvm::Value* extreme(Emitter& emitter, llvm::Value* wins, llvm::Value* total, llvm::Value* term) {
+  llvm::Type* bits = llvm::VectorType::getInteger(llvm::cast<llvm::VectorType>(total->getType()));
+  llvm::Value* winner = emitter.CreateBitCast(emitter.CreateSelect(wins, total, term), bits);
+  llvm::Value* was_nan = emitter.CreateSExt(emitter.CreateFCmpUNO(total, total), bits);
+  return emitter.CreateBitCast(emitter.CreateOr(winner, was_nan), total->getType());
+}
+
 }  // namespace
 
 bool is_float_sum(const Reduction& reduction) {
-  const Formula& combine = reduction.combine;
-  return is_floating(reduction.dtype) &&
-         (reduction.factor || (combine.steps.size() == 3 &&
-                               combine.steps[combine.outputs.at(0)].primitive == Primitive::add));
+  return reduction.factor || combines_floats_by(reduction, Primitive::add);
 }
 
 Accumulator::Accumulator(Emitter& emitter, const Reduction& reduction, const Shape& shape)
@@ -97,6 +110,12 @@ llvm::Value* Accumulator::piece_of(llvm::Value* value, int64_t piece) const {
 }
 
 llvm::Value* Accumulator::combine(llvm::Value* total, llvm::Value* term) const {
+  if (piece_lanes_ > 0 && combines_floats_by(reduction_, Primitive::minimum)) {
+    return extreme(emitter_, emitter_.CreateFCmpOLT(total, term), total, term);
+  }
+  if (piece_lanes_ > 0 && combines_floats_by(reduction_, Primitive::maximum)) {
+    return extreme(emitter_, emitter_.CreateFCmpOGT(total, term), total, term);
+  }
   const Formula& formula = reduction_.combine;
   Values values;
   for (const Step& step : formula.steps) {
@@ -118,12 +137,13 @@ llvm::Value* Accumulator::combine_all(Values values) const {
 }
 
 llvm::Value* Accumulator::combine_lanes(llvm::Value* vector) const {
-  int64_t half = piece_lanes_ / 2;
-  for (; half > 1; half /= 2) {
-    vector = combine(emitter_.slice(vector, 0, half), emitter_.slice(vector, half, half));
+  // The width stays, as LLVM would turn the selects of a narrow vector into branches.
+  for (int half = piece_lanes_ / 2; half > 0; half /= 2) {
+    llvm::SmallVector<int> partners;
+    for (int lane = 0; lane < piece_lanes_; ++lane) partners.push_back(lane ^ half);
+    vector = combine(vector, emitter_.CreateShuffleVector(vector, partners));
   }
-  llvm::Value* first = emitter_.CreateExtractElement(vector, uint64_t{0});
-  return half == 0 ? first : combine(first, emitter_.CreateExtractElement(vector, 1));
+  return emitter_.CreateExtractElement(vector, uint64_t{0});
 }
 
 Accumulator::Values Accumulator::fold() const {

@@ -29,7 +29,8 @@ class Elementary {
 
   [[gnu::always_inline]] Float exp(Float x) const {
     // Two factors, since one float cannot hold the scale of a subnormal or of the largest results.
-    const auto [n, rest] = reduce_by_log_two(at_most(at_least(x, -104), 89), 2 * exponent_bias);
+    // Both are 0 at the lower limit, which spares a masked-out score a slow underflow.
+    const auto [n, rest] = reduce_by_log_two(at_most(at_least(x, -176), 89), 2 * exponent_bias);
     const Float one = constant(1);
     const Float near_one = multiply_add(multiply_add(expm1_tail(rest), rest, one), rest, one);
     const Int half = ops_.shift_right(n, 1);

@@ -24,9 +24,15 @@ struct Load {
   int64_t widest_element = 1;
   int64_t polynomials = 0;
   int64_t reductions = 0;
+  bool accesses_small_elements = false;
 
   void add(DType dtype) { widest_element = std::max(widest_element, item_size(dtype)); }
-  void add(const Step& step) {
+  void add(const Access& access) {
+    add(access.dtype);
+    accesses_small_elements |= item_size(access.dtype) < item_size(DType::float32);
+  }
+  void add(const Kernel& kernel, const Step& step) {
+    if (const Access* input = access_of(kernel, step)) add(*input);
     add(step.dtype);
     polynomials += info(step.primitive).kind == PrimitiveKind::elementary;
   }
@@ -49,7 +55,7 @@ struct Load {
     if (!extent.is_slot) lanes = std::clamp<int64_t>(extent.value, 1, lanes);
     // Narrow, since a processor that cannot mask small elements needs a branch for each lane.
     const int64_t few = host_vector_bytes() / std::max<int64_t>(widest_element, sizeof(float));
-    return {lanes, std::min(few, floor_to_power_of_two(lanes))};
+    return {lanes, std::min(few, floor_to_power_of_two(lanes)), accesses_small_elements};
   }
 };
 
@@ -59,24 +65,23 @@ Tiling choose_axis_tiling(const Kernel& kernel, std::span<const Placement> place
   Load load;
   for (const auto [step, place] : llvm::zip(kernel.body.steps, placements)) {
     if (place.depth < kernel.axes.size()) continue;
-    load.add(step);
+    load.add(kernel, step);
     load.reductions += reduction_of(kernel, step).has_value();
   }
-  for (const Access& output : kernel.outputs) load.add(output.dtype);
+  for (const Access& output : kernel.outputs) load.add(output);
   return load.tiling(kernel.axes.back(), kernel.lanes);
 }
 
 Traversal choose_vector_traversal(const Kernel& kernel, const Pass& pass) {
   Load load;
   for (const auto [kind, index] : pass.levels.back()) {
-    if (kind == Action::Kind::compute) load.add(kernel.body.steps[index]);
+    if (kind == Action::Kind::compute) load.add(kernel, kernel.body.steps[index]);
     if (kind == Action::Kind::restore) load.add(kernel.body.steps[index].dtype);
     if (kind == Action::Kind::accumulate) load.add(kernel.reductions[index]);
-    if (kind == Action::Kind::store) load.add(kernel.outputs[index].dtype);
+    if (kind == Action::Kind::store) load.add(kernel.outputs[index]);
   }
   const Index extent = kernel.loops[pass.loop].extents.back();
-  const Tiling tiling = load.tiling(extent, kernel.vectorizes_loops ? kernel.lanes : 0);
-  return {.lanes = tiling.lanes, .masked_lanes = tiling.masked_lanes};
+  return {load.tiling(extent, kernel.vectorizes_loops ? kernel.lanes : 0)};
 }
 
 Traversal choose_unrolled_traversal(const Kernel& kernel, const Pass& pass, int64_t lanes) {

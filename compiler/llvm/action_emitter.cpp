@@ -26,7 +26,7 @@ std::optional<Blocking> choose_blocking(const Kernel& kernel, const Pass& pass) 
   if (std::ranges::none_of(pass.reductions, is_sum)) return std::nullopt;
 
   const std::vector<Index>& extents = kernel.loops[pass.loop].extents;
-  int64_t partials = std::max(pass.traversal.lanes, pass.traversal.sets);
+  int64_t partials = pass.traversal.tiling ? pass.traversal.tiling->lanes : pass.traversal.sets;
   int64_t inner_terms = 1;
   for (size_t level = extents.size(); level-- > 0; partials = 1) {
     const int64_t length = block_terms / inner_terms * partials;
@@ -50,10 +50,9 @@ class ActionEmitter::PassEmitter {
         blocking_(choose_blocking(kernel_, pass)) {}
 
   void emit(Cursor& at) {
-    const bool combines_lanes = traversal_.lanes > 0;
     const Accumulator::Shape shape = {
-        .strip = combines_lanes ? Strip::of(traversal_.lanes) : at.strip(),
-        .combines_lanes = combines_lanes,
+        .strip = traversal_.tiling ? Strip::of(traversal_.tiling->lanes) : at.strip(),
+        .combines_lanes = traversal_.tiling.has_value(),
         .sets = traversal_.sets,
         .has_blocks = blocking_.has_value()};
     for (const uint32_t number : pass_.reductions) {
@@ -94,9 +93,9 @@ class ActionEmitter::PassEmitter {
       emitter_.loop(begin, end, emitter_.getInt64(1), [&](llvm::Value* position) {
         emit_level(level + 1, at.along_loop(pass_.loop, level, position));
       });
-    } else if (traversal_.lanes > 0) {
+    } else if (traversal_.tiling) {
       for_each_strip(emitter_, begin, end, extents_.back(),
-                     {traversal_.lanes, traversal_.masked_lanes},
+                     *traversal_.tiling,
                      [&](llvm::Value* start, const Strip& strip) {
                        emit_body(at.along_loop(pass_.loop, level, start, strip), 0);
                      });

@@ -5,11 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/llvm/placement.h"
+#include "compiler/llvm/strip.h"
 
 namespace relight {
 
@@ -34,10 +36,8 @@ using NestedActions = std::vector<std::vector<Action>>;
 
 /// How a pass covers its loop's last extent. The default is one point at a time.
 struct Traversal {
-  /// The width of vectors along the extent, or 0 for none.
-  int64_t lanes = 0;
-  /// Likewise for the masked vectors that cover the rest of an extent in a slot.
-  int64_t masked_lanes = 0;
+  /// For vectors along the extent.
+  std::optional<Tiling> tiling;
   /// Without such vectors: the copies of the body, and the sets of totals that they take turns on.
   int64_t copies = 1;
   int64_t sets = 1;

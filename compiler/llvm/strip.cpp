@@ -1,6 +1,7 @@
 #include "compiler/llvm/strip.h"
 
 #include <bit>
+#include <utility>
 
 namespace relight {
 namespace {
@@ -26,6 +27,10 @@ void for_each_strip(Emitter& emitter, llvm::Value* begin, llvm::Value* end, Inde
   llvm::Value* tail = emitter.end_of_whole_steps(begin, end, tiling.lanes);
   if (extent.is_slot || extent.value >= tiling.lanes) cover(begin, tail, tiling.lanes);
   if (extent.is_slot) {
+    if (tiling.are_masks_slow && tiling.masked_lanes < tiling.lanes) {
+      llvm::Value* last = emitter.end_of_whole_steps(tail, end, tiling.masked_lanes);
+      cover(std::exchange(tail, last), last, tiling.masked_lanes);
+    }
     emitter.loop(tail, end, emitter.getInt64(tiling.masked_lanes), [&](llvm::Value* start) {
       body(start, masked_strip(emitter, start, end, tiling.masked_lanes));
     });

@@ -22,6 +22,8 @@ struct Tiling {
   int64_t lanes;
   /// For the rest of an extent in a slot. That of a constant one is a single narrower strip.
   int64_t masked_lanes;
+  /// Whether it pays to cover what they can of that rest with such strips without masks.
+  bool are_masks_slow;
 };
 
 /// Covers `[begin, end)` of `extent`, and passes `body` the first point of each strip. Where the

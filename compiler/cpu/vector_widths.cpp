@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
+
 #include "runtime/host_vectors.h"
 
 namespace relight {

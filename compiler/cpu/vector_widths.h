@@ -6,7 +6,6 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/llvm/schedule.h"
-#include "compiler/llvm/strip.h"
 
 namespace relight {
 

@@ -11,7 +11,6 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/llvm/placement.h"
-#include "compiler/llvm/strip.h"
 
 namespace relight {
 
@@ -33,6 +32,15 @@ struct Action {
 
 /// Element N holds what runs inside the first N loops of a nest, before the next of them.
 using NestedActions = std::vector<std::vector<Action>>;
+
+/// How vectors cover an extent: `lanes` points at a time, and then the rest.
+struct Tiling {
+  int64_t lanes;
+  /// For the rest of an extent in a slot. That of a constant one is a single narrower vector.
+  int64_t masked_lanes;
+  /// Whether it pays to do without the mask while such vectors are full.
+  bool are_masks_slow;
+};
 
 /// How a pass covers its loop's last extent. The default is one point at a time.
 struct Traversal {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "compiler/llvm/emitter.h"
+#include "compiler/llvm/schedule.h"
 
 namespace relight {
 
@@ -15,15 +16,6 @@ struct Strip {
   llvm::Value* mask = nullptr;
 
   static Strip of(int64_t count);
-};
-
-/// How to cover an extent: with strips of `lanes` points, and then the rest.
-struct Tiling {
-  int64_t lanes;
-  /// For the rest of an extent in a slot. That of a constant one is a single narrower strip.
-  int64_t masked_lanes;
-  /// Whether it pays to cover what they can of that rest with such strips without masks.
-  bool are_masks_slow;
 };
 
 /// Covers `[begin, end)` of `extent`, and passes `body` the first point of each strip. Where the

@@ -1,13 +1,19 @@
 #include "compiler/cpu/cpu_compiler.h"
 
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <initializer_list>
 #include <stdexcept>
 #include <string>
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include "runtime/formula/expr.h"
 #include "tests/codegen/comparison.h"
+#include "tests/codegen/draft.h"
 
 namespace relight {
 namespace {
@@ -173,6 +179,42 @@ TEST_F(CpuKernel, PrintsItsStructure) {
             "output 0 : float64 at $2 by [3, 1]\n"
             "output 1 : float64 at $3 by [1, 2]\n" +
                 nest.body.str());
+}
+
+TEST_F(CpuKernel, PrintsItsLoopsAndReductions) {
+  const Kernel kernel = sample_loop_kernel({.vectorizes_loops = true, .lanes = 24});
+  EXPECT_EQ(print_kernel(kernel),
+            "kernel over [4] with 4 slots, vectorizing loops, in 24 lanes\n"
+            "loop 0 over [600]\n"
+            "input 0 : int64 at $0 by [1]\n"
+            "input 1 : float32 at $1 by [0] in loop 0 by [1] plus result 1\n"
+            "input 2 : float32 at $2 by [600] in loop 0 by [1] in place\n"
+            "input 3 : float32 reduces result 2 times result 3 in loop 0 from 0x0 by "
+            "{%0 : float32 = input(0); %1 : float32 = input(1); %2 : float32 = add(%0, %1); "
+            "return (%2)}\n"
+            "output 0 : float32 at $3 by [600] in loop 0 by [1] in place\n" +
+                kernel.body.str());
+}
+
+TEST_F(CpuKernel, NamesItselfToPerfOnRequest) {
+  const std::string path = fmt::format("/tmp/perf-{}.map", getpid());
+  std::filesystem::remove(path);
+  CpuCompiler compiler;
+  unsetenv("RELIGHT_PERF_MAP");
+  compiler.compile(sample_loop_kernel());
+  EXPECT_FALSE(std::filesystem::exists(path));
+
+  setenv("RELIGHT_PERF_MAP", "1", 1);
+  const KernelFunction code = compiler.compile(sample_loop_kernel({true, true}));
+  unsetenv("RELIGHT_PERF_MAP");
+  uintptr_t start = 0;
+  uint64_t size = 0;
+  std::string name;
+  std::ifstream(path) >> std::hex >> start >> size >> name;
+  std::filesystem::remove(path);
+  EXPECT_EQ(start, reinterpret_cast<uintptr_t>(code));
+  EXPECT_GT(size, 100);
+  EXPECT_EQ(name, "relight_rows_N_loop_N_lookup_dot_exp");
 }
 
 }  // namespace

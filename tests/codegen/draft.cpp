@@ -151,4 +151,16 @@ uint32_t Draft::add_result(Expr value) {
   return other_results_.size() - 1;
 }
 
+Kernel sample_loop_kernel(Style style) {
+  const Array picks(DType::int64, 0);
+  const Array table(DType::float32, 0);
+  const Array rows(DType::float32, 0);
+  Draft draft(style, {4});
+  const uint32_t loop = draft.loop({600});
+  const Expr picked = draft.read(table, {{0}, loop, {1}}, draft.read(picks, {{1}}));
+  const Expr own = draft.read(rows, {{600}, loop, {1}});
+  draft.write(rows, {{600}, loop, {1}}, picked * exp(draft.dot(loop, picked, own)));
+  return draft.kernel();
+}
+
 }  // namespace relight

@@ -84,4 +84,7 @@ class Draft {
   std::vector<Expr> other_results_;
 };
 
+/// Scales looked-up rows by the exponential of a dot product, in place: a little of everything.
+Kernel sample_loop_kernel(Style style = {});
+
 }  // namespace relight

@@ -11,6 +11,7 @@
 
 #include "runtime/error.h"
 #include "runtime/formula/math_library.h"
+#include "tests/codegen/draft.h"
 #include "tests/codegen/kernels.h"
 
 namespace relight {
@@ -65,6 +66,7 @@ TEST_P(Ptxas, AcceptsEveryPrimitiveAndDtype) {
 
   std::vector<Kernel> kernels = every_kernel(/*with_libdevice=*/true);
   kernels.push_back(strided_kernel());
+  for (const Style style : Style::all()) kernels.push_back(sample_loop_kernel(style));
   const std::string path = fmt::format("{}relight_{}.ptx", testing::TempDir(), getpid());
   std::ofstream(path) << emit_ptx(kernels, GetParam());
   const std::string command =
@@ -116,6 +118,21 @@ TEST(Ptx, StridesOverTheGridAndReadsThroughTheReadOnlyCache) {
   EXPECT_THAT(ptx, HasSubstr("%nctaid.x"));
   EXPECT_THAT(ptx, HasSubstr("ld.global.nc.f32"));
   EXPECT_THAT(ptx, Not(HasSubstr("call")));
+}
+
+TEST(Ptx, KeepsWhatIsWrittenInPlaceOutOfTheReadOnlyCache) {
+  const Array x(DType::float32, 0);
+  Draft draft({}, {1000});
+  draft.write(x, {{1}}, draft.read(x, {{1}}) + 1);
+  const std::string ptx = emit_ptx(std::vector{draft.kernel()}, 80);
+  EXPECT_THAT(ptx, HasSubstr("ld.global.f32"));
+  EXPECT_THAT(ptx, Not(HasSubstr("ld.global.nc")));
+}
+
+TEST(Ptx, FusesADotProductAndNeedsNoStack) {
+  const std::string ptx = emit_ptx(std::vector{sample_loop_kernel()}, 80);
+  EXPECT_THAT(ptx, HasSubstr("fma.rn.f32"));
+  EXPECT_THAT(ptx, Not(HasSubstr(".local")));
 }
 
 TEST(Ptx, TargetsTheNewestArchitectureThatTheDeviceRuns) {

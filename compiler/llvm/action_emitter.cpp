@@ -94,8 +94,7 @@ class ActionEmitter::PassEmitter {
         emit_level(level + 1, at.along_loop(pass_.loop, level, position));
       });
     } else if (traversal_.tiling) {
-      for_each_strip(emitter_, begin, end, extents_.back(),
-                     *traversal_.tiling,
+      for_each_strip(emitter_, begin, end, extents_.back(), *traversal_.tiling,
                      [&](llvm::Value* start, const Strip& strip) {
                        emit_body(at.along_loop(pass_.loop, level, start, strip), 0);
                      });

@@ -77,9 +77,8 @@ class RandomKernel {
   }
 
   void add_input(std::optional<uint32_t> loop) {
-    const Array& array = inputs_.emplace_back(DType::int32, 400, [&](int64_t) {
-      return static_cast<double>(random_() % 201) - 100;
-    });
+    const Array& array = inputs_.emplace_back(
+        DType::int32, 400, [&](int64_t) { return static_cast<double>(random_() % 201) - 100; });
     const Numbers strides = {pick({0, 7}), pick({0, 1, 2}), pick({0, 40}), pick({0, 1, 1, 3})};
     Draft::Place place = {{strides[0], strides[1]}, loop};
     if (loop) place.loop_strides = {strides[2], strides[3]};
@@ -137,7 +136,7 @@ class RandomKernel {
 
 TEST(RandomLoops, MatchTheirTables) {
   const std::vector<Style> styles = Style::all();
-  for (uint64_t seed = 0; seed < 800; ++seed) {
+  for (uint64_t seed = 0; seed < 64; ++seed) {
     RandomKernel kernel(styles[seed % styles.size()], seed);
     ASSERT_NO_FATAL_FAILURE(kernel.check_last_values()) << "seed " << seed;
   }

@@ -1,7 +1,7 @@
 #include "runtime/allocator.h"
 
 #include <bit>
-#include <cstdlib>
+#include <new>
 
 #include "runtime/error.h"
 
@@ -16,6 +16,18 @@ size_t size_class(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+constexpr std::align_val_t aligned{CachingAllocator::alignment};
+
+void* allocate_from_system(size_t bytes) {
+  return bytes < CachingAllocator::smallest_aligned ? operator new(bytes, std::nothrow)
+                                                    : operator new(bytes, aligned, std::nothrow);
+}
+
+void free_to_system(void* buffer, size_t bytes) {
+  bytes < CachingAllocator::smallest_aligned ? operator delete(buffer)
+                                             : operator delete(buffer, aligned);
+}
+
 }  // namespace
 
 CachingAllocator& CachingAllocator::shared() {
@@ -27,7 +39,7 @@ CachingAllocator& CachingAllocator::shared() {
 void* CachingAllocator::allocate(size_t bytes) {
   void* buffer = nullptr;
   if (bytes < smallest_cached) {
-    buffer = std::malloc(bytes == 0 ? 1 : bytes);
+    buffer = allocate_from_system(bytes);
   } else {
     const size_t size = size_class(bytes);
     const std::lock_guard lock(mutex_);
@@ -37,7 +49,7 @@ void* CachingAllocator::allocate(size_t bytes) {
       found->second.pop_back();
       cached_bytes_ -= size;
     } else {
-      buffer = std::aligned_alloc(alignment, size);
+      buffer = allocate_from_system(size);
     }
   }
   check(buffer != nullptr, "out of memory: cannot allocate {} bytes", bytes);
@@ -46,7 +58,7 @@ void* CachingAllocator::allocate(size_t bytes) {
 
 void CachingAllocator::deallocate(void* buffer, size_t bytes) {
   if (bytes < smallest_cached || size_class(bytes) > capacity_) {
-    std::free(buffer);
+    free_to_system(buffer, bytes);
     return;
   }
   const size_t size = size_class(bytes);
@@ -64,7 +76,7 @@ size_t CachingAllocator::cached_bytes() const {
 
 void CachingAllocator::release_cached() {
   for (const auto& [size, buffers] : free_by_size_) {
-    for (void* buffer : buffers) std::free(buffer);
+    for (void* buffer : buffers) free_to_system(buffer, size);
   }
   free_by_size_.clear();
   cached_bytes_ = 0;

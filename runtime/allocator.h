@@ -11,14 +11,15 @@ namespace relight {
 /// their pages in again costs many times what a fused kernel does.
 class CachingAllocator {
  public:
-  /// Of every buffer that is large enough to be cached. Smaller ones are aligned as by `malloc`.
+  /// Of every buffer from `smallest_aligned` bytes on. Smaller ones are aligned as by `new`.
   static constexpr size_t alignment = 64;
+  static constexpr size_t smallest_aligned = 256;
   static constexpr size_t smallest_cached = 4096;
 
   explicit CachingAllocator(size_t capacity) : capacity_(capacity) {}
   ~CachingAllocator() { release_cached(); }
 
-  /// The allocator behind every CPU tensor.
+  /// The allocator behind every thread's cache.
   static CachingAllocator& shared();
 
   /// Fails with an `Error` where the memory is not to be had.

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <functional>
 
+#include "runtime/spare_items.h"
+
 namespace relight {
+
+List::~List() { keep_spare_items(items); }
 
 void List::begin_constancy() {
   constant_items_ = items;

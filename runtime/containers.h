@@ -16,6 +16,7 @@ namespace relight {
 class List : public RefCounted {
  public:
   explicit List(std::vector<Value> initial = {}) : items(std::move(initial)) {}
+  ~List() override;
 
   void begin_constancy();
   Constancy& constancy() const { return constancy_; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -16,6 +17,10 @@ class RefCounted {
   RefCounted& operator=(const RefCounted&) = delete;
   virtual ~RefCounted() = default;
 
+  /// From the thread's cache. `make_ref` is the way to make one.
+  static void* operator new(size_t bytes);  // NOLINT(misc-new-delete-overloads): sized delete.
+  static void operator delete(void* object, size_t bytes);
+
   bool is_unique() const { return references_.load(std::memory_order_acquire) == 1; }
 
  private:
@@ -29,7 +34,8 @@ class RefCounted {
     }
   }
 
-  mutable std::atomic<uint32_t> references_ = 0;
+  /// Starts with the reference that `make_ref` adopts, which saves a locked instruction.
+  mutable std::atomic<uint32_t> references_ = 1;
 };
 
 template <class T>
@@ -37,7 +43,7 @@ using Ref = boost::intrusive_ptr<T>;
 
 template <class T, class... Arguments>
 Ref<T> make_ref(Arguments&&... arguments) {
-  return Ref<T>(new T(std::forward<Arguments>(arguments)...));
+  return Ref<T>(new T(std::forward<Arguments>(arguments)...), /*add_ref=*/false);
 }
 
 }  // namespace relight

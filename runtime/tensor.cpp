@@ -1,6 +1,5 @@
 #include "runtime/tensor.h"
 
-#include "runtime/allocator.h"
 #include "runtime/error.h"
 
 namespace relight {
@@ -30,32 +29,71 @@ int64_t bytes_needed(const Layout& layout) {
   return last < INT64_MAX / 16 ? (last + 1) * item : -1;
 }
 
-}  // namespace
-
-Storage::Storage(size_t size)
-    : data_(static_cast<std::byte*>(CachingAllocator::shared().allocate(size))), size_(size) {}
-
-Storage::~Storage() { CachingAllocator::shared().deallocate(data_, size_); }
-
-Tensor::Tensor(Ref<Storage> storage, Layout layout) {
+void check_within(const Storage& storage, const Layout& layout) {
   const int64_t needed = bytes_needed(layout);
-  if (needed < 0 || static_cast<size_t>(needed) > storage->size()) [[unlikely]] {
+  if (needed < 0 || static_cast<size_t>(needed) > storage.size()) [[unlikely]] {
     fail("sizes {}, strides {} and offset {} are out of bounds for a storage of {} bytes",
-         sizes_text(layout.sizes), sizes_text(layout.strides), layout.offset, storage->size());
+         sizes_text(layout.sizes), sizes_text(layout.strides), layout.offset, storage.size());
   }
-  body_ = make_ref<Body>(std::move(storage), std::move(layout));
 }
 
-Tensor Tensor::empty(Layout layout) {
+}  // namespace
+
+size_t storage_size(const Layout& layout) {
   const int64_t needed = bytes_needed(layout);
   if (needed < 0) [[unlikely]] {
     fail("cannot make a tensor with sizes {}", sizes_text(layout.sizes));
   }
-  return Tensor(make_ref<Body>(make_ref<Storage>(needed), std::move(layout)));
+  return needed;
 }
+
+Tensor::Body::Body(Ref<Storage> body_storage, const Layout& body_layout)
+    : storage(std::move(body_storage)) {
+  // For so few items, these loops beat the vectors' own copying, which calls `memmove`.
+  layout.dtype = body_layout.dtype;
+  for (const int64_t size : body_layout.sizes) layout.sizes.push_back(size);
+  for (const int64_t stride : body_layout.strides) layout.strides.push_back(stride);
+  layout.offset = body_layout.offset;
+}
+
+// NOLINTBEGIN(performance-unnecessary-value-param): callers hand over layouts made for the purpose.
+Tensor::Tensor(Ref<Storage> storage, Layout layout) {
+  check_within(*storage, layout);
+  body_ = make_ref<Body>(std::move(storage), layout);
+}
+
+Tensor Tensor::empty(Layout layout) { return empty(layout, storage_size(layout)); }
+
+Tensor Tensor::view(Layout view_layout) const {
+  check_within(*storage(), view_layout);
+  return Tensor(make_ref<Body>(storage(), view_layout));
+}
+// NOLINTEND(performance-unnecessary-value-param)
 
 Tensor Tensor::empty(DType dtype, Sizes sizes) {
   return empty(contiguous_layout(dtype, std::move(sizes)));
+}
+
+Tensor Tensor::empty(const Layout& layout, size_t size) {
+  return Tensor(make_ref<Body>(make_ref<Storage>(size), layout));
+}
+
+Tensor Tensor::relative_view(const Layout& view_layout) const {
+  Ref<Body> body = make_ref<Body>(storage(), view_layout);
+  body->layout.offset += layout().offset;
+  check_within(*storage(), body->layout);
+  return Tensor(std::move(body));
+}
+
+bool Tensor::can_pass_for_fresh(const Layout& fresh_layout, size_t size) const {
+  if (!body_->is_unique() || !storage()->is_unique()) return false;
+  if (storage()->size() != size || storage()->constancy().has_begun()) return false;
+  if (dtype() != fresh_layout.dtype || rank() != fresh_layout.rank()) return false;
+  for (int64_t dim = 0; dim < rank(); ++dim) {
+    if (sizes()[dim] != fresh_layout.sizes[dim]) return false;
+    if (strides()[dim] != fresh_layout.strides[dim]) return false;
+  }
+  return layout().offset == fresh_layout.offset;
 }
 
 void Tensor::become(const Tensor& other) const {

@@ -6,6 +6,7 @@
 #include "runtime/constancy.h"
 #include "runtime/ref.h"
 #include "runtime/shape/layout.h"
+#include "runtime/thread_cache.h"
 
 namespace relight {
 
@@ -15,18 +16,19 @@ enum class Device : uint8_t { cpu, cuda };
 class Storage : public RefCounted {
  public:
   /// The contents are undefined.
-  explicit Storage(size_t size);
-  ~Storage() override;
+  explicit Storage(size_t size) : bytes_(size) {}
 
-  std::byte* data() const { return data_; }
-  size_t size() const { return size_; }
+  std::byte* data() const { return bytes_.data(); }
+  size_t size() const { return bytes_.size(); }
   Constancy& constancy() const { return constancy_; }
 
  private:
   mutable Constancy constancy_;
-  std::byte* data_;
-  size_t size_;
+  Buffer bytes_;
 };
+
+/// The bytes of storage that a layout reaches into. Fails if no tensor could have it.
+size_t storage_size(const Layout& layout);
 
 /// A handle to a strided view of a storage. Copies of it are the same tensor, as two Python names
 /// are, and `const` protects the handle rather than the elements.
@@ -38,6 +40,8 @@ class Tensor {
   /// A fresh tensor with undefined elements. `layout` is dense and has no offset.
   static Tensor empty(Layout layout);
   static Tensor empty(DType dtype, Sizes sizes);
+  /// For a caller that knows the layout's `storage_size` already.
+  static Tensor empty(const Layout& layout, size_t size);
 
   const Layout& layout() const { return body_->layout; }
   DType dtype() const { return layout().dtype; }
@@ -54,7 +58,13 @@ class Tensor {
     return reinterpret_cast<T*>(bytes());
   }
 
-  Tensor view(Layout view_layout) const { return {storage(), std::move(view_layout)}; }
+  Tensor view(Layout view_layout) const;
+  /// Likewise, with an offset that counts from this tensor's first element.
+  Tensor relative_view(const Layout& view_layout) const;
+
+  /// Whether this handle is the only way to a whole storage, so that overwriting it is as good as
+  /// making a fresh tensor with `fresh_layout`, whose `storage_size` is `size`.
+  bool can_pass_for_fresh(const Layout& fresh_layout, size_t size) const;
 
   /// Makes this tensor, under all its names, a view like `other`.
   void become(const Tensor& other) const;
@@ -63,8 +73,7 @@ class Tensor {
 
  private:
   struct Body : RefCounted {
-    Body(Ref<Storage> body_storage, Layout body_layout)
-        : storage(std::move(body_storage)), layout(std::move(body_layout)) {}
+    Body(Ref<Storage> body_storage, const Layout& body_layout);
 
     Ref<Storage> storage;
     Layout layout;

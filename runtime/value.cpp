@@ -5,17 +5,23 @@
 
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/spare_items.h"
 
 namespace relight {
 namespace {
 
-template <class T>
-struct Immutable : RefCounted {
-  explicit Immutable(T initial) : contents(std::move(initial)) {}
-  const T contents;
+struct String : RefCounted {
+  explicit String(std::string text) : contents(std::move(text)) {}
+
+  const std::string contents;
 };
-using String = Immutable<std::string>;
-using Tuple = Immutable<std::vector<Value>>;
+
+struct Tuple : RefCounted {
+  explicit Tuple(std::vector<Value> items) : contents(std::move(items)) {}
+  ~Tuple() override { keep_spare_items(contents); }
+
+  std::vector<Value> contents;
+};
 
 const char* tag_name(Value::Tag tag) {
   static constexpr std::array names = {"None", "bool",  "int",  "float", "Device", "Tensor",
@@ -83,6 +89,12 @@ bool Value::has_type(const Type& type) const {
       return true;
     case Type::Kind::tensor:
       return is_tensor();
+    case Type::Kind::boolean:
+      return is(Tag::boolean);
+    case Type::Kind::integer:
+      return is(Tag::integer);
+    case Type::Kind::floating:
+      return is(Tag::floating);
     case Type::Kind::number:
       return is_number();
     case Type::Kind::one_of:

@@ -99,6 +99,7 @@ class Scheduler {
   /// For each step, whether all the reductions that it needs, other than its own, have run.
   std::vector<bool> readiness() const {
     std::vector<bool> is_ready;
+    is_ready.reserve(steps_.size());
     for (const Step& step : steps_) {
       is_ready.push_back(std::ranges::all_of(sources_of(kernel_, step), [&](uint32_t source) {
         return is_ready[source] && !is_pending(source);

@@ -89,6 +89,8 @@ std::unique_ptr<Program> parse_program(Source source) {
   if (source.text.starts_with(byte_order_mark)) source.text.erase(0, byte_order_mark.size());
   check(!source.text.starts_with("\xFF\xFE") && !source.text.starts_with("\xFE\xFF"),
         "{} is UTF-16 text; save it as UTF-8", source.name);
+  check(source.text.find('\r') == std::string::npos || source.text.find('\n') != std::string::npos,
+        "{} ends its lines with CR alone; save it with LF or CRLF", source.name);
   Scanner scanner(source.text, source.name);
   if (scanner.accept("graph") && scanner.peek("(")) {
     return std::make_unique<GraphProgram>(std::move(source));

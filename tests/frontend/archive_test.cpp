@@ -119,6 +119,7 @@ TEST(Archive, NamesWhatANearMissIs) {
       {"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS"},
       {"\n\n<!DOCTYPE html>", "web page"},
       {"\xFF\xFE#\0"s, "UTF-16"},
+      {"# A comment.\rdef forward():\r  return 1\r", "CR alone"},
       {"", "empty"},
   };
   for (const auto& [bytes, cause] : near_misses) {

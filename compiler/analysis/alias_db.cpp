@@ -9,6 +9,8 @@
 namespace relight {
 namespace {
 
+constexpr size_t most_joined_locations = 16;
+
 bool includes(const MemoryLocations& all, const MemoryLocations& some) {
   return std::includes(all.begin(), all.end(), some.begin(), some.end());
 }
@@ -18,22 +20,51 @@ bool any_of(const MemoryLocations& locations, Predicate predicate) {
   return std::any_of(locations.begin(), locations.end(), predicate);
 }
 
+MemoryLocations wildcards_for(const MemoryLocations& locations) {
+  MemoryLocations wildcards;
+  for (const MemoryLocation& each : locations)
+    wildcards.insert(MemoryLocation::wildcard(each.kind()));
+  return wildcards;
+}
+
 }  // namespace
 
-AliasDb::AliasDb(const Graph& graph)
-    : graph_(graph), points_to_(graph.var_count()), has_entry_(graph.var_count()) {
+AliasDb::AliasDb(const Graph& graph, Nodes widened)
+    : graph_(graph),
+      points_to_(graph.var_count()),
+      has_entry_(graph.var_count()),
+      widened_(std::move(widened)) {
   analyze_block(graph.body(), true);
 }
 
+MemoryEffects AliasDb::effects_of(const Node* node) const {
+  MemoryEffects effects = memory_effects(node, points_to_);
+  if (node->is(NodeKind::branch) && widened_.contains(node)) {
+    for (const Var* output : node->outputs()) {
+      effects.escapes.merge(locations_of_output(output, points_to_));
+    }
+  }
+  return effects;
+}
+
 bool AliasDb::analyze_outputs(const Node* node) {
+  const auto has_too_many = [&](const Var* output) {
+    return locations_of_output(output, points_to_).size() > most_joined_locations;
+  };
+  const bool is_widened =
+      node->is(NodeKind::branch) &&
+      (widened_.contains(node) || std::ranges::any_of(node->outputs(), has_too_many));
+  if (is_widened) widened_.insert(node);
+
   bool changed = false;
   for (const Var* output : node->outputs()) {
     MemoryLocations locations = locations_of_output(output, points_to_);
+    if (is_widened) locations = wildcards_for(locations);
     changed = changed || locations != points_to_[output->id()];
     points_to_[output->id()] = std::move(locations);
     has_entry_[output->id()] = true;
   }
-  writes_.record(node, memory_effects(node, points_to_));
+  writes_.record(node, effects_of(node));
   return changed;
 }
 
@@ -145,6 +176,10 @@ bool AliasDb::is_fresh(const Var* var) const {
   return own.size() == 1 && own.begin()->origin() == var;
 }
 
+bool AliasDb::is_allocated(const Var* var) const {
+  return any_of(points_to_[var->id()], [&](MemoryLocation each) { return each.origin() == var; });
+}
+
 bool AliasDb::has_writers(const Var* var) const {
   return any_of(own_locations(var, points_to_), [&](MemoryLocation location) {
     return writes_.has_writers(location) ||
@@ -164,6 +199,23 @@ bool AliasDb::is_exposed(const Var* var) const {
 
 bool AliasDb::may_be_reshaped(const Var* var) const {
   return any_of(points_to_[var->id()], [&](auto each) { return writes_.is_reshaped(each); });
+}
+
+bool AliasDb::is_only_read(const Var* var) const {
+  return std::ranges::all_of(var->uses(), [&](const Use& use) {
+    if (!use.node->is(NodeKind::call) || use.node->op()->writes()) return false;
+    return std::ranges::all_of(use.node->outputs(), [&](const Var* output) {
+      if (use.node->has_form(Form::view)) return is_only_read(output);
+      const MemoryLocations& locations = points_to_[output->id()];
+      return locations.empty() || (locations.size() == 1 && is_allocated(output));
+    });
+  });
+}
+
+bool AliasDb::may_stand_for(const Var* other, const Var* fresh) const {
+  if (points_to_[fresh->id()].size() != 1 || has_writers(other) || has_writers(fresh)) return false;
+  // After an exit, code that was pruned may write what has escaped, under any name.
+  return (!escapes(other) || is_only_read(fresh)) && (!escapes(fresh) || is_only_read(other));
 }
 
 bool AliasDb::is_written_between(const MemoryLocations& locations, const Node* first,
@@ -196,17 +248,12 @@ bool AliasDb::can_move_before(const Node* node, const Node* anchor) const {
   const bool is_sinking = node->is_before(anchor);
   const Node* first = is_sinking ? node : anchor->previous();
   const Node* last = is_sinking ? anchor : node;
-  for (const Var* input : node->inputs()) {
-    if (!input->node()->dominates(anchor) || is_written_between(input, first, last)) return false;
-  }
-  return std::ranges::all_of(node->outputs(), [&](const Var* output) {
-    return std::ranges::none_of(output->uses(),
-                                [&](Use use) { return use.node->is_before(anchor); });
-  });
+  return std::ranges::none_of(
+      node->inputs(), [&](const Var* input) { return is_written_between(input, first, last); });
 }
 
 void AliasDb::lint() const {
-  const AliasDb fresh(graph_);
+  const AliasDb fresh(graph_, widened_);
   const auto require = [](bool condition, const Node* node, std::string_view problem) {
     if (!condition) throw std::logic_error(fmt::format("alias lint: {} {}", node->name(), problem));
   };
@@ -222,7 +269,7 @@ void AliasDb::lint() const {
       require(includes(known, fresh.points_to_[output->id()]), node, "misses a location");
       require(std::all_of(known.begin(), known.end(), has_value), node, "has a dangling location");
     }
-    require(writes_.effects(node) == memory_effects(node, points_to_), node, "has stale effects");
+    require(writes_.effects(node) == effects_of(node), node, "has stale effects");
     nodes_with_effects += writes_.effects(node) == MemoryEffects() ? 0 : 1;
   });
   const bool has_no_orphans =

@@ -16,12 +16,14 @@ namespace relight {
 /// Every answer errs on the safe side, and ignores the order of nodes unless it is given some.
 class AliasDb {
  public:
-  explicit AliasDb(const Graph& graph);
+  explicit AliasDb(const Graph& graph) : AliasDb(graph, {}) {}
 
   /// Whether `a` may be `b`, overlap it, or be among what `b` holds.
   bool may_alias(const Var* a, const Var* b) const;
   /// Whether the value is memory that its own node allocates, and nothing else.
   bool is_fresh(const Var* var) const;
+  /// Whether its node allocates the value, be it a container of what existed before.
+  bool is_allocated(const Var* var) const;
   /// Whether the graph may write the value, or the baseline may after an exit.
   bool has_writers(const Var* var) const;
   /// Whether the value may outlive the call, or be reached through an attribute or a container.
@@ -29,6 +31,10 @@ class AliasDb {
   /// Whether the value, or anything that it holds, has writers or escapes.
   bool is_exposed(const Var* var) const;
   bool may_be_reshaped(const Var* var) const;
+  /// Whether calls read the value and its views, and no container, exit or result keeps them.
+  bool is_only_read(const Var* var) const;
+  /// Whether nobody could tell if `other`, which has the same contents, stood for the fresh value.
+  bool may_stand_for(const Var* other, const Var* fresh) const;
 
   /// How far into a value a question reaches.
   enum class Depth : uint8_t { itself, with_contents };
@@ -39,8 +45,8 @@ class AliasDb {
   /// Likewise for anything that existed before the call.
   bool is_outside_written_between(const Node* first, const Node* last) const;
 
-  /// Whether a node without blocks computes the same in front of `anchor`, in its own block, as far
-  /// as operands, uses and memory go.
+  /// Whether a node without blocks writes nothing, and would read the same in front of `anchor` in
+  /// its own block. Its operands and users may have to move with it.
   bool can_move_before(const Node* node, const Node* anchor) const;
 
   /// Gives the outputs of a new node, and of the nodes in its blocks, their entries: a fresh
@@ -59,6 +65,11 @@ class AliasDb {
   void lint() const;
 
  private:
+  using Nodes = std::unordered_set<const Node*>;
+
+  AliasDb(const Graph& graph, Nodes widened);
+
+  MemoryEffects effects_of(const Node* node) const;
   /// These two return whether the entry of an output changed.
   bool analyze(const Node* node, bool from_scratch);
   bool analyze_outputs(const Node* node);
@@ -73,7 +84,10 @@ class AliasDb {
   std::vector<MemoryLocations> points_to_;
   std::vector<bool> has_entry_;
   /// For a variable that allocates, the loops that have carried its location.
-  std::unordered_map<const Var*, std::unordered_set<const Node*>> carriers_;
+  std::unordered_map<const Var*, Nodes> carriers_;
+  /// Branches whose results had too many locations. They let those escape and give wildcards, so
+  /// that sets do not grow along a row of branches. Staying so keeps later edits local.
+  Nodes widened_;
   WriteIndex writes_;
 };
 

@@ -16,17 +16,18 @@ void WriteIndex::record(const Node* node, MemoryEffects effects) {
   if (effects == this->effects(node)) return;
   apply(node, this->effects(node), -1);
   apply(node, effects, +1);
-  if (effects == MemoryEffects()) {
-    effects_.erase(node);
-  } else {
+  has_effects_.resize(node->graph().node_count());
+  has_effects_[node->id()] = effects != MemoryEffects();
+  if (has_effects_[node->id()]) {
     effects_[node] = std::move(effects);
+  } else {
+    effects_.erase(node);
   }
 }
 
 const MemoryEffects& WriteIndex::effects(const Node* node) const {
   static const MemoryEffects none;
-  const auto found = effects_.find(node);
-  return found == effects_.end() ? none : found->second;
+  return node->id() < has_effects_.size() && has_effects_[node->id()] ? effects_.at(node) : none;
 }
 
 void WriteIndex::apply(const Node* node, const MemoryEffects& effects, int sign) {

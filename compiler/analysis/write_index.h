@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "compiler/analysis/points_to.h"
 
@@ -49,6 +50,8 @@ class WriteIndex {
   std::array<const Writers*, 2> writers(MemoryLocation location) const;
 
   std::unordered_map<const Node*, MemoryEffects> effects_;
+  /// By node id. Most nodes have none, and this spares them the lookup.
+  std::vector<bool> has_effects_;
   std::unordered_map<uint32_t, Entry> entries_;
   /// The writers of escaped locations, which a wildcard may stand for.
   std::array<Writers, memory_kind_count> escaped_writers_;

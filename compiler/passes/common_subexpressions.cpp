@@ -53,11 +53,14 @@ bool are_equal(const Node* a, const Node* b) {
 
 bool may_share(const Var* first, const Var* second, const AliasDb& aliases) {
   if ((second->has_fact() && !first->has_fact()) || aliases.may_be_reshaped(second)) return false;
-  if (!aliases.is_fresh(second)) return true;
-  if (aliases.has_writers(first) || aliases.has_writers(second)) return false;
-  // A value that escapes from a loop must be a new one in each iteration.
-  return !aliases.escapes(second) ||
-         (!aliases.escapes(first) && first->node()->parent() == second->node()->parent());
+  // What is kept from a loop must be a new value in each iteration.
+  const bool in_one_block = first->node()->parent() == second->node()->parent();
+  if (second->node()->has_form(Form::view)) {
+    // Whoever keeps two views can reshape one of them in place.
+    return aliases.is_only_read(second) || (in_one_block && aliases.is_only_read(first));
+  }
+  return !aliases.is_allocated(second) ||
+         (aliases.may_stand_for(first, second) && (in_one_block || !aliases.escapes(second)));
 }
 
 class SubexpressionEliminator {

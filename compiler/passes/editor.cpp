@@ -81,7 +81,7 @@ void Editor::erase(Node* node) {
 }
 
 void Editor::move_before(Node* node, Node* anchor) {
-  const bool was_touched = worklist_.erase(node) > 0;
+  const bool was_touched = worklist_.erase(node);
   node->move_before(anchor);
   if (was_touched) touch(node);
 }
@@ -114,6 +114,8 @@ void Editor::remove_output(Node* node, size_t index) {
   if (is_loop) {
     remove_input(node, index + 2);
     remove_var(node->block()->head(), index + 1);
+  } else {
+    aliases_.update_node(node);
   }
 }
 
@@ -141,22 +143,12 @@ void Editor::touch(Node* node) {
   }
 }
 
-void Editor::touch_all() {
-  for_each_within(graph_.body(), [&](Node* node) {
-    if (!node->is(NodeKind::parameters)) worklist_.insert(worklist_.end(), node);
-  });
-}
-
 void Editor::touch_users(const Var* var) {
   for (const Use& use : var->uses()) {
     touch(use.node);
     // A list has no fact of its own, but those who read it see its items'.
     if (use.node->is(NodeKind::make_list)) touch_users(use.node->output());
   }
-}
-
-Node* Editor::next_touched() {
-  return worklist_.empty() ? nullptr : worklist_.extract(worklist_.begin()).value();
 }
 
 }  // namespace relight

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <set>
 #include <type_traits>
 #include <unordered_map>
 
 #include "compiler/analysis/alias_db.h"
 #include "compiler/ir/builder.h"
+#include "compiler/passes/node_queue.h"
 
 namespace relight {
 
@@ -59,8 +59,8 @@ class Editor {
 
   /// The worklist. `next_touched` takes the node that comes first, and gives null at the end.
   void touch(Node* node);
-  void touch_all();
-  Node* next_touched();
+  void touch_all() { worklist_.start(graph_); }
+  Node* next_touched() { return worklist_.take(); }
 
  private:
   void adopt(const Node* before, const Node* anchor);
@@ -69,7 +69,7 @@ class Editor {
 
   Graph& graph_;
   AliasDb aliases_;
-  std::set<Node*, ProgramOrder> worklist_;
+  NodeQueue worklist_;
   std::unordered_map<const Symbol*, const Node*> binders_;
 };
 

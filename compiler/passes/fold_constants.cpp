@@ -17,15 +17,19 @@ bool is_tensor_type(const Var* var) { return var->type->is(Type::Kind::tensor); 
 
 /// The values of a call's operands, and the tensors among them.
 struct ConstantOperands {
-  /// False for a variable that is not a constant to be trusted.
-  bool add(Var* var, const Node* call, const AliasDb& aliases, std::vector<Value>& into) {
-    if (const auto items = known_items(var, call, aliases)) {
-      std::vector<Value> list;
-      const auto add_item = [&](Var* item) { return add(item, call, aliases, list); };
-      if (!std::ranges::all_of(*items, add_item)) return false;
-      into.push_back(Value::list(std::move(list)));
-      return true;
-    }
+  /// False for a variable that is not a constant to be trusted. A list within a list is not, while
+  /// it may be written: a result that holds it must hold that very list.
+  bool add(Var* var, const Node* call, const AliasDb& aliases) {
+    const auto items = known_items(var, call, aliases);
+    if (!items) return add_constant(var, values);
+    std::vector<Value> list;
+    const auto add_item = [&](Var* item) { return add_constant(item, list); };
+    if (!std::ranges::all_of(*items, add_item)) return false;
+    values.push_back(Value::list(std::move(list)));
+    return true;
+  }
+
+  bool add_constant(Var* var, std::vector<Value>& into) {
     const Value* value = var->constant();
     if (value == nullptr || !(is_literal(*value) || var->layout() != nullptr)) return false;
     if (value->is_tensor()) tensors.push_back(var);
@@ -41,7 +45,7 @@ std::optional<ConstantOperands> constant_operands(const Node* call, const AliasD
   if (!call->is(NodeKind::call) || has_own_effect(call)) return std::nullopt;
   ConstantOperands operands;
   for (Var* input : call->inputs()) {
-    if (!operands.add(input, call, aliases, operands.values)) return std::nullopt;
+    if (!operands.add(input, call, aliases)) return std::nullopt;
   }
   return operands;
 }
@@ -67,7 +71,12 @@ std::vector<Var*> materialize_results(Builder& builder, const Node* call,
 }
 
 void fold_literal_call(Editor& editor, Node* call) {
-  if (std::ranges::any_of(call->outputs(), is_tensor_type)) return;
+  const auto must_be_computed = [&](const Var* output) {
+    const bool may_be_an_operand =
+        output->type->is(Type::Kind::list) && !editor.aliases().is_allocated(output);
+    return is_tensor_type(output) || may_be_an_operand;
+  };
+  if (std::ranges::any_of(call->outputs(), must_be_computed)) return;
   const auto operands = constant_operands(call, editor.aliases());
   if (!operands || !operands->tensors.empty()) return;
   const auto results = try_call(*call->op(), operands->values);

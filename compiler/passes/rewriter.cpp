@@ -173,12 +173,6 @@ class Matcher {
     });
   }
 
-  bool reads_the_same_across(const Node* node, const Node* first, const Node* last) const {
-    return std::ranges::none_of(node->inputs(), [&](const Var* input) {
-      return editor_.aliases().is_written_between(input, first, last);
-    });
-  }
-
   /// The nodes amid the match that depend on it, if it and they can all move behind its last node.
   std::optional<std::vector<Node*>> dependents_to_sink(const Nodes& nodes) const {
     const Node* last = *nodes.rbegin();
@@ -196,7 +190,7 @@ class Matcher {
       const bool is_matched = nodes.contains(node);
       if (++distance > reach || (is_matched && uses_dependent)) return std::nullopt;
       if (!is_matched && !uses_match && !uses_dependent) continue;
-      if (!reads_the_same_across(node, node, last)) return std::nullopt;
+      if (!editor_.aliases().can_move_before(node, last)) return std::nullopt;
       if (is_matched) continue;
       const bool is_pinned = !node->blocks().empty() || node->is(NodeKind::resume_point) ||
                              has_effect(node) || may_fail(node);
@@ -217,7 +211,7 @@ class Matcher {
         return nodes.contains(input->node()) || input->node()->dominates(first);
       };
       if (!std::ranges::all_of(node->inputs(), is_available) ||
-          !reads_the_same_across(node, first, node)) {
+          !editor_.aliases().can_move_before(node, first)) {
         return false;
       }
     }

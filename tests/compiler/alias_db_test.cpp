@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "compiler/ir/text.h"
@@ -117,14 +118,40 @@ TEST_F(Aliases, TellWhereANodeCanMove) {
       %written = aten::copy_(%a, %y, False)
       %user = aten::neg(%bystander)
       %last = aten::neg(%x)
+      %late_reader = aten::neg(%a)
       return (%x))");
   EXPECT_TRUE(db().can_move_before(node("reader"), node("written")));
   EXPECT_TRUE(db().can_move_before(node("bystander"), node("user")));
   EXPECT_TRUE(db().can_move_before(node("last"), node("a")));
   EXPECT_FALSE(db().can_move_before(node("reader"), node("user")));
-  EXPECT_FALSE(db().can_move_before(node("reader"), node("a")));
-  EXPECT_FALSE(db().can_move_before(node("bystander"), node("last")));
+  EXPECT_FALSE(db().can_move_before(node("late_reader"), node("written")));
   EXPECT_FALSE(db().can_move_before(node("written"), node("bystander")));
+}
+
+TEST_F(Aliases, StaySoundAlongALongRowOfBranches) {
+  std::string text = "graph(%x, %flag : bool): %v0 = aten::neg(%x) %apart = aten::neg(%x)";
+  for (int index = 0; index < 100; ++index) {
+    text += fmt::format(R"(
+      %v{1} = prim::If(%flag)
+        block0():
+          %new{0} = aten::neg(%x)
+          -> (%new{0})
+        block1():
+          -> (%v{0}))",
+                        index, index + 1);
+  }
+  load(text + " %written = aten::copy_(%v100, %x, False) return (%x)");
+  EXPECT_TRUE(alias("v0", "v100"));
+  EXPECT_TRUE(db().has_writers(node("v0")->output()));
+  EXPECT_FALSE(alias("apart", "v100"));
+
+  for (int index = 1; index <= 100; ++index) {
+    Node* branch = node(fmt::format("v{}", index));
+    editor().inline_block(branch, branch->block(0));
+    db().lint();
+  }
+  EXPECT_FALSE(db().has_writers(node("v0")->output()));
+  EXPECT_TRUE(db().has_writers(node("new99")->output()));
 }
 
 TEST_F(Aliases, RegainPrecisionAsTheGraphIsEdited) {

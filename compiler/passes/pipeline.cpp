@@ -27,9 +27,13 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
+/// A rule that makes guards needs the resume points, which `bind_guards` removes.
+enum class Guards : uint8_t { none, made };
+
 struct NamedRule {
   std::string_view name;
   Rule (*make)();
+  Guards guards = Guards::none;
 };
 
 template <auto function>
@@ -38,22 +42,21 @@ Rule stateless() {
 }
 
 /// In the order in which they look at a node.
-constexpr std::array<NamedRule, 16> rules = {{
+constexpr std::array<NamedRule, 15> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
-    {"insert_guards", insert_guards},
+    {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
-    {"fold_attributes", stateless<fold_attributes>},
+    {"fold_attributes", stateless<fold_attributes>, Guards::made},
     {"fold_constants", stateless<fold_constants>},
     {"eliminate_containers", stateless<eliminate_containers>},
     {"unroll_loops", stateless<unroll_loops>},
-    {"infer_shapes", stateless<infer_shapes>},
-    {"fold_tensors", stateless<fold_tensors>},
-    {"remove_mutation", stateless<remove_mutation>},
+    {"infer_shapes", stateless<infer_shapes>, Guards::made},
+    {"fold_tensors", stateless<fold_tensors>, Guards::made},
     {"eliminate_common_subexpressions", eliminate_common_subexpressions},
-    {"simplify_algebra", simplify_algebra},
-    {"fold_batch_norms", fold_batch_norms},
-    {"merge_linears", merge_linears},
-    {"batch_products", batch_products},
+    {"simplify_algebra", simplify_algebra, Guards::made},
+    {"fold_batch_norms", fold_batch_norms, Guards::made},
+    {"merge_linears", merge_linears, Guards::made},
+    {"batch_products", batch_products, Guards::made},
     {"collapse_views", stateless<collapse_views>},
 }};
 
@@ -79,6 +82,7 @@ constexpr std::string_view required_pass = "bind_guards";
 const std::vector<Pass>& pipeline() {
   static const std::vector<Pass> passes = {
       {"specialize", rules_through("eliminate_common_subexpressions")},
+      {"remove_mutation", {}, remove_mutation},
       {"prune_resume_points", {}, prune_resume_points},
       // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
       {"rewrite", rules_through("batch_products")},
@@ -102,6 +106,17 @@ void check_is_known(std::string_view name) {
   std::ranges::move(rule_names(), std::back_inserter(known));
   if (std::ranges::count(known, name) == 0) {
     fail("there is no pass '{}'; there are {}", name, fmt::join(known, ", "));
+  }
+}
+
+void check_order(std::span<const Pass> passes) {
+  const auto makes_guards = [](std::string_view rule) {
+    return find_rule(rule)->guards == Guards::made;
+  };
+  for (auto pass = std::ranges::find(passes, required_pass, &Pass::name); pass != passes.end();
+       ++pass) {
+    check(std::ranges::none_of(pass->rules, makes_guards),
+          "'{}' makes guards, so it must come before '{}'", pass->name, required_pass);
   }
 }
 
@@ -155,6 +170,7 @@ void run_passes(Graph& graph, std::span<const std::string> names, const Pipeline
     }
     follows_rule = is_rule;
   }
+  check_order(passes);
   run(graph, passes, options);
 }
 

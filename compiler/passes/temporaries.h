@@ -12,8 +12,9 @@ bool writes_private_temporary(const Var* target, const Node* write, const AliasD
 /// Makes what comes after `write` use `updated` instead of `target`.
 void replace_later_uses(Editor& editor, Var* target, const Node* write, Var* updated);
 
-/// Turns a write over a private temporary tensor into a pure operator, so that it fuses.
-/// Requires: shape inference has shown that the write cannot fail.
-void remove_mutation(Editor& editor, Node* node);
+/// Turns writes over private temporary tensors into pure operators, so that they fuse. It takes all
+/// the writes to one tensor together, since one by one each would move all the later uses.
+/// Requires: shape inference has shown which writes cannot fail.
+void remove_mutation(Editor& editor);
 
 }  // namespace relight

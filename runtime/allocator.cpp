@@ -19,13 +19,14 @@ size_t size_class(size_t bytes) {
 constexpr std::align_val_t aligned{CachingAllocator::alignment};
 
 void* allocate_from_system(size_t bytes) {
-  return bytes < CachingAllocator::smallest_aligned ? operator new(bytes, std::nothrow)
-                                                    : operator new(bytes, aligned, std::nothrow);
+  if (bytes < CachingAllocator::smallest_aligned) return operator new(bytes, std::nothrow);
+  return operator new(bytes, aligned, std::nothrow);
 }
 
 void free_to_system(void* buffer, size_t bytes) {
-  bytes < CachingAllocator::smallest_aligned ? operator delete(buffer)
-                                             : operator delete(buffer, aligned);
+  // Not a conditional expression, of which Clang 19 would run both arms.
+  if (bytes < CachingAllocator::smallest_aligned) return operator delete(buffer);
+  operator delete(buffer, aligned);
 }
 
 }  // namespace

@@ -64,8 +64,7 @@ Slot fill_slot(const SlotSource& source, const GroupPlan& plan, Arguments inputs
 void run_kernel(const Launch& launch, KernelFunction function, const Slot* slots,
                 const int64_t* symbols) {
   const int64_t extent = launch.outer_extent.evaluate(symbols);
-  const int64_t steps =
-      launch.inner_points.evaluate(symbols) * std::ssize(launch.kernel.body.steps);
+  const int64_t steps = launch.work.evaluate(symbols);
   if (extent == 0 || steps == 0) return;
   if (extent * steps < 2 * steps_per_task) {
     function(slots, 0, extent);

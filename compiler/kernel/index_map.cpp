@@ -26,13 +26,13 @@ bool stays_below(const SymInt& limit, const AffineIndex& index, const SymSizes& 
 }
 
 /// `start` plus each coefficient times its index.
-AffineIndex weighted_sum(const SymInt& start, const SymSizes& coefficients, const IndexMap& indices,
-                         size_t axis_count) {
-  AffineIndex sum{start, SymSizes(axis_count, 0)};
+AffineIndex weighted_sum(const SymInt& start, const SymSizes& coefficients,
+                         const IndexMap& indices) {
+  AffineIndex sum{start};
   for (size_t dim = 0; dim < indices.size(); ++dim) {
     sum.start += coefficients[dim] * indices[dim].start;
-    for (size_t axis = 0; axis < axis_count; ++axis) {
-      sum.steps[axis] += coefficients[dim] * indices[dim].steps[axis];
+    for (size_t axis = 0; axis < indices[dim].steps.size(); ++axis) {
+      sum.set_step(axis, sum.step(axis) + coefficients[dim] * indices[dim].steps[axis]);
     }
   }
   return sum;
@@ -40,18 +40,21 @@ AffineIndex weighted_sum(const SymInt& start, const SymSizes& coefficients, cons
 
 }  // namespace
 
-IndexMap identity_map(const SymSizes& sizes) {
-  IndexMap map(sizes.size(), {0, SymSizes(sizes.size(), 0)});
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    if (!identical(sizes[dim], 1)) map[dim].steps[dim] = 1;
-  }
-  return map;
+AffineIndex AffineIndex::along(size_t axis, SymInt start) {
+  AffineIndex index{std::move(start)};
+  index.set_step(axis, 1);
+  return index;
+}
+
+void AffineIndex::set_step(size_t axis, SymInt step) {
+  if (axis >= steps.size()) steps.resize(axis + 1);
+  steps[axis] = std::move(step);
 }
 
 IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes) {
   IndexMap map(result.end() - std::ssize(operand_sizes), result.end());
   for (size_t dim = 0; dim < map.size(); ++dim) {
-    if (identical(operand_sizes[dim], 1)) map[dim] = {0, SymSizes(map[dim].steps.size(), 0)};
+    if (identical(operand_sizes[dim], 1)) map[dim] = {};
   }
   return map;
 }
@@ -80,20 +83,23 @@ std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& v
   return map;
 }
 
-IndexMap compose(const IndexMap& outer, const IndexMap& inner, size_t axis_count) {
+IndexMap compose(const IndexMap& outer, const IndexMap& inner) {
   IndexMap map;
   for (const AffineIndex& index : outer) {
-    map.push_back(weighted_sum(index.start, index.steps, inner, axis_count));
+    map.push_back(weighted_sum(index.start, index.steps, inner));
   }
   return map;
 }
 
-AffineIndex storage_index(const SymLayout& layout, const IndexMap& map, size_t axis_count) {
-  return weighted_sum(layout.offset, layout.strides, map, axis_count);
+AffineIndex storage_index(const SymLayout& layout, const IndexMap& map) {
+  return weighted_sum(layout.offset, layout.strides, map);
 }
 
 bool identical(const AffineIndex& a, const AffineIndex& b) {
-  return identical(a.start, b.start) && identical(a.steps, b.steps);
+  for (size_t axis = 0; axis < std::max(a.steps.size(), b.steps.size()); ++axis) {
+    if (!identical(a.step(axis), b.step(axis))) return false;
+  }
+  return identical(a.start, b.start);
 }
 
 bool identical(const IndexMap& a, const IndexMap& b) {

@@ -6,17 +6,21 @@
 
 namespace relight {
 
-/// An index that is `start`, plus `steps[axis]` for each step along an axis.
+/// An index that is `start`, plus `step(axis)` for each step along an axis.
 struct AffineIndex {
   SymInt start;
+  /// May end early, where the rest would be 0.
   SymSizes steps;
+
+  static AffineIndex along(size_t axis, SymInt start = 0);
+
+  SymInt step(size_t axis) const { return axis < steps.size() ? steps[axis] : 0; }
+  void set_step(size_t axis, SymInt step);
+  bool varies_along(size_t axis) const { return !identical(step(axis), 0); }
 };
 
 /// For each dimension of a tensor, its index at a point of some iteration space.
 using IndexMap = SmallVector<AffineIndex>;
-
-/// Each dimension is indexed by the axis with its number.
-IndexMap identity_map(const SymSizes& sizes);
 
 /// The map into an operand that is broadcast to the tensor that `result` indexes.
 IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes);
@@ -25,11 +29,11 @@ IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes);
 /// dimension of the view may run over from one of the base's into the next, as after `flatten`.
 std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& view);
 
-/// `outer` indexes by the dimensions that `inner` gives indices for, over `axis_count` axes.
-IndexMap compose(const IndexMap& outer, const IndexMap& inner, size_t axis_count);
+/// `outer` indexes by the dimensions that `inner` gives indices for.
+IndexMap compose(const IndexMap& outer, const IndexMap& inner);
 
 /// The position in storage of the element that `map` picks.
-AffineIndex storage_index(const SymLayout& layout, const IndexMap& map, size_t axis_count);
+AffineIndex storage_index(const SymLayout& layout, const IndexMap& map);
 
 bool identical(const AffineIndex& a, const AffineIndex& b);
 bool identical(const IndexMap& a, const IndexMap& b);

@@ -1,240 +1,242 @@
 #include "compiler/kernel/plan.h"
 
 #include <algorithm>
-#include <numeric>
-#include <unordered_map>
+#include <set>
 
 #include "compiler/analysis/facts.h"
-#include "compiler/kernel/index_map.h"
-#include "runtime/operator/pointwise.h"
+#include "compiler/kernel/schedule.h"
 
 namespace relight {
 namespace {
 
-/// Fills one part of an output, or all of it, with a value of the same sizes.
-struct Store {
-  Var* value;
-  uint32_t output;
-  SymLayout place;
-};
+/// Bounds what unrolling makes of one piece.
+constexpr int64_t most_copies = 16;
 
-/// An `Access` whose strides are still expressions.
-struct SymAccess {
-  SlotSource::Kind kind;
-  uint32_t index;
-  DType dtype;
-  AffineIndex position;
-};
+using Pieces = std::vector<Piece>;
 
-DType number_dtype(const Type& type) {
-  if (type.is(Type::Kind::boolean)) return DType::boolean;
-  return type.is(Type::Kind::integer) ? DType::int64 : DType::float64;
+Piece whole(Var* value, SlotSource::Kind kind, uint32_t index, SymLayout place) {
+  SymSizes extents = sizes_of(value);
+  return {value,           SymSizes(extents.size(), 0), extents, varying_dims(extents), kind, index,
+          std::move(place)};
 }
 
-/// Builds the launch for all the stores that have one shape.
-class NestBuilder {
- public:
-  NestBuilder(const Block* members, std::vector<Var*>& inputs, SymSizes extents)
-      : members_(members), inputs_(inputs), extents_(std::move(extents)) {}
-
-  Launch build(const std::vector<Store>& stores) {
-    const IndexMap point = identity_map(extents_);
-    std::vector<Expr> results;
-    for (const Store& store : stores) {
-      results.push_back(cast(element(store.value, point), store.place.dtype));
-      stores_.push_back({SlotSource::Kind::output_address, store.output, store.place.dtype,
-                         storage_index(store.place, point, extents_.size())});
+/// Cuts each piece along `dim` at those of the positions that lie inside it.
+Pieces cut(const Pieces& pieces, size_t dim, const std::set<int64_t>& positions) {
+  Pieces parts;
+  for (const Piece& piece : pieces) {
+    const int64_t end = piece.starts[dim].hint() + piece.extents[dim].hint();
+    for (int64_t start = piece.starts[dim].hint(); start < end;) {
+      const auto next = positions.upper_bound(start);
+      const int64_t stop = next == positions.end() ? end : std::min(*next, end);
+      Piece& part = parts.emplace_back(piece);
+      part.starts[dim] = start;
+      part.extents[dim] = stop - start;
+      start = stop;
+      part.parallel &= varying_dims(part.extents);
     }
-    launch_.kernel.body = formula_.finish(results);
-    drop_unread_loads();
-    choose_axes();
+  }
+  return parts;
+}
 
-    for (const SymInt& extent : extents_) launch_.kernel.axes.push_back(index_for(extent));
-    for (const SymAccess& load : loads_) launch_.kernel.inputs.push_back(access_for(load));
-    for (const SymAccess& store : stores_) launch_.kernel.outputs.push_back(access_for(store));
-    launch_.kernel.slot_count = launch_.slots.size();
-    launch_.outer_extent = extents_.front();
-    launch_.inner_points = element_count(SymSizes(extents_.begin() + 1, extents_.end()));
-    return std::move(launch_);
+/// One piece for each index along `dim`, which has a constant extent.
+Pieces unroll(const Piece& piece, size_t dim) {
+  Pieces copies(piece.extents[dim].hint(), piece);
+  for (int64_t index = 0; Piece & copy : copies) {
+    copy.starts[dim] += index++;
+    copy.extents[dim] = 1;
+    copy.parallel &= varying_dims(copy.extents);
+  }
+  return copies;
+}
+
+template <class DimFor>
+Pieces unroll_each(const Pieces& pieces, const DimFor& dim_for) {
+  Pieces copies;
+  for (const Piece& piece : pieces)
+    std::ranges::move(unroll(piece, dim_for(piece)), std::back_inserter(copies));
+  return copies;
+}
+
+size_t nth_dim(Dims dims, size_t count) {
+  for (; count > 0; --count) dims &= dims - 1;
+  return std::countr_zero(dims);
+}
+
+class Planner {
+ public:
+  explicit Planner(const Node* group) : members_(group->block()) {}
+
+  GroupPlan plan() {
+    for (Var* result : members_->results()) add_output(result);
+    add_writes();
+    // Those with rows first, so that others can join their nests.
+    const auto has_rows = [&](const Piece& piece) { return rows_.rows(piece.value).has_value(); };
+    std::stable_partition(pieces_.begin(), pieces_.end(), has_rows);
+    for (const Piece& piece : pieces_) {
+      if (has_rows(piece)) {
+        for (const Piece& row_piece : by_rows(piece))
+          nest_for(row_piece, true).push_back(row_piece);
+      } else if (!join_rows(piece)) {
+        nest_for(piece, false).push_back(piece);
+      }
+    }
+    for (Pieces& pieces : nests_) lower(std::move(pieces));
+    return std::move(plan_);
   }
 
  private:
   bool is_member(const Var* var) const { return var->node()->parent() == members_; }
 
-  /// The element of a tensor that `at` picks.
-  Expr element(Var* tensor, const IndexMap& at) {
-    for (const auto& [earlier, expr] : elements_[tensor]) {
-      if (identical(earlier, at)) return expr;
+  void add_output(Var* result) {
+    const uint32_t output = plan_.outputs.size();
+    plan_.outputs.push_back(*result->layout());
+    const Node* node = result->node();
+    if (!node->has_form(Form::concatenation)) {
+      add_piece(whole(result, SlotSource::Kind::output_address, output, *result->layout()));
+      return;
     }
-    const Expr expr = compute_element(tensor, at);
-    elements_[tensor].emplace_back(at, expr);
-    return expr;
-  }
-
-  Expr compute_element(Var* tensor, const IndexMap& at) {
-    const Node* node = tensor->node();
-    if (!is_member(tensor)) return load(tensor, std::get<SymLayout>(local_fact(tensor)), at);
-    if (node->is(NodeKind::view)) {
-      Var* base = node->input();
-      if (!is_member(base)) return load(base, *tensor->layout(), at);
-      const IndexMap into_base = view_index_map(*base->layout(), *tensor->layout()).value();
-      return element(base, compose(into_base, at, extents_.size()));
+    std::vector<Fact> facts = local_facts(node);
+    facts.front() = list_fact(node->input(), parts_of(node));
+    const Assumptions guarded_by_shape_inference(*node->graph().symbols());
+    const PlacementOf<SymInt> placement = node->op()->place(facts);
+    for (size_t index = 0; Var * part : parts_of(node)) {
+      add_piece(whole(part, SlotSource::Kind::output_address, output, placement.parts[index++]));
     }
-    const Pointwise& pointwise = *node->op()->pointwise;
-    std::vector<Expr> operands;
-    for (size_t index = 0; index < node->inputs().size(); ++index) {
-      if (!pointwise.is_operand(index)) continue;
-      Var* operand = node->input(index);
-      const SymLayout* layout = operand->layout();
-      operands.push_back(layout != nullptr ? element(operand, broadcast_map(at, layout->sizes))
-                                           : number(operand));
-    }
-    return pointwise.trace(local_facts(node), operands);
   }
 
-  Expr load(Var* tensor, const SymLayout& layout, const IndexMap& at) {
-    return read({SlotSource::Kind::input_address, input_number(tensor), layout.dtype,
-                 storage_index(layout, at, extents_.size())});
-  }
-
-  Expr number(Var* var) {
-    if (var->constant() != nullptr) return formula_.constant(*var->constant());
-    return read({SlotSource::Kind::input_number,
-                 input_number(var),
-                 number_dtype(*var->type),
-                 {0, SymSizes(extents_.size(), 0)}});
-  }
-
-  Expr read(SymAccess access) {
-    const auto same = std::ranges::find_if(loads_, [&](const SymAccess& earlier) {
-      return earlier.index == access.index && identical(earlier.position, access.position);
-    });
-    const Expr expr = formula_.input(same - loads_.begin(), access.dtype);
-    if (same == loads_.end()) loads_.push_back(std::move(access));
-    return expr;
-  }
-
-  uint32_t input_number(Var* var) {
-    const size_t position = std::ranges::find(inputs_, var) - inputs_.begin();
-    if (position == inputs_.size()) inputs_.push_back(var);
-    return position;
-  }
-
-  void drop_unread_loads() {
-    std::vector<SymAccess> read;
-    for (Step& step : launch_.kernel.body.steps) {
-      if (step.primitive != Primitive::input) continue;
-      read.push_back(loads_[std::exchange(step.immediate, read.size())]);
-    }
-    loads_ = std::move(read);
-  }
-
-  /// Orders the axes as the first output is laid out, and merges those that every access takes as
-  /// one. Any order is right, so hints may decide it.
-  void choose_axes() {
-    std::vector<SymSizes*> all_steps;
-    for (auto* accesses : {&stores_, &loads_}) {
-      for (SymAccess& access : *accesses) all_steps.push_back(&access.position.steps);
-    }
-    DimOrder order(extents_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
-      return (*all_steps.front())[a].hint() > (*all_steps.front())[b].hint();
-    });
-
-    DimOrder kept;
-    SymSizes extents;
-    for (const int64_t axis : order) {
-      if (identical(extents_[axis], 1)) continue;
-      const auto continues = [&](const SymSizes* steps) {
-        return identical((*steps)[kept.back()], (*steps)[axis] * extents_[axis]);
-      };
-      if (kept.empty() || !std::ranges::all_of(all_steps, continues)) {
-        kept.push_back(axis);
-        extents.push_back(extents_[axis]);
-      } else {
-        kept.back() = axis;
-        extents.back() *= extents_[axis];
+  /// Cuts the piece so that each part reads one part of every concatenation.
+  void add_piece(const Piece& piece) {
+    if (identical(element_count(piece.extents), 0)) return;
+    Pieces parts = {piece};
+    std::vector<const Var*> reached = {piece.value};
+    for (size_t next = 0; next < reached.size(); ++next) {
+      const Node* node = reached[next]->node();
+      if (!is_member(reached[next])) continue;
+      if (node->has_form(Form::concatenation)) {
+        const size_t dim = joined_dim(node).value();
+        std::set<int64_t> ends;
+        for (int64_t end = 0; const Var* part : parts_of(node))
+          ends.insert(end += sizes_of(part)[dim].hint());
+        parts = cut(parts, dim, ends);
+      } else if (node->has_form(Form::pointwise)) {
+        std::ranges::copy_if(node->inputs(), std::back_inserter(reached), [&](const Var* input) {
+          return std::ranges::count(reached, input) == 0;
+        });
       }
     }
+    std::ranges::move(parts, std::back_inserter(pieces_));
+  }
 
-    for (SymSizes* steps : all_steps) {
-      SymSizes merged;
-      for (const int64_t axis : kept) merged.push_back((*steps)[axis]);
-      *steps = kept.empty() ? SymSizes{1} : merged;
+  /// Only the last write to a tensor is stored, and nothing else that the group touches may overlap
+  /// it.
+  void add_writes() {
+    std::vector<Var*> targets;
+    const std::vector<Node*> nodes = members_->nodes();
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      if (!is_write(*node) || !add_distinct(targets, (*node)->input(0))) continue;
+      const Region target = region_of(targets.back());
+      plan_.written.push_back(target.input);
+      add_piece(
+          whole((*node)->output(), SlotSource::Kind::input_address, target.input, target.layout));
     }
-    extents_ = kept.empty() ? SymSizes{1} : extents;
+    std::vector<Var*> touched = targets;
+    for (const Node* node : nodes) {
+      for (Var* input : node->inputs()) {
+        if (!node->is(NodeKind::view) && input->layout() != nullptr && !is_member(root_of(input))) {
+          add_distinct(touched, input);
+        }
+      }
+    }
+    for (size_t target = 0; target < targets.size(); ++target) {
+      for (size_t other = target + 1; other < touched.size(); ++other) {
+        plan_.disjoint.emplace_back(region_of(targets[target]), region_of(touched[other]));
+      }
+    }
   }
 
-  uint32_t add_slot(SlotSource source) {
-    launch_.slots.push_back(std::move(source));
-    return launch_.slots.size() - 1;
+  static bool add_distinct(std::vector<Var*>& tensors, Var* tensor) {
+    const bool is_new =
+        std::ranges::none_of(tensors, [&](Var* other) { return are_same_elements(other, tensor); });
+    if (is_new) tensors.push_back(tensor);
+    return is_new;
   }
 
-  Index index_for(const SymInt& value) {
-    if (value.is_constant()) return {value.hint()};
-    const auto same = std::ranges::find_if(launch_.slots, [&](const SlotSource& slot) {
-      return slot.kind == SlotSource::Kind::integer && identical(slot.value, value);
+  Region region_of(Var* tensor) {
+    return {input_number(plan_.inputs, root_of(tensor)), layout_in_root(tensor)};
+  }
+
+  /// With its rows as the parallel dimensions. Tiny ones are unrolled, so that their reductions run
+  /// side by side and share what they load.
+  Pieces by_rows(Piece piece) {
+    piece.parallel &= rows_.rows(piece.value).value();
+    Pieces copies = {piece};
+    for (size_t dim = piece.extents.size(); dim-- > 0;) {
+      if (contains(piece.parallel, dim) && is_tiny(piece.extents[dim]) &&
+          std::ssize(copies) * piece.extents[dim].hint() <= most_copies) {
+        copies = unroll_each(copies, [&](const Piece&) { return dim; });
+      }
+    }
+    return copies;
+  }
+
+  static SymSizes parallel_extents(const Piece& piece) { return piece.extents_of(piece.parallel); }
+
+  Pieces& nest_for(const Piece& piece, bool has_rows) {
+    const auto found = std::ranges::find_if(nests_, [&](const Pieces& nest) {
+      return identical(parallel_extents(nest.front()), parallel_extents(piece)) &&
+             rows_.rows(nest.front().value).has_value() == has_rows;
     });
-    if (same != launch_.slots.end()) return {same - launch_.slots.begin(), true};
-    return {add_slot({SlotSource::Kind::integer, 0, value}), true};
+    return found != nests_.end() ? *found : nests_.emplace_back();
   }
 
-  Access access_for(const SymAccess& access) {
-    Access result{add_slot({access.kind, access.index, access.position.start}), access.dtype,
-                  access.kind == SlotSource::Kind::input_number};
-    for (const SymInt& step : access.position.steps) {
-      result.strides.push_back(result.is_number ? Index() : index_for(step));
+  /// Puts a piece whose leading dimensions are some nest's rows into that nest, which computes it
+  /// anyway.
+  bool join_rows(Piece piece) {
+    const SymSizes extents = parallel_extents(piece);
+    for (Pieces& nest : nests_) {
+      const SymSizes rows = parallel_extents(nest.front());
+      if (!rows_.rows(nest.front().value) || rows.size() > extents.size() ||
+          !identical(rows, {extents.begin(), extents.begin() + std::ssize(rows)}) ||
+          (rows.empty() && !extents.empty())) {
+        continue;
+      }
+      if (rows.size() < extents.size())
+        piece.parallel &= (Dims{1} << nth_dim(piece.parallel, rows.size())) - 1;
+      nest.push_back(std::move(piece));
+      return true;
     }
-    return result;
+    return false;
+  }
+
+  /// A tiny innermost axis would leave most lanes idle, so it is unrolled while a longer one
+  /// remains.
+  void lower(Pieces pieces) {
+    for (int64_t copies = 1;;) {
+      Nest nest = trace_nest(members_, pieces, plan_.inputs);
+      order_axes(nest);
+      const bool has_tiny_axis =
+          nest.loops.empty() && nest.parallel.size() > 1 &&
+          is_tiny(nest.extents[nest.parallel.back()]) &&
+          element_count(nest.extents_of(nest.parallel)).hint() > most_copies * tiny_extent;
+      if (!has_tiny_axis || (copies *= nest.extents[nest.parallel.back()].hint()) > most_copies) {
+        schedule(std::move(nest), plan_);
+        return;
+      }
+      pieces = unroll_each(pieces, [&](const Piece& piece) {
+        return nth_dim(piece.parallel, nest.parallel.back());
+      });
+    }
   }
 
   const Block* members_;
-  std::vector<Var*>& inputs_;
-  SymSizes extents_;
-  FormulaBuilder formula_;
-  std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;
-  std::vector<SymAccess> loads_;
-  std::vector<SymAccess> stores_;
-  Launch launch_;
+  RowFinder rows_{[this](const Var* var) { return is_member(var); }};
+  Pieces pieces_;
+  std::vector<Pieces> nests_;
+  GroupPlan plan_;
 };
-
-std::vector<Store> stores_for(Var* result, uint32_t output) {
-  const Node* node = result->node();
-  if (!node->has_form(Form::concatenation)) return {{result, output, *result->layout()}};
-
-  const std::span<Var* const> parts = node->input()->node()->inputs();
-  std::vector<Fact> facts = local_facts(node);
-  facts.front() = list_fact(node->input(), parts);
-  const Assumptions guarded_by_shape_inference(*node->graph().symbols());
-  const PlacementOf<SymInt> placement = node->op()->place(facts);
-  std::vector<Store> stores;
-  for (size_t index = 0; index < parts.size(); ++index) {
-    stores.push_back({parts[index], output, placement.parts[index]});
-  }
-  return stores;
-}
 
 }  // namespace
 
-GroupPlan plan_group(const Node* group) {
-  GroupPlan plan;
-  std::vector<std::vector<Store>> nests;
-  for (Var* result : group->block()->results()) {
-    for (Store& store : stores_for(result, plan.outputs.size())) {
-      if (identical(element_count(store.place.sizes), 0)) continue;
-      const auto nest = std::ranges::find_if(nests, [&](const std::vector<Store>& others) {
-        return identical(others.front().place.sizes, store.place.sizes);
-      });
-      (nest != nests.end() ? *nest : nests.emplace_back()).push_back(std::move(store));
-    }
-    plan.outputs.push_back(*result->layout());
-  }
-  for (const std::vector<Store>& stores : nests) {
-    NestBuilder builder(group->block(), plan.inputs, stores.front().place.sizes);
-    plan.launches.push_back(builder.build(stores));
-  }
-  return plan;
-}
+GroupPlan plan_group(const Node* group) { return Planner(group).plan(); }
 
 }  // namespace relight

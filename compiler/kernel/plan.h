@@ -28,8 +28,9 @@ struct Launch {
   Kernel kernel;
   std::vector<SlotSource> slots;
   SymInt outer_extent;
-  /// The number of points for each index of the outermost axis.
-  SymInt inner_points;
+  /// The formula's steps that run for each index of the outermost axis. Only 0 if there are no
+  /// points.
+  SymInt work;
 };
 
 /// Elements of one of a group's inputs. The offset counts from the input's first element.

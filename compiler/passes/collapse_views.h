@@ -5,7 +5,8 @@
 namespace relight {
 
 /// Replaces each view whose layout is known by one `prim::View` of the tensor at the start of its
-/// chain. The views in between, and the arithmetic on their bounds, are then dead.
+/// chain. The views in between, and the arithmetic on their bounds, are then dead. The
+/// result of a write is replaced by its target, so that each tensor has one name.
 void collapse_views(Editor& editor, Node* node);
 
 }  // namespace relight

@@ -14,7 +14,11 @@ namespace relight {
 namespace {
 
 bool is_candidate(const Node* node) {
-  if (node->is(NodeKind::make_list)) return *node->output()->type == *Type::list(Type::integer());
+  // A concatenation's list is its own on purpose.
+  if (node->is(NodeKind::make_list)) {
+    return std::ranges::none_of(node->output()->uses(),
+                                [](Use use) { return use.node->has_form(Form::concatenation); });
+  }
   return node->is(NodeKind::evaluate) || node->is(NodeKind::get_attribute) ||
          (node->is(NodeKind::call) && !has_own_effect(node));
 }

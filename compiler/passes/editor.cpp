@@ -77,6 +77,8 @@ void Editor::erase(Node* node) {
   if (empties_block) affected.push_back(node->previous());
   aliases_.remove_node(node);
   node->erase();
+  // The graph keeps its erased nodes, but need not keep their tensors.
+  if (node->is(NodeKind::constant)) node->attribute = Value();
   for (Node* each : affected) touch(each);
 }
 

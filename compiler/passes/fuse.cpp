@@ -1,71 +1,65 @@
 #include "compiler/passes/fuse.h"
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/analysis/effects.h"
-#include "compiler/analysis/facts.h"
-#include "compiler/kernel/index_map.h"
+#include "compiler/passes/deferred_values.h"
 
 namespace relight {
 namespace {
 
-using Nodes = std::set<Node*, ProgramOrder>;
-
 /// Bounds the size of kernels, and how long their inputs are kept alive.
 constexpr size_t most_deferred = 128;
-constexpr size_t most_parts = 64;
-/// A launch and its buffer cost about as much as this many operators on one element.
-constexpr int64_t launch_cost = 2048;
-/// No more operators are inlined behind a view or a broadcast, where copies can multiply.
-constexpr int64_t most_inlined = 48;
+/// A concatenation that fuses into its users makes a copy of them for each part.
+constexpr size_t most_inlined_parts = 4;
 
-const SymSizes& sizes_of(const Var* var) { return var->layout()->sizes; }
+bool is_computed(const Node* node) { return node->is(NodeKind::call); }
 
-int64_t typical_count(const Var* var) { return element_count(sizes_of(var)).hint(); }
-
-bool is_fusible_pointwise(const Node* node) {
-  return node->has_form(Form::pointwise) && node->output()->layout() != nullptr && !may_fail(node);
+bool has_like_layout(const Var* a, const Var* b) {
+  SymLayout layout = *a->layout();
+  layout.dtype = b->layout()->dtype;
+  return same_shape_and_strides(layout, *b->layout());
 }
 
-bool is_fusible_concatenation(const Node* node) {
-  if (!node->has_form(Form::concatenation) || may_fail(node)) return false;
-  const Node* list = node->input()->node();
-  return list->is(NodeKind::make_list) && list->parent() == node->parent() &&
-         list->output()->uses().size() == 1 && list->inputs().size() <= most_parts &&
-         std::ranges::all_of(list->inputs(), &Var::layout);
+/// The extents of the parallel axes that a tensor with these rows gets.
+SymSizes row_extents(const Var* tensor, Dims rows) {
+  SymSizes extents;
+  for (size_t dim = 0; const SymInt& size : sizes_of(tensor)) {
+    if (contains(rows, dim++) && !is_tiny(size)) extents.push_back(size);
+  }
+  return extents;
 }
 
-bool is_list_of_parts(const Node* node) {
-  return node->is(NodeKind::make_list) && node->has_uses() &&
-         is_fusible_concatenation(node->output()->uses().front().node);
-}
-
-/// Whether a kernel can read through the view without its base being stored.
-bool is_transparent_view(const Node* node) {
-  return node->is(NodeKind::view) &&
-         view_index_map(*node->input()->layout(), *node->output()->layout()).has_value();
-}
-
-/// Whether some use needs the value in memory, however the rest is fused.
-bool must_be_stored(const Var* var) {
+bool is_used_outside(const Var* var, const Nodes& members) {
   return std::ranges::any_of(var->uses(), [&](const Use& use) {
-    const Node* user = use.node;
-    if (user->parent() != var->node()->parent()) return true;
-    if (is_transparent_view(user)) return must_be_stored(user->output());
-    return !is_fusible_pointwise(user) && !is_list_of_parts(user);
+    if (!members.contains(use.node)) return true;
+    return use.node->is(NodeKind::view) && is_used_outside(use.node->output(), members);
+  });
+}
+
+/// Whether the node reads the tensor that `write` writes, but other elements of it.
+bool reads_beside(const Node* node, const Node* write) {
+  Var* target = write->input(0);
+  return !node->is(NodeKind::view) && std::ranges::any_of(node->inputs(), [&](Var* input) {
+    return root_of(input) == root_of(target) && !are_same_elements(input, target);
   });
 }
 
 /// Fuses the nodes of one block. A deferred node stays where it is until a group has copied it, so
 /// meanwhile it may stand before the definition of an operand.
+///
+/// Once a write is deferred, all deferred nodes are bound for one kernel, in which each point reads
+/// and writes only its own elements. Whatever does not fit that ends the group.
 class Fuser {
  public:
   explicit Fuser(Editor& editor) : editor_(editor) {}
 
   void run(Block* block) {
     for (Node* node : block->nodes()) {
-      if (deferred_.size() >= most_deferred) store_all(node);
+      // A reduction's operand may be far larger than anything that the program itself makes.
+      const bool is_full =
+          deferred_.nodes.size() >= most_deferred && !node->has_form(Form::reduction);
+      if (is_full || (!writes_.empty() && !may_follow_writes(node))) store_all(node);
       visit(node);
     }
     store_all(block->tail());
@@ -73,18 +67,21 @@ class Fuser {
 
  private:
   void visit(Node* node) {
-    if (is_fusible_pointwise(node)) {
-      for (size_t index = 0; index < node->inputs().size(); ++index) {
-        if (!is_worth_inlining(node->input(index), node->output())) store(node->input(index), node);
-      }
-      deferred_.insert(node);
-    } else if (is_transparent_view(node) && is_deferred(node->input())) {
-      deferred_.insert(node);
+    if (is_fusible_computation(node) ||
+        (is_transparent_view(node) && deferred_.contains(node->input()))) {
+      defer(node);
     } else if (is_fusible_concatenation(node)) {
       concatenate(node);
+    } else if (is_fusible_write(node)) {
+      defer_write(node);
     } else if (!is_list_of_parts(node)) {
       run_unfused(node);
     }
+  }
+
+  void defer(Node* node) {
+    while (const Var* operand = deferred_.next_to_store(node)) store(operand, node);
+    deferred_.nodes.insert(node);
   }
 
   void run_unfused(Node* node) {
@@ -98,178 +95,186 @@ class Fuser {
   }
 
   void concatenate(Node* concatenation) {
-    Node* list = concatenation->input()->node();
-    std::vector<SymSizes> shapes;
-    for (size_t index = 0; index < list->inputs().size(); ++index) {
-      if (!is_worth_inlining(list->input(index), list->input(index))) {
-        store(list->input(index), concatenation);
-      }
-      shapes.push_back(sizes_of(list->input(index)));
-    }
-    deferred_.insert({list, concatenation});
-    make_group({concatenation}, shapes, concatenation->next());
+    defer(concatenation);
+    deferred_.nodes.insert(concatenation->input()->node());
+    const Var* whole = concatenation->output();
+    const auto is_aligned = [&](const Use& use) {
+      return use.node->has_form(Form::pointwise) &&
+             identical(sizes_of(use.node->output()), sizes_of(whole));
+    };
+    const bool fuses_into_users =
+        joined_dim(concatenation) && parts_of(concatenation).size() <= most_inlined_parts &&
+        !must_be_stored(whole) && std::ranges::all_of(whole->uses(), is_aligned);
+    if (!fuses_into_users) make_group({concatenation}, concatenation->next());
   }
 
-  bool is_deferred(const Var* var) const {
-    return var->node()->parent() != nullptr && deferred_.contains(var->node());
+  void defer_write(Node* write) {
+    store(write->input(0), write);
+    const auto fits = [&](const Node* node) {
+      if (!node->has_form(Form::pointwise) && !is_write(node)) return false;
+      if (reads_beside(node, write)) return false;
+      return identical(sizes_of(node->output()), sizes_of(write->output())) ||
+             !is_used_later(node->output(), write);
+    };
+    const auto is_constant_view = [&](Node* node) {
+      return node->is(NodeKind::view) && !is_used_later(node->output(), write) &&
+             !reads_memory(node);
+    };
+    const auto joins = [&](Node* node) { return fits(node) || is_constant_view(node); };
+    if (!std::ranges::all_of(deferred_.nodes, joins)) store_all(write);
+    if (reads_beside(write, write)) return run_unfused(write);
+    defer(write);
+    writes_.insert(write);
+  }
+
+  static bool is_used_later(const Var* var, const Node* write) {
+    return std::ranges::any_of(var->uses(),
+                               [&](const Use& use) { return write->is_before(use.node); });
+  }
+
+  bool reads_memory(Node* node) const {
+    return std::ranges::any_of(deferred_.closure({node}), [&](const Node* member) {
+      return std::ranges::any_of(member->inputs(), [&](const Var* input) {
+        return input->layout() != nullptr && !deferred_.contains(input);
+      });
+    });
+  }
+
+  bool may_follow_writes(const Node* node) const {
+    if (node->is(NodeKind::evaluate)) return true;
+    if (node->is(NodeKind::view)) return !deferred_.contains(node->input());
+    const bool is_elementwise =
+        is_fusible_write(node) ? !deferred_.contains(node->input(0))
+                               : node->has_form(Form::pointwise) && is_fusible_computation(node);
+    return is_elementwise &&
+           identical(sizes_of(node->output()), sizes_of((*writes_.begin())->output())) &&
+           std::ranges::none_of(writes_,
+                                [&](const Node* write) { return reads_beside(node, write); });
   }
 
   bool writes_what_is_read(const Node* writer) const {
     const AliasDb& aliases = editor_.aliases();
-    return std::ranges::any_of(deferred_, [&](const Node* reader) {
+    return std::ranges::any_of(deferred_.nodes, [&](const Node* reader) {
       return std::ranges::any_of(reader->inputs(), [&](const Var* input) {
         return aliases.is_written_between(input, writer->previous(), writer->next());
       });
     });
   }
 
-  /// Whether computing an operand again for each element of `result` beats storing it.
-  bool is_worth_inlining(const Var* operand, const Var* result) const {
-    const bool is_view = operand->node()->is(NodeKind::view);
-    const Var* computed = is_view ? operand->node()->input() : operand;
-    if (!is_deferred(computed)) return true;
-
-    int64_t evaluations = typical_count(result);
-    if (is_view) {
-      evaluations += must_be_stored(computed) ? typical_count(computed) : 0;
-      for (const Use& use : computed->uses()) {
-        if (use.node != operand->node() && use.node->is(NodeKind::view)) {
-          evaluations += typical_count(use.node->output());
-        }
-      }
-    } else if (identical(sizes_of(operand), sizes_of(result))) {
-      return true;
-    }
-    const Work work = work_of(computed->node());
-    const int64_t repeated = evaluations - typical_count(computed);
-    return work.operators <= most_inlined &&
-           (!work.reads_memory || repeated * work.operators <= launch_cost);
-  }
-
-  struct Work {
-    int64_t operators = 0;
-    bool reads_memory = false;
-  };
-
-  /// For one element of a deferred node. Behind each view, what it shows is computed anew.
-  Work work_of(const Node* root) const {
-    Work work;
-    add_work(root, work);
-    return work;
-  }
-
-  void add_work(const Node* root, Work& work) const {
-    std::vector<const Node*> nodes = {root};
-    for (size_t next = 0; next < nodes.size() && work.operators <= most_inlined; ++next) {
-      ++work.operators;
-      for (const Var* input : nodes[next]->inputs()) {
-        const bool is_view = input->node()->is(NodeKind::view);
-        const Var* source = is_view ? input->node()->input() : input;
-        if (!is_deferred(source)) {
-          work.reads_memory = work.reads_memory || source->layout() != nullptr;
-        } else if (is_view) {
-          add_work(source->node(), work);
-        } else if (std::ranges::count(nodes, source->node()) == 0) {
-          nodes.push_back(source->node());
-        }
-      }
-    }
-  }
-
   /// Makes sure that the value is in memory when `anchor` runs.
   void store(const Var* var, Node* anchor) {
-    if (!is_deferred(var)) return;
+    if (!deferred_.contains(var)) return;
     Node* node = var->node();
-    if (node->is(NodeKind::view)) {
+    if (!writes_.empty()) {
+      store_all(anchor);
+    } else if (node->is(NodeKind::view)) {
       store(node->input(), anchor);
-      if (deferred_.erase(node) > 0) editor_.move_before(node, anchor);
-      return;
+      if (deferred_.nodes.erase(node) > 0) editor_.move_before(node, anchor);
+    } else {
+      make_group(with_companions(node), anchor);
     }
-    Nodes roots = {node};
-    for (Node* other : deferred_) {
-      if (other->is(NodeKind::view) || !has_like_layout(other->output(), var)) continue;
-      if (must_be_stored(other->output())) roots.insert(other);
-    }
-    make_group(std::move(roots), {sizes_of(var)}, anchor);
   }
 
   void store_all(Node* anchor) {
-    while (!deferred_.empty()) {
+    if (!writes_.empty()) {
+      Nodes roots = std::exchange(writes_, {});
+      std::ranges::copy_if(
+          deferred_.nodes, std::inserter(roots, roots.end()), [&](const Node* node) {
+            return is_computed(node) && is_used_outside(node->output(), deferred_.nodes);
+          });
+      make_group(std::move(roots), anchor);
+    }
+    while (!deferred_.nodes.empty()) {
       // From the end, so that what the last node needs is fused into it.
-      const auto last = std::ranges::find_if(deferred_.rbegin(), deferred_.rend(),
-                                             [](Node* node) { return !node->is(NodeKind::view); });
-      store((last != deferred_.rend() ? *last : *deferred_.begin())->output(), anchor);
+      const Nodes& nodes = deferred_.nodes;
+      const auto last = std::ranges::find_if(nodes.rbegin(), nodes.rend(), is_computed);
+      store((last != nodes.rend() ? *last : *nodes.begin())->output(), anchor);
     }
   }
 
-  static bool has_like_layout(const Var* a, const Var* b) {
-    SymLayout layout = *a->layout();
-    layout.dtype = b->layout()->dtype;
-    return same_shape_and_strides(layout, *b->layout());
+  /// The node, and the others that fit its loops and must be stored sooner or later.
+  Nodes with_companions(Node* node) const {
+    RowFinder finder = deferred_.row_finder();
+    const Var* value = node->output();
+    const std::optional<Dims> rows = finder.rows(value);
+    const auto fits = [&](const Var* other) {
+      const std::optional<Dims> other_rows = finder.rows(other);
+      if (!rows || !other_rows) return !rows && !other_rows && has_like_layout(other, value);
+      return identical(row_extents(other, *other_rows), row_extents(value, *rows));
+    };
+    Nodes roots = {node};
+    std::ranges::copy_if(
+        deferred_.nodes, std::inserter(roots, roots.end()), [&](const Node* other) {
+          return is_computed(other) && fits(other->output()) && must_be_stored(other->output());
+        });
+    return roots;
   }
 
-  /// The roots with the deferred nodes and the views that they depend on.
-  Nodes members_for(const Nodes& roots) const {
-    Nodes members = roots;
-    std::vector<const Node*> unvisited(roots.begin(), roots.end());
-    while (!unvisited.empty()) {
-      const Node* node = unvisited.back();
-      unvisited.pop_back();
+  /// The shapes of which the roots' loops pass every element.
+  std::vector<SymSizes> covered_shapes(const Nodes& roots) const {
+    std::vector<SymSizes> shapes;
+    std::vector<const Node*> reached(roots.begin(), roots.end());
+    for (size_t next = 0; next < reached.size(); ++next) {
+      const Node* node = reached[next];
+      const bool spans_operands = node->has_form(Form::reduction) || node->is(NodeKind::make_list);
+      if (next < roots.size() || node->has_form(Form::reduction))
+        shapes.push_back(sizes_of(node->output()));
       for (const Var* input : node->inputs()) {
-        const bool is_member = is_deferred(input) || input->node()->is(NodeKind::view);
-        if (is_member && members.insert(input->node()).second) unvisited.push_back(input->node());
+        if (!deferred_.contains(input) || input->node()->is(NodeKind::view)) continue;
+        if (spans_operands) shapes.push_back(sizes_of(input));
+        if (std::ranges::count(reached, input->node()) == 0) reached.push_back(input->node());
       }
     }
-    return members;
+    return shapes;
   }
 
-  /// Besides the roots, the group gives each member that has one of `shapes` and is used elsewhere.
-  /// Other members stay deferred, to be computed again.
-  void make_group(Nodes outputs, const std::vector<SymSizes>& shapes, Node* anchor) {
-    const Nodes members = members_for(outputs);
+  /// Besides the roots, the group gives each member that its loops cover and that is used
+  /// elsewhere. Other members stay deferred, to be computed again.
+  void make_group(Nodes roots, Node* anchor) {
+    const Nodes members = deferred_.closure(roots);
+    const std::vector<SymSizes> shapes = covered_shapes(roots);
+    std::vector<Var*> outputs;
     for (Node* member : members) {
-      if (!member->has_form(Form::pointwise)) continue;
+      if (!is_computed(member) || is_write(member)) continue;
       const auto is_its_shape = [&](const SymSizes& shape) {
         return identical(shape, sizes_of(member->output()));
       };
-      if (std::ranges::any_of(shapes, is_its_shape) && is_used_outside(member->output(), members)) {
-        outputs.insert(member);
+      if (roots.contains(member) || (std::ranges::any_of(shapes, is_its_shape) &&
+                                     is_used_outside(member->output(), members))) {
+        outputs.push_back(member->output());
       }
     }
 
     const Node* group = editor_.insert(anchor, [&](Builder& builder) {
-      builder.location = (*outputs.begin())->location;
+      builder.location = (*roots.begin())->location;
       Node* node = builder.node(NodeKind::fusion_group);
       Builder inside(node->add_block());
       Cloner cloner;
-      for (const Node* member : members) cloner.clone(member, inside);
-      for (const Node* output : outputs) {
-        node->block()->add_result(cloner.lookup(output->output(), builder.graph()));
-        node->add_output(Type::tensor())->fact = output->output()->fact;
+      // A view of a stored tensor may have been moved behind its users.
+      std::vector<Node*> in_order(members.begin(), members.end());
+      std::ranges::stable_partition(in_order, [&](const Node* member) {
+        return member->is(NodeKind::view) && !members.contains(member->input()->node());
+      });
+      for (const Node* member : in_order) cloner.clone(member, inside);
+      for (Var* output : outputs) {
+        node->block()->add_result(cloner.lookup(output, builder.graph()));
+        node->add_output(Type::tensor())->fact = output->fact;
       }
       return node;
     });
 
-    for (size_t index = 0; const Node* output : outputs) {
-      editor_.replace(output->output(), group->output(index++));
-    }
-    const std::vector<Node*> last_first(members.rbegin(), members.rend());
-    for (Node* member : last_first) {
+    for (size_t index = 0; index < outputs.size(); ++index)
+      editor_.replace(outputs[index], group->output(index));
+    for (Node* member : std::vector(members.rbegin(), members.rend())) {
       if (member->has_uses()) continue;
-      deferred_.erase(member);
+      deferred_.nodes.erase(member);
       editor_.erase(member);
     }
   }
 
-  static bool is_used_outside(const Var* var, const Nodes& members) {
-    return std::ranges::any_of(var->uses(), [&](const Use& use) {
-      if (!members.contains(use.node)) return true;
-      return use.node->is(NodeKind::view) && is_used_outside(use.node->output(), members);
-    });
-  }
-
   Editor& editor_;
-  Nodes deferred_;
+  DeferredValues deferred_;
+  Nodes writes_;
 };
 
 }  // namespace

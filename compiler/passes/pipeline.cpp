@@ -42,7 +42,7 @@ Rule stateless() {
 }
 
 /// In the order in which they look at a node.
-constexpr std::array<NamedRule, 15> rules = {{
+constexpr std::array<NamedRule, 17> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -57,6 +57,8 @@ constexpr std::array<NamedRule, 15> rules = {{
     {"fold_batch_norms", fold_batch_norms, Guards::made},
     {"merge_linears", merge_linears, Guards::made},
     {"batch_products", batch_products, Guards::made},
+    {"expand_small_products", expand_small_products, Guards::made},
+    {"expand_gathers", expand_gathers, Guards::made},
     {"collapse_views", stateless<collapse_views>},
 }};
 
@@ -86,6 +88,7 @@ const std::vector<Pass>& pipeline() {
       {"prune_resume_points", {}, prune_resume_points},
       // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
       {"rewrite", rules_through("batch_products")},
+      {"expand", rules_through("expand_gathers")},
       {required_pass, {}, bind_guards},
       {"lower_views", {"remove_dead_code", "collapse_views"}},
       {"remove_unused_symbols", {}, remove_unused_symbols},

@@ -20,4 +20,13 @@ Rule merge_linears();
 /// weights.
 Rule batch_products();
 
+/// Spells out a small matrix product or 1-D convolution as a sum of broadcast products. Fusion
+/// makes that one kernel with what follows it, and the scheduler tiles it and packs constant
+/// weights.
+Rule expand_small_products();
+
+/// Expresses lookups by the one gather that fuses, behind a guard that the indices are in range.
+/// Where they are not, the interpreter raises the error.
+Rule expand_gathers();
+
 }  // namespace relight

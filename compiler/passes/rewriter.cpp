@@ -24,7 +24,8 @@ struct ParsedRewrite {
       : pattern(parse_graph(std::make_shared<Source>(Source{"pattern", rewrite.pattern}))),
         replacement_source{"replacement", rewrite.replacement},
         condition(rewrite.condition),
-        admits(rewrite.admits) {
+        admits(rewrite.admits),
+        is_checked(rewrite.is_checked) {
     for (Node* node : pattern->body()->nodes()) {
       if (!node->is(NodeKind::constant)) nodes.push_back(node);
     }
@@ -43,6 +44,7 @@ struct ParsedRewrite {
   Source replacement_source;
   decltype(Rewrite::condition) condition;
   decltype(Rewrite::admits) admits;
+  bool is_checked;
 
  private:
   mutable std::once_flag compiled_;
@@ -78,12 +80,17 @@ class Matcher {
 
   Var*& bound(const Var* pattern_var) { return match_.vars_[pattern_var->id()]; }
 
+  bool is_replaceable(const Node* node) const {
+    if (has_effect(node)) return false;
+    return rewrite_.is_checked ? node->output()->has_fact() && !node->is_blamed : !may_fail(node);
+  }
+
   bool try_node(size_t index, Node* node) {
     const Node* wanted = rewrite_.nodes[index];
     if (node->op() != wanted->op() || node->kind() != wanted->kind() ||
         node->parent() != anchor_->parent() || std::ranges::count(matched_, node) > 0 ||
-        has_effect(node) || may_fail(node) ||
-        (rewrite_.admits && !rewrite_.admits(anchor_, node)) || --attempts_left_ < 0) {
+        !is_replaceable(node) || (rewrite_.admits && !rewrite_.admits(anchor_, node)) ||
+        --attempts_left_ < 0) {
       return false;
     }
     const std::vector<Var*> before = match_.vars_;
@@ -222,10 +229,13 @@ class Matcher {
     const std::vector<Var*> replacements = editor_.insert(place, [&](Builder& builder) {
       std::vector<Var*> vars = Cloner(Cloner::Locations::replace)
                                    .inline_block(rewrite_.replacement().body(), operands, builder);
-      if (results.size() > 1) {
+      if (results.size() > 1 || rewrite_.is_checked) {
         Node* unpack = builder.node(NodeKind::unpack_tuple, vars);
         vars.clear();
         for (const Var* result : results) vars.push_back(unpack->add_output(result->type));
+        if (rewrite_.is_checked) {
+          builder.node(NodeKind::guard, {unpack->add_output(Type::boolean())}, Check(Equals{true}));
+        }
       }
       for (size_t index = 0; index < results.size(); ++index) {
         if (results[index]->layout() == nullptr) continue;

@@ -43,6 +43,9 @@ struct Rewrite {
   /// Whether a node may be in one match with the pattern's first, which is asked of itself too.
   /// This cuts short the search for a pattern of like nodes. Empty for "always".
   std::function<bool(const Node* first, const Node* node)> admits;
+  /// The matched calls may fail on their elements. The replacement has a further result, a bool
+  /// that is guarded to be true, and is so only if they would not.
+  bool is_checked = false;
 };
 
 /// Parses the rewrites once. The rule that it returns may be copied cheaply, and tries them in

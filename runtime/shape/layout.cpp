@@ -49,7 +49,11 @@ bool is_provably_in_contiguous_order(const LayoutOf<Size>& layout) {
   for (int64_t dim = 0; dim < layout.rank(); ++dim) {
     const Size& stride = layout.strides[dim];
     if (identical(layout.sizes[dim], 1) || identical(stride, 0)) continue;
-    if (outer != nullptr && !provably_at_most(stride, *outer)) return false;
+    if (outer != nullptr && !provably_at_most(stride, *outer)) {
+      // A stride that is a product of sizes falls short only in an empty tensor.
+      const std::optional<DimOrder> order = dense_order(layout);
+      return order && std::ranges::is_sorted(*order);
+    }
     outer = &stride;
   }
   return true;

@@ -31,8 +31,8 @@ class Writer {
 
   std::string write() {
     text_ = "def forward(a: Tensor, b: Tensor, late: List[Tensor], n: int, flag: bool):\n";
-    for (const char* start :
-         {"c = a * 0.5", "d = b - 1", "e = torch.zeros_like(a)", "k = 0", "items = [c, b + 1]"}) {
+    for (const char* start : {"c = a * 0.5", "d = b - 1", "e = torch.zeros_like(a)", "k = 0",
+                              "order = a.argmax(0)", "items = [c, b + 1]"}) {
       line(start);
     }
     for (int count = 3 + dice_.below(8); count > 0; --count) statement();
@@ -83,7 +83,14 @@ class Writer {
                               "torch.stack($M.unbind(0), 1)",
                               "$M.reshape(-1).view(a.size(0), -1)",
                               "$P.expand_as($T)",
-                              "torch.ones_like($T)"}),
+                              "torch.ones_like($T)",
+                              "($M - $M.amax(1, True))",
+                              "($M * $M.amin(0))",
+                              "($M + $M.amax())",
+                              "$M[order]",
+                              "$M.index_select(1, order)",
+                              "($M.unsqueeze(1) - $M).amax(-1)",
+                              "(torch.cat([$M[:, 1:], -$M[:, :1]], 1) * $T)"}),
                   depth);
   }
 

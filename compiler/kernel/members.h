@@ -1,0 +1,76 @@
+#pragma once
+
+// What can be a member of a fusion group, and what fusion and lowering both need to know of
+// members.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <unordered_map>
+
+#include "compiler/ir/graph.h"
+#include "runtime/operator/reduction.h"
+
+namespace relight {
+
+/// An axis of at most this constant extent is unrolled rather than looped over.
+inline constexpr int64_t tiny_extent = 4;
+
+inline bool is_tiny(const SymInt& extent) {
+  return extent.is_constant() && extent.hint() <= tiny_extent;
+}
+inline const SymSizes& sizes_of(const Var* tensor) { return tensor->layout()->sizes; }
+inline int64_t typical_count(const Var* tensor) { return element_count(sizes_of(tensor)).hint(); }
+
+/// Null unless the node is a reduction that a kernel can compute.
+std::unique_ptr<TracedReduction> traced_reduction(const Node* node);
+
+/// The number of elements that go into each result.
+SymInt reduced_count(const Node* node, const TracedReduction& reduction);
+
+/// A concatenation's parts, and the dimension along which they follow each other, if there is just
+/// one and the boundaries are constants.
+std::span<Var* const> parts_of(const Node* concatenation);
+std::optional<size_t> joined_dim(const Node* concatenation);
+
+inline bool is_write(const Node* node) {
+  return node->op() != nullptr && node->op()->traits.overwrites;
+}
+
+/// The tensor that a view shows, or the tensor itself, and the layout relative to it.
+Var* root_of(Var* tensor);
+SymLayout layout_in_root(const Var* tensor);
+bool are_same_elements(Var* a, Var* b);
+
+/// A set of dimensions, one bit each.
+using Dims = uint64_t;
+inline constexpr int64_t most_fused_dims = 64;
+
+inline bool contains(Dims dims, size_t dim) { return (dims >> dim & 1) != 0; }
+
+/// Those whose size is not the constant 1.
+Dims varying_dims(const SymSizes& sizes);
+
+/// Finds the *rows* of a tensor that is computed inside a kernel: the dimensions along which the
+/// looped reductions that it depends on vary. They become the kernel's parallel axes. Its other
+/// dimensions become an inner loop, so that each reduction runs once for a row.
+class RowFinder {
+ public:
+  explicit RowFinder(std::function<bool(const Var*)> is_computed)
+      : is_computed_(std::move(is_computed)) {}
+
+  /// Nothing where it depends on no such reduction.
+  std::optional<Dims> rows(const Var* tensor);
+  /// An operand's rows as dimensions of the result that it is broadcast to.
+  std::optional<Dims> rows(const Var* operand, const Var* result);
+
+ private:
+  std::optional<Dims> find(const Var* tensor);
+  std::optional<Dims> rows_of_view(const Node* view);
+  std::optional<Dims> rows_of_reduction(const Node* node);
+
+  std::function<bool(const Var*)> is_computed_;
+  std::unordered_map<const Var*, std::optional<Dims>> found_;
+};
+
+}  // namespace relight

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/kernel/nest.h"
+
+namespace relight {
+
+/// Orders the axes as the largest accesses lie in memory, and merges those that every access takes
+/// as one. Any order is right, so typical sizes may decide it.
+void order_axes(Nest& nest);
+
+/// Adds the launches for a nest with ordered axes to the plan. Picks the axis for vectors, tiles
+/// dot products for the registers, packs constants in the order in which they are read, and copies
+/// small strided inputs that are read many times to contiguous scratch first.
+void schedule(Nest nest, GroupPlan& plan);
+
+}  // namespace relight

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "compiler/kernel/members.h"
+
+namespace relight {
+
+using Nodes = std::set<Node*, ProgramOrder>;
+
+/// Each has a layout, cannot fail, and can be computed for any one element of its result.
+bool is_fusible_computation(const Node* node);
+/// Its list is made in its block, and for it alone.
+bool is_fusible_concatenation(const Node* node);
+bool is_list_of_parts(const Node* node);
+bool is_fusible_write(const Node* node);
+/// Whether a kernel can read through the view without its base being stored.
+bool is_transparent_view(const Node* node);
+/// Whether some use needs the value in memory, however the rest is fused.
+bool must_be_stored(const Var* var);
+
+/// The nodes of a block that fusion has put off, and its cost model: which operands of a further
+/// node must, or had better, be stored before that joins them.
+class DeferredValues {
+ public:
+  Nodes nodes;
+
+  bool contains(const Var* var) const {
+    return var->node()->parent() != nullptr && nodes.contains(var->node());
+  }
+  RowFinder row_finder() const;
+
+  /// A value to store before `node` joins, or null once there is none.
+  const Var* next_to_store(const Node* node) const;
+
+  /// The deferred nodes that the roots depend on, with the roots and the views in between.
+  Nodes closure(const Nodes& roots) const;
+
+ private:
+  struct Work {
+    /// Copies in a kernel's body.
+    int64_t operators = 0;
+    /// Operators times elements.
+    double total = 0;
+    bool reads_memory = false;
+  };
+
+  const Var* for_broadcast(std::span<Var* const> operands, const Var* result) const;
+  const Var* for_reduction(const Node* node) const;
+  const Var* source_of_rows(const Var* var, RowFinder& finder) const;
+  bool has_concatenation(const Var* var) const;
+  bool is_worth_inlining(const Var* operand, int64_t evaluations) const;
+  void add_work(const Node* root, double share, Work& work) const;
+};
+
+}  // namespace relight

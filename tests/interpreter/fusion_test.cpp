@@ -1,0 +1,196 @@
+// Programs whose kernels reassociate, against the interpreter. Their elements are small multiples
+// of 1/4, on which sums and products are exact in any order.
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "interpreter/module.h"
+#include "runtime/error.h"
+#include "runtime/value_text.h"
+
+namespace relight {
+namespace {
+
+using Shapes = std::vector<Sizes>;
+
+std::vector<Value> exact_tensors(const Shapes& shapes, uint32_t seed) {
+  std::mt19937 dice(seed);
+  std::vector<Value> tensors;
+  for (const Sizes& sizes : shapes) {
+    const Tensor tensor = Tensor::empty(DType::float32, sizes);
+    std::generate_n(tensor.data<float>(), tensor.numel(),
+                    [&] { return static_cast<float>(dice() % 9) / 4 - 1; });
+    tensors.emplace_back(tensor);
+  }
+  return tensors;
+}
+
+/// The result or the error, and the arguments afterwards. Zeros have no sign here, as a sum's may
+/// differ.
+std::string outcome(Module& module, const std::vector<Value>& arguments, CallStats& stats) {
+  std::string text;
+  try {
+    text = to_literal(module.call("forward", arguments, &stats));
+  } catch (const Error& error) {
+    text = error.what();
+  }
+  text += to_literal(Value::tuple(arguments));
+  for (const std::string_view zero : {"-0.,", "-0.]"}) {
+    for (size_t at = text.find(zero); at != std::string::npos; at = text.find(zero, at))
+      text.erase(at, 1);
+  }
+  return text;
+}
+
+/// Makes the calls in both tiers, and gives what the last did in the optimizing one.
+template <class MakeArguments>
+CallStats compare_tiers(const std::string& source, int calls, MakeArguments arguments_for) {
+  Module plain(Source{"test", source}, {.jit = JitMode::off});
+  Module optimizing(Source{"test", source}, {.jit = JitMode::blocking, .verify = true});
+  CallStats stats;
+  for (int call = 0; call < calls; ++call) {
+    const std::string expected = outcome(plain, arguments_for(call), stats);
+    EXPECT_TRUE(outcome(optimizing, arguments_for(call), stats) == expected)
+        << "call " << call << " of " << source;
+  }
+  return stats;
+}
+
+/// Calls it with each of the shapes, and twice more with the last.
+void expect_kernels(int64_t most, const std::string& source, const std::vector<Shapes>& shapes) {
+  const CallStats stats = compare_tiers(source, static_cast<int>(2 + shapes.size()), [&](int call) {
+    return exact_tensors(shapes[std::min<size_t>(call, shapes.size() - 1)], call);
+  });
+  EXPECT_TRUE(stats.optimized) << source;
+  EXPECT_EQ(stats.bailouts + stats.interpreted_ops, 0) << source;
+  EXPECT_LE(stats.kernels, most) << source;
+}
+
+TEST(Fusion, ReducesAlongAnyDimensions) {
+  for (const char* dims : {"0", "1", "2", "[0, 2]", "[1, 2]", "[0, 1, 2]"}) {
+    const std::string source = fmt::format("def forward(x): return (x * x + 1).sum({}) * 2", dims);
+    expect_kernels(1, source, {{{7, 3, 19}}});
+    expect_kernels(1, source, {{{7, 9, 5}}, {{5, 21, 33}}, {{2, 2, 2}}});
+  }
+}
+
+TEST(Fusion, ReducesNothingToTheInitialValue) {
+  expect_kernels(1, "def forward(x): return (x + 1).sum(1) + 1", {{{3, 0}}, {{3, 9}}, {{3, 0}}});
+}
+
+TEST(Fusion, RunsDependentReductionsOnceForEachRow) {
+  expect_kernels(1, R"(
+def forward(x, gain):
+    y = x * gain
+    shifted = y - y.amax(-1, True)
+    return shifted * shifted.sum(-1, True), y
+)",
+                 {{{5, 6, 37}, {37}}});
+}
+
+TEST(Fusion, UnrollsTinyAxesInAndAroundReductions) {
+  expect_kernels(1, R"(
+def forward(p):
+    offset = p[:, None, :] - p[None, :, :]
+    square = (offset * offset).sum(-1)
+    return (offset * square[:, :, None]).sum(1), square.sum(1)
+)",
+                 {{{50, 3}}});
+}
+
+TEST(Fusion, RepacksSmallStridedInputs) {
+  expect_kernels(3, "def forward(a, b): return torch.maximum(a[:, None, :], b).prod(-1)",
+                 {{{130, 2}, {140, 2}}});
+}
+
+TEST(Fusion, CutsLoopsAtAConcatenation) {
+  expect_kernels(1, R"(
+def forward(x, gain):
+    x = x * x.amax(-1, True)
+    low, high = x.split(16, -1)
+    return x + torch.cat([-high, low], -1) * gain
+)",
+                 {{{9, 32}, {32}}});
+}
+
+/// IR text for a constant of small integers.
+std::string weights(const Sizes& sizes) {
+  std::string elements;
+  for (int64_t index = 0; index < element_count(sizes); ++index)
+    elements += std::to_string(index * 7 % 5 - 2) + ",";
+  const std::string text = sizes_text(sizes);
+  return fmt::format("prim::Constant[value=Float({})[{}]]()", text.substr(1, text.size() - 2),
+                     elements);
+}
+
+TEST(Fusion, TilesProductsOnPackedWeights) {
+  for (const int64_t columns : {1, 12, 64, 129}) {
+    const std::string source = fmt::format(
+        "graph(%x, %b): %w = {} %p = aten::linear(%x, %w, %b) %y = aten::relu(%p) return (%y)",
+        weights({columns, 23}));
+    for (const int64_t rows : {1, 3, 7}) expect_kernels(2, source, {{{rows, 23}, {columns}}});
+    expect_kernels(2, source, {{{2, 23}, {columns}}, {{5, 23}, {columns}}, {{40, 23}, {columns}}});
+  }
+}
+
+TEST(Fusion, MultipliesByWeightsThatAreArguments) {
+  expect_kernels(1, "def forward(x, w): return (x @ w).relu()", {{{3, 9}, {9, 16}}});
+  expect_kernels(1, "def forward(x, w): return torch.linear(x, w).relu()",
+                 {{{2, 3, 33}, {10, 33}}});
+}
+
+TEST(Fusion, ConvolvesWithStridePaddingAndDilation) {
+  for (const char* settings : {"[1], [0], [2]", "[2], [1], [1]", "[3], [2], [2]"}) {
+    expect_kernels(
+        4,
+        fmt::format("graph(%x, %b): %w = {} %y = aten::conv1d(%x, %w, %b, {}, 1) return (%y)",
+                    weights({20, 6, 3}), settings),
+        {{{1, 6, 8}, {20}}});
+  }
+}
+
+TEST(Fusion, GathersAndLeavesABadIndexToTheInterpreter) {
+  for (const char* lookup :
+       {"x[i]", "x.index_select(-1, i)", "torch.embedding(x, i)", "x.gather(0, i.expand(9, 9))"}) {
+    const std::string source = fmt::format("def forward(x, i): return {} * 2", lookup);
+    const auto with_last_index = [](int call) {
+      const std::array<int64_t, 7> last = {0, 8, 3, -1, 9, -10, 5};
+      const Tensor index = Tensor::empty(DType::int64, {9});
+      for (int64_t at = 0; at < 9; ++at)
+        index.data<int64_t>()[at] = at == 8 ? last.at(call) : at * 4 % 9;
+      return std::vector<Value>{exact_tensors({{9, 9}}, call).front(), index};
+    };
+    const CallStats stats = compare_tiers(source, 3, with_last_index);
+    EXPECT_EQ(stats.kernels, 1) << lookup;
+    EXPECT_EQ(stats.interpreted_ops, 0) << lookup;
+    compare_tiers(source, 7, with_last_index);
+  }
+}
+
+const std::string update = R"(
+def forward(weight, mean, grad):
+    before = weight * 2
+    mean.mul_(0.5).add_(grad)
+    weight.sub_(mean * grad)
+    return before + weight
+)";
+
+TEST(Fusion, WritesArgumentsInOneKernel) { expect_kernels(1, update, {{{37}, {37}, {37}}}); }
+
+TEST(Fusion, WritesOneAtATimeWhereArgumentsOverlap) {
+  const CallStats stats = compare_tiers(update, 5, [](int call) {
+    const Tensor whole = exact_tensors({{120}}, call).front().as_tensor();
+    const auto part = [&](int64_t offset) {
+      return whole.view({DType::float32, {37}, {1}, offset});
+    };
+    return std::vector<Value>{part(0), part(call == 3 ? 0 : 40), part(call == 4 ? 45 : 80)};
+  });
+  EXPECT_EQ(stats.bailouts, 0);
+  EXPECT_GT(stats.interpreted_ops, 0);
+}
+
+}  // namespace
+}  // namespace relight

@@ -174,7 +174,8 @@ class Scheduler {
       vectorizes_loops_ = true;
     }
     const auto is_dot = [](const Reduction& reduction) { return reduction.factor.has_value(); };
-    if (!vectorizes_loops_ && std::ranges::any_of(nest_.reductions, is_dot) &&
+    if (!vectorizes_loops_ && !nest_.reductions.empty() &&
+        std::ranges::all_of(nest_.reductions, is_dot) &&
         nest_.extents[nest_.parallel.back()].is_constant()) {
       tile();
     } else {

@@ -31,7 +31,7 @@ struct ConstantOperands {
 
   bool add_constant(Var* var, std::vector<Value>& into) {
     const Value* value = var->constant();
-    if (value == nullptr || !(is_literal(*value) || var->layout() != nullptr)) return false;
+    if (value == nullptr || (!is_literal(*value) && var->layout() == nullptr)) return false;
     if (value->is_tensor()) tensors.push_back(var);
     into.push_back(*value);
     return true;
@@ -62,6 +62,7 @@ bool is_plain(const Value& value) {
 std::vector<Var*> materialize_results(Builder& builder, const Node* call,
                                       const std::vector<Value>& results) {
   std::vector<Var*> vars;
+  vars.reserve(results.size());
   for (const Value& result : results) {
     vars.push_back(result.is_tensor()
                        ? constant_tensor(builder, result.as_tensor())

@@ -185,6 +185,7 @@ std::vector<std::string> pipeline_passes() {
 
 std::vector<std::string> rule_names() {
   std::vector<std::string> names;
+  names.reserve(rules.size());
   for (const NamedRule& rule : rules) names.emplace_back(rule.name);
   return names;
 }

@@ -231,7 +231,7 @@ TensorGuess AnnotationParser::tensor_guess(DType dtype) {
   scanner_.expect("(");
   scanner_.items_until(")", [&] {
     if (scanner_.accept("strides=")) {
-      guess.strides = list<SmallVector<Spread>>([&] { return spread(); });
+      guess.strides = list<std::vector<Spread>>([&] { return spread(); });
     } else if (scanner_.accept("order=")) {
       guess.order = list<DimOrder>([&] { return scanner_.integer(); });
     } else {

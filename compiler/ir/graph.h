@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <string_view>
@@ -258,9 +259,11 @@ class Graph {
  private:
   friend class Node;
 
-  std::deque<Node> nodes_;
-  std::deque<Var> vars_;
-  std::deque<Block> blocks_;
+  /// Keeps nodes in the order of their making, which is the order in which passes mostly walk them.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::deque<Node> nodes_{&arena_};
+  std::pmr::deque<Var> vars_{&arena_};
+  std::pmr::deque<Block> blocks_{&arena_};
   std::shared_ptr<SymbolTable> symbols_ = std::make_shared<SymbolTable>();
   Block* body_;
 };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "runtime/value.h"
 
@@ -24,10 +25,10 @@ struct Spread {
 /// The layouts seen for tensors of one dtype and rank.
 struct TensorGuess {
   DType dtype = DType::float32;
-  SmallVector<Spread> sizes;
+  std::vector<Spread> sizes;
   /// Set where every tensor was dense in this order. Then `strides` is of no interest.
   std::optional<DimOrder> order;
-  SmallVector<Spread> strides;
+  std::vector<Spread> strides;
 
   bool operator==(const TensorGuess&) const = default;
 };

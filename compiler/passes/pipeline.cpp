@@ -15,6 +15,7 @@
 #include "compiler/passes/eliminate_guards.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/hoist_guards.h"
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/insert_guards.h"
 #include "compiler/passes/rewrite_rules.h"
@@ -85,6 +86,7 @@ const std::vector<Pass>& pipeline() {
   static const std::vector<Pass> passes = {
       {"specialize", rules_through("eliminate_common_subexpressions")},
       {"remove_mutation", {}, remove_mutation},
+      {"hoist_guards", {}, hoist_guards},
       {"prune_resume_points", {}, prune_resume_points},
       // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
       {"rewrite", rules_through("batch_products")},

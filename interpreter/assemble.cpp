@@ -4,22 +4,14 @@
 #include <stdexcept>
 
 #include "interpreter/bytecode.h"
-#include "runtime/containers.h"
+#include "interpreter/lifetimes.h"
+#include "interpreter/memory_plan.h"
 #include "runtime/error.h"
 
 namespace relight {
 namespace {
 
 using Operands = std::vector<Operand>;
-
-/// The variable whose register this one shares, as its node only passes a value on.
-const Var* holder(const Var* var) {
-  const auto passes_on = [](const Node* node) {
-    return node->is(NodeKind::cast) || node->is(NodeKind::profile) || node->is(NodeKind::bail_out);
-  };
-  while (passes_on(var->node())) var = var->node()->input();
-  return var;
-}
 
 bool may_be_reference(const Var* var) { return !var->type->is_subtype_of(*Type::number()); }
 
@@ -29,21 +21,20 @@ size_t slot_of(const Type& type, const std::string& attribute) {
   return *slot;
 }
 
-std::vector<const Constancy*> watched_flags(const Node* guard) {
-  std::vector<const Constancy*> flags;
-  const auto* unchanged = guard->check<Unchanged>();
-  for (size_t index = 0; unchanged != nullptr && index < guard->inputs().size(); ++index) {
-    const Value& value = *guard->input(index)->constant();
-    if (value.is_tensor()) {
-      flags.push_back(&value.as_tensor().storage()->constancy());
-    } else if (value.is(Value::Tag::list)) {
-      flags.push_back(&value.as_list().constancy());
-    } else {
-      const Object& object = value.as_object();
-      flags.push_back(&object.constancy(slot_of(*object.type(), unchanged->attributes[index])));
-    }
+/// Returns the position that the item gets.
+template <class Item, class... Arguments>
+uint32_t append(std::vector<Item>& items, Arguments&&... arguments) {
+  items.emplace_back(std::forward<Arguments>(arguments)...);
+  return items.size() - 1;
+}
+
+/// Whether one assignment would overwrite what another has yet to read.
+bool interferes(const Operands& sources, const Operands& targets) {
+  for (size_t index = 0; index < targets.size(); ++index) {
+    const int own_reads = sources[index] == targets[index] ? 1 : 0;
+    if (std::ranges::count(sources, targets[index]) > own_reads) return true;
   }
-  return flags;
+  return false;
 }
 
 class Assembler {
@@ -54,51 +45,26 @@ class Assembler {
         profiling_(profiling),
         compile_kernel_(compile_kernel),
         operand_of_(graph.var_count()),
-        lifetimes_(graph.var_count()),
-        dying_at_(graph.node_count()) {}
+        lifetimes_(graph),
+        memory_(plan_memory(graph, lifetimes_)) {}
 
   Bytecode assemble() {
     const Block* body = graph_.body();
-    find_last_uses(body);
-    for (const Lifetime& lifetime : lifetimes_) {
-      if (lifetime.var != nullptr) dying_at_[lifetime.last_use->id()].push_back(lifetime.var);
-    }
     allocate(body->parameters());
     emit_nodes(body);
     emit(Opcode::finish, body->tail(), operands(body->results()));
     code_.symbol_count = graph_.symbols()->size();
+    code_.buffer_count = memory_.buffer_count;
     link_operands();
     return std::move(code_);
   }
 
  private:
-  struct Lifetime {
-    const Var* var = nullptr;
-    /// In the block of the definition. For a variable without uses, the definition itself.
-    const Node* last_use = nullptr;
-    /// Whether a block of `last_use` needs the value.
-    bool is_used_inside = false;
-  };
-
   struct PendingOperands {
     Operands inputs, outputs, drops;
   };
 
-  void find_last_uses(const Block* block) {
-    for (Node* node = block->head(); node != nullptr; node = node->next()) {
-      for (const Var* input : node->inputs()) {
-        Lifetime& lifetime = lifetimes_[holder(input)->id()];
-        if (lifetime.var == nullptr) continue;
-        lifetime.last_use = node->ancestor_in(lifetime.var->node()->parent());
-        lifetime.is_used_inside = lifetime.last_use != node;
-      }
-      for (const Block* nested : node->blocks()) find_last_uses(nested);
-      if (node->is(NodeKind::constant) || node->is(NodeKind::uninitialized)) continue;
-      for (const Var* output : node->outputs()) {
-        if (holder(output) == output) lifetimes_[output->id()] = {output, node};
-      }
-    }
-  }
+  std::vector<const Var*>& dying_at(const Node* node) { return lifetimes_.dying_at[node->id()]; }
 
   void emit_nodes(const Block* block) {
     emit_drops(block->head());
@@ -106,7 +72,7 @@ class Assembler {
       const size_t before = pending_.size();
       emit_node(node);
       if (pending_.size() > before && node->blocks().empty()) {
-        pending_.back().drops = release(dying_at_[node->id()]);
+        pending_.back().drops = release(dying_at(node));
       } else {
         emit_drops(node);
       }
@@ -122,7 +88,7 @@ class Assembler {
         operand_of_[node->output()->id()] = constant({});
         return;
       case NodeKind::call:
-        return emit_plain(call_opcode(*node->op()), node);
+        return emit_call(node);
       case NodeKind::branch:
         return emit_branch(node);
       case NodeKind::loop:
@@ -155,9 +121,10 @@ class Assembler {
       case NodeKind::bail_out:
         return emit_guard(node);
       case NodeKind::evaluate:
-        return emit_plain(Opcode::evaluate, node);
+        return emit_plain(Opcode::evaluate, node,
+                          append(code_.sizes, std::get<SymInt>(node->output()->fact)));
       case NodeKind::view:
-        return emit_plain(Opcode::view, node);
+        return emit_plain(Opcode::view, node, append(code_.layouts, *node->output()->layout()));
       case NodeKind::fusion_group:
         return emit_group(node);
       case NodeKind::parameters:
@@ -166,6 +133,15 @@ class Assembler {
         break;
     }
     throw std::logic_error(fmt::format("{} has no bytecode", node->name()));
+  }
+
+  void emit_call(const Node* call) {
+    const Value* last = call->inputs().empty() ? nullptr : call->inputs().back()->constant();
+    if (const ScalarFunction function = find_scalar_function(*call->op(), last)) {
+      emit_plain(Opcode::compute, call, append(code_.scalar_functions, function));
+    } else {
+      emit_plain(call_opcode(*call->op()), call);
+    }
   }
 
   Opcode call_opcode(const Operator& op) const {
@@ -185,13 +161,13 @@ class Assembler {
     return earlier->is(NodeKind::parameters) && owner != nullptr && owner->is(NodeKind::loop);
   }
 
-  void emit_plain(Opcode opcode, const Node* node) {
+  void emit_plain(Opcode opcode, const Node* node, uint32_t immediate = 0) {
     emit(opcode, node, operands(node->inputs()), allocate(node->outputs()));
+    code_.instructions.back().immediate = immediate;
   }
 
   void emit_attribute_access(Opcode opcode, const Node* node) {
-    emit_plain(opcode, node);
-    code_.instructions.back().immediate = slot_of(*node->input()->type, node->get<std::string>());
+    emit_plain(opcode, node, slot_of(*node->input()->type, node->get<std::string>()));
   }
 
   void emit_branch(const Node* branch) {
@@ -220,58 +196,98 @@ class Assembler {
 
     Operands initial = operands(loop->inputs());
     initial.insert(initial.begin(), constant(0));
-    emit(Opcode::assign, loop, std::move(initial), state);
-    std::vector<const Var*>& dying = dying_at_[loop->id()];
+    std::vector<const Var*>& dying = dying_at(loop);
     const auto only_initial = std::ranges::partition(dying, [&](const Var* var) {
-      return var->node() == loop || lifetimes_[var->id()].is_used_inside;
+      return var->node() == loop || lifetimes_.is_used_inside[var->id()];
     });
-    pending_.back().drops = release({only_initial.begin(), only_initial.end()});
+    emit_assign(loop, initial, state, release({only_initial.begin(), only_initial.end()}));
     dying.erase(only_initial.begin(), only_initial.end());
 
-    const size_t test = emit(Opcode::loop_test, loop, {state[0], state[1], state[2]});
+    const Operands control(state.begin(), state.begin() + 3);
+    const size_t test = emit(Opcode::loop_test, loop, control);
     emit_nodes(body);
     emit_results(body, {state.begin() + 2, state.end()});
-    code_.instructions[emit(Opcode::loop_next, loop, {state[0]})].immediate = test;
+    code_.instructions[emit(Opcode::loop_next, loop, control)].target = test + 1;
     land(test);
-    free_registers_.insert(free_registers_.end(), state.begin(), state.begin() + 3);
+    free_registers_.insert(free_registers_.end(), control.begin(), control.end());
   }
 
   void emit_results(const Block* block, const Operands& targets) {
-    if (targets.empty()) return;
-    emit(Opcode::assign, block->tail(), operands(block->results()), targets);
-    pending_.back().drops = release(dying_at_[block->tail()->id()]);
+    const Node* tail = block->tail();
+    const Operands sources = operands(block->results());
+    if (!interferes(sources, targets)) {
+      return emit_assign(tail, sources, targets, release(dying_at(tail)));
+    }
+    Operands between(targets.size());
+    std::ranges::generate(between, [&] { return new_register(); });
+    emit_assign(tail, sources, between, release(dying_at(tail)));
+    emit_assign(tail, between, targets, between);
+    free_registers_.insert(free_registers_.end(), between.begin(), between.end());
+  }
+
+  /// The assignments do not interfere, and `dying` are among the sources.
+  void emit_assign(const Node* node, const Operands& sources, const Operands& targets,
+                   Operands dying) {
+    Operands copied, copied_to, moved, moved_to;
+    for (size_t index = 0; index < sources.size(); ++index) {
+      const bool moves = std::erase(dying, sources[index]) > 0;
+      if (sources[index] == targets[index]) continue;
+      (moves ? moved : copied).push_back(sources[index]);
+      (moves ? moved_to : copied_to).push_back(targets[index]);
+    }
+    copied.insert(copied.end(), moved.begin(), moved.end());
+    copied_to.insert(copied_to.end(), moved_to.begin(), moved_to.end());
+    if (copied.empty()) return;
+    pending_[emit(Opcode::assign, node, copied, copied_to)].drops = moved;
   }
 
   void emit_guard(const Node* guard) {
-    const size_t test = emit(Opcode::guard, guard, operands(guard->inputs()));
+    const uint32_t check = append(code_.checks, guard);
+    const size_t test =
+        emit(Opcode::guard, guard,
+             guard->inputs().empty() ? Operands{constant({})} : operands(guard->inputs()));
     emit_nodes(guard->block());
     const size_t exit = emit(Opcode::bail_out, guard, operands(guard->block()->results()));
-    release(dying_at_[guard->block()->tail()->id()]);
-    code_.instructions[exit].immediate = code_.exit_count();
-    code_.watched.push_back(watched_flags(guard));
+    release(dying_at(guard->block()->tail()));
+    code_.instructions[test].immediate = code_.instructions[exit].immediate = check;
     land(test);
   }
 
-  void emit_group(const Node* group) {
-    CompiledGroup compiled{plan_group(group)};
-    for (const Launch& launch : compiled.plan.launches) {
-      compiled.functions.push_back((*compile_kernel_)(launch.kernel));
-    }
-    const Operands outputs = allocate(group->outputs());
-    const size_t launch = emit(Opcode::launch, group, operands(compiled.plan.inputs), outputs);
-    if (compiled.plan.disjoint.empty()) {
-      pending_.back().drops = release(std::exchange(dying_at_[group->id()], {}));
+  void emit_group(const Node* node) {
+    const PlannedGroup& group = memory_.groups.at(node);
+    const Operands outputs = allocate(in_registers(node->outputs()));
+    const size_t launch =
+        emit(Opcode::launch, node, operands(in_registers(group.plan.inputs)), outputs);
+    code_.instructions[launch].immediate =
+        append(code_.groups, group, swaps_for(group), *compile_kernel_);
+    if (group.plan.disjoint.empty()) {
+      pending_.back().drops = release(std::exchange(dying_at(node), {}));
     } else {
-      emit_nodes(group->block());
-      emit_results(group->block(), outputs);
+      emit_nodes(node->block());
+      emit_results(node->block(), outputs);
     }
-    compiled.next = pending_.size();
-    code_.instructions[launch].immediate = code_.groups.size();
-    code_.groups.push_back(std::move(compiled));
+    land(launch);
+  }
+
+  std::vector<Var*> in_registers(std::span<Var* const> vars) const {
+    std::vector<Var*> kept(vars.begin(), vars.end());
+    std::erase_if(kept, [&](const Var* var) { return memory_.buffer_of.contains(var); });
+    return kept;
+  }
+
+  std::vector<std::optional<CompiledGroup::Swap>> swaps_for(const PlannedGroup& group) {
+    std::vector<std::optional<CompiledGroup::Swap>> swaps(group.donors.size());
+    for (size_t index = 0; index < swaps.size(); ++index) {
+      if (const Var* donor = group.donors[index]) {
+        // The spare lasts through the whole loop, so no register that has been in use will do.
+        swaps[index] = {operand_of_[holder(donor)->id()], unused_register()};
+      }
+    }
+    return swaps;
   }
 
   void emit_drops(const Node* node) {
-    Operands drops = release(dying_at_[node->id()]);
+    Operands drops = release(dying_at(node));
     if (!drops.empty()) pending_[emit(Opcode::drop, node)].drops = std::move(drops);
   }
 
@@ -282,7 +298,7 @@ class Assembler {
   }
 
   /// Makes an earlier instruction jump to the next one.
-  void land(size_t jump) { code_.instructions[jump].immediate = pending_.size(); }
+  void land(size_t jump) { code_.instructions[jump].target = pending_.size(); }
 
   Operand constant(Value value) {
     code_.constants.push_back(std::move(value));
@@ -295,8 +311,10 @@ class Assembler {
     return result;
   }
 
+  Operand unused_register() { return static_cast<Operand>(code_.register_count++); }
+
   Operand new_register() {
-    if (free_registers_.empty()) return static_cast<Operand>(code_.register_count++);
+    if (free_registers_.empty()) return unused_register();
     const Operand reused = free_registers_.back();
     free_registers_.pop_back();
     return reused;
@@ -311,6 +329,7 @@ class Assembler {
   Operands release(const std::vector<const Var*>& vars) {
     Operands drops;
     for (const Var* var : vars) {
+      if (memory_.buffer_of.contains(var)) continue;
       const Operand operand = operand_of_[var->id()];
       const bool is_loop_state =
           var->node()->is(NodeKind::parameters) && var->node()->owner() != nullptr;
@@ -345,8 +364,8 @@ class Assembler {
   std::vector<PendingOperands> pending_;
   Operands operand_of_;
   Operands free_registers_;
-  std::vector<Lifetime> lifetimes_;
-  std::vector<std::vector<const Var*>> dying_at_;
+  Lifetimes lifetimes_;
+  const MemoryPlan memory_;
 };
 
 }  // namespace

@@ -12,11 +12,12 @@ namespace {
 
 std::string_view opcode_name(Opcode opcode) {
   static constexpr std::array names = {
-      "call",          "call_tensor_op", "call_product", "assign",    "drop",
-      "jump",          "jump_unless",    "loop_test",    "loop_next", "make_tuple",
-      "make_list",     "make_dict",      "make_object",  "unpack",    "get_attribute",
-      "set_attribute", "is_instance",    "finish",       "profile",   "loop_header",
-      "guard",         "bail_out",       "evaluate",     "view",      "launch"};
+      "call",          "call_tensor_op", "call_product", "compute",     "assign",
+      "drop",          "jump",           "jump_unless",  "loop_test",   "loop_next",
+      "make_tuple",    "make_list",      "make_dict",    "make_object", "unpack",
+      "get_attribute", "set_attribute",  "is_instance",  "finish",      "profile",
+      "loop_header",   "guard",          "bail_out",     "evaluate",    "view",
+      "launch"};
   static_assert(names.size() == static_cast<size_t>(Opcode::launch) + 1);
   return names[static_cast<size_t>(opcode)];
 }
@@ -41,15 +42,17 @@ std::string detail(const Instruction& instruction) {
     case Opcode::call:
     case Opcode::call_tensor_op:
     case Opcode::call_product:
+    case Opcode::compute:
       return " " + node->op()->schema.qualified_name();
     case Opcode::jump:
     case Opcode::jump_unless:
     case Opcode::loop_test:
     case Opcode::loop_next:
     case Opcode::guard:
-      return fmt::format(" @{}", instruction.immediate);
+      return fmt::format(" @{}", instruction.target);
     case Opcode::launch:
       return fmt::format(" #{}", instruction.immediate);
+    case Opcode::assign:
     case Opcode::drop:
       return "";
     default:

@@ -2,61 +2,103 @@
 
 #include <algorithm>
 
+#include "runtime/containers.h"
+#include "runtime/overloaded.h"
+
 namespace relight {
 namespace {
 
-/// Compares integers with expressions, binding each symbol where it first stands alone.
-class Matcher {
- public:
-  Matcher(const Matches& check, int64_t* symbols) : unbound_(check.binds), symbols_(symbols) {}
-
-  bool match(const SymInt& expected, int64_t actual) {
-    const Symbol* symbol = bind(expected, actual);
-    return symbol != nullptr ? symbol->bounds.contains(actual)
-                             : expected.evaluate(symbols_) == actual;
-  }
-
-  /// For a stride that no element depends on.
-  void match_anything(const SymInt& expected) { bind(expected, expected.hint()); }
-
- private:
-  const Symbol* bind(const SymInt& expected, int64_t value) {
-    if (unbound_.empty() || expected.as_symbol() != unbound_.front()) return nullptr;
-    const Symbol* symbol = unbound_.front();
-    unbound_ = unbound_.subspan(1);
-    symbols_[symbol->index] = value;
-    return symbol;
-  }
-
-  std::span<const Symbol* const> unbound_;
-  int64_t* symbols_;
-};
-
-bool match_layout(Matcher& matcher, const SymLayout& expected, const Layout& actual) {
-  if (expected.dtype != actual.dtype || expected.rank() != actual.rank()) return false;
-  bool is_empty = false;
-  for (int64_t dim = 0; dim < actual.rank(); ++dim) {
-    if (!matcher.match(expected.sizes[dim], actual.sizes[dim])) return false;
-    is_empty = is_empty || actual.sizes[dim] == 0;
-  }
-  for (int64_t dim = 0; dim < actual.rank(); ++dim) {
-    if (is_empty || actual.sizes[dim] == 1) {
-      matcher.match_anything(expected.strides[dim]);
-    } else if (!matcher.match(expected.strides[dim], actual.strides[dim])) {
-      return false;
-    }
-  }
-  return true;
+const Constancy* flag_of(const Value& constant, const std::string& attribute) {
+  if (constant.is_tensor()) return &constant.as_tensor().storage()->constancy();
+  if (constant.is(Value::Tag::list)) return &constant.as_list().constancy();
+  const Object& object = constant.as_object();
+  return &object.constancy(object.type()->find_field(attribute).value());
 }
 
 }  // namespace
 
-bool matches(const Matches& check, const Fact& fact, const Value& value, int64_t* symbols) {
-  Matcher matcher(check, symbols);
-  if (const auto* layout = std::get_if<SymLayout>(&fact)) {
-    return value.is_tensor() && match_layout(matcher, *layout, value.as_tensor().layout());
+SizeCheck::SizeCheck(const SymInt& expected, std::span<const Symbol* const>& unbound)
+    : expected_(expected) {
+  if (unbound.empty() || expected.as_symbol() != unbound.front()) return;
+  binds_ = unbound.front();
+  unbound = unbound.subspan(1);
+}
+
+GuardCheck::GuardCheck(const Node* guard) : check_(prepare(guard)) {}
+
+GuardCheck::Prepared GuardCheck::prepare(const Node* guard) {
+  if (const auto* matches = guard->check<Matches>())
+    return prepare(*matches, guard->output()->fact);
+  if (const auto* equals = guard->check<Equals>()) return equals->value;
+  if (const auto* condition = guard->check<Condition>()) {
+    return ConditionCheck{SizeFormula(condition->left), condition->relation,
+                          SizeFormula(condition->right)};
   }
-  return value.is(Value::Tag::integer) && matcher.match(std::get<SymInt>(fact), value.as_int());
+  Flags flags;
+  for (const std::string& attribute : guard->check<Unchanged>()->attributes) {
+    flags.push_back(flag_of(*guard->input(flags.size())->constant(), attribute));
+  }
+  return flags;
+}
+
+GuardCheck::Prepared GuardCheck::prepare(const Matches& check, const Fact& fact) {
+  std::span<const Symbol* const> unbound = check.binds;
+  const auto* layout = std::get_if<SymLayout>(&fact);
+  if (layout == nullptr) return SizeCheck(std::get<SymInt>(fact), unbound);
+  LayoutCheck prepared{layout->dtype};
+  for (const SymInt& size : layout->sizes) prepared.sizes.emplace_back(size, unbound);
+  for (const SymInt& stride : layout->strides) prepared.strides.emplace_back(stride, unbound);
+  return prepared;
+}
+
+inline bool GuardCheck::LayoutCheck::holds(const Layout& actual, int64_t* symbols) const {
+  if (actual.dtype != dtype || actual.sizes.size() != sizes.size()) return false;
+  bool is_empty = false;
+  for (size_t dim = 0; const SizeCheck& size : sizes) {
+    if (!size.holds(actual.sizes[dim], symbols)) return false;
+    is_empty = actual.sizes[dim++] == 0 || is_empty;
+  }
+  for (size_t dim = 0; const SizeCheck& stride : strides) {
+    if (is_empty || actual.sizes[dim] == 1) {
+      stride.skip(symbols);
+    } else if (!stride.holds(actual.strides[dim], symbols)) {
+      return false;
+    }
+    ++dim;
+  }
+  return true;
+}
+
+inline bool GuardCheck::ConditionCheck::holds(const int64_t* symbols) const {
+  const int64_t a = left.evaluate(symbols);
+  const int64_t b = right.evaluate(symbols);
+  switch (relation) {
+    case Condition::Relation::equal:
+      return a == b;
+    case Condition::Relation::unequal:
+      return a != b;
+    case Condition::Relation::less:
+      return a < b;
+    case Condition::Relation::at_most:
+      break;
+  }
+  return a <= b;
+}
+
+bool GuardCheck::holds(const Value& operand, int64_t* symbols) const {
+  return std::visit(
+      Overloaded{
+          [&](const LayoutCheck& layout) {
+            return operand.is_tensor() && layout.holds(operand.as_tensor().layout(), symbols);
+          },
+          [&](const SizeCheck& size) {
+            return operand.is(Value::Tag::integer) && size.holds(operand.as_int(), symbols);
+          },
+          [&](const Value& expected) { return operand.is_same(expected); },
+          [&](const ConditionCheck& condition) { return condition.holds(symbols); },
+          [](const Flags& flags) { return std::ranges::all_of(flags, &Constancy::holds); },
+      },
+      check_);
 }
 
 }  // namespace relight

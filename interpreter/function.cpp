@@ -74,7 +74,8 @@ std::unique_ptr<Graph> Function::profiled_graph(std::optional<size_t> resume_ind
   return with_guesses(*unit.graph, profile_);
 }
 
-Value Function::call(std::vector<Value> arguments, CallStats& stats) {
+Value Function::call(std::span<Value> arguments, CallStats& stats) {
+  std::vector<Value> live;
   Unit* unit = entry_.get();
   const Version* version = version_to_enter(*unit);
   while (true) {
@@ -97,11 +98,12 @@ Value Function::call(std::vector<Value> arguments, CallStats& stats) {
       version = interprets ? nullptr : version_to_enter(next);
     }
     unit = &next;
-    arguments = std::move(transfer.live);
+    live = std::move(transfer.live);
+    arguments = live;
   }
 }
 
-std::variant<Value, Transfer> Function::run_baseline(Unit& unit, std::vector<Value>& arguments,
+std::variant<Value, Transfer> Function::run_baseline(Unit& unit, std::span<Value> arguments,
                                                      CallStats& stats) {
   Context context{stats};
   if (engine_.options.jit == JitMode::off) return interpret(unit.code, arguments, context);

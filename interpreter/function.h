@@ -29,7 +29,8 @@ class Function {
   ~Function();
 
   const Schema& signature() const { return signature_; }
-  Value call(std::vector<Value> arguments, CallStats& stats);
+  /// Consumes the arguments.
+  Value call(std::span<Value> arguments, CallStats& stats);
 
   /// The baseline graph or a continuation with the guesses so far, as the optimizer would get it.
   std::unique_ptr<Graph> profiled_graph(std::optional<size_t> resume_index = {});
@@ -42,7 +43,7 @@ class Function {
   const Version* version_to_enter(Unit& unit);
   void request_version(Unit& unit);
   void build_version(Unit& unit, std::unique_ptr<Graph> graph);
-  std::variant<Value, Transfer> run_baseline(Unit& unit, std::vector<Value>& arguments,
+  std::variant<Value, Transfer> run_baseline(Unit& unit, std::span<Value> arguments,
                                              CallStats& stats);
   static void count_failure(const Version& version, const Transfer& exit);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <new>
 
-#include "interpreter/checks.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/spare_items.h"
 
 namespace relight {
 namespace {
@@ -13,12 +13,12 @@ namespace {
 class Frame {
  public:
   Frame(const Bytecode& code, std::span<Value> arguments, Context& context)
-      : code_(code),
-        context_(context),
-        registers_(code.register_count),
-        symbols_(code.symbol_count),
-        at_(code.instructions.data()) {
-    std::move(arguments.begin(), arguments.end(), registers_.begin());
+      : code_(code), context_(context), at_(code.instructions.data()) {
+    state_.constants = code.constants.data();
+    state_.registers.resize(code.register_count);
+    state_.symbols.resize(code.symbol_count + 1);
+    state_.arena.resize(code.buffer_count);
+    std::move(arguments.begin(), arguments.end(), state_.registers.begin());
   }
 
   std::variant<Value, Transfer> run();
@@ -28,35 +28,25 @@ class Frame {
   }
 
  private:
-  using Pointers = SmallVector<const Value*, 16>;
-
-  const Value& read(Operand operand) const {
-    return operand >= 0 ? registers_[operand] : code_.constants[~operand];
-  }
-  const Value& input(size_t index = 0) const { return read(at_->inputs[index]); }
-  Value& output(size_t index = 0) { return registers_[at_->outputs[index]]; }
-
-  Pointers input_pointers() const {
-    Pointers pointers(at_->inputs.size(), boost::container::default_init);
-    for (size_t index = 0; index < pointers.size(); ++index) pointers[index] = &input(index);
-    return pointers;
-  }
+  const Value& input(size_t index = 0) const { return state_.read(at_->inputs[index]); }
+  Value& output(size_t index = 0) { return state_.registers[at_->outputs[index]]; }
+  int64_t* symbols() { return state_.symbols.data(); }
+  const Instruction* target() const { return &code_.instructions[at_->target]; }
 
   std::vector<Value> input_values() const {
-    std::vector<Value> values;
+    std::vector<Value> values = take_spare_items();
     values.reserve(at_->inputs.size());
-    for (const Operand operand : at_->inputs) values.push_back(read(operand));
+    for (const Operand operand : at_->inputs) values.push_back(state_.read(operand));
     return values;
   }
 
   void clear_dropped() {
-    for (const Operand operand : at_->drops) registers_[operand] = {};
+    for (const Operand operand : at_->drops) state_.registers[operand] = {};
   }
 
-  const Instruction* target() const { return &code_.instructions[at_->immediate]; }
-
   void call() {
-    const Pointers arguments = input_pointers();
+    LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
+    for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
     Value result = at_->node->op()->run({arguments.data(), arguments.size()});
     if (at_->outputs.size() == 1) {
       output() = std::move(result);
@@ -65,11 +55,24 @@ class Frame {
     }
   }
 
+  void compute() {
+    code_.scalar_functions[at_->immediate](output(), input(), state_.read(at_->inputs.back()));
+  }
+
   void assign() {
-    SmallVector<Value, 16> values;
-    for (const Operand operand : at_->inputs) values.push_back(read(operand));
-    clear_dropped();
-    for (size_t index = 0; index < values.size(); ++index) output(index) = std::move(values[index]);
+    size_t index = 0;
+    for (; index < at_->inputs.size() - at_->drops.size(); ++index) output(index) = input(index);
+    for (const Operand moved : at_->drops) output(index++) = std::move(state_.registers[moved]);
+  }
+
+  bool is_iteration_due() const {
+    return input(0).as_int() < input(1).as_int() && input(2).as_bool();
+  }
+
+  Value result() {
+    const Operand operand = at_->inputs.front();
+    if (operand < 0) return input();
+    return std::move(state_.registers[operand]);
   }
 
   void unpack(const Value& sequence) {
@@ -96,37 +99,30 @@ class Frame {
     return object;
   }
 
-  bool guard_holds() {
-    const Check& check = at_->node->get<Exit>().check;
-    if (const auto* layout = std::get_if<Matches>(&check)) {
-      return matches(*layout, at_->node->output()->fact, input(), symbols_.data());
+  /// Checks a whole row of guards, and stops behind it or at the exit of one that fails.
+  void check_guards() {
+    for (; at_->opcode == Opcode::guard; at_ = target()) {
+      const bool holds = code_.checks[at_->immediate].holds(input(), symbols());
+      if (holds && !context_.stress->fails_next()) continue;
+      exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
+      ++at_;
+      return;
     }
-    if (const auto* equals = std::get_if<Equals>(&check)) return input().is_same(equals->value);
-    if (const auto* condition = std::get_if<Condition>(&check)) {
-      return condition->holds(symbols_.data());
-    }
-    const Instruction* exit = target() - 1;
-    return std::ranges::all_of(code_.watched[exit->immediate], &Constancy::holds);
   }
 
   void view() {
+    const LayoutFormula& layout = code_.layouts[at_->immediate];
     const Tensor& base = input().as_tensor();
-    Layout layout = evaluate_layout(*at_->node->output()->layout(), symbols_.data());
-    layout.offset += base.layout().offset;
-    output() = base.view(std::move(layout));
+    output() = layout.fixed() != nullptr ? base.relative_view(*layout.fixed())
+                                         : base.relative_view(layout.evaluate(symbols()));
   }
 
-  /// Returns the instruction to go on with.
-  const Instruction* launch() {
+  /// Returns whether the kernels ran.
+  bool launch() {
     const CompiledGroup& group = code_.groups[at_->immediate];
-    const Pointers inputs = input_pointers();
-    if (has_overlap(group.plan, {inputs.data(), inputs.size()}, symbols_.data())) return at_ + 1;
-    SmallVector<Tensor> results = run_group(group, {inputs.data(), inputs.size()}, symbols_.data());
-    for (size_t index = 0; index < results.size(); ++index) {
-      output(index) = std::move(results[index]);
-    }
-    context_.stats.kernels += std::ssize(group.functions);
-    return &code_.instructions[group.next];
+    if (!group.run(*at_, state_)) return false;
+    context_.stats.kernels += group.launch_count();
+    return true;
   }
 
   Transfer transfer(Transfer::Cause cause, const Resume& resume) const {
@@ -135,13 +131,12 @@ class Frame {
 
   const Bytecode& code_;
   Context& context_;
-  SmallVector<Value, 64> registers_;
-  SmallVector<int64_t, 16> symbols_;
   const Instruction* at_;
+  Transfer::Cause exit_cause_ = Transfer::Cause::failed_guard;
+  FrameState state_;
 };
 
 std::variant<Value, Transfer> Frame::run() {
-  auto exit_cause = Transfer::Cause::failed_guard;
   while (true) {
     const Instruction* next = at_ + 1;
     switch (at_->opcode) {
@@ -156,6 +151,9 @@ std::variant<Value, Transfer> Frame::run() {
         ++context_.stats.kernels;
         call();
         break;
+      case Opcode::compute:
+        compute();
+        break;
       case Opcode::assign:
         assign();
         at_ = next;
@@ -169,11 +167,11 @@ std::variant<Value, Transfer> Frame::run() {
         if (!input().as_bool()) next = target();
         break;
       case Opcode::loop_test:
-        if (input(0).as_int() >= input(1).as_int() || !input(2).as_bool()) next = target();
+        if (!is_iteration_due()) next = target();
         break;
       case Opcode::loop_next:
-        registers_[at_->inputs[0]] = input().as_int() + 1;
-        next = target();
+        state_.registers[at_->inputs[0]] = input().as_int() + 1;
+        if (is_iteration_due()) next = target();
         break;
       case Opcode::make_tuple:
         output() = Value::tuple(input_values());
@@ -200,7 +198,7 @@ std::variant<Value, Transfer> Frame::run() {
         output() = input().has_type(*at_->node->get<TypePtr>());
         break;
       case Opcode::finish:
-        return input();
+        return result();
       case Opcode::profile:
         if (context_.profile != nullptr) context_.profile->record(at_->node->site, input());
         break;
@@ -210,24 +208,19 @@ std::variant<Value, Transfer> Frame::run() {
         }
         break;
       case Opcode::guard:
-        if (!guard_holds()) break;
-        if (context_.stress->fails_next()) {
-          exit_cause = Transfer::Cause::forced_failure;
-        } else {
-          next = target();
-        }
-        break;
+        check_guards();
+        continue;
       case Opcode::bail_out:
         ++context_.stats.bailouts;
-        return transfer(exit_cause, at_->node->get<Exit>().resume);
+        return transfer(exit_cause_, at_->node->get<Exit>().resume);
       case Opcode::evaluate:
-        output() = std::get<SymInt>(at_->node->output()->fact).evaluate(symbols_.data());
+        output() = code_.sizes[at_->immediate].evaluate(symbols());
         break;
       case Opcode::view:
         view();
         break;
       case Opcode::launch:
-        next = launch();
+        if (launch()) next = target();
         break;
     }
     clear_dropped();

@@ -1,6 +1,7 @@
 #include "interpreter/launch.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/thread_pool.h"
 
@@ -10,105 +11,106 @@ namespace {
 /// The steps of a formula, over all points, that repay handing them to another thread.
 constexpr int64_t steps_per_task = int64_t{1} << 17;
 
-Slot address(const Tensor& tensor, int64_t offset) {
-  return {.pointer = tensor.bytes() + offset * item_size(tensor.dtype())};
+int64_t bits_of(const std::byte* address) { return reinterpret_cast<intptr_t>(address); }
+
+int64_t bits_of(const Value& value) {
+  if (value.is_tensor()) return bits_of(value.as_tensor().bytes());
+  if (value.is(Value::Tag::floating)) return std::bit_cast<int64_t>(value.as_float());
+  return value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int();
 }
 
-Slot number(const Value& value) {
-  if (value.is(Value::Tag::floating)) return {.floating = value.as_float()};
-  return {.integer = value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int()};
-}
-
-SmallVector<Tensor> allocate(const std::vector<SymLayout>& layouts, const int64_t* symbols) {
-  SmallVector<Tensor> tensors;
-  for (const SymLayout& layout : layouts) {
-    tensors.push_back(Tensor::empty(evaluate_layout(layout, symbols)));
-  }
-  return tensors;
-}
-
-std::span<const std::byte> byte_range(const Region& region, Arguments inputs,
-                                      const int64_t* symbols) {
-  const Layout layout = evaluate_layout(region.layout, symbols);
+std::span<const std::byte> bytes_within(const Tensor& tensor, const Layout& layout) {
   int64_t length = 1;
   for (int64_t dim = 0; dim < layout.rank(); ++dim) {
     if (layout.sizes[dim] == 0) return {};
     length += (layout.sizes[dim] - 1) * layout.strides[dim];
   }
   const int64_t item = item_size(layout.dtype);
-  return {inputs[region.input].as_tensor().bytes() + layout.offset * item,
-          static_cast<size_t>(length * item)};
-}
-
-Slot fill_slot(const SlotSource& source, const GroupPlan& plan, Arguments inputs,
-               const SmallVector<Tensor>& outputs, const SmallVector<Tensor>& scratch,
-               const int64_t* symbols) {
-  const int64_t value = source.value.evaluate(symbols);
-  switch (source.kind) {
-    case SlotSource::Kind::input_address:
-      return address(inputs[source.index].as_tensor(), value);
-    case SlotSource::Kind::output_address:
-      return address(outputs[source.index], value);
-    case SlotSource::Kind::scratch_address:
-      return address(scratch[source.index], value);
-    case SlotSource::Kind::constant_address:
-      return address(plan.constants[source.index], value);
-    case SlotSource::Kind::input_number:
-      return number(inputs[source.index]);
-    case SlotSource::Kind::integer:
-      break;
-  }
-  return {.integer = value};
-}
-
-void run_kernel(const Launch& launch, KernelFunction function, const Slot* slots,
-                const int64_t* symbols) {
-  const int64_t extent = launch.outer_extent.evaluate(symbols);
-  const int64_t steps = launch.work.evaluate(symbols);
-  if (extent == 0 || steps == 0) return;
-  if (extent * steps < 2 * steps_per_task) {
-    function(slots, 0, extent);
-    return;
-  }
-  const int64_t alignment = launch.kernel.axes.size() == 1 ? range_alignment : 1;
-  const int64_t grain = (steps_per_task / steps / alignment + 1) * alignment;
-  parallel_for(extent, grain, [&](int64_t begin, int64_t end) { function(slots, begin, end); });
+  return {tensor.bytes() + layout.offset * item, static_cast<size_t>(length * item)};
 }
 
 }  // namespace
 
-Layout evaluate_layout(const SymLayout& layout, const int64_t* symbols) {
-  Layout result{.dtype = layout.dtype, .offset = layout.offset.evaluate(symbols)};
-  for (int64_t dim = 0; dim < layout.rank(); ++dim) {
-    result.sizes.push_back(layout.sizes[dim].evaluate(symbols));
-    result.strides.push_back(layout.strides[dim].evaluate(symbols));
+inline Value CompiledGroup::Output::make(FrameState& frame) const {
+  if (swap && frame.registers[swap->spare].is_tensor()) {
+    return std::move(frame.registers[swap->spare]);
   }
-  return result;
+  if (const Layout* fixed = layout.fixed()) return Tensor::empty(*fixed, layout.fixed_size());
+  return Tensor::empty(layout.evaluate(frame.symbols.data()));
 }
 
-bool has_overlap(const GroupPlan& plan, Arguments inputs, const int64_t* symbols) {
-  return std::ranges::any_of(plan.disjoint, [&](const std::pair<Region, Region>& pair) {
-    const auto a = byte_range(pair.first, inputs, symbols);
-    const auto b = byte_range(pair.second, inputs, symbols);
+inline void CompiledGroup::Output::keep_donor(FrameState& frame) const {
+  if (!swap) return;
+  Value& donor = frame.registers[swap->donor];
+  if (donor.is_tensor() &&
+      donor.as_tensor().can_pass_for_fresh(*layout.fixed(), layout.fixed_size())) {
+    frame.registers[swap->spare] = std::move(donor);
+  }
+}
+
+inline std::byte* CompiledGroup::ArenaBuffer::address(FrameState& frame) const {
+  Buffer& memory = frame.arena[buffer];
+  if (layout) {
+    const size_t size = layout->fixed() != nullptr
+                            ? layout->fixed_size()
+                            : storage_size(layout->evaluate(frame.symbols.data()));
+    if (size > memory.size()) memory = Buffer(size);
+  }
+  return memory.data();
+}
+
+inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64_t* symbols) const {
+  const int64_t count = extent.evaluate(symbols);
+  const int64_t steps = work.evaluate(symbols);
+  if (count == 0 || steps == 0) return;
+  LocalVector<Slot, 64> values(slots.size(), boost::container::default_init);
+  for (Slot* value = values.data(); const auto& [base, offset] : slots) {
+    (value++)->integer = bases[base] + offset.evaluate(symbols);
+  }
+  if (count * steps < 2 * steps_per_task) {
+    function(values.data(), 0, count);
+    return;
+  }
+  const int64_t grain = (steps_per_task / steps / alignment + 1) * alignment;
+  parallel_for(count, grain,
+               [&](int64_t begin, int64_t end) { function(values.data(), begin, end); });
+}
+
+std::span<const std::byte> CompiledGroup::ByteRange::find(const Instruction& instruction,
+                                                          const FrameState& frame) const {
+  const Tensor& tensor = frame.read(instruction.inputs[operand]).as_tensor();
+  return layout.fixed() != nullptr ? bytes_within(tensor, *layout.fixed())
+                                   : bytes_within(tensor, layout.evaluate(frame.symbols.data()));
+}
+
+bool CompiledGroup::has_overlap(const Instruction& instruction, const FrameState& frame) const {
+  return std::ranges::any_of(disjoint_, [&](const auto& pair) {
+    const std::span a = pair.first.find(instruction, frame);
+    const std::span b = pair.second.find(instruction, frame);
     return std::less()(a.data(), b.data() + b.size()) && std::less()(b.data(), a.data() + a.size());
   });
 }
 
-SmallVector<Tensor> run_group(const CompiledGroup& group, Arguments inputs,
-                              const int64_t* symbols) {
-  SmallVector<Tensor> outputs = allocate(group.plan.outputs, symbols);
-  const SmallVector<Tensor> scratch = allocate(group.plan.scratch, symbols);
-  for (const uint32_t input : group.plan.written) {
-    inputs[input].as_tensor().storage()->constancy().end();
+bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const {
+  if (!disjoint_.empty() && has_overlap(instruction, frame)) return false;
+
+  LocalVector<int64_t, 64> bases(base_count_, boost::container::default_init);
+  int64_t* base = bases.data();
+  *base++ = 0;
+  for (const Operand input : instruction.inputs) *base++ = bits_of(frame.read(input));
+  for (size_t index = 0; const Output& output : outputs_) {
+    Value& tensor = frame.registers[instruction.outputs[index++]];
+    tensor = output.make(frame);
+    *base++ = bits_of(tensor.as_tensor().bytes());
   }
-  for (size_t index = 0; const Launch& launch : group.plan.launches) {
-    SmallVector<Slot, 32> slots;
-    for (const SlotSource& source : launch.slots) {
-      slots.push_back(fill_slot(source, group.plan, inputs, outputs, scratch, symbols));
-    }
-    run_kernel(launch, group.functions[index++], slots.data(), symbols);
+  for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame));
+
+  for (const uint32_t input : written_) {
+    frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();
   }
-  return outputs;
+  for (const CompiledLaunch& launch : launches_) launch.run(bases.data(), frame.symbols.data());
+  for (const Output& output : outputs_) output.keep_donor(frame);
+  return true;
 }
 
 }  // namespace relight

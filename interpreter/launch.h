@@ -1,26 +1,87 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <vector>
 
-#include "compiler/kernel/plan.h"
+#include "interpreter/frame_state.h"
+#include "interpreter/memory_plan.h"
+#include "interpreter/size_formula.h"
 
 namespace relight {
 
-struct CompiledGroup {
-  GroupPlan plan;
-  /// For each launch of the plan.
-  std::vector<KernelFunction> functions;
-  /// The instruction after the fallback, which runs the group's nodes one by one.
-  uint32_t next = 0;
+using KernelCompiler = std::function<KernelFunction(const Kernel&)>;
+
+/// Runs a fusion group's kernels. The operands of its instruction are those of the group's inputs
+/// and outputs that are not in the arena.
+class CompiledGroup {
+ public:
+  /// Two registers: one with an output's donor, and one that keeps it until the next iteration.
+  struct Swap {
+    Operand donor;
+    Operand spare;
+  };
+
+  /// `swaps` has an entry for each output.
+  CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
+                const KernelCompiler& compile_kernel);
+
+  int64_t launch_count() const { return std::ssize(launches_); }
+
+  /// Does nothing, and returns false, if regions overlap that the kernels take to be disjoint.
+  bool run(const Instruction& instruction, FrameState& frame) const;
+
+ private:
+  struct Output {
+    LayoutFormula layout;
+    std::optional<Swap> swap;
+
+    Value make(FrameState& frame) const;
+    void keep_donor(FrameState& frame) const;
+  };
+  struct ArenaBuffer {
+    uint32_t buffer;
+    /// Of one that the group fills, and must first make large enough.
+    std::optional<LayoutFormula> layout;
+
+    std::byte* address(FrameState& frame) const;
+  };
+  /// A slot is the sum of an offset and a *base*. The bases are 0, and then the address or the bits
+  /// of each input operand, of each output operand, and of each of `buffers_`.
+  struct SlotFormula {
+    uint32_t base;
+    SizeFormula offset;
+  };
+  struct CompiledLaunch {
+    KernelFunction function;
+    std::vector<SlotFormula> slots;
+    SizeFormula extent;
+    SizeFormula work;
+    int64_t alignment;
+
+    void run(const int64_t* bases, const int64_t* symbols) const;
+  };
+  struct ByteRange {
+    uint32_t operand;
+    LayoutFormula layout;
+
+    std::span<const std::byte> find(const Instruction& instruction, const FrameState& frame) const;
+  };
+  class Preparation;
+
+  bool has_overlap(const Instruction& instruction, const FrameState& frame) const;
+
+  std::vector<Output> outputs_;
+  std::vector<ArenaBuffer> buffers_;
+  std::vector<CompiledLaunch> launches_;
+  /// Positions among the input operands.
+  std::vector<uint32_t> written_;
+  std::vector<std::pair<ByteRange, ByteRange>> disjoint_;
+  /// Slots hold their addresses.
+  std::vector<Tensor> constants_;
+  size_t base_count_ = 0;
 };
-
-/// `layout` with the values that the guards gave its symbols.
-Layout evaluate_layout(const SymLayout& layout, const int64_t* symbols);
-
-/// Whether two regions that the kernels take to be disjoint are not.
-bool has_overlap(const GroupPlan& plan, Arguments inputs, const int64_t* symbols);
-
-SmallVector<Tensor> run_group(const CompiledGroup& group, Arguments inputs, const int64_t* symbols);
 
 }  // namespace relight

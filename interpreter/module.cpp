@@ -1,13 +1,14 @@
 #include "interpreter/module.h"
 
-#include <map>
+#include <atomic>
+#include <deque>
 #include <mutex>
-#include <shared_mutex>
 
 #include "compiler/frontend/program.h"
 #include "interpreter/function.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/local_vector.h"
 
 namespace relight {
 namespace {
@@ -33,18 +34,23 @@ Value converted(const Value& value, const Type& type) {
   return to_list ? Value::list(std::move(items)) : Value::tuple(std::move(items));
 }
 
-void complete_arguments(std::string_view name, const Schema& signature,
-                        std::vector<Value>& arguments) {
-  check(arguments.size() <= signature.arguments.size(),
+using CallArguments = LocalVector<Value, 8>;
+
+/// Appends a value for each parameter: what was given, converted, or else its default.
+void append_arguments(std::string_view name, const Schema& signature, std::span<Value> given,
+                      CallArguments& arguments) {
+  check(given.size() <= signature.arguments.size(),
         "{}() takes at most {} arguments, but was given {}", name, signature.arguments.size(),
-        arguments.size());
+        given.size());
   for (size_t index = 0; const Parameter& parameter : signature.arguments) {
-    if (index == arguments.size()) {
+    if (index < given.size()) {
+      arguments.push_back(std::move(given[index++]));
+    } else {
       check(parameter.default_value.has_value(), "{}() is missing the argument '{}'", name,
             parameter.name);
       arguments.push_back(*parameter.default_value);
     }
-    Value& argument = arguments[index++];
+    Value& argument = arguments.back();
     if (argument.has_type(*parameter.type)) continue;
     argument = converted(argument, *parameter.type);
     check(argument.has_type(*parameter.type),
@@ -52,6 +58,13 @@ void complete_arguments(std::string_view name, const Schema& signature,
           parameter.name, argument.type()->str());
   }
 }
+
+/// The methods compiled so far form a list that only grows, so that calls search it without a lock.
+struct CompiledMethod {
+  std::string name;
+  std::unique_ptr<Function> function;
+  const CompiledMethod* earlier;
+};
 
 }  // namespace
 
@@ -61,10 +74,27 @@ struct Module::State {
   // The compiler's thread refers to the functions.
   ~State() { engine.compiler.stop(); }
 
+  Function* find(std::string_view name) const {
+    for (const CompiledMethod* method = latest; method != nullptr; method = method->earlier) {
+      if (method->name == name) return method->function.get();
+    }
+    return nullptr;
+  }
+
+  Function& compile(std::string_view name) {
+    const std::lock_guard lock(compiling);
+    if (Function* function = find(name)) return *function;
+    auto function = std::make_unique<Function>(program->compile(name), engine);
+    methods.push_back({std::string(name), std::move(function), latest});
+    latest = &methods.back();
+    return *methods.back().function;
+  }
+
   std::unique_ptr<Program> program;
   Engine engine;
-  std::shared_mutex mutex;
-  std::map<std::string, std::unique_ptr<Function>, std::less<>> functions;
+  std::mutex compiling;
+  std::deque<CompiledMethod> methods;
+  std::atomic<const CompiledMethod*> latest = nullptr;
 };
 
 Module::Module(const std::filesystem::path& path, Options options)
@@ -78,17 +108,8 @@ Module::~Module() = default;
 std::vector<std::string> Module::method_names() const { return state_->program->method_names(); }
 
 Function& Module::method(std::string_view name) {
-  auto& functions = state_->functions;
-  {
-    const std::shared_lock reading(state_->mutex);
-    if (const auto found = functions.find(name); found != functions.end()) return *found->second;
-  }
-  const std::unique_lock writing(state_->mutex);
-  if (!functions.contains(name)) {
-    functions.emplace(name,
-                      std::make_unique<Function>(state_->program->compile(name), state_->engine));
-  }
-  return *functions.find(name)->second;
+  Function* function = state_->find(name);
+  return function != nullptr ? *function : state_->compile(name);
 }
 
 const Schema& Module::signature(std::string_view name) { return method(name).signature(); }
@@ -99,12 +120,11 @@ Value Module::call(std::string_view name, std::vector<Value> arguments, CallStat
   call_stats = {};
 
   Function& function = method(name);
-  complete_arguments(name, function.signature(), arguments);
-  if (const Value& self = state_->program->self(); !self.is_none()) {
-    arguments.insert(arguments.begin(), self);
-  }
+  CallArguments all;
+  if (const Value& self = state_->program->self(); !self.is_none()) all.push_back(self);
+  append_arguments(name, function.signature(), arguments, all);
   const ThreadPool::Scope scope(&state_->engine.pool);
-  return function.call(std::move(arguments), call_stats);
+  return function.call({all.data(), all.size()}, call_stats);
 }
 
 CompilerStats Module::compiler_stats() const { return state_->engine.compiler.stats(); }

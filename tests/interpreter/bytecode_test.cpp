@@ -118,7 +118,7 @@ TEST(Guards, BindSymbolsAndIgnoreStridesThatDoNotMatter) {
   const Node* guard = graph->body()->nodes().back();
   int64_t symbol = 0;
   const auto passes = [&](const Value& value) {
-    return matches(*guard->check<Matches>(), guard->output()->fact, value, &symbol);
+    return GuardCheck(guard).holds(value, &symbol);
   };
   EXPECT_TRUE(passes(strided({7, 7}, {7, 1})));
   EXPECT_EQ(symbol, 7);

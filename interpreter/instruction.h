@@ -1,0 +1,79 @@
+#pragma once
+
+// An instruction reads its inputs, writes its outputs, and then clears the registers whose last use
+// it was. The node that it came from supplies the operator, the attribute and the source location.
+
+#include <cstdint>
+#include <span>
+
+#include "compiler/ir/graph.h"
+
+namespace relight {
+
+enum class Opcode : uint8_t {
+  /// Runs the node's operator.
+  call,
+  /// Likewise, and counts as an interpreted operator.
+  call_tensor_op,
+  /// Likewise, and counts as a kernel.
+  call_product,
+  /// Runs the scalar function `immediate` in the operator's place.
+  compute,
+  /// Gives each output its input, and no register is both. Its drops are its last inputs, which so
+  /// move without a change to their counts.
+  assign,
+  /// Only clears registers.
+  drop,
+  /// Goes to `target`.
+  jump,
+  /// `(condition)`.
+  jump_unless,
+  /// `(counter, limit, condition)`: goes to `target` unless an iteration is due.
+  loop_test,
+  /// `(counter, limit, condition)`: counts, and goes to `target` if another iteration is due.
+  loop_next,
+  make_tuple,
+  make_list,
+  make_dict,
+  make_object,
+  /// Of a tuple or a list.
+  unpack,
+  /// `immediate` is the slot.
+  get_attribute,
+  set_attribute,
+  is_instance,
+  /// `(result)`.
+  finish,
+
+  /// `(value)`: records it at the node's site.
+  profile,
+  /// `(live values...)`: leaves for the node's resume point if the loop is hot.
+  loop_header,
+
+  /// Goes to `target` if the check `immediate` holds. The code that follows ends in `bail_out`.
+  guard,
+  /// `(live values...)`: leaves for the node's resume point. `immediate` is that of its guard.
+  bail_out,
+  /// Gives the size `immediate`.
+  evaluate,
+  /// `(tensor)`: gives its view with the layout `immediate`.
+  view,
+  /// Runs the group `immediate` and goes to `target`. If its inputs may overlap, code follows that
+  /// runs its nodes one by one, and is skipped unless they do.
+  launch,
+};
+
+/// A register, or for a negative operand the constant `~operand`.
+using Operand = int32_t;
+
+struct Instruction {
+  Opcode opcode;
+  uint32_t immediate = 0;
+  uint32_t target = 0;
+  const Node* node = nullptr;
+  std::span<const Operand> inputs;
+  std::span<const Operand> outputs;
+  std::span<const Operand> drops;
+};
+
+}  // namespace relight

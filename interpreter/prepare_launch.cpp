@@ -1,0 +1,112 @@
+// All that is worked out once for a fusion group, so that a launch has little left to do.
+
+#include <algorithm>
+
+#include "interpreter/launch.h"
+
+namespace relight {
+
+/// Numbers the bases, and expresses slots in them.
+class CompiledGroup::Preparation {
+ public:
+  Preparation(const PlannedGroup& group, std::vector<ArenaBuffer>& buffers)
+      : plan_(group.plan),
+        inputs_(number_operands(group.input_buffers)),
+        outputs_(number_operands(group.output_buffers)) {
+    const auto add_buffer = [&](uint32_t buffer, std::optional<LayoutFormula> layout) {
+      buffers.push_back({buffer, std::move(layout)});
+      return base_count_++;
+    };
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      if (const auto buffer = group.input_buffers[index]) inputs_[index] = add_buffer(*buffer, {});
+    }
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      const auto buffer = group.output_buffers[index];
+      if (buffer) outputs_[index] = add_buffer(*buffer, LayoutFormula(plan_.outputs[index]));
+    }
+    for (size_t index = 0; const uint32_t buffer : group.scratch_buffers) {
+      scratch_.push_back(add_buffer(buffer, LayoutFormula(plan_.scratch[index++])));
+    }
+  }
+
+  uint32_t base_count() const { return base_count_; }
+
+  /// The position among the instruction's inputs of one that is not in the arena.
+  uint32_t operand(uint32_t input) const { return inputs_[input] - 1; }
+
+  ByteRange range(const Region& region) const {
+    return {operand(region.input), LayoutFormula(region.layout)};
+  }
+
+  CompiledLaunch launch(const Launch& source, KernelFunction function) const {
+    CompiledLaunch compiled{.function = function,
+                            .extent = SizeFormula(source.outer_extent),
+                            .work = SizeFormula(source.work),
+                            .alignment = source.kernel.axes.size() == 1 ? range_alignment : 1};
+    for (const SlotSource& each : source.slots) compiled.slots.push_back(slot(each));
+    return compiled;
+  }
+
+ private:
+  std::vector<uint32_t> number_operands(const std::vector<std::optional<uint32_t>>& buffers) {
+    std::vector<uint32_t> bases(buffers.size());
+    for (size_t index = 0; index < buffers.size(); ++index) {
+      if (!buffers[index]) bases[index] = base_count_++;
+    }
+    return bases;
+  }
+
+  SlotFormula slot(const SlotSource& source) const {
+    const uint32_t index = source.index;
+    const auto element = [&](uint32_t base, DType dtype, int64_t start = 0) {
+      return SlotFormula{base, SizeFormula(source.value * item_size(dtype) + start)};
+    };
+    switch (source.kind) {
+      case SlotSource::Kind::input_address:
+        return element(inputs_[index], std::get<SymLayout>(plan_.inputs[index]->fact).dtype);
+      case SlotSource::Kind::output_address:
+        return element(outputs_[index], plan_.outputs[index].dtype);
+      case SlotSource::Kind::scratch_address:
+        return element(scratch_[index], plan_.scratch[index].dtype);
+      case SlotSource::Kind::constant_address: {
+        const Tensor& constant = plan_.constants[index];
+        return element(0, constant.dtype(), reinterpret_cast<intptr_t>(constant.bytes()));
+      }
+      case SlotSource::Kind::input_number:
+        return {inputs_[index], SizeFormula()};
+      case SlotSource::Kind::integer:
+        break;
+    }
+    return {0, SizeFormula(source.value)};
+  }
+
+  const GroupPlan& plan_;
+  uint32_t base_count_ = 1;
+  /// The base of each.
+  std::vector<uint32_t> inputs_;
+  std::vector<uint32_t> outputs_;
+  std::vector<uint32_t> scratch_;
+};
+
+CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
+                             const KernelCompiler& compile_kernel)
+    : constants_(group.plan.constants) {
+  const GroupPlan& plan = group.plan;
+  const Preparation preparation(group, buffers_);
+  base_count_ = preparation.base_count();
+  for (size_t index = 0; index < plan.outputs.size(); ++index) {
+    if (group.output_buffers[index]) continue;
+    outputs_.push_back({LayoutFormula(plan.outputs[index]), swaps[index]});
+  }
+  for (const Launch& launch : plan.launches) {
+    launches_.push_back(preparation.launch(launch, compile_kernel(launch.kernel)));
+  }
+  for (const uint32_t input : plan.written) {
+    if (!group.input_buffers[input]) written_.push_back(preparation.operand(input));
+  }
+  for (const auto& [first, second] : plan.disjoint) {
+    disjoint_.emplace_back(preparation.range(first), preparation.range(second));
+  }
+}
+
+}  // namespace relight

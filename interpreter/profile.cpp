@@ -1,6 +1,7 @@
 #include "interpreter/profile.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/ir/graph.h"
 
@@ -18,9 +19,9 @@ void widen(Spread& spread, int64_t value) {
 
 bool is_dense_in(const DimOrder& order, const Layout& layout) {
   int64_t expected = 1;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    if (layout.sizes[*dim] > 1 && layout.strides[*dim] != expected) return false;
-    expected *= layout.sizes[*dim];
+  for (const auto dim : order | std::views::reverse) {
+    if (layout.sizes[dim] > 1 && layout.strides[dim] != expected) return false;
+    expected *= layout.sizes[dim];
   }
   return true;
 }

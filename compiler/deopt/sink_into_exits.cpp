@@ -1,6 +1,7 @@
 #include "compiler/deopt/sink_into_exits.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 namespace relight {
@@ -36,8 +37,7 @@ void sink(Editor& editor, Node* node) {
 
 void sink_into_exits(Editor& editor) {
   const std::vector<Node*> nodes = editor.graph().body()->nodes_recursively();
-  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
-    Node* node = *next;
+  for (Node* node : nodes | std::views::reverse) {
     if (can_be_rebuilt(node) && !is_in_exit(node) &&
         std::ranges::all_of(node->output()->uses(), is_in_exit, &Use::node)) {
       sink(editor, node);

@@ -71,6 +71,7 @@ std::string spread_text(const Spread& spread) {
 
 std::string tensor_guess_text(const TensorGuess& guess) {
   std::vector<std::string> parts;
+  parts.reserve(guess.sizes.size() + 1);
   for (const Spread& size : guess.sizes) parts.push_back(spread_text(size));
   if (!guess.order) {
     parts.push_back("strides=[" + joined(guess.strides, spread_text) + "]");

@@ -1,6 +1,7 @@
 #include "compiler/kernel/plan.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "compiler/analysis/facts.h"
@@ -132,12 +133,12 @@ class Planner {
   void add_writes() {
     std::vector<Var*> targets;
     const std::vector<Node*> nodes = members_->nodes();
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      if (!is_write(*node) || !add_distinct(targets, (*node)->input(0))) continue;
+    for (const Node* node : nodes | std::views::reverse) {
+      if (!is_write(node) || !add_distinct(targets, node->input(0))) continue;
       const Region target = region_of(targets.back());
       plan_.written.push_back(target.input);
       add_piece(
-          whole((*node)->output(), SlotSource::Kind::input_address, target.input, target.layout));
+          whole(node->output(), SlotSource::Kind::input_address, target.input, target.layout));
     }
     std::vector<Var*> touched = targets;
     for (const Node* node : nodes) {
@@ -218,7 +219,8 @@ class Planner {
           nest.loops.empty() && nest.parallel.size() > 1 &&
           is_tiny(nest.extents[nest.parallel.back()]) &&
           element_count(nest.extents_of(nest.parallel)).hint() > most_copies * tiny_extent;
-      if (!has_tiny_axis || (copies *= nest.extents[nest.parallel.back()].hint()) > most_copies) {
+      if (has_tiny_axis) copies *= nest.extents[nest.parallel.back()].hint();
+      if (!has_tiny_axis || copies > most_copies) {
         schedule(std::move(nest), plan_);
         return;
       }

@@ -1,6 +1,7 @@
 #include "compiler/kernel/schedule.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "runtime/host_vectors.h"
 #include "runtime/tensor_copy.h"
@@ -291,9 +292,9 @@ class Scheduler {
   void redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes) const {
     load = {kind, static_cast<uint32_t>(index), load.dtype, {}, load.loop};
     SymInt stride = 1;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      load.position.set_step(*axis, stride);
-      stride *= nest_.extents[*axis];
+    for (const size_t axis : axes | std::views::reverse) {
+      load.position.set_step(axis, stride);
+      stride *= nest_.extents[axis];
     }
   }
 

@@ -50,6 +50,7 @@ class TokenCall {
     const std::vector<Var*> outputs = editor_.insert(call_, [&](Builder& builder) {
       if (written) updated = make_list(builder, arguments[*written], call_->input(*written)->type);
       std::vector<Var*> vars;
+      vars.reserve(results->size());
       for (size_t index = 0; index < results->size(); ++index) {
         vars.push_back(
             schema.results[index].is_written ? updated : output(builder, index, (*results)[index]));

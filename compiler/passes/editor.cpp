@@ -1,6 +1,7 @@
 #include "compiler/passes/editor.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/analysis/facts.h"
 
@@ -9,7 +10,7 @@ namespace relight {
 Editor::Editor(Graph& graph) : graph_(graph), aliases_(graph) {
   // Backwards, so that the constants keep their order at the top.
   const std::vector<Node*> nodes = graph.body()->nodes_recursively();
-  std::for_each(nodes.rbegin(), nodes.rend(), [&](Node* node) { note(node, node); });
+  for (Node* node : nodes | std::views::reverse) note(node, node);
 }
 
 void Editor::note(Node* node, const Node* anchor) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <type_traits>
 
 #include "runtime/error.h"
@@ -139,9 +140,9 @@ template <class Size>
 LayoutOf<Size> dense_layout(DType dtype, SizesOf<Size> sizes, const DimOrder& order) {
   LayoutOf<Size> layout{dtype, std::move(sizes), SizesOf<Size>(order.size())};
   Size stride = 1;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    layout.strides[*dim] = stride;
-    stride = stride_around(layout.sizes, *dim, stride);
+  for (const auto dim : order | std::views::reverse) {
+    layout.strides[dim] = stride;
+    stride = stride_around(layout.sizes, dim, stride);
   }
   return layout;
 }

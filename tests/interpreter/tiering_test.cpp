@@ -196,6 +196,7 @@ TEST(Tiering, ServesManyThreadsWhileItCompilesInTheBackground) {
   std::atomic<int> wrong = 0;
   {
     std::vector<std::jthread> callers;
+    callers.reserve(4);
     for (int64_t caller = 0; caller < 4; ++caller) {
       callers.emplace_back([&, caller] {
         for (int64_t call = 0; call < 2000; ++call) {

@@ -35,12 +35,24 @@ void report_time_for_each(benchmark::State& state, const char* name, int64_t cou
       Counter(static_cast<double>(count), Counter::kIsIterationInvariantRate | Counter::kInvert);
 }
 
-void trivial_call(benchmark::State& state, const Options& options) {
-  Module module(Source{"bench.py", "def forward(x): return x + 1"}, options);
+void time_expression(benchmark::State& state, const Options& options, const std::string& result) {
+  Module module(Source{"bench.py", "def forward(x): return " + result}, options);
   time_calls(state, module, {ones({4})});
+}
+
+/// One guard, and no kernel.
+void trivial_call(benchmark::State& state, const Options& options) {
+  time_expression(state, options, "x.size(0) + 1");
 }
 BENCHMARK_CAPTURE(trivial_call, optimized, optimizing);
 BENCHMARK_CAPTURE(trivial_call, interpreted, interpreting);
+
+/// One guard, a fresh tensor and a launch.
+void one_kernel_call(benchmark::State& state, const Options& options) {
+  time_expression(state, options, "x + 1");
+}
+BENCHMARK_CAPTURE(one_kernel_call, optimized, optimizing);
+BENCHMARK_CAPTURE(one_kernel_call, interpreted, interpreting);
 
 constexpr int64_t iterations = 1000;
 

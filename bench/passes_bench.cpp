@@ -84,6 +84,8 @@ void optimize_graph(benchmark::State& state, Writer write) {
   std::unique_ptr<Graph> graph;
   for ([[maybe_unused]] auto iteration : state) {
     state.PauseTiming();
+    // Freed after the next one is made, its memory would be left for the passes to sort out.
+    graph.reset();
     graph = module->method("forward").profiled_graph();
     state.ResumeTiming();
     optimize(*graph);

@@ -18,3 +18,5 @@ endforeach()
 
 add_dependencies(tools_tests relight)
 target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:relight>")
+
+add_subdirectory(fake_cuda)

@@ -39,14 +39,15 @@ bool interferes(const Operands& sources, const Operands& targets) {
 
 class Assembler {
  public:
-  /// `compile_kernel` is null for a baseline graph.
-  Assembler(const Graph& graph, bool profiling, const KernelCompiler* compile_kernel)
+  /// `backend` is null for a baseline graph.
+  Assembler(const Graph& graph, bool profiling, const Backend* backend)
       : graph_(graph),
         profiling_(profiling),
-        compile_kernel_(compile_kernel),
+        backend_(backend),
         operand_of_(graph.var_count()),
         lifetimes_(graph),
-        memory_(plan_memory(graph, lifetimes_)) {}
+        memory_(
+            plan_memory(graph, lifetimes_, backend != nullptr ? backend->device : Device::cpu)) {}
 
   Bytecode assemble() {
     const Block* body = graph_.body();
@@ -145,11 +146,8 @@ class Assembler {
   }
 
   Opcode call_opcode(const Operator& op) const {
-    if (op.traits.is_product && compile_kernel_ != nullptr) return Opcode::call_product;
-    const bool makes_tensor = std::ranges::any_of(op.schema.results, [](const Parameter& result) {
-      return result.type->is(Type::Kind::tensor);
-    });
-    return makes_tensor && op.form != Form::view ? Opcode::call_tensor_op : Opcode::call;
+    if (op.traits.is_product && backend_ != nullptr) return Opcode::call_product;
+    return op.computes_tensor() ? Opcode::call_tensor_op : Opcode::call;
   }
 
   static bool is_loop_header(const Node* resume_point) {
@@ -258,8 +256,7 @@ class Assembler {
     const Operands outputs = allocate(in_registers(node->outputs()));
     const size_t launch =
         emit(Opcode::launch, node, operands(in_registers(group.plan.inputs)), outputs);
-    code_.instructions[launch].immediate =
-        append(code_.groups, group, swaps_for(group), *compile_kernel_);
+    code_.instructions[launch].immediate = append(code_.groups, group, swaps_for(group), *backend_);
     if (group.plan.disjoint.empty()) {
       pending_.back().drops = release(std::exchange(dying_at(node), {}));
     } else {
@@ -359,7 +356,7 @@ class Assembler {
 
   const Graph& graph_;
   const bool profiling_;
-  const KernelCompiler* compile_kernel_;
+  const Backend* backend_;
   Bytecode code_;
   std::vector<PendingOperands> pending_;
   Operands operand_of_;
@@ -374,8 +371,12 @@ Bytecode compile_baseline(const Graph& graph, bool profiling) {
   return Assembler(graph, profiling, nullptr).assemble();
 }
 
-Bytecode compile_optimized(const Graph& graph, const KernelCompiler& compile_kernel) {
-  return Assembler(graph, false, &compile_kernel).assemble();
+Bytecode compile_optimized(const Graph& graph, const Backend& backend) {
+  Bytecode code = Assembler(graph, false, &backend).assemble();
+  for (const Value& constant : code.constants) {
+    if (constant.is_tensor()) constant.as_tensor().storage()->move_to(backend.stream);
+  }
+  return code;
 }
 
 }  // namespace relight

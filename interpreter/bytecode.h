@@ -37,7 +37,8 @@ struct Bytecode {
 
 /// For a graph that was never optimized. Without `profiling`, profiles and hot loops are left out.
 Bytecode compile_baseline(const Graph& graph, bool profiling);
-Bytecode compile_optimized(const Graph& graph, const KernelCompiler& compile_kernel);
+/// Moves the tensors that folding made to the device.
+Bytecode compile_optimized(const Graph& graph, const Backend& backend);
 
 std::string print_bytecode(const Bytecode& bytecode);
 

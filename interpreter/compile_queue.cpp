@@ -1,5 +1,7 @@
 #include "interpreter/compile_queue.h"
 
+#include "runtime/error.h"
+
 namespace relight {
 
 void CompileQueue::submit(Job job) {
@@ -26,7 +28,13 @@ void CompileQueue::stop() {
 
 void CompileQueue::run(const Job& job) {
   const std::lock_guard one_at_a_time(running_);
-  job();
+  try {
+    job();
+  } catch (const Error& error) {
+    const std::lock_guard lock(mutex_);
+    stats_.failure = error.what();
+    return;
+  }
   const std::lock_guard lock(mutex_);
   ++stats_.compilations;
   stats_.last_finished = std::chrono::steady_clock::now();

@@ -23,7 +23,8 @@ class CompileQueue {
   /// Drops the queued jobs and waits for the one under way.
   void stop();
 
-  /// Runs a job on the calling thread instead.
+  /// Runs a job on the calling thread instead. An `Error`, such as a GPU out of memory, only goes
+  /// into the statistics, but a fault of relight's own is thrown.
   void run(const Job& job);
 
   CompilerStats stats() const;

@@ -1,15 +1,29 @@
 #include "interpreter/engine.h"
 
+#include "compiler/cuda/gpu_kernel.h"
 #include "compiler/passes/pipeline.h"
+#include "runtime/cuda/stream.h"
 #include "runtime/error.h"
 
 namespace relight {
+namespace {
+
+Backend make_backend(const Options& options, CpuCompiler& cpu) {
+  if (options.device == Device::cpu)
+    return {.compile = [&cpu](const Kernel& kernel) { return cpu.compile(kernel); }};
+  return {Device::cuda, &cuda::Stream::get(options.cuda_stream),
+          [](const Kernel& kernel) { return &GpuKernel::get(kernel); }};
+}
+
+}  // namespace
 
 Engine::Engine(Options engine_options)
     : options(std::move(engine_options)),
       pool(options.threads > 0 ? options.threads
                                : static_cast<int>(std::thread::hardware_concurrency())),
-      stress(options.fail_guard_every) {
+      stress(options.fail_guard_every),
+      backend(make_backend(options, kernels)),
+      gpu_operators(backend.stream != nullptr ? std::make_unique<GpuOperators>(backend) : nullptr) {
   check(options.hot_after >= 0 && options.hot_loop_after >= 0, "a threshold cannot be negative");
   if (!options.disabled_passes.empty()) check_disabled_passes(options.disabled_passes);
 }

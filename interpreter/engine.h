@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/cpu_compiler.h"
 #include "interpreter/compile_queue.h"
+#include "interpreter/gpu_operators.h"
 #include "interpreter/interpreter.h"
 #include "runtime/thread_pool.h"
 
@@ -17,6 +18,9 @@ struct Engine {
   GuardStress stress;
   /// Used only by the jobs of `compiler`, which run one at a time.
   CpuCompiler kernels;
+  const Backend backend;
+  /// Null on the CPU.
+  const std::unique_ptr<GpuOperators> gpu_operators;
   CompileQueue compiler;
 };
 

@@ -4,6 +4,7 @@
 #include "compiler/deopt/continuation.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/pipeline.h"
+#include "runtime/cuda/scope.h"
 #include "runtime/error.h"
 
 namespace relight {
@@ -74,15 +75,15 @@ std::unique_ptr<Graph> Function::profiled_graph(std::optional<size_t> resume_ind
   return with_guesses(*unit.graph, profile_);
 }
 
-Value Function::call(std::span<Value> arguments, CallStats& stats) {
+Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu) {
   std::vector<Value> live;
   Unit* unit = entry_.get();
   const Version* version = version_to_enter(*unit);
   while (true) {
     stats.optimized = stats.optimized || version != nullptr;
-    Context context{stats, &engine_.stress};
+    Context context{stats, gpu, &engine_.stress};
     auto outcome = version != nullptr ? interpret(version->code, arguments, context)
-                                      : run_baseline(*unit, arguments, stats);
+                                      : run_baseline(*unit, arguments, context);
     if (auto* result = std::get_if<Value>(&outcome)) return std::move(*result);
 
     auto& transfer = std::get<Transfer>(outcome);
@@ -104,8 +105,7 @@ Value Function::call(std::span<Value> arguments, CallStats& stats) {
 }
 
 std::variant<Value, Transfer> Function::run_baseline(Unit& unit, std::span<Value> arguments,
-                                                     CallStats& stats) {
-  Context context{stats};
+                                                     Context& context) {
   if (engine_.options.jit == JitMode::off) return interpret(unit.code, arguments, context);
 
   const std::unique_lock recording(profile_mutex_, std::try_to_lock);
@@ -179,10 +179,11 @@ void Function::request_version(Unit& unit) {
 }
 
 void Function::build_version(Unit& unit, std::unique_ptr<Graph> graph) {
-  optimize(*graph, {.disabled = engine_.options.disabled_passes, .verify = engine_.options.verify});
+  const Options& options = engine_.options;
+  const DeviceScope scope(options.device);
+  optimize(*graph, {options.device, options.disabled_passes, options.verify});
   auto version = std::make_unique<Version>();
-  version->code = compile_optimized(
-      *graph, [&](const Kernel& kernel) { return engine_.kernels.compile(kernel); });
+  version->code = compile_optimized(*graph, engine_.backend);
   version->graph = std::move(graph);
   version->tolerated_failures = int64_t{1} << unit.versions.size();
   version->failures = std::vector<std::atomic<int64_t>>(version->code.exit_count());

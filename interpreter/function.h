@@ -29,8 +29,8 @@ class Function {
   ~Function();
 
   const Schema& signature() const { return signature_; }
-  /// Consumes the arguments.
-  Value call(std::span<Value> arguments, CallStats& stats);
+  /// Consumes the arguments. `gpu` is null on the CPU.
+  Value call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu);
 
   /// The baseline graph or a continuation with the guesses so far, as the optimizer would get it.
   std::unique_ptr<Graph> profiled_graph(std::optional<size_t> resume_index = {});
@@ -44,7 +44,7 @@ class Function {
   void request_version(Unit& unit);
   void build_version(Unit& unit, std::unique_ptr<Graph> graph);
   std::variant<Value, Transfer> run_baseline(Unit& unit, std::span<Value> arguments,
-                                             CallStats& stats);
+                                             Context& context);
   static void count_failure(const Version& version, const Transfer& exit);
 
   Engine& engine_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "interpreter/gpu_call.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/spare_items.h"
@@ -23,9 +24,7 @@ class Frame {
 
   std::variant<Value, Transfer> run();
 
-  std::string traceback() const {
-    return at_->node->location ? "\n" + at_->node->location->traceback() : "";
-  }
+  std::string traceback() const { return traceback_suffix(at_->node->location); }
 
  private:
   const Value& input(size_t index = 0) const { return state_.read(at_->inputs[index]); }
@@ -47,7 +46,9 @@ class Frame {
   void call() {
     LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
     for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
-    Value result = at_->node->op()->run({arguments.data(), arguments.size()});
+    const Arguments all(arguments.data(), arguments.size());
+    Value result =
+        context_.gpu == nullptr ? at_->node->op()->run(all) : context_.gpu->run(*at_->node, all);
     if (at_->outputs.size() == 1) {
       output() = std::move(result);
     } else if (!at_->outputs.empty()) {
@@ -117,9 +118,14 @@ class Frame {
                                          : base.relative_view(layout.evaluate(symbols()));
   }
 
+  void before_write() const {
+    if (context_.gpu != nullptr) context_.gpu->before_write();
+  }
+
   /// Returns whether the kernels ran.
   bool launch() {
     const CompiledGroup& group = code_.groups[at_->immediate];
+    if (group.writes()) before_write();
     if (!group.run(*at_, state_)) return false;
     context_.stats.kernels += group.launch_count();
     return true;
@@ -192,6 +198,7 @@ std::variant<Value, Transfer> Frame::run() {
         output() = accessed_object().get(at_->immediate);
         break;
       case Opcode::set_attribute:
+        before_write();
         accessed_object().set(at_->immediate, input(1));
         break;
       case Opcode::is_instance:
@@ -235,6 +242,8 @@ std::variant<Value, Transfer> interpret(const Bytecode& bytecode, std::span<Valu
   Frame frame(bytecode, arguments, context);
   try {
     return frame.run();
+  } catch (const DeferredError&) {
+    throw;
   } catch (const Error& error) {
     throw Error(error.what() + frame.traceback());
   } catch (const std::bad_alloc&) {

@@ -13,6 +13,8 @@
 
 namespace relight {
 
+class GpuCall;
+
 /// Makes every Nth guard check fail, counted over all calls.
 class GuardStress {
  public:
@@ -28,6 +30,8 @@ class GuardStress {
 /// What one run of bytecode needs from outside. Baseline code needs only the statistics.
 struct Context {
   CallStats& stats;
+  /// Null on the CPU.
+  GpuCall* gpu = nullptr;
   GuardStress* stress = nullptr;
   /// Null where the run is not to be recorded.
   Profile* profile = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/cuda/gpu_kernel.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
@@ -31,12 +32,13 @@ std::span<const std::byte> bytes_within(const Tensor& tensor, const Layout& layo
 
 }  // namespace
 
-inline Value CompiledGroup::Output::make(FrameState& frame) const {
+inline Value CompiledGroup::Output::make(FrameState& frame, cuda::Stream* stream) const {
   if (swap && frame.registers[swap->spare].is_tensor()) {
     return std::move(frame.registers[swap->spare]);
   }
-  if (const Layout* fixed = layout.fixed()) return Tensor::empty(*fixed, layout.fixed_size());
-  return Tensor::empty(layout.evaluate(frame.symbols.data()));
+  if (const Layout* fixed = layout.fixed())
+    return Tensor::empty(*fixed, layout.fixed_size(), stream);
+  return Tensor::empty(layout.evaluate(frame.symbols.data()), stream);
 }
 
 inline void CompiledGroup::Output::keep_donor(FrameState& frame) const {
@@ -48,18 +50,20 @@ inline void CompiledGroup::Output::keep_donor(FrameState& frame) const {
   }
 }
 
-inline std::byte* CompiledGroup::ArenaBuffer::address(FrameState& frame) const {
+inline std::byte* CompiledGroup::ArenaBuffer::address(FrameState& frame,
+                                                      cuda::Stream* stream) const {
   Buffer& memory = frame.arena[buffer];
   if (layout) {
     const size_t size = layout->fixed() != nullptr
                             ? layout->fixed_size()
                             : storage_size(layout->evaluate(frame.symbols.data()));
-    if (size > memory.size()) memory = Buffer(size);
+    if (size > memory.size()) memory = Buffer(size, stream);
   }
   return memory.data();
 }
 
-inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64_t* symbols) const {
+inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64_t* symbols,
+                                               cuda::Stream* stream) const {
   const int64_t count = extent.evaluate(symbols);
   const int64_t steps = work.evaluate(symbols);
   if (count == 0 || steps == 0) return;
@@ -67,6 +71,9 @@ inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64
   for (Slot* value = values.data(); const auto& [base, offset] : slots) {
     (value++)->integer = bases[base] + offset.evaluate(symbols);
   }
+  if (stream != nullptr)
+    return std::get<const GpuKernel*>(kernel)->enqueue(*stream, {values.data(), values.size()});
+  const KernelFunction function = std::get<KernelFunction>(kernel);
   if (count * steps < 2 * steps_per_task) {
     function(values.data(), 0, count);
     return;
@@ -100,15 +107,16 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
   for (const Operand input : instruction.inputs) *base++ = bits_of(frame.read(input));
   for (size_t index = 0; const Output& output : outputs_) {
     Value& tensor = frame.registers[instruction.outputs[index++]];
-    tensor = output.make(frame);
+    tensor = output.make(frame, stream_);
     *base++ = bits_of(tensor.as_tensor().bytes());
   }
-  for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame));
+  for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame, stream_));
 
   for (const uint32_t input : written_) {
     frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();
   }
-  for (const CompiledLaunch& launch : launches_) launch.run(bases.data(), frame.symbols.data());
+  for (const CompiledLaunch& launch : launches_)
+    launch.run(bases.data(), frame.symbols.data(), stream_);
   for (const Output& output : outputs_) output.keep_donor(frame);
   return true;
 }

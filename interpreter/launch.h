@@ -1,18 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "interpreter/backend.h"
 #include "interpreter/frame_state.h"
 #include "interpreter/memory_plan.h"
 #include "interpreter/size_formula.h"
 
 namespace relight {
-
-using KernelCompiler = std::function<KernelFunction(const Kernel&)>;
 
 /// Runs a fusion group's kernels. The operands of its instruction are those of the group's inputs
 /// and outputs that are not in the arena.
@@ -26,9 +24,11 @@ class CompiledGroup {
 
   /// `swaps` has an entry for each output.
   CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
-                const KernelCompiler& compile_kernel);
+                const Backend& backend);
 
   int64_t launch_count() const { return std::ssize(launches_); }
+  /// Whether it writes a tensor that it did not make.
+  bool writes() const { return !written_.empty(); }
 
   /// Does nothing, and returns false, if regions overlap that the kernels take to be disjoint.
   bool run(const Instruction& instruction, FrameState& frame) const;
@@ -38,7 +38,7 @@ class CompiledGroup {
     LayoutFormula layout;
     std::optional<Swap> swap;
 
-    Value make(FrameState& frame) const;
+    Value make(FrameState& frame, cuda::Stream* stream) const;
     void keep_donor(FrameState& frame) const;
   };
   struct ArenaBuffer {
@@ -46,7 +46,7 @@ class CompiledGroup {
     /// Of one that the group fills, and must first make large enough.
     std::optional<LayoutFormula> layout;
 
-    std::byte* address(FrameState& frame) const;
+    std::byte* address(FrameState& frame, cuda::Stream* stream) const;
   };
   /// A slot is the sum of an offset and a *base*. The bases are 0, and then the address or the bits
   /// of each input operand, of each output operand, and of each of `buffers_`.
@@ -55,13 +55,13 @@ class CompiledGroup {
     SizeFormula offset;
   };
   struct CompiledLaunch {
-    KernelFunction function;
+    CompiledKernel kernel;
     std::vector<SlotFormula> slots;
     SizeFormula extent;
     SizeFormula work;
     int64_t alignment;
 
-    void run(const int64_t* bases, const int64_t* symbols) const;
+    void run(const int64_t* bases, const int64_t* symbols, cuda::Stream* stream) const;
   };
   struct ByteRange {
     uint32_t operand;
@@ -73,6 +73,8 @@ class CompiledGroup {
 
   bool has_overlap(const Instruction& instruction, const FrameState& frame) const;
 
+  /// Null on the CPU.
+  cuda::Stream* stream_;
   std::vector<Output> outputs_;
   std::vector<ArenaBuffer> buffers_;
   std::vector<CompiledLaunch> launches_;

@@ -52,9 +52,9 @@ class Planner {
  public:
   explicit Planner(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {}
 
-  MemoryPlan plan(const Graph& graph) {
+  MemoryPlan plan(const Graph& graph, Device device) {
     for_each_within(graph.body(), [&](const Node* node) {
-      if (node->is(NodeKind::fusion_group)) memory_.groups[node].plan = plan_group(node);
+      if (node->is(NodeKind::fusion_group)) memory_.groups[node].plan = plan_group(node, device);
     });
     visit(graph.body());
     memory_.buffer_count = buffers_.count();
@@ -128,8 +128,8 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes) {
-  return Planner(lifetimes).plan(graph);
+MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, Device device) {
+  return Planner(lifetimes).plan(graph, device);
 }
 
 }  // namespace relight

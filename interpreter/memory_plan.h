@@ -33,6 +33,6 @@ struct MemoryPlan {
   uint32_t buffer_count = 0;
 };
 
-MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes);
+MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, Device device);
 
 }  // namespace relight

@@ -6,7 +6,10 @@
 
 #include "compiler/frontend/program.h"
 #include "interpreter/function.h"
+#include "interpreter/gpu_call.h"
 #include "runtime/containers.h"
+#include "runtime/cuda/stream.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
 #include "runtime/local_vector.h"
 
@@ -59,6 +62,17 @@ void append_arguments(std::string_view name, const Schema& signature, std::span<
   }
 }
 
+/// A kernel would take the address of a tensor elsewhere for one of its own.
+void check_devices(std::string_view name, std::span<const Value> arguments,
+                   const cuda::Stream* stream) {
+  for (const Value& argument : arguments) {
+    for_each_tensor(argument, [&](const Tensor& tensor) {
+      check(tensor.stream() == stream,
+            "{}() was given a tensor that is not on the module's device and stream", name);
+    });
+  }
+}
+
 /// The methods compiled so far form a list that only grows, so that calls search it without a lock.
 struct CompiledMethod {
   std::string name;
@@ -70,7 +84,9 @@ struct CompiledMethod {
 
 struct Module::State {
   State(std::unique_ptr<Program> loaded, Options options)
-      : program(std::move(loaded)), engine(std::move(options)) {}
+      : program(std::move(loaded)), engine(std::move(options)) {
+    move_to_device(program->self());
+  }
   // The compiler's thread refers to the functions.
   ~State() { engine.compiler.stop(); }
 
@@ -84,10 +100,25 @@ struct Module::State {
   Function& compile(std::string_view name) {
     const std::lock_guard lock(compiling);
     if (Function* function = find(name)) return *function;
-    auto function = std::make_unique<Function>(program->compile(name), engine);
+    const DeviceScope scope(engine.options.device);
+    Method method = program->compile(name);
+    move_constants_to_device(method);
+    auto function = std::make_unique<Function>(std::move(method), engine);
     methods.push_back({std::string(name), std::move(function), latest});
     latest = &methods.back();
     return *methods.back().function;
+  }
+
+  void move_to_device(const Value& value) const {
+    if (engine.backend.stream != nullptr) move_tensors(value, engine.backend.stream);
+  }
+
+  void move_constants_to_device(const Method& method) const {
+    for (const Parameter& parameter : method.signature.arguments)
+      move_to_device(parameter.default_value.value_or(Value()));
+    for_each_within(method.graph->body(), [&](const Node* node) {
+      if (node->is(NodeKind::constant)) move_to_device(node->get<Value>());
+    });
   }
 
   std::unique_ptr<Program> program;
@@ -120,11 +151,24 @@ Value Module::call(std::string_view name, std::vector<Value> arguments, CallStat
   call_stats = {};
 
   Function& function = method(name);
+  Engine& engine = state_->engine;
+  if (cuda::Gpu::is_open()) check_devices(name, arguments, engine.backend.stream);
   CallArguments all;
   if (const Value& self = state_->program->self(); !self.is_none()) all.push_back(self);
   append_arguments(name, function.signature(), arguments, all);
-  const ThreadPool::Scope scope(&state_->engine.pool);
-  return function.call({all.data(), all.size()}, call_stats);
+  const ThreadPool::Scope scope(&engine.pool);
+  if (engine.gpu_operators == nullptr)
+    return function.call({all.data(), all.size()}, call_stats, nullptr);
+  GpuCall gpu(*engine.gpu_operators, call_stats);
+  return gpu.complete([&] { return function.call({all.data(), all.size()}, call_stats, &gpu); });
+}
+
+void Module::move_to_device(const Value& value) {
+  move_tensors(value, state_->engine.backend.stream);
+}
+
+void Module::synchronize() {
+  if (cuda::Stream* stream = state_->engine.backend.stream) stream->synchronize();
 }
 
 CompilerStats Module::compiler_stats() const { return state_->engine.compiler.stats(); }

@@ -29,8 +29,14 @@ class Module {
   const Schema& signature(std::string_view name);
 
   /// Fills in defaults and checks the arguments' types. A failure is an `Error` with a traceback,
-  /// and leaves `stats` telling of the call up to there.
+  /// and leaves `stats` telling of the call up to there. The arguments' tensors must be on the
+  /// module's device. On a GPU, the results are ready once the stream has done its work so far.
   Value call(std::string_view name, std::vector<Value> arguments, CallStats* stats = nullptr);
+
+  /// Moves the storage of each tensor in the value, so that views stay views.
+  void move_to_device(const Value& value);
+  /// Waits for the GPU, if the module is on one.
+  void synchronize();
 
   CompilerStats compiler_stats() const;
   void wait_for_compiler();

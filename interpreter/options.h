@@ -2,8 +2,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "runtime/tensor.h"
 
 namespace relight {
 
@@ -23,6 +28,11 @@ struct Options {
   int64_t fail_guard_every = 0;
   /// The threads that a kernel may use, the caller's included. 0 for one for each core.
   int threads = 0;
+  /// Where the model's tensors are, and those of its calls.
+  Device device = Device::cpu;
+  /// The host's `CUstream`, in the first device's primary context, for all work on the GPU. It must
+  /// outlive the tensors. Without one, relight uses a stream of its own.
+  std::optional<void*> cuda_stream;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
   /// Whether the graph and the alias database are checked after each pass.
@@ -41,12 +51,14 @@ struct CallStats {
   int64_t kernels = 0;
   /// Tensor operators run one at a time in either tier, without views and queries.
   int64_t interpreted_ops = 0;
+  /// How often each operator without a GPU kernel ran on the host instead.
+  std::map<std::string_view, int64_t> round_trips;
 };
 
 struct CompilerStats {
   /// Optimized versions built, those of continuations included.
   int64_t compilations = 0;
-  /// Why the latest one that failed in the background did. Its code is interpreted from then on.
+  /// Why the latest one that failed did. Its code is interpreted from then on.
   std::string failure;
   /// Whether one is queued or under way.
   bool is_busy = false;

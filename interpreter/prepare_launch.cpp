@@ -38,8 +38,8 @@ class CompiledGroup::Preparation {
     return {operand(region.input), LayoutFormula(region.layout)};
   }
 
-  CompiledLaunch launch(const Launch& source, KernelFunction function) const {
-    CompiledLaunch compiled{.function = function,
+  CompiledLaunch launch(const Launch& source, CompiledKernel kernel) const {
+    CompiledLaunch compiled{.kernel = kernel,
                             .extent = SizeFormula(source.outer_extent),
                             .work = SizeFormula(source.work),
                             .alignment = source.kernel.axes.size() == 1 ? range_alignment : 1};
@@ -89,8 +89,9 @@ class CompiledGroup::Preparation {
 };
 
 CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
-                             const KernelCompiler& compile_kernel)
-    : constants_(group.plan.constants) {
+                             const Backend& backend)
+    : stream_(backend.stream), constants_(group.plan.constants) {
+  for (const Tensor& constant : constants_) constant.storage()->move_to(stream_);
   const GroupPlan& plan = group.plan;
   const Preparation preparation(group, buffers_);
   base_count_ = preparation.base_count();
@@ -99,7 +100,7 @@ CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::opt
     outputs_.push_back({LayoutFormula(plan.outputs[index]), swaps[index]});
   }
   for (const Launch& launch : plan.launches) {
-    launches_.push_back(preparation.launch(launch, compile_kernel(launch.kernel)));
+    launches_.push_back(preparation.launch(launch, backend.compile(launch.kernel)));
   }
   for (const uint32_t input : plan.written) {
     if (!group.input_buffers[input]) written_.push_back(preparation.operand(input));

@@ -10,12 +10,6 @@ namespace {
 
 constexpr size_t shared_capacity = size_t{256} << 20;
 
-/// Rounds up to one of eight sizes for each power of two, so that similar requests share buffers.
-size_t size_class(size_t bytes) {
-  const size_t step = std::bit_floor(bytes) / 8;
-  return (bytes + step - 1) / step * step;
-}
-
 constexpr std::align_val_t aligned{CachingAllocator::alignment};
 
 void* allocate_from_system(size_t bytes) {
@@ -30,6 +24,11 @@ void free_to_system(void* buffer, size_t bytes) {
 }
 
 }  // namespace
+
+size_t size_class(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 8;
+  return (bytes + step - 1) / step * step;
+}
 
 CachingAllocator& CachingAllocator::shared() {
   // Never destroyed: a host may hold tensors in static variables.

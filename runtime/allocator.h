@@ -7,6 +7,10 @@
 
 namespace relight {
 
+/// Rounds up to one of eight sizes for each power of two, so that similar requests share buffers.
+/// `bytes` is at least 8.
+size_t size_class(size_t bytes);
+
 /// Keeps freed buffers for reuse. The C library gives large ones back to the kernel, and faulting
 /// their pages in again costs many times what a fused kernel does.
 class CachingAllocator {

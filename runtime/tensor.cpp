@@ -62,7 +62,9 @@ Tensor::Tensor(Ref<Storage> storage, Layout layout) {
   body_ = make_ref<Body>(std::move(storage), layout);
 }
 
-Tensor Tensor::empty(Layout layout) { return empty(layout, storage_size(layout)); }
+Tensor Tensor::empty(Layout layout, cuda::Stream* stream) {
+  return empty(layout, storage_size(layout), stream);
+}
 
 Tensor Tensor::view(Layout view_layout) const {
   check_within(*storage(), view_layout);
@@ -70,13 +72,15 @@ Tensor Tensor::view(Layout view_layout) const {
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
-Tensor Tensor::empty(DType dtype, Sizes sizes) {
-  return empty(contiguous_layout(dtype, std::move(sizes)));
+Tensor Tensor::empty(DType dtype, Sizes sizes, cuda::Stream* stream) {
+  return empty(contiguous_layout(dtype, std::move(sizes)), stream);
 }
 
-Tensor Tensor::empty(const Layout& layout, size_t size) {
-  return Tensor(make_ref<Body>(make_ref<Storage>(size), layout));
+Tensor Tensor::empty(const Layout& layout, size_t size, cuda::Stream* stream) {
+  return Tensor(make_ref<Body>(make_ref<Storage>(size, stream), layout));
 }
+
+void Tensor::fail_on_gpu() { throw std::logic_error("the host cannot read a tensor on a GPU"); }
 
 Tensor Tensor::relative_view(const Layout& view_layout) const {
   Ref<Body> body = make_ref<Body>(storage(), view_layout);

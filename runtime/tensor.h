@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/buffer.h"
 #include "runtime/constancy.h"
 #include "runtime/ref.h"
 #include "runtime/shape/layout.h"
-#include "runtime/thread_cache.h"
 
 namespace relight {
 
@@ -16,11 +16,15 @@ enum class Device : uint8_t { cpu, cuda };
 class Storage : public RefCounted {
  public:
   /// The contents are undefined.
-  explicit Storage(size_t size) : bytes_(size) {}
+  explicit Storage(size_t size, cuda::Stream* stream = nullptr) : bytes_(size, stream) {}
 
   std::byte* data() const { return bytes_.data(); }
   size_t size() const { return bytes_.size(); }
   Constancy& constancy() const { return constancy_; }
+
+  /// The stream on whose GPU the bytes are, or null for the host.
+  cuda::Stream* stream() const { return bytes_.stream(); }
+  void move_to(cuda::Stream* stream) { bytes_.move_to(stream); }
 
  private:
   mutable Constancy constancy_;
@@ -38,10 +42,10 @@ class Tensor {
   Tensor(Ref<Storage> storage, Layout layout);
 
   /// A fresh tensor with undefined elements. `layout` is dense and has no offset.
-  static Tensor empty(Layout layout);
-  static Tensor empty(DType dtype, Sizes sizes);
+  static Tensor empty(Layout layout, cuda::Stream* stream = nullptr);
+  static Tensor empty(DType dtype, Sizes sizes, cuda::Stream* stream = nullptr);
   /// For a caller that knows the layout's `storage_size` already.
-  static Tensor empty(const Layout& layout, size_t size);
+  static Tensor empty(const Layout& layout, size_t size, cuda::Stream* stream);
 
   const Layout& layout() const { return body_->layout; }
   DType dtype() const { return layout().dtype; }
@@ -50,11 +54,16 @@ class Tensor {
   const Sizes& strides() const { return layout().strides; }
   int64_t numel() const { return element_count(sizes()); }
   const Ref<Storage>& storage() const { return body_->storage; }
+  cuda::Stream* stream() const { return storage()->stream(); }
 
   /// The first element.
   std::byte* bytes() const { return storage()->data() + layout().offset * item_size(dtype()); }
+  /// Likewise, for the host to read or write.
   template <class T>
   T* data() const {
+    if (stream() != nullptr) [[unlikely]] {
+      fail_on_gpu();
+    }
     return reinterpret_cast<T*>(bytes());
   }
 
@@ -78,6 +87,8 @@ class Tensor {
     Ref<Storage> storage;
     Layout layout;
   };
+
+  [[noreturn]] static void fail_on_gpu();
 
   explicit Tensor(Ref<Body> body) : body_(std::move(body)) {}
 

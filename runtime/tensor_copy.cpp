@@ -4,6 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "runtime/cuda/scope.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
 #include "runtime/tensor_walk.h"
 
@@ -112,7 +114,7 @@ void copy_tiles(const Tensor& to, const Tensor& from) {
 }
 
 Tensor copy_with_layout(const Tensor& tensor, Layout layout) {
-  Tensor copy = Tensor::empty(std::move(layout));
+  Tensor copy = Tensor::empty(std::move(layout), tensor.stream());
   copy_elements(copy, tensor);
   return copy;
 }
@@ -120,6 +122,10 @@ Tensor copy_with_layout(const Tensor& tensor, Layout layout) {
 }  // namespace
 
 void copy_elements(const Tensor& to, const Tensor& from) {
+  if (to.stream() != nullptr) {
+    GpuScope::call("aten::copy_", {to, from, false});
+    return;
+  }
   if (to.storage() != from.storage() && is_tiling(to.layout(), from.layout())) {
     return copy_tiles(to, from);
   }
@@ -159,7 +165,7 @@ Value item(const Tensor& tensor) {
   check(tensor.numel() == 1, "a Tensor with {} elements cannot be converted to Scalar",
         tensor.numel());
   return visit_dtype(tensor.dtype(), [&]<class T>() -> Value {
-    const T element = *tensor.data<T>();
+    const T element = tensor.stream() == nullptr ? *tensor.data<T>() : *to_host(tensor).data<T>();
     if constexpr (std::is_same_v<T, bool>) {
       return element;
     } else {
@@ -181,7 +187,10 @@ Tensor number_tensor(const Value& number) {
 }
 
 void fill_with_number(const Tensor& tensor, const Value& number) {
-  copy_elements(tensor, converted(number_tensor(number), tensor.dtype()));
+  copy_elements(
+      tensor, tensor.stream() == nullptr
+                  ? converted(number_tensor(number), tensor.dtype())
+                  : GpuScope::call("relight::scalar_tensor", {number, tensor.dtype()}).as_tensor());
 }
 
 }  // namespace relight

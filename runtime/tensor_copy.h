@@ -1,5 +1,7 @@
 #pragma once
 
+// These work on a GPU too, and leave their results beside their operands.
+
 #include "runtime/value.h"
 
 namespace relight {
@@ -20,7 +22,7 @@ Tensor converted(const Tensor& tensor, DType dtype);
 /// The only element, as a bool, an int or a float. Fails on any other number of elements.
 Value item(const Tensor& tensor);
 
-/// A tensor of rank 0 that holds a bool, an int or a float in its `number_dtype`.
+/// A tensor of rank 0 on the host that holds a bool, an int or a float in its `number_dtype`.
 Tensor number_tensor(const Value& number);
 
 /// Writes a bool, an int or a float, converted, over every element.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "runtime/allocator.h"
 #include "runtime/ref.h"

@@ -5,7 +5,6 @@
 // system call. What a thread has no room for goes to the shared `CachingAllocator`.
 
 #include <cstddef>
-#include <utility>
 
 namespace relight {
 
@@ -18,30 +17,5 @@ void free_block(void* block, size_t bytes) noexcept;
 
 /// What the calling thread keeps at present.
 size_t thread_cache_bytes();
-
-/// Owns a block.
-class Buffer {
- public:
-  Buffer() = default;
-  explicit Buffer(size_t size)
-      : data_(static_cast<std::byte*>(allocate_block(size))), size_(size) {}
-  Buffer(Buffer&& other) noexcept
-      : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
-  Buffer& operator=(Buffer other) noexcept {
-    std::swap(data_, other.data_);
-    std::swap(size_, other.size_);
-    return *this;
-  }
-  ~Buffer() {
-    if (data_ != nullptr) free_block(data_, size_);
-  }
-
-  std::byte* data() const { return data_; }
-  size_t size() const { return size_; }
-
- private:
-  std::byte* data_ = nullptr;
-  size_t size_ = 0;
-};
 
 }  // namespace relight

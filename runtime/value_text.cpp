@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "runtime/containers.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/element.h"
 
 namespace relight {
@@ -94,6 +95,7 @@ std::string to_literal(const Value& value) {
 }
 
 std::vector<Value> tensor_elements(const Tensor& tensor) {
+  if (tensor.stream() != nullptr) return tensor_elements(to_host(tensor));
   std::vector<Value> elements;
   visit_dtype(tensor.dtype(), [&]<class T>() {
     using Number = std::conditional_t<std::is_integral_v<T>, int64_t, double>;

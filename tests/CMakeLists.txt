@@ -3,20 +3,29 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # One program for each folder. Tests of any layer may run script, so each links them all.
-foreach(folder runtime ops frontend compiler codegen interpreter tools)
+foreach(folder runtime ops frontend compiler codegen interpreter tools gpu)
   relight_sources(sources ${folder})
-  if(NOT sources)
-    continue()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE
     relight_interpreter relight_codegen GTest::gmock_main rapidcheck nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(${folder}_tests PRIVATE -O0)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}/)
 endforeach()
 
-add_dependencies(tools_tests relight)
+# These files of other folders run a second time, on the GPU.
+function(share_with_gpu_tests folder)
+  list(JOIN ARGN "|" names)
+  target_sources(gpu_tests PRIVATE
+    "$<FILTER:$<TARGET_OBJECTS:${folder}_tests>,INCLUDE,/(${names})[.]cpp>")
+endfunction()
+share_with_gpu_tests(codegen
+  comparison draft kernels runner loops_test primitives_test random_loops_test)
+share_with_gpu_tests(interpreter fusion_test random_program random_program_test)
+share_with_gpu_tests(ops random_calls)
+add_dependencies(gpu_tests fake_cuda fake_cublas)
+
+add_dependencies(tools_tests relight fake_cuda fake_cublas)
 target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:relight>")
 
 add_subdirectory(fake_cuda)

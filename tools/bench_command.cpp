@@ -60,6 +60,9 @@ class Benchmark {
   Benchmark(const CommonOptions& common, std::vector<Call> calls)
       : common_(common), calls_(std::move(calls)), module_(common.model, common.engine) {
     module_.method(common.method);
+    for (const Call& arguments : calls_) {
+      for (const Value& argument : arguments) module_.move_to_device(argument);
+    }
   }
 
   /// Fails where a call does.
@@ -93,6 +96,7 @@ class Benchmark {
       // The first call pays for compiling the method's source.
       const Clock::time_point start = is_first ? loaded_ : Clock::now();
       module_.call(common_.method, arguments);
+      module_.synchronize();
       const double seconds = seconds_since(start);
       if (is_first) report_.first_call_seconds = seconds;
       report_.worst_call_seconds = std::max(report_.worst_call_seconds, seconds);
@@ -119,6 +123,7 @@ class Benchmark {
     }
     const Clock::time_point start = Clock::now();
     for (Call& arguments : batch) module_.call(common_.method, std::move(arguments));
+    module_.synchronize();
     return std::max(seconds_since(start), 1e-9);
   }
 

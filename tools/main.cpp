@@ -52,8 +52,8 @@ void add_engine_options(CLI::App& command, Options& engine) {
   static const std::map<std::string, JitMode> jit_modes = {
       {"off", JitMode::off}, {"background", JitMode::background}, {"blocking", JitMode::blocking}};
   const auto set_jit = [&](const std::string& mode) { engine.jit = jit_modes.at(mode); };
-  const auto set_device = [](const std::string& device) {
-    check(device == "cpu", "--device cuda: relight cannot launch CUDA kernels yet");
+  const auto set_device = [&](const std::string& name) {
+    engine.device = name == "cuda" ? Device::cuda : Device::cpu;
   };
 
   command.option_defaults()->group("Engine");

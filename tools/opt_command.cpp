@@ -15,7 +15,9 @@ namespace {
 constexpr std::string_view before_any_pass = "baseline";
 constexpr std::string_view after_each_pass = "each";
 
+/// The profile is the same on any device, so code for a GPU can be shown without one.
 Options profiling_only(Options engine) {
+  engine.device = Device::cpu;
   engine.jit = JitMode::blocking;
   engine.hot_after = engine.hot_loop_after = std::numeric_limits<int64_t>::max();
   return engine;
@@ -33,8 +35,9 @@ void record_profile(Module& module, const CommonOptions& common, ExitStatus& sta
   }
 }
 
-std::vector<std::string> chosen_passes(const OptOptions& options) {
-  std::vector<std::string> passes = options.passes.empty() ? pipeline_passes() : options.passes;
+std::vector<std::string> chosen_passes(const OptOptions& options, Device device) {
+  std::vector<std::string> passes =
+      options.passes.empty() ? pipeline_passes(device) : options.passes;
   if (options.after == before_any_pass) return {};
   if (options.after.empty() || options.after == after_each_pass) return passes;
   const auto last = std::ranges::find(passes, options.after);
@@ -47,11 +50,11 @@ std::vector<std::string> chosen_passes(const OptOptions& options) {
   return passes;
 }
 
-std::vector<Kernel> distinct_kernels(const Graph& graph) {
+std::vector<Kernel> distinct_kernels(const Graph& graph, Device device) {
   std::vector<Kernel> kernels;
   for (const Node* node : graph.body()->nodes_recursively()) {
     if (!node->is(NodeKind::fusion_group)) continue;
-    for (Launch& launch : plan_group(node).launches) {
+    for (Launch& launch : plan_group(node, device).launches) {
       if (std::ranges::count(kernels, launch.kernel) == 0)
         kernels.push_back(std::move(launch.kernel));
     }
@@ -59,16 +62,17 @@ std::vector<Kernel> distinct_kernels(const Graph& graph) {
   return kernels;
 }
 
-std::string bytecode_text(const Graph& graph, bool is_baseline) {
+std::string bytecode_text(const Graph& graph, bool is_baseline, Device device) {
   if (is_baseline) return print_bytecode(compile_baseline(graph, true));
   const auto is_unbound = [](const Node* node) { return node->is(NodeKind::guard); };
   check(std::ranges::none_of(graph.body()->nodes_recursively(), is_unbound),
         "a graph has no bytecode until bind_guards has run");
-  return print_bytecode(compile_optimized(graph, [](const Kernel&) { return nullptr; }));
+  return print_bytecode(compile_optimized(
+      graph, {.device = device, .compile = [](const Kernel&) { return CompiledKernel(); }}));
 }
 
-std::string kernels_text(const Graph& graph, const OptOptions& options) {
-  const std::vector<Kernel> kernels = distinct_kernels(graph);
+std::string kernels_text(const Graph& graph, const OptOptions& options, Device device) {
+  const std::vector<Kernel> kernels = distinct_kernels(graph, device);
   check(!kernels.empty(), "there are no kernels: fusion needs the shapes from at least one call");
   if (options.emit == Emit::ptx) return emit_ptx(kernels, options.compute_capability);
   CpuCompiler compiler;
@@ -85,9 +89,12 @@ std::string kernels_text(const Graph& graph, const OptOptions& options) {
 }  // namespace
 
 ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
-  const std::vector<std::string> passes = chosen_passes(options);
+  const Device device = options.emit == Emit::ptx ? Device::cuda : common.engine.device;
+  const std::vector<std::string> passes = chosen_passes(options, device);
   const bool prints_each = options.after == after_each_pass;
   check(!prints_each || options.emit == Emit::graph, "--after each only prints graphs");
+  check(device == Device::cpu || (options.emit != Emit::llvm && options.emit != Emit::assembly),
+        "--emit llvm and --emit asm show code for the CPU; for a GPU there is --emit ptx");
 
   Module module(common.model, profiling_only(common.engine));
   Function& function = module.method(common.method);
@@ -104,9 +111,9 @@ ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
   if (!passes.empty()) run_passes(*graph, passes, pipeline);
 
   if (options.emit == Emit::bytecode) {
-    fmt::print("{}", bytecode_text(*graph, passes.empty()));
+    fmt::print("{}", bytecode_text(*graph, passes.empty(), device));
   } else if (options.emit != Emit::graph) {
-    fmt::print("{}", kernels_text(*graph, options));
+    fmt::print("{}", kernels_text(*graph, options, device));
   } else if (!prints_each) {
     fmt::print("{}", print_graph(*graph));
   }

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "compiler/frontend/archive/saved_value.h"
+#include "runtime/containers.h"
 #include "runtime/error.h"
 #include "tools/display.h"
 #include "tools/json.h"
@@ -32,10 +33,14 @@ Outcome make_call(Module& module, std::string_view method, const Call& arguments
 }
 
 Value stats_record(const Outcome& outcome) {
+  const Ref<Dict> round_trips = make_ref<Dict>();
+  for (const auto& [name, count] : outcome.stats.round_trips)
+    round_trips->set(std::string(name), count);
   return record({{"optimized", outcome.stats.optimized},
                  {"bailouts", outcome.stats.bailouts},
                  {"kernels", outcome.stats.kernels},
                  {"interpreted_ops", outcome.stats.interpreted_ops},
+                 {"round_trips", round_trips},
                  {"error", outcome.error ? Value(*outcome.error) : Value()}});
 }
 
@@ -43,6 +48,8 @@ void print_stats(int64_t number, const CallStats& stats, int64_t compilations) {
   fmt::print("call {}: {}, kernels {}, interpreted operators {}, bailouts {}, compilations {}\n",
              number, stats.optimized ? "optimized" : "interpreted", stats.kernels,
              stats.interpreted_ops, stats.bailouts, compilations);
+  for (const auto& [name, count] : stats.round_trips)
+    fmt::print("  on the host: {} x {}\n", count, name);
 }
 
 void print_failure(int64_t number, std::string_view message) {
@@ -79,6 +86,7 @@ ExitStatus run_command(const CommonOptions& common, const RunOptions& options) {
   std::vector<Value> stats;
   int64_t number = 0;
   for (const Call& arguments : prepare_calls(common)) {
+    for (const Value& argument : arguments) module.move_to_device(argument);
     for (int64_t repetition = 0; repetition < options.repeat; ++repetition) {
       const Outcome outcome = make_call(module, common.method, arguments);
       ++number;

@@ -1,6 +1,7 @@
 #include "tools/snapshot.h"
 
 #include "runtime/containers.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
 #include "runtime/tensor_copy.h"
 #include "tools/json.h"
@@ -38,7 +39,7 @@ Value copy(const Value& value, int depth) {
   check(depth < deepest_nesting, "the result contains itself, or is nested too deeply");
   switch (value.tag()) {
     case Value::Tag::tensor:
-      return clone(value.as_tensor());
+      return clone(to_host(value.as_tensor()));
     case Value::Tag::string:
       return valid_utf8(value.as_string());
     case Value::Tag::tuple:

@@ -6,8 +6,8 @@
 
 #include <llvm/IR/Module.h>
 
+#include "compiler/cpu/action_emitter.h"
 #include "compiler/cpu/vector_widths.h"
-#include "compiler/llvm/action_emitter.h"
 #include "runtime/formula/math_library.h"
 #include "runtime/host_vectors.h"
 

@@ -33,4 +33,8 @@ std::string Location::traceback() const {
   return caller ? own + "\n" + caller->traceback() : own;
 }
 
+std::string traceback_suffix(const LocationPtr& location) {
+  return location ? "\n" + location->traceback() : "";
+}
+
 }  // namespace relight

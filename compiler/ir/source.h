@@ -25,4 +25,7 @@ struct Location {
 
 using LocationPtr = std::shared_ptr<const Location>;
 
+/// What follows the message of an error there: nothing for a null location.
+std::string traceback_suffix(const LocationPtr& location);
+
 }  // namespace relight

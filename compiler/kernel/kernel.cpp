@@ -41,6 +41,8 @@ std::string print_heading(const Kernel& kernel) {
       fmt::format("kernel over {} with {} slots", print_indices(kernel.axes), kernel.slot_count);
   if (kernel.vectorizes_loops) text += ", vectorizing loops";
   if (kernel.lanes != 0) text += fmt::format(", in {} lanes", kernel.lanes);
+  if (kernel.team != 1) text += fmt::format(", in teams of {}", kernel.team);
+  if (kernel.splits_loops) text += ", splitting loops";
   for (size_t number = 0; const Loop& loop : kernel.loops) {
     text += fmt::format("\nloop {} over {}", number++, print_indices(loop.extents));
   }
@@ -90,6 +92,15 @@ std::string_view describe_step(const Kernel& kernel, const Step& step) {
 }
 
 }  // namespace
+
+std::span<const Index> extents_in(const Kernel& kernel, std::optional<uint32_t> loop) {
+  return loop ? kernel.loops[*loop].extents : kernel.axes;
+}
+
+std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> loop) {
+  if (access.is_number || (loop && loop != access.loop)) return {};
+  return loop ? access.loop_strides : access.strides;
+}
 
 std::string print_kernel(const Kernel& kernel) {
   return print_heading(kernel) + print_accesses("input", kernel.inputs) + print_reductions(kernel) +

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -96,9 +97,24 @@ struct Kernel {
   bool vectorizes_loops = false;
   /// The vectors' width, or 0 to leave it to the back end. It need not be a power of two.
   uint32_t lanes = 0;
+  /// On a GPU, the threads that share the loops of each point: a power of two up to `warp_threads`,
+  /// or `block_threads`. With more than one, only an access in a loop may be in place.
+  uint32_t team = 1;
+  /// On a GPU, whether several teams share them. Likewise.
+  bool splits_loops = false;
 
   bool operator==(const Kernel&) const = default;
 };
+
+inline constexpr uint32_t warp_threads = 32;
+inline constexpr uint32_t block_threads = 256;
+/// In bytes.
+inline constexpr int64_t widest_gpu_access = 16;
+
+/// The extents of a loop, or else of the axes, and an access's strides for them. It has none for a
+/// loop that it is not in.
+std::span<const Index> extents_in(const Kernel& kernel, std::optional<uint32_t> loop);
+std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> loop);
 
 /// Runs the points whose index on the outermost axis lies in `[begin, end)`. Where vectors lie
 /// along that axis, `begin` is a multiple of `range_alignment`, and so is `end` unless it is the

@@ -65,7 +65,7 @@ size_t nth_dim(Dims dims, size_t count) {
 
 class Planner {
  public:
-  explicit Planner(const Node* group) : members_(group->block()) {}
+  Planner(const Node* group, Device device) : members_(group->block()), device_(device) {}
 
   GroupPlan plan() {
     for (Var* result : members_->results()) add_output(result);
@@ -167,12 +167,14 @@ class Planner {
   }
 
   /// With its rows as the parallel dimensions. Tiny ones are unrolled, so that their reductions run
-  /// side by side and share what they load.
+  /// side by side and share what they load. A GPU has better use for the outer ones, as threads.
   Pieces by_rows(Piece piece) {
     piece.parallel &= rows_.rows(piece.value).value();
     Pieces copies = {piece};
     for (size_t dim = piece.extents.size(); dim-- > 0;) {
-      if (contains(piece.parallel, dim) && is_tiny(piece.extents[dim]) &&
+      if (!contains(piece.parallel, dim)) continue;
+      if (device_ == Device::cuda && !is_tiny(piece.extents[dim])) break;
+      if (is_tiny(piece.extents[dim]) &&
           std::ssize(copies) * piece.extents[dim].hint() <= most_copies) {
         copies = unroll_each(copies, [&](const Piece&) { return dim; });
       }
@@ -221,7 +223,7 @@ class Planner {
           element_count(nest.extents_of(nest.parallel)).hint() > most_copies * tiny_extent;
       if (has_tiny_axis) copies *= nest.extents[nest.parallel.back()].hint();
       if (!has_tiny_axis || copies > most_copies) {
-        schedule(std::move(nest), plan_);
+        schedule(std::move(nest), device_, plan_);
         return;
       }
       pieces = unroll_each(pieces, [&](const Piece& piece) {
@@ -231,6 +233,7 @@ class Planner {
   }
 
   const Block* members_;
+  Device device_;
   RowFinder rows_{[this](const Var* var) { return is_member(var); }};
   Pieces pieces_;
   std::vector<Pieces> nests_;
@@ -239,6 +242,6 @@ class Planner {
 
 }  // namespace
 
-GroupPlan plan_group(const Node* group) { return Planner(group).plan(); }
+GroupPlan plan_group(const Node* group, Device device) { return Planner(group, device).plan(); }
 
 }  // namespace relight

@@ -56,7 +56,7 @@ struct GroupPlan {
   std::vector<std::pair<Region, Region>> disjoint;
 };
 
-/// Lowers a fusion group to kernels. The plan holds for any device.
-GroupPlan plan_group(const Node* group);
+/// Lowers a fusion group to kernels.
+GroupPlan plan_group(const Node* group, Device device);
 
 }  // namespace relight

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/kernel/gpu_mapping.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
@@ -164,7 +166,8 @@ class LaunchBuilder {
 
 class Scheduler {
  public:
-  Scheduler(Nest nest, GroupPlan& plan) : nest_(std::move(nest)), plan_(plan) {}
+  Scheduler(Nest nest, Device device, GroupPlan& plan)
+      : nest_(std::move(nest)), device_(device), plan_(plan) {}
 
   void run() {
     if (nest_.parallel.empty()) nest_.parallel.push_back(nest_.add_axis(1));
@@ -175,7 +178,7 @@ class Scheduler {
       vectorizes_loops_ = true;
     }
     const auto is_dot = [](const Reduction& reduction) { return reduction.factor.has_value(); };
-    if (!vectorizes_loops_ && !nest_.reductions.empty() &&
+    if (device_ == Device::cpu && !vectorizes_loops_ && !nest_.reductions.empty() &&
         std::ranges::all_of(nest_.reductions, is_dot) &&
         nest_.extents[nest_.parallel.back()].is_constant()) {
       tile();
@@ -226,9 +229,10 @@ class Scheduler {
     std::optional<size_t> best;
     double least = cost([&](const NestAccess& access) { return nest_.loops[*access.loop].back(); });
     for (const size_t axis : nest_.parallel) {
-      // Along the columns of packed weights, no sum needs to be combined across lanes.
+      // Along the columns of packed weights, no sum needs to be combined across lanes. A GPU has
+      // threads to spare for that.
       const double along = cost([&](const NestAccess&) { return axis; });
-      if (along < least || (along == least && weighs(axis)))
+      if (along < least || (along == least && device_ == Device::cpu && weighs(axis)))
         std::tie(best, least) = std::pair(axis, along);
     }
     return best;
@@ -276,7 +280,12 @@ class Scheduler {
         repack(load);
       }
     }
-    plan_.launches.push_back(LaunchBuilder(nest_).build(vectorizes_loops_, lanes));
+    add(LaunchBuilder(nest_).build(vectorizes_loops_, lanes));
+  }
+
+  void add(Launch launch) {
+    if (device_ == Device::cuda) map_to_gpu(launch);
+    plan_.launches.push_back(std::move(launch));
   }
 
   Axes in_traversal_order(const NestAccess& load) const {
@@ -307,7 +316,7 @@ class Scheduler {
       read.strides.push_back(load.position.step(axis).hint());
     }
     redirect(load, SlotSource::Kind::constant_address, plan_.constants.size(), axes);
-    plan_.constants.push_back(contiguous(constant.view(read)));
+    plan_.constants.push_back(contiguous(to_host(constant.view(read))));
   }
 
   bool is_worth_repacking(const NestAccess& load) const {
@@ -332,10 +341,11 @@ class Scheduler {
     copy.stores = {load};
     copy.loads.front().loop = copy.stores.front().loop = std::nullopt;
     plan_.scratch.push_back({load.dtype, {element_count(nest_.extents_of(axes))}, {1}});
-    plan_.launches.push_back(LaunchBuilder(copy).build(false, 0));
+    add(LaunchBuilder(copy).build(false, 0));
   }
 
   Nest nest_;
+  Device device_;
   GroupPlan& plan_;
   bool vectorizes_loops_ = false;
 };
@@ -347,6 +357,8 @@ void order_axes(Nest& nest) {
   for (Axes& loop : nest.loops) order_and_merge(nest, loop);
 }
 
-void schedule(Nest nest, GroupPlan& plan) { Scheduler(std::move(nest), plan).run(); }
+void schedule(Nest nest, Device device, GroupPlan& plan) {
+  Scheduler(std::move(nest), device, plan).run();
+}
 
 }  // namespace relight

@@ -9,8 +9,8 @@ namespace relight {
 void order_axes(Nest& nest);
 
 /// Adds the launches for a nest with ordered axes to the plan. Picks the axis for vectors, tiles
-/// dot products for the registers, packs constants in the order in which they are read, and copies
-/// small strided inputs that are read many times to contiguous scratch first.
-void schedule(Nest nest, GroupPlan& plan);
+/// dot products for the host's registers, packs constants in the order in which they are read, and
+/// copies small strided inputs that are read many times to contiguous scratch first.
+void schedule(Nest nest, Device device, GroupPlan& plan);
 
 }  // namespace relight

@@ -2,18 +2,12 @@
 
 #include <utility>
 
-#include <llvm/ADT/STLExtras.h>
-
 #include "compiler/llvm/placement.h"
 
 namespace relight {
 namespace {
 
 constexpr Index dense = {1};
-
-auto accesses_of(const Kernel& kernel) {
-  return llvm::concat<const Access>(kernel.inputs, kernel.outputs);
-}
 
 }  // namespace
 

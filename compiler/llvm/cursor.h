@@ -5,10 +5,17 @@
 #include <optional>
 #include <vector>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "compiler/llvm/emitter.h"
 #include "compiler/llvm/strip.h"
 
 namespace relight {
+
+/// The inputs, and then the outputs.
+inline auto accesses_of(const Kernel& kernel) {
+  return llvm::concat<const Access>(kernel.inputs, kernel.outputs);
+}
 
 /// Where emitted code stands in a kernel's axes and loops, and the values that it has there. The
 /// body of a loop works on a copy, so that what it computes stays inside.
@@ -25,6 +32,8 @@ class Cursor {
   const std::optional<Strip>& strip() const { return strip_; }
   /// A vector if the step varies along the strip, and otherwise a scalar.
   llvm::Value* value(uint32_t step) const { return values_[step]; }
+  /// Of an input or, counting on, an output.
+  llvm::Value* address(size_t access) const { return addresses_[access]; }
   void set_total(uint32_t reduction, llvm::Value* total) { totals_[reduction] = total; }
 
   void compute(uint32_t step);

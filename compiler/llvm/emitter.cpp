@@ -27,6 +27,10 @@ llvm::Value* Emitter::widen(llvm::Value* value, int64_t lanes) {
   return CreateVectorSplat(lanes, value);
 }
 
+llvm::Value* Emitter::lane_of(llvm::Value* value, uint64_t lane) {
+  return value->getType()->isVectorTy() ? CreateExtractElement(value, lane) : value;
+}
+
 llvm::Value* Emitter::slice(llvm::Value* vector, int64_t first, int64_t lanes) {
   const int64_t present = llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
   if (first == 0 && lanes == present) return vector;
@@ -95,7 +99,7 @@ void Emitter::loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
   CreateCondBr(CreateICmpSLT(begin, end), head, after);
 
   SetInsertPoint(head);
-  llvm::PHINode* counter = CreatePHI(getInt64Ty(), 2, "i");
+  llvm::PHINode* counter = CreatePHI(begin->getType(), 2, "i");
   body(counter);
   llvm::Value* next = CreateNSWAdd(counter, step);
   counter->addIncoming(begin, before);

@@ -40,6 +40,8 @@ class Emitter : public llvm::IRBuilder<> {
   int64_t register_lanes(DType dtype) const;
   /// A vector as it is, or a scalar in each lane. That is hoisted as far as the scalar is.
   llvm::Value* widen(llvm::Value* value, int64_t lanes);
+  /// A scalar stands for every lane.
+  llvm::Value* lane_of(llvm::Value* value, uint64_t lane);
   /// The lanes from `first` on, with zeros for those that `vector` lacks.
   llvm::Value* slice(llvm::Value* vector, int64_t first, int64_t lanes);
 

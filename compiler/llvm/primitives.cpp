@@ -336,11 +336,21 @@ llvm::Value* Emitter::call_library(std::string_view name, llvm::ArrayRef<llvm::V
   return type->isVectorTy() ? call_for_each_lane(callee, operands) : CreateCall(callee, operands);
 }
 
-/// A loop over copies on the stack, which compiles much faster than a call for each lane.
+/// A loop over copies on the stack compiles much faster than a call for each lane. But a target
+/// without vector registers keeps each lane in a register anyway, and its stack is slow.
 llvm::Value* Emitter::call_for_each_lane(llvm::Function* callee,
                                          llvm::ArrayRef<llvm::Value*> operands) {
   auto* type = llvm::cast<llvm::FixedVectorType>(operands[0]->getType());
   llvm::Type* element = type->getElementType();
+  if (math_.register_bytes == 0) {
+    llvm::Value* results = llvm::PoisonValue::get(type);
+    for (uint64_t lane = 0; lane < type->getNumElements(); ++lane) {
+      llvm::SmallVector<llvm::Value*, 2> arguments;
+      for (llvm::Value* operand : operands) arguments.push_back(lane_of(operand, lane));
+      results = CreateInsertElement(results, CreateCall(callee, arguments), lane);
+    }
+    return results;
+  }
   llvm::SmallVector<llvm::Value*, 2> copies;
   for (llvm::Value* operand : operands) {
     copies.push_back(new_variable(type));

@@ -48,7 +48,7 @@ StripAccess::StripAccess(Emitter& emitter, const Strip& strip, DType dtype, llvm
       stride_(stride),
       offsets_(offsets),
       element_(emitter.stored_type(dtype)),
-      alignment_(element_alignment(dtype)) {}
+      alignment_(vector_alignment(dtype, strip.is_aligned && is_dense() ? strip.lanes : 1)) {}
 
 llvm::Value* StripAccess::load() {
   llvm::Type* type = llvm::FixedVectorType::get(element_, strip_.lanes);

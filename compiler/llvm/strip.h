@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "compiler/llvm/emitter.h"
@@ -14,9 +15,16 @@ struct Strip {
   /// The first `count` lanes have a point, unless a mask says which do.
   int64_t count;
   llvm::Value* mask = nullptr;
+  /// Whether each dense access starts at a multiple of its `vector_alignment`.
+  bool is_aligned = false;
 
   static Strip of(int64_t count);
 };
+
+/// The vector's size, up to that of a GPU's widest access.
+inline llvm::Align vector_alignment(DType dtype, int64_t lanes) {
+  return llvm::Align(std::min<int64_t>(item_size(dtype) * lanes, widest_gpu_access));
+}
 
 /// Covers `[begin, end)` of `extent`, and passes `body` the first point of each strip. Where the
 /// extent is constant, `begin` is a multiple of `tiling.lanes`, and so is `end` unless it is the

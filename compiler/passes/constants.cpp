@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/containers.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
 
 namespace relight {
@@ -31,7 +32,11 @@ bool may_build_much(const Operator& op, std::span<const Value> arguments) {
 std::optional<std::vector<Value>> try_call(const Operator& op, std::span<const Value> arguments) {
   if (may_build_much(op, arguments)) return std::nullopt;
   try {
-    const Value result = op.call(arguments);
+    std::vector<Value> readable(arguments.begin(), arguments.end());
+    if (op.form != Form::view && op.form != Form::query) {
+      for (Value& argument : readable) argument = to_host(argument);
+    }
+    const Value result = op.call(readable);
     const size_t count = op.schema.results.size();
     return count > 1 ? result.as_tuple() : std::vector(count, result);
   } catch (const Error&) {

@@ -8,8 +8,8 @@
 
 namespace relight {
 
-/// Runs an operator at compile time. Gives nothing where it fails, which it then does when it is
-/// reached, or where it might build something huge.
+/// Runs an operator at compile time, on the host. Gives nothing where it fails, which it then does
+/// when it is reached, or where it might build something huge.
 std::optional<std::vector<Value>> try_call(const Operator& op, std::span<const Value> arguments);
 
 /// A constant of the value's own type, or for a container the declared one. Its items would not

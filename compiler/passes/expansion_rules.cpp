@@ -99,7 +99,7 @@ Rewrite gather(std::string pattern, std::string replacement,
   return {.pattern = std::move(pattern),
           .replacement = std::move(replacement),
           .condition = std::move(condition),
-          .is_checked = true};
+          .keeps_failures = true};
 }
 
 /// `x[index]` with one tensor of integers.
@@ -111,9 +111,9 @@ Rewrite leading_index(std::string_view ir_item, std::string_view item) {
 def forward(x, indices: List[{}]):
     index = unchecked_cast(Tensor, indices[0])
     size = x.size(0)
+    ops.relight.check_indices(index, -size, size)
     wrapped = torch.where(index < 0, index + size, index)
-    y = ops.relight.pick(x.movedim(0, -1), wrapped.view(index.size() + [1] * (x.dim() - 1)))
-    return y, ops.relight.indices_within(index, -size, size))",
+    return ops.relight.pick(x.movedim(0, -1), wrapped.view(index.size() + [1] * (x.dim() - 1))))",
                   item),
       [](const Match& match) {
         const auto items = known_items(match["indices"], match["y"]->node(), match.aliases());
@@ -143,21 +143,24 @@ Rule expand_gathers() {
                   %y = aten::embedding(%x, %index, %padding, %scale, %sparse) return (%y))",
              R"(
 def forward(x, index, padding: int, scale: bool, sparse: bool):
-    return ops.relight.pick(x.t(), index.unsqueeze(-1)), ops.relight.indices_within(index, 0, x.size(0)))",
+    ops.relight.check_indices(index, 0, x.size(0))
+    return ops.relight.pick(x.t(), index.unsqueeze(-1)))",
              has_plain_index),
       gather("graph(%x, %dim : int, %index): %y = aten::index_select(%x, %dim, %index) return (%y)",
              R"(
 def forward(x, dim: int, index):
     at = dim % x.dim()
-    y = ops.relight.pick(x.unsqueeze(-1).transpose(at, -1), index.view([index.numel()] + [1] * (x.dim() - 1 - at)))
-    return y, ops.relight.indices_within(index, 0, x.size(at)))",
+    ops.relight.check_indices(index, 0, x.size(at))
+    column = index.view([index.numel()] + [1] * (x.dim() - 1 - at))
+    return ops.relight.pick(x.unsqueeze(-1).transpose(at, -1), column))",
              has_plain_index),
       gather(R"(graph(%x, %dim : int, %index, %sparse : bool):
                   %y = aten::gather(%x, %dim, %index, %sparse) return (%y))",
              R"(
 def forward(x, dim: int, index, sparse: bool):
     at = dim % x.dim()
-    return ops.relight.pick(x.unsqueeze(-1).transpose(at, -1), index), ops.relight.indices_within(index, 0, x.size(at)))",
+    ops.relight.check_indices(index, 0, x.size(at))
+    return ops.relight.pick(x.unsqueeze(-1).transpose(at, -1), index))",
              [](const Match& match) {
                if (!has_plain_index(match) ||
                    match.layout("index").rank() != match.layout("x").rank())

@@ -43,7 +43,7 @@ Rule stateless() {
 }
 
 /// In the order in which they look at a node.
-constexpr std::array<NamedRule, 17> rules = {{
+constexpr std::array<NamedRule, 18> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -60,6 +60,7 @@ constexpr std::array<NamedRule, 17> rules = {{
     {"batch_products", batch_products, Guards::made},
     {"expand_small_products", expand_small_products, Guards::made},
     {"expand_gathers", expand_gathers, Guards::made},
+    {"lower_for_gpu", lower_for_gpu, Guards::made},
     {"collapse_views", stateless<collapse_views>},
 }};
 
@@ -78,12 +79,13 @@ struct Pass {
   std::string_view name;
   Names rules;
   void (*run)(Editor&) = nullptr;
+  bool is_for_gpu = false;
 };
 
 constexpr std::string_view required_pass = "bind_guards";
 
-const std::vector<Pass>& pipeline() {
-  static const std::vector<Pass> passes = {
+std::vector<Pass> pipeline(Device device) {
+  std::vector<Pass> passes = {
       {"specialize", rules_through("eliminate_common_subexpressions")},
       {"remove_mutation", {}, remove_mutation},
       {"hoist_guards", {}, hoist_guards},
@@ -91,6 +93,7 @@ const std::vector<Pass>& pipeline() {
       // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
       {"rewrite", rules_through("batch_products")},
       {"expand", rules_through("expand_gathers")},
+      {.name = "expand_for_gpu", .rules = rules_through("lower_for_gpu"), .is_for_gpu = true},
       {required_pass, {}, bind_guards},
       {"lower_views", {"remove_dead_code", "collapse_views"}},
       {"remove_unused_symbols", {}, remove_unused_symbols},
@@ -98,6 +101,7 @@ const std::vector<Pass>& pipeline() {
       {"fuse", {}, fuse},
       {"clean_up", {"remove_dead_code"}},
   };
+  if (device == Device::cpu) std::erase_if(passes, std::mem_fn(&Pass::is_for_gpu));
   return passes;
 }
 
@@ -107,7 +111,7 @@ const NamedRule* find_rule(std::string_view name) {
 }
 
 void check_is_known(std::string_view name) {
-  std::vector<std::string> known = pipeline_passes();
+  std::vector<std::string> known = pipeline_passes(Device::cuda);
   std::ranges::move(rule_names(), std::back_inserter(known));
   if (std::ranges::count(known, name) == 0) {
     fail("there is no pass '{}'; there are {}", name, fmt::join(known, ", "));
@@ -158,16 +162,19 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
 
 }  // namespace
 
-void optimize(Graph& graph, const PipelineOptions& options) { run(graph, pipeline(), options); }
+void optimize(Graph& graph, const PipelineOptions& options) {
+  run(graph, pipeline(options.device), options);
+}
 
 void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {
+  const std::vector<Pass> all = pipeline(Device::cuda);
   std::vector<Pass> passes;
   bool follows_rule = false;
   for (const std::string& name : names) {
     check_is_known(name);
     const bool is_rule = find_rule(name) != nullptr;
     if (!is_rule) {
-      passes.push_back(*std::ranges::find(pipeline(), name, &Pass::name));
+      passes.push_back(*std::ranges::find(all, name, &Pass::name));
     } else if (follows_rule) {
       passes.back().rules.emplace_back(name);
     } else {
@@ -179,9 +186,9 @@ void run_passes(Graph& graph, std::span<const std::string> names, const Pipeline
   run(graph, passes, options);
 }
 
-std::vector<std::string> pipeline_passes() {
+std::vector<std::string> pipeline_passes(Device device) {
   std::vector<std::string> names;
-  for (const Pass& pass : pipeline()) names.emplace_back(pass.name);
+  for (const Pass& pass : pipeline(device)) names.emplace_back(pass.name);
   return names;
 }
 

@@ -11,6 +11,8 @@
 namespace relight {
 
 struct PipelineOptions {
+  /// Decides which passes `optimize` runs.
+  Device device = Device::cpu;
   /// Passes and rules to leave out. The result stays right without any of them.
   std::vector<std::string> disabled;
   /// Whether to check the graph and the alias database after each pass.
@@ -28,7 +30,7 @@ void run_passes(Graph& graph, std::span<const std::string> names,
                 const PipelineOptions& options = {});
 
 /// The passes of `optimize`, in their order.
-std::vector<std::string> pipeline_passes();
+std::vector<std::string> pipeline_passes(Device device = Device::cpu);
 /// The rules that some passes are made of.
 std::vector<std::string> rule_names();
 

@@ -25,8 +25,12 @@ Rule batch_products();
 /// weights.
 Rule expand_small_products();
 
-/// Expresses lookups by the one gather that fuses, behind a guard that the indices are in range.
-/// Where they are not, the interpreter raises the error.
+/// Expresses lookups by the one gather that fuses, which cannot fail, behind a check of the
+/// indices.
 Rule expand_gathers();
+
+/// Expresses convolutions and batch norms by products and kernels, which a GPU can run, and has a
+/// kernel find out whether an index is bad. Frees a linear layer's bias to fuse with what follows.
+Rule lower_for_gpu();
 
 }  // namespace relight

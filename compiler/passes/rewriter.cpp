@@ -25,7 +25,7 @@ struct ParsedRewrite {
         replacement_source{"replacement", rewrite.replacement},
         condition(rewrite.condition),
         admits(rewrite.admits),
-        is_checked(rewrite.is_checked) {
+        keeps_failures(rewrite.keeps_failures) {
     for (Node* node : pattern->body()->nodes()) {
       if (!node->is(NodeKind::constant)) nodes.push_back(node);
     }
@@ -44,7 +44,7 @@ struct ParsedRewrite {
   Source replacement_source;
   decltype(Rewrite::condition) condition;
   decltype(Rewrite::admits) admits;
-  bool is_checked;
+  bool keeps_failures;
 
  private:
   mutable std::once_flag compiled_;
@@ -82,7 +82,8 @@ class Matcher {
 
   bool is_replaceable(const Node* node) const {
     if (has_effect(node)) return false;
-    return rewrite_.is_checked ? node->output()->has_fact() && !node->is_blamed : !may_fail(node);
+    return rewrite_.keeps_failures ? std::ranges::all_of(node->outputs(), &Var::has_fact)
+                                   : !may_fail(node);
   }
 
   bool try_node(size_t index, Node* node) {
@@ -229,13 +230,10 @@ class Matcher {
     const std::vector<Var*> replacements = editor_.insert(place, [&](Builder& builder) {
       std::vector<Var*> vars = Cloner(Cloner::Locations::replace)
                                    .inline_block(rewrite_.replacement().body(), operands, builder);
-      if (results.size() > 1 || rewrite_.is_checked) {
+      if (results.size() > 1) {
         Node* unpack = builder.node(NodeKind::unpack_tuple, vars);
         vars.clear();
         for (const Var* result : results) vars.push_back(unpack->add_output(result->type));
-        if (rewrite_.is_checked) {
-          builder.node(NodeKind::guard, {unpack->add_output(Type::boolean())}, Check(Equals{true}));
-        }
       }
       for (size_t index = 0; index < results.size(); ++index) {
         if (results[index]->layout() == nullptr) continue;

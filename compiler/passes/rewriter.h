@@ -36,16 +36,15 @@ struct Rewrite {
   /// connected.
   std::string pattern;
   /// IR text or TorchScript source with the same parameters, and a result for each of the
-  /// pattern's.
+  /// pattern's. It has no loop, as the guards behind one would have no resume point.
   std::string replacement;
   /// Is asked only where each matched call has a layout for its result. Empty for "always".
   std::function<bool(const Match&)> condition;
   /// Whether a node may be in one match with the pattern's first, which is asked of itself too.
   /// This cuts short the search for a pattern of like nodes. Empty for "always".
   std::function<bool(const Node* first, const Node* node)> admits;
-  /// The matched calls may fail on their elements. The replacement has a further result, a bool
-  /// that is guarded to be true, and is so only if they would not.
-  bool is_checked = false;
+  /// The pattern is one call that may fail on its elements, and the replacement fails likewise.
+  bool keeps_failures = false;
 };
 
 /// Parses the rewrites once. The rule that it returns may be copied cheaply, and tries them in

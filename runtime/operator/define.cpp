@@ -35,7 +35,8 @@ Operator composite(std::string_view schema, std::string_view body) {
 }
 
 Tensor binding::concatenate(PlacementOf<int64_t> placement, const List& tensors) {
-  Tensor whole = Tensor::empty(std::move(placement.whole));
+  Tensor whole =
+      Tensor::empty(std::move(placement.whole), tensors.items.front().as_tensor().stream());
   for (size_t index = 0; index < placement.parts.size(); ++index) {
     copy_elements(whole.view(std::move(placement.parts[index])), tensors.items[index].as_tensor());
   }

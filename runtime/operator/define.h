@@ -17,6 +17,7 @@
 namespace relight {
 
 inline constexpr Traits never_fails = {.never_fails = true};
+inline constexpr Traits portable = {.portability = Portability::all};
 
 /// An operator with no more than its schema, form and traits.
 Operator declare(std::string_view schema, Form form, Traits traits = {});
@@ -61,7 +62,7 @@ Operator query(std::string_view schema, Answer answer, Traits traits = {}) {
 /// `place` gives a `PlacementOf<Size>`, whose parts have the sizes of the first argument's tensors.
 template <class Place>
 Operator concatenation(std::string_view schema, Place place) {
-  Operator result = declare(schema, Form::concatenation);
+  Operator result = declare(schema, Form::concatenation, portable);
   result.run = [place](Arguments arguments) -> Value {
     return binding::concatenate(binding::call_for<int64_t>(place, arguments),
                                 arguments[0].as_list());
@@ -110,7 +111,9 @@ Operator opaque(std::string_view schema, Kernel kernel, Shape shape, Traits trai
 template <class Shape, class Fill>
 Operator opaque_into(std::string_view schema, Shape shape, Fill fill, Traits traits = {}) {
   const auto kernel = [shape, fill](Arguments arguments) {
-    Tensor result = Tensor::empty(binding::call_for<int64_t>(shape, arguments));
+    Tensor result =
+        Tensor::empty(binding::call_for<int64_t>(shape, arguments),
+                      arguments[0].is_tensor() ? arguments[0].as_tensor().stream() : nullptr);
     binding::call<1>(fill, &Fill::operator(), arguments, result);
     return result;
   };

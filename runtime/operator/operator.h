@@ -39,6 +39,10 @@ enum class Form : uint8_t {
   opaque,         ///< A C++ kernel.
 };
 
+/// The tensors on a GPU that an operator's `run` can take, because it touches their elements only
+/// through copies or cuBLAS.
+enum class Portability : uint8_t { none, floats, all };
+
 /// What passes may ask, beyond the schema.
 struct Traits {
   /// Prints, raises or draws random numbers: never removed, merged, moved or run twice.
@@ -57,6 +61,10 @@ struct Traits {
   bool is_parametric = false;
   /// A matrix product or a convolution, which the statistics count as a kernel.
   bool is_product = false;
+  /// Does nothing but fail, and only if a flag among its arguments is set. So on a GPU it can wait
+  /// until something else needs the host to.
+  bool is_deferrable = false;
+  Portability portability = Portability::none;
 };
 
 /// A concatenation's dense result, and the view of it that each part fills.
@@ -88,6 +96,8 @@ struct Operator {
   std::string body;
 
   bool writes() const;
+  /// Whether it computes the elements of a tensor, be it a fresh one or an argument.
+  bool computes_tensor() const;
   /// `run`, for callers that hold the values in a row.
   Value call(std::span<const Value> arguments) const;
 };

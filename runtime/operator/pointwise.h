@@ -73,6 +73,8 @@ class Pointwise {
   /// Whether some elements make the operator fail on these arguments, as in dividing integers by
   /// anything but a nonzero constant.
   bool checks_elements(std::span<const Fact> facts) const;
+  /// Whether that depends on the value of this operand.
+  bool may_refuse(size_t argument) const { return operands_[argument].may_be_refused; }
 
   SymLayout infer(std::span<const Fact> facts) const;
 

@@ -64,7 +64,7 @@ Operator overwriting(std::string_view schema, Shape shape) {
 
 constexpr auto assign_resized = [](const Tensor& self, const Tensor& result) {
   Layout layout = resized_layout(self.layout(), result.layout());
-  if (layout.sizes != self.sizes()) self.become(Tensor::empty(std::move(layout)));
+  if (layout.sizes != self.sizes()) self.become(Tensor::empty(std::move(layout), self.stream()));
   copy_elements(self, result);
   return self;
 };
@@ -78,7 +78,8 @@ void define_assignment(Registry& registry) {
   registry.add(
       overwriting("relight::assign(Tensor(a!) self, Tensor result) -> Tensor(a!)", assign_layout));
   registry.add(opaque("relight::assign_resized(Tensor(a!) self, Tensor result) -> Tensor(a!)",
-                      assign_resized, resized_layout, {.reshapes = true}));
+                      assign_resized, resized_layout,
+                      {.reshapes = true, .portability = Portability::all}));
 
   registry.add(composite("aten::fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)",
                          "return self.copy_(ops.relight.scalar_tensor(value, self.dtype))"));

@@ -1,9 +1,10 @@
 // Copies in another dtype or memory format, and tensors read out as numbers and lists.
 //
 // Whatever may return its argument is a composite that branches on a query. Once the optimizer has
-// settled the branch, it knows whether the result is fresh. Every tensor stays on the CPU, so
-// devices are accepted and play no part.
+// settled the branch, it knows whether the result is fresh. Every tensor stays on its module's
+// device, so devices are accepted and play no part.
 
+#include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
@@ -92,6 +93,7 @@ void define_to(Registry& registry) {
                 "-> Tensor(a)",
                 "return ops.relight.to(data, dtype, False, None)"));
   registry.add(composite("aten::cpu(Tensor(a) self) -> Tensor(a)", "return self"));
+  registry.add(composite("aten::cuda(Tensor(a) self) -> Tensor(a)", "return self"));
 }
 
 Value nested_lists(const Tensor& tensor) {
@@ -115,7 +117,7 @@ Value to_list(const Tensor& self, int64_t depth, int64_t element) {
                                            : Category::boolean;
   check(category(self.dtype()) == expected, "tolist(): the annotation does not suit a tensor of {}",
         dtype_name(self.dtype()));
-  return nested_lists(self);
+  return nested_lists(to_host(self));
 }
 
 void define_reading(Registry& registry) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/cuda/transfer.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
@@ -115,7 +116,7 @@ constexpr auto gather = [](const Tensor& result, const Tensor& self, int64_t dim
   });
 };
 
-/// The optimizer expresses other gathers by this one, behind a guard on `indices_within`.
+/// The optimizer expresses other gathers by this one, behind a `check_indices`.
 Operator pick() {
   const auto shape = []<class Size>(const LayoutOf<Size>& source, const LayoutOf<Size>& index) {
     check(source.rank() > 0 && source.sizes.back() > 0, "there is nothing to pick from");
@@ -143,16 +144,16 @@ Operator pick() {
   return result;
 }
 
-/// Whether the tensor holds int64s from `least` up to, but without, `limit`.
-bool indices_within(const Tensor& index, int64_t least, int64_t limit) {
-  bool are_within = index.dtype() == DType::int64;
-  if (!are_within) return false;
-  const int64_t* positions = index.data<int64_t>();
-  for_each_element<1>(index.sizes(), {&index.strides()}, [&](const Offsets<1>& at) {
-    are_within &= least <= positions[at[0]] && positions[at[0]] < limit;
-  });
-  return are_within;
-}
+/// Fails as the gathers do, on the first index that is not from `least` up to, but without, `size`.
+/// Where `any_outside` is given, it tells whether there is one.
+constexpr auto check_indices = [](const Tensor& index, int64_t least, int64_t size,
+                                  const std::optional<Tensor>& any_outside) {
+  if (any_outside && item(*any_outside).to_double() == 0) return;
+  const Tensor wide = converted(to_host(index), DType::int64);
+  const int64_t* positions = wide.data<int64_t>();
+  for_each_element<1>(wide.sizes(), {&wide.strides()},
+                      [&](const Offsets<1>& at) { check_index(positions[at[0]], least, size); });
+};
 
 Tensor nonzero(const Tensor& self) {
   const Tensor flags = contiguous(converted(self, DType::boolean));
@@ -341,11 +342,8 @@ void define_indexing(Registry& registry) {
       gather_layout, gather, checks_elements));
   registry.add(pick());
   registry.add(opaque(
-      "relight::indices_within(Tensor index, int least, int limit) -> bool",
-      [](const Tensor& index, int64_t least, int64_t limit) {
-        return indices_within(index, least, limit);
-      },
-      never_fails));
+      "relight::check_indices(Tensor index, int least, int size, Tensor? any_outside=None) -> ()",
+      check_indices, {.checks_elements = true, .is_deferrable = true}));
   define_advanced_indexing(registry);
 }
 

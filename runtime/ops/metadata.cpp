@@ -1,5 +1,6 @@
 // Questions about a tensor that its layout answers.
 
+#include "runtime/cuda/scope.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
@@ -63,16 +64,26 @@ void define_dtypes(Registry& registry) {
       []<class Size>(const LayoutOf<Size>& self) { return item_size(self.dtype); }, never_fails));
 }
 
-/// Every tensor is real, strided, on the CPU and outside autograd.
+/// All the tensors of a program are on one device.
+void define_devices(Registry& registry) {
+  registry.add(query(
+      "prim::device(Tensor a) -> Device", []<class Size>() { return DeviceScope::current(); },
+      never_fails));
+  for (const auto& [name, device] : {std::pair{"cpu", Device::cpu}, {"cuda", Device::cuda}}) {
+    registry.add(query(
+        fmt::format("prim::is_{}(Tensor a) -> bool", name),
+        [device]<class Size>() { return DeviceScope::current() == device; }, never_fails));
+  }
+}
+
+/// Every tensor is real, strided and outside autograd.
 void define_invariants(Registry& registry) {
   const auto always = [&](std::string_view schema, auto answer) {
     registry.add(query(schema, [answer]<class Size>() { return answer; }, never_fails));
   };
-  always("prim::device(Tensor a) -> Device", Device::cpu);
   always("prim::layout(Tensor a) -> Layout", int64_t{0});
-  always("prim::is_cpu(Tensor a) -> bool", true);
   always("aten::is_complex(Tensor self) -> bool", false);
-  for (const std::string name : {"is_cuda", "is_sparse", "is_sparse_csr", "is_quantized", "is_meta",
+  for (const std::string name : {"is_sparse", "is_sparse_csr", "is_quantized", "is_meta",
                                  "is_mkldnn", "is_nested", "requires_grad"}) {
     always("prim::" + name + "(Tensor a) -> bool", false);
   }
@@ -84,6 +95,7 @@ void define_metadata(Registry& registry) {
   define_sizes(registry);
   define_strides(registry);
   define_dtypes(registry);
+  define_devices(registry);
   define_invariants(registry);
 }
 

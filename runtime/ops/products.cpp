@@ -6,19 +6,14 @@
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
 #include "runtime/ops/gemm.h"
+#include "runtime/ops/product.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {
 
-constexpr Traits is_product = {.is_product = true};
-
-/// The sizes before the last two.
-template <class Size>
-SizesOf<Size> batch_sizes(const LayoutOf<Size>& layout) {
-  return {layout.sizes.begin(), layout.sizes.end() - std::min<int64_t>(layout.rank(), 2)};
-}
+constexpr Traits is_product = {.is_product = true, .portability = Portability::floats};
 
 template <class Size>
 LayoutOf<Size> transposed(LayoutOf<Size> matrix) {
@@ -75,18 +70,6 @@ constexpr auto linear_layout = []<class Size>(const LayoutOf<Size>& input,
   LayoutOf<Size> result = matmul_layout(input, transposed(weight));
   if (bias) check_addend(result, *bias);
   return result;
-};
-
-/// `result = beta * addend + alpha * (left @ right)`, with operands that `matmul_layout` accepted.
-struct Product {
-  const Tensor& result;
-  const Tensor& left;
-  const Tensor& right;
-  const Tensor* addend = nullptr;
-  Value beta = 1;
-  Value alpha = 1;
-  /// `right` is a vector or a matrix, and stands for its transpose.
-  bool is_right_transposed = false;
 };
 
 /// The last two dimensions, where a vector is one row.
@@ -156,6 +139,7 @@ void multiply(const Product& product) {
 
 void compute(const Product& product) {
   if (product.result.numel() == 0) return;
+  if (product.result.stream() != nullptr) return multiply_on_gpu(product);
   const DType dtype = product_dtype(product.result.dtype());
   if (dtype == product.result.dtype()) {
     return visit_product_dtype(dtype, [&]<class T>() { multiply<T>(product); });

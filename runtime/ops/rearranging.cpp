@@ -113,7 +113,7 @@ Operator border_padding(std::string_view schema, Border border) {
 void define_padding(Registry& registry) {
   registry.add(
       opaque_into("aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
-                  padded_layout, pad_with_constant));
+                  padded_layout, pad_with_constant, portable));
   registry.add(
       border_padding("aten::_pad_circular(Tensor self, SymInt[] pad) -> Tensor", Border::circular));
   registry.add(

@@ -186,6 +186,7 @@ constexpr auto diagonal = []<class Size>(const LayoutOf<Size>& self, Size offset
 Operator in_place(Operator definition) {
   definition.form = Form::opaque;
   definition.traits.reshapes = true;
+  definition.traits.portability = Portability::all;
   definition.infer = nullptr;
   definition.run = [make_view = std::move(definition.run)](Arguments arguments) {
     arguments[0].as_tensor().become(make_view(arguments).as_tensor());

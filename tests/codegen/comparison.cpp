@@ -11,6 +11,8 @@
 #include "runtime/element.h"
 #include "runtime/formula/evaluator.h"
 #include "tests/codegen/fenced_buffer.h"
+#include "tests/codegen/runner.h"
+#include "tests/support/device.h"
 
 namespace relight {
 namespace {
@@ -47,7 +49,7 @@ void fill_input(const FencedBuffer& buffer, const Access& input, Fill fill) {
 }
 
 /// Of each point whose outermost index is in `[begin, end)`, in row-major order.
-std::vector<int64_t> offsets(const Nest& nest, uint32_t slot, int64_t begin, int64_t end) {
+std::vector<int64_t> offsets(const PlainNest& nest, uint32_t slot, int64_t begin, int64_t end) {
   std::vector<int64_t> result = {0};
   for (size_t axis = 0; axis < nest.extents.size(); ++axis) {
     const int64_t stride = nest.strides[slot].empty() ? 0 : nest.strides[slot][axis];
@@ -64,7 +66,7 @@ std::vector<int64_t> offsets(const Nest& nest, uint32_t slot, int64_t begin, int
 }
 
 /// One buffer for each access, just large enough, with the inputs filled.
-std::deque<FencedBuffer> make_buffers(const Nest& nest, const Kernel& kernel, Fill fill) {
+std::deque<FencedBuffer> make_buffers(const PlainNest& nest, const Kernel& kernel, Fill fill) {
   std::deque<FencedBuffer> buffers;
   for (const auto* accesses : {&kernel.inputs, &kernel.outputs}) {
     for (const Access& access : *accesses) {
@@ -75,7 +77,7 @@ std::deque<FencedBuffer> make_buffers(const Nest& nest, const Kernel& kernel, Fi
   return buffers;
 }
 
-void evaluate(const Nest& nest, const Kernel& kernel, const std::deque<FencedBuffer>& buffers,
+void evaluate(const PlainNest& nest, const Kernel& kernel, const std::deque<FencedBuffer>& buffers,
               int64_t begin, int64_t end) {
   std::deque<FencedBuffer> inputs;
   for (const Access& input : kernel.inputs) {
@@ -104,7 +106,7 @@ void evaluate(const Nest& nest, const Kernel& kernel, const std::deque<FencedBuf
   }
 }
 
-void run_compiled(Launch launch, const std::deque<FencedBuffer>& buffers, int64_t begin,
+void run_compiled(PlainLaunch launch, const std::deque<FencedBuffer>& buffers, int64_t begin,
                   int64_t end) {
   static CpuCompiler compiler;
   for (size_t slot = 0; slot < buffers.size(); ++slot) {
@@ -113,7 +115,13 @@ void run_compiled(Launch launch, const std::deque<FencedBuffer>& buffers, int64_
   for (const Access& input : launch.kernel.inputs) {
     if (input.is_number) launch.slots[input.slot].integer = buffers[input.slot].get(0);
   }
-  compiler.compile(launch.kernel)(launch.slots.data(), begin, end);
+  if (tested_device == Device::cpu)
+    return compiler.compile(launch.kernel)(launch.slots.data(), begin, end);
+  std::vector<const FencedBuffer*> all;
+  all.reserve(buffers.size());
+  for (const FencedBuffer& buffer : buffers) all.push_back(&buffer);
+  launch.kernel.lanes = 4;
+  run_on_gpu(launch.kernel, launch.slots, all);
 }
 
 }  // namespace
@@ -141,10 +149,10 @@ std::vector<uint64_t> special_values(DType dtype) {
   return values;
 }
 
-testing::AssertionResult matches_evaluator(const Nest& nest, Fill fill, int64_t begin,
+testing::AssertionResult matches_evaluator(const PlainNest& nest, Fill fill, int64_t begin,
                                            int64_t end) {
   if (end < 0) end = nest.extents[0];
-  const Launch launch(nest);
+  const PlainLaunch launch(nest);
   const std::deque<FencedBuffer> expected = make_buffers(nest, launch.kernel, fill);
   const std::deque<FencedBuffer> actual = make_buffers(nest, launch.kernel, fill);
   evaluate(nest, launch.kernel, expected, begin, end);

@@ -18,10 +18,10 @@ enum class Fill : uint8_t { random, special };
 /// Enough elements for all those pairs, and for as many random ones.
 inline constexpr int64_t special_extent = 5003;
 
-/// Whether the CPU kernel, run on `[begin, end)` or on all, leaves every byte of its outputs as
-/// the interpreter's evaluator would, except that all NaNs are equal. Each buffer ends at a page
-/// that cannot be touched.
-testing::AssertionResult matches_evaluator(const Nest& nest, Fill fill = Fill::random,
+/// Whether the kernel, run on all points or by the CPU on `[begin, end)`, leaves every byte of its
+/// outputs as the interpreter's evaluator would, except that all NaNs are equal. Each buffer ends
+/// at a page that cannot be touched.
+testing::AssertionResult matches_evaluator(const PlainNest& nest, Fill fill = Fill::random,
                                            int64_t begin = 0, int64_t end = -1);
 
 }  // namespace relight

@@ -38,7 +38,7 @@ Formula copy_of(DType dtype) { return {{{Primitive::input, dtype}}, {0}}; }
 TEST_F(CpuKernel, RunsEveryLengthGivenInASlot) {
   for (const DType dtype : all_dtypes) {
     for (int64_t length = 1; length <= 131; ++length) {
-      Nest nest = Nest::dense(copy_of(dtype), length);
+      PlainNest nest = PlainNest::dense(copy_of(dtype), length);
       nest.extents_in_slots = true;
       ASSERT_TRUE(matches_evaluator(nest));
     }
@@ -50,7 +50,7 @@ TEST_F(CpuKernel, RunsConstantLengthsAroundTheVectorWidths) {
   for (const Formula& body : {copy_of(DType::boolean), copy_of(DType::float16),
                               copy_of(DType::int64), finish({sin(x), x < 0})}) {
     for (const int64_t length : {1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127}) {
-      EXPECT_TRUE(matches_evaluator(Nest::dense(body, length)));
+      EXPECT_TRUE(matches_evaluator(PlainNest::dense(body, length)));
     }
   }
 }
@@ -77,7 +77,7 @@ TEST_F(CpuKernel, TakesAStrideOfZeroOrOneFromASlot) {
 TEST_F(CpuKernel, BroadcastsAlongAnySetOfAxes) {
   const Formula body = finish({exp(input(0)) * input(1)});
   for (int kept = 0; kept < 8; ++kept) {
-    const Nest::Strides strides = {kept & 4 ? 57 : 0, kept & 2 ? 19 : 0, kept & 1};
+    const PlainNest::Strides strides = {kept & 4 ? 57 : 0, kept & 2 ? 19 : 0, kept & 1};
     EXPECT_TRUE(matches_evaluator({body, {2, 3, 19}, {strides, {57, 19, 1}, {57, 19, 1}}}));
   }
 }
@@ -102,7 +102,7 @@ TEST_F(CpuKernel, WritesSeveralOutputsOfMixedWidths) {
   const Expr y = tanh(x) + cast(input(1, DType::int8), DType::float32);
   const Formula body =
       finish({y, y, cast(y, DType::float16), log(cast(y, DType::float64)), y < x, literal(x, 2)});
-  EXPECT_TRUE(matches_evaluator(Nest::dense(body, 203)));
+  EXPECT_TRUE(matches_evaluator(PlainNest::dense(body, 203)));
 }
 
 TEST_F(CpuKernel, KeepsEveryRoundingOfAChain) {
@@ -112,17 +112,17 @@ TEST_F(CpuKernel, KeepsEveryRoundingOfAChain) {
   const Formula body = finish({through(through(x * y, DType::float16) + x, DType::float16),
                                through(x / 3, DType::bfloat16) - y, x * y + y, (x + 0.1) + 0.2,
                                x * 0 + 0, pow(x, 0.5), maximum(0, x), minimum(x, -0.0)});
-  EXPECT_TRUE(matches_evaluator(Nest::dense(body, special_extent), Fill::special));
+  EXPECT_TRUE(matches_evaluator(PlainNest::dense(body, special_extent), Fill::special));
 }
 
 TEST_F(CpuKernel, RunsOnlyItsRange) {
   for (const bool in_slots : {false, true}) {
-    Nest row = Nest::dense(scaled_sum(), 3 * range_alignment + 5);
+    PlainNest row = PlainNest::dense(scaled_sum(), 3 * range_alignment + 5);
     row.extents_in_slots = in_slots;
     EXPECT_TRUE(matches_evaluator(row, Fill::random, range_alignment, 2 * range_alignment));
     EXPECT_TRUE(matches_evaluator(row, Fill::random, 3 * range_alignment));
 
-    const Nest grid = {scaled_sum(), {7, 11}, {{11, 1}, {1, 0}, {11, 1}}, in_slots};
+    const PlainNest grid = {scaled_sum(), {7, 11}, {{11, 1}, {1, 0}, {11, 1}}, in_slots};
     EXPECT_TRUE(matches_evaluator(grid, Fill::random, 2, 5));
   }
 }
@@ -130,7 +130,7 @@ TEST_F(CpuKernel, RunsOnlyItsRange) {
 TEST_F(CpuKernel, CompilesEqualKernelsOnce) {
   CpuCompiler compiler;
   const auto compile = [&](int64_t extent) {
-    return compiler.compile(Launch(Nest::dense(scaled_sum(), extent)).kernel);
+    return compiler.compile(PlainLaunch(PlainNest::dense(scaled_sum(), extent)).kernel);
   };
   EXPECT_EQ(compiler.compiled_count(), 0);
   const KernelFunction first = compile(8);
@@ -140,26 +140,26 @@ TEST_F(CpuKernel, CompilesEqualKernelsOnce) {
 }
 
 TEST_F(CpuKernel, MasksOnlyWhereTheExtentIsUnknown) {
-  Nest nest = Nest::dense(scaled_sum(), 100);
-  EXPECT_THAT(CpuCompiler().llvm_ir(Launch(nest).kernel), Not(HasSubstr("llvm.masked")));
+  PlainNest nest = PlainNest::dense(scaled_sum(), 100);
+  EXPECT_THAT(CpuCompiler().llvm_ir(PlainLaunch(nest).kernel), Not(HasSubstr("llvm.masked")));
   nest.extents_in_slots = true;
-  EXPECT_THAT(CpuCompiler().llvm_ir(Launch(nest).kernel), HasSubstr("llvm.masked.store"));
+  EXPECT_THAT(CpuCompiler().llvm_ir(PlainLaunch(nest).kernel), HasSubstr("llvm.masked.store"));
 }
 
 TEST_F(CpuKernel, ComputesOnceForARowWhatTheRowShares) {
-  const Nest nest = {finish({sqrt(input(0)) * input(1)}), {4, 64}, {{1, 0}, {64, 1}, {64, 1}}};
-  const std::string ir = CpuCompiler().llvm_ir(Launch(nest).kernel);
+  const PlainNest nest = {finish({sqrt(input(0)) * input(1)}), {4, 64}, {{1, 0}, {64, 1}, {64, 1}}};
+  const std::string ir = CpuCompiler().llvm_ir(PlainLaunch(nest).kernel);
   EXPECT_THAT(ir, HasSubstr("llvm.sqrt.f32"));
   EXPECT_THAT(ir, Not(HasSubstr("llvm.sqrt.v")));
 }
 
 TEST_F(CpuKernel, PrintsAssembly) {
-  EXPECT_THAT(CpuCompiler().assembly(Launch(Nest::dense(scaled_sum(), 8)).kernel),
+  EXPECT_THAT(CpuCompiler().assembly(PlainLaunch(PlainNest::dense(scaled_sum(), 8)).kernel),
               HasSubstr("kernel:"));
 }
 
 TEST_F(CpuKernel, ThrowsOnAnIllTypedKernelAndCarriesOn) {
-  const Kernel good = Launch(Nest::dense(finish({input(0) + input(1)}), 8)).kernel;
+  const Kernel good = PlainLaunch(PlainNest::dense(finish({input(0) + input(1)}), 8)).kernel;
   Kernel bad = good;
   bad.inputs[1].dtype = DType::float64;
   CpuCompiler compiler;
@@ -168,11 +168,11 @@ TEST_F(CpuKernel, ThrowsOnAnIllTypedKernelAndCarriesOn) {
 }
 
 TEST_F(CpuKernel, PrintsItsStructure) {
-  const Nest nest = {.body = finish({input(0, DType::float64), input(1, DType::float64)}),
-                     .extents = {2, 3},
-                     .strides = {{0, 1}, {}, {3, 1}, {1, 2}},
-                     .extents_in_slots = true};
-  EXPECT_EQ(print_kernel(Launch(nest).kernel),
+  const PlainNest nest = {.body = finish({input(0, DType::float64), input(1, DType::float64)}),
+                          .extents = {2, 3},
+                          .strides = {{0, 1}, {}, {3, 1}, {1, 2}},
+                          .extents_in_slots = true};
+  EXPECT_EQ(print_kernel(PlainLaunch(nest).kernel),
             "kernel over [$4, $5] with 6 slots\n"
             "input 0 : float64 at $0 by [0, 1]\n"
             "input 1 : float64 $1\n"

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "compiler/cpu/cpu_compiler.h"
+#include "tests/codegen/runner.h"
 
 namespace relight {
 namespace {
@@ -46,14 +47,25 @@ double Array::operator[](int64_t index) const {
 
 void Array::set(int64_t index, double value) const { buffer_.set(index, bits_of(dtype_, value)); }
 
-std::vector<Style> Style::all() {
+std::vector<Style> Style::all(Device device) {
+  if (device == Device::cuda) {
+    return {{false, false, 1},
+            {false, true, 4, 1, true},
+            {true, false, 1, 2},
+            {true, true, 2, 8},
+            {true, false, 4, warp_threads},
+            {true, true, 4, warp_threads, true},
+            {true, true, 1, block_threads},
+            {true, false, 8, block_threads, true}};
+  }
   return {{false, false},     {false, true},     {true, false},     {true, true},
           {false, false, 24}, {false, true, 12}, {true, false, 12}, {true, true, 2}};
 }
 
 std::string Style::name() const {
   return std::string(vectorizes_loops ? "AlongLoops" : "AlongAxis") +
-         (extents_in_slots ? "InSlots" : "") + (lanes > 0 ? "Lanes" + std::to_string(lanes) : "");
+         (extents_in_slots ? "InSlots" : "") + (lanes > 0 ? "Lanes" + std::to_string(lanes) : "") +
+         (team > 1 ? "Team" + std::to_string(team) : "") + (splits_loops ? "Split" : "");
 }
 
 Draft::Draft(Style style, const Numbers& axes) : style_(style), outer_extent_(axes.front()) {
@@ -64,6 +76,8 @@ Draft::Draft(Style style, const Numbers& axes) : style_(style), outer_extent_(ax
 
 uint32_t Draft::loop(const Numbers& extents) {
   kernel_.loops.push_back({this->extents(extents)});
+  kernel_.team = style_.team;
+  kernel_.splits_loops = style_.splits_loops;
   return kernel_.loops.size() - 1;
 }
 
@@ -119,6 +133,7 @@ Kernel Draft::kernel() const {
 }
 
 void Draft::run() const {
+  if (tested_device == Device::cuda) return run_on_gpu(kernel(), slots_, buffers_);
   static CpuCompiler compiler;
   const KernelFunction function = compiler.compile(kernel());
   const int64_t step = kernel_.axes.size() == 1 && !style_.vectorizes_loops ? range_alignment : 1;
@@ -139,6 +154,7 @@ std::vector<Index> Draft::extents(const Numbers& numbers) {
 
 Access Draft::access(const Array& array, const Place& place) {
   slots_.push_back({.pointer = array.data()});
+  buffers_.push_back(&array.buffer());
   return {.slot = static_cast<uint32_t>(slots_.size() - 1),
           .dtype = array.dtype(),
           .strides = constants(place.strides),

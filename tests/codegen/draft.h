@@ -11,6 +11,7 @@
 #include "compiler/kernel/kernel.h"
 #include "runtime/formula/expr.h"
 #include "tests/codegen/fenced_buffer.h"
+#include "tests/support/device.h"
 
 namespace relight {
 
@@ -25,6 +26,7 @@ class Array {
 
   DType dtype() const { return dtype_; }
   void* data() const { return buffer_.at(0); }
+  const FencedBuffer& buffer() const { return buffer_; }
   double operator[](int64_t index) const;
   void set(int64_t index, double value) const;
 
@@ -38,8 +40,11 @@ struct Style {
   bool vectorizes_loops = false;
   bool extents_in_slots = false;
   uint32_t lanes = 0;
+  uint32_t team = 1;
+  bool splits_loops = false;
 
-  static std::vector<Style> all();
+  /// Those that the device can run.
+  static std::vector<Style> all(Device device = tested_device);
   std::string name() const;
 };
 
@@ -66,7 +71,7 @@ class Draft {
 
   Kernel kernel() const;
   const std::vector<Slot>& slots() const { return slots_; }
-  /// On the CPU, in as many ranges as the kernel allows.
+  /// On the tested device; on the CPU, in as many ranges as the kernel allows.
   void run() const;
 
  private:
@@ -78,6 +83,7 @@ class Draft {
   Style style_;
   int64_t outer_extent_;
   std::vector<Slot> slots_;
+  std::vector<const FencedBuffer*> buffers_;
   Kernel kernel_;
   FormulaBuilder builder_;
   std::vector<Expr> stored_;

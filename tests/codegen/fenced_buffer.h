@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <system_error>
 
 #include <sys/mman.h>
@@ -31,6 +32,7 @@ class FencedBuffer {
 
   int64_t count() const { return count_; }
   std::byte* at(int64_t index) const { return data_ + index * item_size_; }
+  std::span<std::byte> span() const { return {data_, static_cast<size_t>(bytes())}; }
   void set(int64_t index, uint64_t bits) const { std::memcpy(at(index), &bits, item_size_); }
   uint64_t get(int64_t index) const {
     uint64_t bits = 0;

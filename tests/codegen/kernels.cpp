@@ -75,12 +75,12 @@ std::vector<Primitive> all_primitives() {
   return primitives;
 }
 
-Nest Nest::dense(Formula body, int64_t extent) {
+PlainNest PlainNest::dense(Formula body, int64_t extent) {
   const size_t accesses = std::ranges::count_if(body.steps, is_input) + body.outputs.size();
   return {std::move(body), {extent}, std::vector<Strides>(accesses, {1})};
 }
 
-Launch::Launch(const Nest& nest) : slots(nest.strides.size()) {
+PlainLaunch::PlainLaunch(const PlainNest& nest) : slots(nest.strides.size()) {
   const auto indices = [&](const std::vector<int64_t>& values, bool in_slots) {
     std::vector<Index> result;
     for (const int64_t value : values) {
@@ -90,7 +90,7 @@ Launch::Launch(const Nest& nest) : slots(nest.strides.size()) {
     return result;
   };
   const auto access = [&](uint32_t slot, DType dtype) {
-    const Nest::Strides& strides = nest.strides.at(slot);
+    const PlainNest::Strides& strides = nest.strides.at(slot);
     return Access{slot, dtype, strides.empty(), indices(strides, nest.strides_in_slots)};
   };
 

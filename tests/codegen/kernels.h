@@ -16,7 +16,7 @@ std::vector<Formula> formulas_of(Primitive primitive);
 std::vector<Primitive> all_primitives();
 
 /// A loop nest in plain numbers, from which to make a kernel and the slots of its launch.
-struct Nest {
+struct PlainNest {
   using Strides = std::vector<int64_t>;
 
   Formula body;
@@ -27,11 +27,11 @@ struct Nest {
   bool strides_in_slots = false;
 
   /// One axis, along which everything is contiguous.
-  static Nest dense(Formula body, int64_t extent);
+  static PlainNest dense(Formula body, int64_t extent);
 };
 
-struct Launch {
-  explicit Launch(const Nest& nest);
+struct PlainLaunch {
+  explicit PlainLaunch(const PlainNest& nest);
 
   Kernel kernel;
   /// The accesses' slots come first, in order, and are left to fill.

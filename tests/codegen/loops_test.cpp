@@ -8,6 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/codegen/draft.h"
+#include "tests/codegen/runner.h"
 
 namespace relight {
 namespace {
@@ -169,6 +170,7 @@ TEST_P(Loops, NormalizesOverTwoExtentsWithGapsBetweenRows) {
   const Expr norm = sqrt(draft.dot(loop, centered, centered));
   draft.write(y, {{channels * length}, loop, {length, 1}},
               centered / norm * draft.read(gain, {{0}, loop, {1, 0}}));
+  if (!can_compile(draft.kernel().body)) GTEST_SKIP() << "needs the CUDA toolkit";
   draft.run();
 
   constexpr int64_t size = channels * length;

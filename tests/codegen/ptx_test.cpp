@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "runtime/error.h"
-#include "runtime/formula/math_library.h"
 #include "tests/codegen/draft.h"
 #include "tests/codegen/kernels.h"
+#include "tests/codegen/runner.h"
 
 namespace relight {
 namespace {
@@ -22,22 +22,12 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::ThrowsMessage;
 
-std::string cuda_home() {
-  const char* home = std::getenv("CUDA_HOME");
-  return home != nullptr ? home : "/usr/local/cuda";
-}
-
-bool needs_libdevice(const Step& step) {
-  return step.primitive == Primitive::sin || step.primitive == Primitive::cos ||
-         library_function(step.primitive, step.dtype).has_value();
-}
-
 std::vector<Kernel> every_kernel(bool with_libdevice) {
   std::vector<Kernel> kernels;
   for (const Primitive primitive : all_primitives()) {
     for (const Formula& formula : formulas_of(primitive)) {
       if (needs_libdevice(formula.steps.back()) && !with_libdevice) continue;
-      kernels.push_back(Launch(Nest::dense(formula, 1000)).kernel);
+      kernels.push_back(PlainLaunch(PlainNest::dense(formula, 1000)).kernel);
     }
   }
   return kernels;
@@ -45,16 +35,16 @@ std::vector<Kernel> every_kernel(bool with_libdevice) {
 
 /// `condition ? a : b` in float64, on a grid given in slots, with two of the inputs as numbers.
 Kernel strided_kernel() {
-  return Launch({.body = formulas_of(Primitive::select).back(),
-                 .extents = {2, 3, 4},
-                 .strides = {{}, {1, 2, 6}, {}, {12, 4, 1}},
-                 .extents_in_slots = true,
-                 .strides_in_slots = true})
+  return PlainLaunch({.body = formulas_of(Primitive::select).back(),
+                      .extents = {2, 3, 4},
+                      .strides = {{}, {1, 2, 6}, {}, {12, 4, 1}},
+                      .extents_in_slots = true,
+                      .strides_in_slots = true})
       .kernel;
 }
 
 std::string ptx_of(Primitive primitive, int compute_capability = 80) {
-  const Kernel kernel = Launch(Nest::dense(formulas_of(primitive).front(), 1000)).kernel;
+  const Kernel kernel = PlainLaunch(PlainNest::dense(formulas_of(primitive).front(), 1000)).kernel;
   return emit_ptx({&kernel, 1}, compute_capability);
 }
 
@@ -66,7 +56,7 @@ TEST_P(Ptxas, AcceptsEveryPrimitiveAndDtype) {
 
   std::vector<Kernel> kernels = every_kernel(/*with_libdevice=*/true);
   kernels.push_back(strided_kernel());
-  for (const Style style : Style::all()) kernels.push_back(sample_loop_kernel(style));
+  for (const Style style : Style::all(Device::cuda)) kernels.push_back(sample_loop_kernel(style));
   const std::string path = fmt::format("{}relight_{}.ptx", testing::TempDir(), getpid());
   std::ofstream(path) << emit_ptx(kernels, GetParam());
   const std::string command =
@@ -76,7 +66,7 @@ TEST_P(Ptxas, AcceptsEveryPrimitiveAndDtype) {
   std::filesystem::remove(path + ".cubin");
 }
 
-INSTANTIATE_TEST_SUITE_P(Sm, Ptxas, testing::Values(80, 90), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Sm, Ptxas, testing::Values(75, 80, 90), testing::PrintToStringParamName());
 
 /// Points CUDA_HOME at a folder that does not exist.
 class PtxWithoutToolkit : public testing::Test {
@@ -141,10 +131,14 @@ TEST(Ptx, TargetsTheNewestArchitectureThatTheDeviceRuns) {
   EXPECT_THAT([] { ptx_of(Primitive::add, 70); }, ThrowsMessage<Error>(HasSubstr("75 or higher")));
 }
 
-TEST(Ptx, RefusesMoreSlotsThanALaunchCanPass) {
+TEST(Ptx, NeedsANewerVersionOnlyForManySlots) {
   Kernel kernel = strided_kernel();
+  kernel.slot_count = 512;
+  EXPECT_THAT(emit_ptx({&kernel, 1}, 80), HasSubstr(".version 7.8"));
   kernel.slot_count = 513;
-  EXPECT_THAT([&] { emit_ptx({&kernel, 1}, 80); }, ThrowsMessage<Error>(HasSubstr("at most 512")));
+  EXPECT_THAT(emit_ptx({&kernel, 1}, 80), HasSubstr(".version 8.1"));
+  kernel.slot_count = 4096;
+  EXPECT_THAT([&] { emit_ptx({&kernel, 1}, 80); }, ThrowsMessage<Error>(HasSubstr("at most 4095")));
 }
 
 }  // namespace

@@ -25,14 +25,15 @@ class RandomNest {
     }
   }
 
-  Nest make() {
+  PlainNest make() {
     const DType dtype =
         coin() ? DType::float32 : pick(std::vector(all_dtypes.begin(), all_dtypes.end()));
     const int64_t columns = pick<int64_t>({3, 32, 45});
-    Nest nest = {.extents = {2000 / columns, columns}, .extents_in_slots = coin()};
+    PlainNest nest = {.extents = {2000 / columns, columns}, .extents_in_slots = coin()};
     for (uint32_t number = 0; number < 3; ++number) {
       steps_.push_back({Primitive::input, dtype, {}, number});
-      nest.strides.push_back(pick<Nest::Strides>({{columns, 1}, {columns, 1}, {1, 0}, {1, 7}}));
+      nest.strides.push_back(
+          pick<PlainNest::Strides>({{columns, 1}, {columns, 1}, {1, 0}, {1, 7}}));
     }
     while (steps_.size() < 30) try_step(pick(patterns_));
     nest.body.steps = steps_;

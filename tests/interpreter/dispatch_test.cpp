@@ -103,9 +103,10 @@ class HandMadeGroup : public testing::Test {
         .written = {1},
         .disjoint = {{{0, pair}, {1, pair}}}};
     bool is_first = true;
-    const CompiledGroup group(
-        {.plan = plan, .input_buffers = {{}, {}, {}}, .scratch_buffers = {0}}, {},
-        [&](const Kernel&) { return std::exchange(is_first, false) ? multiply : add; });
+    const CompiledGroup group({.plan = plan, .input_buffers = {{}, {}, {}}, .scratch_buffers = {0}},
+                              {}, {.compile = [&](const Kernel&) {
+                                return std::exchange(is_first, false) ? multiply : add;
+                              }});
 
     FrameState frame{.registers = {x, y, 0.5}, .symbols = {0}};
     frame.arena.resize(1);

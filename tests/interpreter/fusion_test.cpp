@@ -10,6 +10,7 @@
 #include "interpreter/module.h"
 #include "runtime/error.h"
 #include "runtime/value_text.h"
+#include "tests/support/device.h"
 
 namespace relight {
 namespace {
@@ -33,7 +34,7 @@ std::vector<Value> exact_tensors(const Shapes& shapes, uint32_t seed) {
 std::string outcome(Module& module, const std::vector<Value>& arguments, CallStats& stats) {
   std::string text;
   try {
-    text = to_literal(module.call("forward", arguments, &stats));
+    text = to_literal(call_forward(module, arguments, &stats));
   } catch (const Error& error) {
     text = error.what();
   }
@@ -49,7 +50,8 @@ std::string outcome(Module& module, const std::vector<Value>& arguments, CallSta
 template <class MakeArguments>
 CallStats compare_tiers(const std::string& source, int calls, MakeArguments arguments_for) {
   Module plain(Source{"test", source}, {.jit = JitMode::off});
-  Module optimizing(Source{"test", source}, {.jit = JitMode::blocking, .verify = true});
+  Module optimizing(Source{"test", source},
+                    {.jit = JitMode::blocking, .device = tested_device, .verify = true});
   CallStats stats;
   for (int call = 0; call < calls; ++call) {
     const std::string expected = outcome(plain, arguments_for(call), stats);
@@ -152,7 +154,7 @@ TEST(Fusion, ConvolvesWithStridePaddingAndDilation) {
   }
 }
 
-TEST(Fusion, GathersAndLeavesABadIndexToTheInterpreter) {
+TEST(Fusion, GathersAndFailsOnABadIndexAsTheInterpreterDoes) {
   for (const char* lookup :
        {"x[i]", "x.index_select(-1, i)", "torch.embedding(x, i)", "x.gather(0, i.expand(9, 9))"}) {
     const std::string source = fmt::format("def forward(x, i): return {} * 2", lookup);
@@ -164,7 +166,8 @@ TEST(Fusion, GathersAndLeavesABadIndexToTheInterpreter) {
       return std::vector<Value>{exact_tensors({{9, 9}}, call).front(), index};
     };
     const CallStats stats = compare_tiers(source, 3, with_last_index);
-    EXPECT_EQ(stats.kernels, 1) << lookup;
+    // On a GPU, one more finds out whether an index is bad.
+    EXPECT_EQ(stats.kernels, tested_device == Device::cpu ? 1 : 2) << lookup;
     EXPECT_EQ(stats.interpreted_ops, 0) << lookup;
     compare_tiers(source, 7, with_last_index);
   }

@@ -12,6 +12,7 @@
 #include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/value_text.h"
+#include "tests/support/device.h"
 
 namespace relight {
 namespace {
@@ -46,7 +47,7 @@ std::vector<std::string> observe(uint32_t seed, const Options& options, int64_t&
     CallStats stats;
     Value result;
     try {
-      result = module.call("forward", arguments, &stats);
+      result = call_forward(module, arguments, &stats);
     } catch (const Error& error) {
       result = error.what();
     }
@@ -61,7 +62,8 @@ std::vector<std::string> observe(uint32_t seed, const Options& options, int64_t&
 /// RELIGHT_RANDOM_PROGRAMS asks for a longer search.
 uint32_t program_count() {
   const char* asked = std::getenv("RELIGHT_RANDOM_PROGRAMS");
-  return asked != nullptr ? std::stoul(asked) : 40;
+  if (asked != nullptr) return std::stoul(asked);
+  return tested_device == Device::cpu ? 40 : 10;
 }
 
 class RandomPrograms : public testing::TestWithParam<uint32_t> {};
@@ -70,12 +72,14 @@ TEST_P(RandomPrograms, BehaveAsInTheInterpreter) {
   const uint32_t seed = GetParam();
   SCOPED_TRACE(random_program(seed));
   int64_t optimized_calls = 0;
-  const std::vector<std::string> expected = observe(seed, {.jit = JitMode::off}, optimized_calls);
+  const std::vector<std::string> expected =
+      observe(seed, {.jit = JitMode::off, .device = tested_device}, optimized_calls);
   for (const int64_t period : {int64_t{0}, int64_t{2 + seed % 11}}) {
     const Options options{.jit = JitMode::blocking,
                           .hot_loop_after = seed % 3 == 0 ? 2 : 1000,
                           .fail_guard_every = period,
                           .threads = 1,
+                          .device = tested_device,
                           .verify = true};
     const std::vector<std::string> observed = observe(seed, options, optimized_calls);
     for (size_t call = 0; call < expected.size(); ++call) {

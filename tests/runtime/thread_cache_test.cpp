@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "runtime/allocator.h"
+#include "runtime/buffer.h"
 #include "runtime/error.h"
 
 namespace relight {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -14,10 +15,16 @@
 
 namespace relight {
 
-/// A file that tests/fixtures/write_fixtures.py wrote.
+/// A file that tests/fixtures/write_fixtures.py wrote. RELIGHT_FIXTURES says where they have moved.
 inline std::string fixture(const std::string& name) {
-  return RELIGHT_SOURCE_DIR "/tests/fixtures/" + name;
+  const char* moved = std::getenv("RELIGHT_FIXTURES");
+  return std::string(moved != nullptr ? moved : RELIGHT_SOURCE_DIR "/tests/fixtures") + "/" + name;
 }
+
+/// The folders in `models/`, each with a model, its calls and their results.
+inline constexpr std::array fixture_models = {"gated_mlp",       "frozen",   "traced",
+                                              "stream",          "lstm",     "conv_net",
+                                              "loops_and_lists", "restored", "dead_branch"};
 
 inline std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);

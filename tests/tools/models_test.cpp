@@ -1,22 +1,17 @@
 // Whole archives through the command, against the results that PyTorch gave.
 
 #include <algorithm>
-#include <cmath>
 #include <random>
 
 #include "compiler/frontend/archive/saved_value.h"
 #include "runtime/containers.h"
-#include "runtime/tensor_copy.h"
-#include "runtime/value_text.h"
+#include "tests/support/closeness.h"
 #include "tests/tools/command_fixture.h"
 
 namespace relight {
 namespace {
 
 using testing::HasSubstr;
-
-const auto models = testing::Values("gated_mlp", "frozen", "traced", "stream", "lstm", "conv_net",
-                                    "loops_and_lists", "restored", "dead_branch");
 
 const std::map<std::string, Words> modes = {
     {"interpreter", {"--jit", "off"}},
@@ -25,53 +20,6 @@ const std::map<std::string, Words> modes = {
     {"bailouts_1", {"--jit", "blocking", "--hot-after", "2", "--fail-guard-every", "1"}},
     {"bailouts_7", {"--jit", "blocking", "--hot-after", "2", "--fail-guard-every", "7"}},
 };
-
-void expect_close(const Tensor& got, const Tensor& want) {
-  ASSERT_EQ(got.dtype(), want.dtype());
-  ASSERT_EQ(sizes_text(got.sizes()), sizes_text(want.sizes()));
-  const Tensor got_elements = converted(contiguous(got), DType::float64);
-  const Tensor want_elements = converted(contiguous(want), DType::float64);
-  for (int64_t index = 0; index < want.numel(); ++index) {
-    const double expected = want_elements.data<double>()[index];
-    ASSERT_NEAR(got_elements.data<double>()[index], expected, 1e-5 + 1e-4 * std::abs(expected));
-  }
-}
-
-void expect_close(const Value& got, const Value& want);
-
-void expect_close(const std::vector<Value>& got, const std::vector<Value>& want) {
-  ASSERT_EQ(got.size(), want.size());
-  for (size_t index = 0; index < want.size(); ++index) {
-    SCOPED_TRACE(index);
-    expect_close(got[index], want[index]);
-  }
-}
-
-void expect_close(const Dict& got, const Dict& want) {
-  ASSERT_EQ(got.entries().size(), want.entries().size());
-  for (size_t index = 0; index < want.entries().size(); ++index) {
-    const auto& [key, value] = want.entries()[index];
-    expect_close(got.entries()[index].first, key);
-    // The wording of an error is relight's own.
-    if (key.as_string() != "error") expect_close(got.entries()[index].second, value);
-  }
-}
-
-void expect_close(const Value& got, const Value& want) {
-  ASSERT_EQ(got.tag(), want.tag()) << to_text(got);
-  switch (want.tag()) {
-    case Value::Tag::tensor:
-      return expect_close(got.as_tensor(), want.as_tensor());
-    case Value::Tag::tuple:
-      return expect_close(got.as_tuple(), want.as_tuple());
-    case Value::Tag::list:
-      return expect_close(got.as_list().items, want.as_list().items);
-    case Value::Tag::dict:
-      return expect_close(got.as_dict(), want.as_dict());
-    default:
-      EXPECT_EQ(to_text(got), to_text(want));
-  }
-}
 
 bool is_failure(const Value& result) {
   return result.is(Value::Tag::dict) && result.as_dict().find("error") != nullptr;
@@ -126,7 +74,8 @@ TEST_P(Model, RunsOrIsRefusedWithACorruptedMember) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Fixtures, Model, models, [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(Fixtures, Model, testing::ValuesIn(fixture_models),
+                         [](const auto& test) { return test.param; });
 
 using Archives = CommandFixture;
 

@@ -64,7 +64,7 @@ TEST_F(Command, RefusesABadCommandLineInOneLine) {
       {{"run"}, "model is required"},
       {{"run", model(), "--quick"}, "no option --quick"},
       {{"run", model(), "--jit", "on"}, "--jit"},
-      {{"run", model(), "--device", "cuda"}, "cannot launch CUDA kernels"},
+      {{"run", model(), "--device", "tpu"}, "--device"},
       {{"run", model(), "--threads", "-1"}, "at least 0"},
       {{"run", model(), "--threads", "1000000"}, "at most"},
       {{"run", model(), "--repeat", "0"}, "at least 1"},
@@ -186,7 +186,8 @@ TEST_F(Command, OptimizesAfterTheProfiledCalls) {
   EXPECT_EQ(report["compilations"], 1);
   EXPECT_EQ(report["calls"][2]["optimized"], false);
   EXPECT_EQ(report["calls"][3], json::parse(R"({"optimized": true, "bailouts": 0, "kernels": 1,
-                                                "interpreted_ops": 0, "error": null})"));
+                                                "interpreted_ops": 0, "round_trips": {},
+                                                "error": null})"));
 }
 
 TEST_F(Command, OptimizesAHotLoopWithinItsFirstCall) {

@@ -1,4 +1,4 @@
-#include "compiler/llvm/action_emitter.h"
+#include "compiler/cpu/action_emitter.h"
 
 #include <algorithm>
 #include <optional>
@@ -10,8 +10,6 @@
 namespace relight {
 namespace {
 
-/// The most terms that a partial float sum takes before it moves into float64.
-constexpr int64_t block_terms = 512;
 constexpr uint64_t buffer_alignment = 64;
 
 /// A block of a float sum is `length` positions of the loop's extent `level`.

@@ -11,7 +11,7 @@
 
 namespace relight {
 
-/// Emits what a schedule says, with the loops of its passes. The axes are the back end's job.
+/// Emits what a schedule says, with the loops of its passes. The axes are the caller's job.
 class ActionEmitter {
  public:
   /// Makes room for the schedule's buffers.

@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "compiler/kernel/members.h"
+#include "compiler/passes/rewrite_rules.h"
+#include "compiler/passes/rewriter.h"
+
+namespace relight {
+namespace {
+
+/// One kernel copies the windows into the columns of a matrix, which cuBLAS multiplies.
+Rewrite convolution(int64_t rank) {
+  std::string pads;
+  std::string unfolding;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    pads.insert(0, fmt::format("padding[{0} % len(padding)], padding[{0} % len(padding)], ", dim));
+    unfolding += fmt::format(R"(
+    step = dilation[{0} % len(dilation)]
+    reach = (w.size(2 + {0}) - 1) * step + 1
+    windows = windows.unfold(2 + 2 * {0}, reach, stride[{0} % len(stride)])
+    windows = windows[..., ::step].movedim(-1, 2 + {0}))",
+                             dim);
+  }
+  return {R"(
+graph(%x, %w, %b : Tensor?, %stride : int[], %padding : int[], %dilation : int[], %groups : int):
+  %y = relight::convolution(%x, %w, %b, %stride, %padding, %dilation, %groups)
+  return (%y))",
+          fmt::format(R"(
+def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
+            dilation: List[int], groups: int):
+    rank = w.dim() - 2
+    windows = torch.constant_pad_nd(x, [{}]) if max(padding) > 0 else x{}
+    columns = ops.relight.compact(windows)
+    depth = w[0].numel()
+    filters = w.reshape(groups, w.size(0) // groups, depth)
+    y = torch.matmul(filters, columns.flatten(2 + rank).view(x.size(0), groups, depth, -1))
+    y = y.view([x.size(0), w.size(0)] + columns.size()[2 + rank:])
+    return y if b is None else y + b.view([-1] + [1] * rank))",
+                      pads, unfolding),
+          [rank](const Match& match) {
+            const auto is_constant = [&](const char* name) {
+              return match[name]->constant() != nullptr;
+            };
+            return match.layout("w").rank() == 2 + rank && is_floating(match.layout("y").dtype) &&
+                   typical_count(match["x"]) > 0 && typical_count(match["y"]) > 0 &&
+                   std::ranges::all_of(std::array{"stride", "padding", "dilation", "groups"},
+                                       is_constant);
+          }};
+}
+
+Rewrite batch_norm() {
+  return {R"(
+graph(%x, %w : Tensor?, %b : Tensor?, %mean, %var, %eps : float):
+  %y = relight::normalize_channels(%x, %w, %b, %mean, %var, %eps)
+  return (%y))",
+          R"(
+def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
+    wide = torch.float64 if x.dtype == torch.float64 else torch.float32
+    channels = [x.size(1)] + [1] * (x.dim() - 2)
+    deviation = (var.to(wide).reshape(channels) + eps).sqrt()
+    scale = deviation.reciprocal() if w is None else w.to(wide).reshape(channels) / deviation
+    shift = -mean.to(wide).reshape(channels) * scale
+    if b is not None:
+        shift = shift + b.to(wide).reshape(channels)
+    return (x.to(wide) * scale + shift).to(x.dtype))"};
+}
+
+/// In 16 bits, the product would be rounded once more.
+Rewrite separate_bias() {
+  return {"graph(%x, %w, %b): %y = aten::linear(%x, %w, %b) return (%y)",
+          "def forward(x, w, b): return torch.linear(x, w) + b", [](const Match& match) {
+            const DType dtype = match.layout("y").dtype;
+            return match["b"]->layout() != nullptr && match.layout("b").rank() == 1 &&
+                   match.layout("w").rank() == 2 && is_floating(dtype) && widened(dtype) == dtype;
+          }};
+}
+
+Rewrite flag_bad_indices() {
+  return {.pattern = R"(
+graph(%index, %least : int, %size : int):
+  relight::check_indices(%index, %least, %size, None)
+  return ())",
+          .replacement = R"(
+def forward(index, least: int, size: int):
+    ops.relight.check_indices(index, least, size, ((index < least) | (index >= size)).any()))",
+          .keeps_failures = true};
+}
+
+}  // namespace
+
+Rule lower_for_gpu() {
+  static const Rule rule = rewriter({convolution(1), convolution(2), convolution(3), batch_norm(),
+                                     separate_bias(), flag_bad_indices()});
+  return rule;
+}
+
+}  // namespace relight

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "compiler/kernel/kernel.h"
+#include "runtime/tensor.h"
+
+namespace relight {
+
+class GpuKernel;
+
+using CompiledKernel = std::variant<KernelFunction, const GpuKernel*>;
+
+/// Where optimized code keeps its tensors, and how it gets its kernels.
+struct Backend {
+  Device device = Device::cpu;
+  /// Null for the host's memory.
+  cuda::Stream* stream = nullptr;
+  std::function<CompiledKernel(const Kernel&)> compile;
+};
+
+}  // namespace relight

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace relight {
+
+/// One call of an operator, parted into what code for it is specialized on, and what that code
+/// takes as arguments: the tensors, and the numbers that are operands of a formula.
+class GenericCall {
+ public:
+  /// Of a tensor, it tells the dtype, the order of the strides, which sizes are 0, 1 or equal to
+  /// others, and their rough magnitudes. Of other arguments that are no variables, it tells all.
+  using Key = SmallVector<int64_t, 48>;
+
+  GenericCall(const Operator& op, Arguments arguments);
+
+  const Key& key() const { return key_; }
+  const std::vector<Value>& variables() const { return variables_; }
+
+  /// From the variables to the result, with the key as its profile, ready for the optimizer.
+  std::unique_ptr<Graph> profiled_graph() const;
+
+ private:
+  bool is_variable(size_t argument) const;
+  void describe(const Value& value);
+  void describe(const Layout& layout);
+
+  const Operator& op_;
+  Arguments arguments_;
+  Key key_;
+  std::vector<Value> variables_;
+  SmallVector<int64_t, 16> distinct_sizes_;
+};
+
+}  // namespace relight

@@ -1,0 +1,79 @@
+#include "runtime/cuda/blas.h"
+
+#include "runtime/error.h"
+
+namespace relight::cuda {
+namespace {
+
+enum class DataType : int { float32 = 0, float64 = 1, float16 = 2, bfloat16 = 14 };
+enum class ComputeType : int { float32 = 68, float64 = 70 };
+constexpr int no_reduced_precision_sums = 16;
+constexpr int default_algorithm = -1;
+
+DataType data_type(DType dtype) {
+  if (dtype == DType::float16) return DataType::float16;
+  if (dtype == DType::bfloat16) return DataType::bfloat16;
+  return dtype == DType::float64 ? DataType::float64 : DataType::float32;
+}
+
+}  // namespace
+
+struct Blas::Functions {
+  Library library{{"libcublas.so.13", "libcublas.so.12"}, [this](int status) -> std::string {
+                    void* describe = library.symbol("cublasGetStatusString");
+                    return reinterpret_cast<const char* (*)(int)>(describe)(status);
+                  }};
+
+  Entry<Handle*> create{library, "cublasCreate_v2"};
+  Entry<Handle, int> set_math_mode{library, "cublasSetMathMode"};
+  Entry<Handle, StreamHandle> set_stream{library, "cublasSetStream_v2"};
+  Entry<Handle, void*, size_t> set_workspace{library, "cublasSetWorkspace_v2"};
+  Entry<Handle, int, int, int, int, int,                     // Transposed? m, n and k.
+        const void*, const void*, DataType, int, long long,  // Alpha and A.
+        const void*, DataType, int, long long,               // B.
+        const void*, void*, DataType, int, long long,        // Beta and C.
+        int, ComputeType, int>
+      gemm{library, "cublasGemmStridedBatchedEx"};
+};
+
+const Blas::Functions& Blas::open() {
+  try {
+    static const Functions* const functions = new Functions();
+    return *functions;
+  } catch (const Error& error) {
+    fail("matrix products on a GPU need cuBLAS 12 or 13: {}", error.what());
+  }
+}
+
+Blas::Blas(const Gpu& gpu)
+    : cublas_(open()), workspace_size_(size_t{gpu.compute_capability() >= 90 ? 32U : 4U} << 20) {
+  gpu.driver().allocate(&workspace_, workspace_size_);
+  if (const int status = cublas_.create.attempt(&handle_)) {
+    gpu.driver().free(workspace_);
+    cublas_.create.check(status);
+  }
+  cublas_.set_math_mode(handle_, no_reduced_precision_sums);
+}
+
+void Blas::issue(const Gemm& gemm, StreamHandle stream) {
+  if (stream_ != stream) {
+    // Setting the stream discards the workspace.
+    cublas_.set_stream(handle_, stream);
+    cublas_.set_workspace(handle_, workspace_, workspace_size_);
+    stream_ = stream;
+  }
+  const auto multiply = [&](auto alpha, auto beta, ComputeType compute) {
+    // cuBLAS is column-major, so it gets the transposed product, with the operands swapped.
+    const DataType type = data_type(gemm.dtype);
+    const Gemm::Operand& a = gemm.right;
+    const Gemm::Operand& b = gemm.left;
+    cublas_.gemm(handle_, a.is_transposed, b.is_transposed, gemm.columns, gemm.rows, gemm.depth,
+                 &alpha, a.data, type, a.leading_stride, a.batch_stride, b.data, type,
+                 b.leading_stride, b.batch_stride, &beta, gemm.result, type, gemm.columns,
+                 int64_t{gemm.rows} * gemm.columns, gemm.batches, compute, default_algorithm);
+  };
+  if (gemm.dtype == DType::float64) return multiply(gemm.alpha, gemm.beta, ComputeType::float64);
+  multiply(static_cast<float>(gemm.alpha), static_cast<float>(gemm.beta), ComputeType::float32);
+}
+
+}  // namespace relight::cuda

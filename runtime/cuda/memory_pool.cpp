@@ -1,0 +1,41 @@
+#include "runtime/cuda/memory_pool.h"
+
+#include <algorithm>
+
+#include "runtime/allocator.h"
+
+namespace relight::cuda {
+namespace {
+
+/// The driver gives out nothing smaller.
+constexpr size_t smallest_block = 512;
+
+size_t block_size(size_t bytes) { return size_class(std::max(bytes, smallest_block)); }
+
+}  // namespace
+
+std::byte* MemoryPool::try_allocate(size_t bytes) {
+  const size_t size = block_size(bytes);
+  if (std::set<std::byte*>& blocks = free_by_size_[size]; !blocks.empty()) {
+    return blocks.extract(blocks.begin()).value();
+  }
+  const Gpu::Current current(gpu_);
+  std::byte* block = nullptr;
+  const int status = gpu_.driver().allocate.attempt(&block, size);
+  if (status == out_of_memory_status) return nullptr;
+  gpu_.driver().allocate.check(status);
+  return block;
+}
+
+void MemoryPool::free(std::byte* block, size_t bytes) {
+  free_by_size_[block_size(bytes)].insert(block);
+}
+
+void MemoryPool::release() {
+  const Gpu::Current current(gpu_);
+  for (auto& [size, blocks] : free_by_size_) {
+    while (!blocks.empty()) gpu_.driver().free(blocks.extract(blocks.begin()).value());
+  }
+}
+
+}  // namespace relight::cuda

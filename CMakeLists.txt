@@ -17,6 +17,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werr
 # Clang 19 blames the caller for a deprecated function inside libstdc++ 12's stable_sort.
 add_compile_options(-Wno-deprecated-declarations)
 
+# LLVM names libraries, such as Z3, that nothing here calls.
+add_link_options(LINKER:--as-needed)
+
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 

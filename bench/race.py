@@ -20,7 +20,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 from workloads import WORKLOADS, Calls, Setup
 
 Runner = Callable[..., Any]
@@ -65,16 +65,17 @@ def onnxruntime(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
 PEERS = {peer.__name__: peer for peer in (eager, torchscript, inductor, onnxruntime)}
 
 
-def set_up(name: str) -> Setup:
+def set_up(name: str, scale: int = 1, device: str = "cpu") -> Setup:
     torch.manual_seed(0)
-    module, calls = WORKLOADS[name][1]()
-    return module.eval(), calls
+    group, make = WORKLOADS[name]
+    module, calls = make(scale) if group == "fusion" else make()
+    return module.eval().to(device), tree_map_only(torch.Tensor, lambda x: x.to(device), calls)
 
 
-def check_result(name: str, result: Any) -> None:
-    module, calls = set_up(name)
+def check_result(result: Any, setup: Setup) -> None:
+    module, calls = setup
     for got, want in zip(tree_leaves(result), tree_leaves(module(*calls[0])), strict=True):
-        torch.testing.assert_close(torch.as_tensor(got), want, rtol=1e-3, atol=1e-2)
+        torch.testing.assert_close(torch.as_tensor(got).to(want.device), want, rtol=1e-3, atol=1e-2)
 
 
 def median_pass(run: Runner, calls: Calls, seconds: float) -> float:
@@ -90,7 +91,7 @@ def median_pass(run: Runner, calls: Calls, seconds: float) -> float:
 
 def time_peer_here(name: str, peer: str, options: argparse.Namespace) -> float:
     run, calls = PEERS[peer](*set_up(name))
-    check_result(name, run(*calls[0]))
+    check_result(run(*calls[0]), set_up(name))
     return min(median_pass(run, calls, options.seconds) for _ in range(options.rounds + 1))
 
 
@@ -101,64 +102,98 @@ def time_peer(name: str, peer: str) -> float | None:
     return float(done.stdout.split()[-1]) if done.returncode == 0 else None
 
 
-def export(name: str, folder: Path) -> tuple[Path, Path]:
-    module, calls = set_up(name)
+def export(name: str, folder: Path, scale: int = 1) -> list[str]:
+    """Returns the words that give `relight` the model and its calls."""
+    module, calls = set_up(name, scale)
     folder.mkdir(parents=True, exist_ok=True)
     model, calls_file = folder / f"{name}.pt", folder / f"{name}.calls"
     torch.jit.script(module).save(model)
     torch.save(calls, calls_file)
-    return model, calls_file
+    return [str(model), "--calls", str(calls_file)]
 
 
-def time_relight(name: str, options: argparse.Namespace) -> float:
-    model, calls = export(name, options.folder)
-    common = [str(model), "--calls", str(calls), "--threads", str(options.threads)]
+def check_relight(name: str, words: list[str], setup: Setup, options: argparse.Namespace) -> None:
+    """Checks the first call twice: interpreted, and then optimized."""
     results = options.folder / f"{name}.results"
-    subprocess.run([options.relight, "run", *common, "--out", results], check=True)
-    check_result(name, torch.load(results)[0])
-    command = [options.relight, "bench", *common, "--seconds", str(options.seconds), "--json"]
+    repeats = ["--jit", "blocking", "--hot-after", "1", "--repeat", "2"]
+    subprocess.run([options.relight, "run", *words, *repeats, "--out", results], check=True)
+    for result in torch.load(results)[:2]:
+        check_result(result, setup)
+    results.unlink()
+
+
+def time_relight(words: list[str], options: argparse.Namespace) -> float:
+    command = [options.relight, "bench", *words, "--seconds", str(options.seconds), "--json"]
     reports = (json.loads(subprocess.check_output(command)) for _ in range(options.rounds))
     return min(float(report["pass_seconds"]) for report in reports)
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def common_options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help="workloads or groups; all by default")
     parser.add_argument("--relight", default="build/relight")
     parser.add_argument("--folder", type=Path, default=Path("build/workloads"), help="for models")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.3, help="the length of one round")
+    return parser
+
+
+def chosen_workloads(options: argparse.Namespace) -> list[str]:
+    wanted = set(options.names or WORKLOADS)
+    names = [name for name, (group, _) in WORKLOADS.items() if {name, group} & wanted]
+    if not names:
+        sys.exit(f"the workloads are {', '.join(WORKLOADS)}")
+    return names
+
+
+class Table:
+    """Prints each row as it comes, and then each group's speed-ups over the fastest peer."""
+
+    def __init__(self, peers: list[str]) -> None:
+        self.groups: dict[str, list[float]] = {}
+        self.print_row("microseconds", [*peers, "relight", "speed-up"])
+
+    @staticmethod
+    def print_row(name: str, cells: list[str]) -> None:
+        print(f"{name:<20}", *(f"{cell:>12}" for cell in cells), flush=True)
+
+    def add(self, name: str, peers: list[float | None], own: float) -> None:
+        cells = [f"{seconds * 1e6:.1f}" if seconds else "-" for seconds in [*peers, own]]
+        if finished := [seconds for seconds in peers if seconds]:
+            self.groups.setdefault(WORKLOADS[name][0], []).append(min(finished) / own)
+            cells.append(f"{min(finished) / own:.2f}")
+        self.print_row(name, cells)
+
+    def finish(self) -> None:
+        for group, ratios in self.groups.items():
+            mean = statistics.geometric_mean(ratios)
+            print(f"{group}: geometric mean {mean:.2f}, lowest {min(ratios):.2f}")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = common_options(__doc__)
     parser.add_argument("--export-only", action="store_true", help="write the models and stop")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.3, help="the length of one round")
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
 def race(names: list[str], options: argparse.Namespace) -> None:
-    print(f"{'microseconds':<20}", *(f"{e:>12}" for e in [*options.peers, "relight", "speed-up"]))
-    groups: dict[str, list[float]] = {}
+    table = Table(options.peers)
     for name in names:
         peers = [time_peer(name, peer) for peer in options.peers]
-        own = time_relight(name, options)
-        cells = [f"{seconds * 1e6:.1f}" if seconds else "-" for seconds in [*peers, own]]
-        if finished := [seconds for seconds in peers if seconds]:
-            groups.setdefault(WORKLOADS[name][0], []).append(min(finished) / own)
-            cells.append(f"{min(finished) / own:.2f}")
-        print(f"{name:<20}", *(f"{cell:>12}" for cell in cells), flush=True)
-    for group, ratios in groups.items():
-        mean = statistics.geometric_mean(ratios)
-        print(f"{group}: geometric mean {mean:.2f}, lowest {min(ratios):.2f}")
+        words = [*export(name, options.folder), "--threads", str(options.threads)]
+        check_relight(name, words, set_up(name), options)
+        table.add(name, peers, time_relight(words, options))
+    table.finish()
 
 
 def main() -> None:
     options = parse_options()
     torch.set_num_threads(options.threads)
     torch.set_grad_enabled(False)
-    wanted = set(options.names or WORKLOADS)
-    names = [name for name, (group, _) in WORKLOADS.items() if {name, group} & wanted]
-    if not names:
-        sys.exit(f"the workloads are {', '.join(WORKLOADS)}")
+    names = chosen_workloads(options)
     if options.serve:
         print(time_peer_here(options.serve[0], options.serve[1], options))
     elif options.export_only:

@@ -2,7 +2,7 @@
 
 `control` is small tensors and loops, where overhead dominates. `fusion` is large tensors, where
 memory traffic does. A module's `step` is what a user of torch.compile would compile, leaving the
-loop around it in Python.
+loop around it in Python. A `fusion` workload takes a scale, by which its points are multiplied.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 Calls = list[tuple[Any, ...]]
 Setup = tuple[nn.Module, Calls]
-Maker = Callable[[], Setup]
+Maker = Callable[..., Setup]
 
 WORKLOADS: dict[str, tuple[str, Maker]] = {}
 
@@ -130,8 +130,8 @@ class Transducer(nn.Module):
         self.step = TransducerStep()
 
     def forward(self, frames: Tensor) -> Tensor:
-        token = torch.zeros(1, dtype=torch.long)
-        h, c = torch.zeros(1, 64), torch.zeros(1, 64)
+        token = frames.new_zeros(1, dtype=torch.long)
+        h, c = frames.new_zeros(1, 64), frames.new_zeros(1, 64)
         tokens = [token]
         for t in range(frames.size(0)):
             emitted = 0
@@ -200,8 +200,9 @@ class GeluResidualNorm(nn.Module):
 
 
 @workload("fusion")
-def gelu_residual_norm() -> Setup:
-    return GeluResidualNorm(), [(torch.randn(4, 256, 768), torch.randn(4, 256, 768))]
+def gelu_residual_norm(scale: int) -> Setup:
+    sizes = 4 * scale, 256, 768
+    return GeluResidualNorm(), [(torch.randn(sizes), torch.randn(sizes))]
 
 
 class MaskedSoftmax(nn.Module):
@@ -210,8 +211,9 @@ class MaskedSoftmax(nn.Module):
 
 
 @workload("fusion")
-def masked_softmax() -> Setup:
-    return MaskedSoftmax(), [(torch.randn(4, 12, 192, 192) * 8, torch.rand(4, 192) < 0.2)]
+def masked_softmax(scale: int) -> Setup:
+    batch = 4 * scale
+    return MaskedSoftmax(), [(torch.randn(batch, 12, 192, 192) * 8, torch.rand(batch, 192) < 0.2)]
 
 
 class BoxOverlap(nn.Module):
@@ -227,8 +229,8 @@ class BoxOverlap(nn.Module):
 
 
 @workload("fusion")
-def box_overlap() -> Setup:
-    return BoxOverlap(), [(random_boxes(1000), random_boxes(1000))]
+def box_overlap(scale: int) -> Setup:
+    return BoxOverlap(), [(random_boxes(1000 * scale), random_boxes(1000))]
 
 
 class BlackScholes(nn.Module):
@@ -244,8 +246,8 @@ class BlackScholes(nn.Module):
 
 
 @workload("fusion")
-def black_scholes() -> Setup:
-    count = 1_000_000
+def black_scholes(scale: int) -> Setup:
+    count = 1_000_000 * scale
     prices = torch.rand(count) * 25 + 5, torch.rand(count) * 50 + 1, torch.rand(count) * 9 + 0.25
     return BlackScholes(), [prices]
 
@@ -259,8 +261,8 @@ class AdamUpdate(nn.Module):
 
 
 @workload("fusion")
-def adam_in_place() -> Setup:
-    count = 1_000_000
+def adam_in_place(scale: int) -> Setup:
+    count = 1_000_000 * scale
     state = torch.randn(count), torch.randn(count), torch.zeros(count), torch.ones(count)
     return AdamUpdate(), [state]
 
@@ -273,8 +275,8 @@ class PairForces(nn.Module):
 
 
 @workload("fusion")
-def pair_forces() -> Setup:
-    return PairForces(), [(torch.randn(1024, 3),)]
+def pair_forces(scale: int) -> Setup:
+    return PairForces(), [(torch.randn(round(1024 * scale**0.5), 3),)]
 
 
 class SplitRotary(nn.Module):
@@ -290,6 +292,6 @@ class SplitRotary(nn.Module):
 
 
 @workload("fusion")
-def split_rotary() -> Setup:
+def split_rotary(scale: int) -> Setup:
     angle = torch.rand(256, 64) * 6
-    return SplitRotary(), [(torch.randn(4, 256, 1024), angle.cos(), angle.sin())]
+    return SplitRotary(), [(torch.randn(4 * scale, 256, 1024), angle.cos(), angle.sin())]

@@ -257,7 +257,7 @@ class Assembler {
     const size_t launch =
         emit(Opcode::launch, node, operands(in_registers(group.plan.inputs)), outputs);
     code_.instructions[launch].immediate = append(code_.groups, group, swaps_for(group), *backend_);
-    if (group.plan.disjoint.empty()) {
+    if (group.plan.is_always_launched()) {
       pending_.back().drops = release(std::exchange(dying_at(node), {}));
     } else {
       emit_nodes(node->block());

@@ -100,6 +100,9 @@ bool CompiledGroup::has_overlap(const Instruction& instruction, const FrameState
 
 bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const {
   if (!disjoint_.empty() && has_overlap(instruction, frame)) return false;
+  for (const LayoutFormula& layout : distinct_) {
+    if (!has_distinct_elements(layout.evaluate(frame.symbols.data()))) return false;
+  }
 
   LocalVector<int64_t, 64> bases(base_count_, boost::container::default_init);
   int64_t* base = bases.data();

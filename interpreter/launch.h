@@ -30,7 +30,7 @@ class CompiledGroup {
   /// Whether it writes a tensor that it did not make.
   bool writes() const { return !written_.empty(); }
 
-  /// Does nothing, and returns false, if regions overlap that the kernels take to be disjoint.
+  /// Does nothing, and returns false, if elements overlap that the kernels take to be disjoint.
   bool run(const Instruction& instruction, FrameState& frame) const;
 
  private:
@@ -81,6 +81,7 @@ class CompiledGroup {
   /// Positions among the input operands.
   std::vector<uint32_t> written_;
   std::vector<std::pair<ByteRange, ByteRange>> disjoint_;
+  std::vector<LayoutFormula> distinct_;
   /// Slots hold their addresses.
   std::vector<Tensor> constants_;
   size_t base_count_ = 0;

@@ -98,7 +98,7 @@ class Planner {
   /// Whether the node is a group whose nodes are never run one by one.
   bool is_always_launched(const Node* node) const {
     const auto found = memory_.groups.find(node);
-    return found != memory_.groups.end() && found->second.plan.disjoint.empty();
+    return found != memory_.groups.end() && found->second.plan.is_always_launched();
   }
 
   bool needs_no_tensor(const Var* output) const {

@@ -105,6 +105,7 @@ CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::opt
   for (const uint32_t input : plan.written) {
     if (!group.input_buffers[input]) written_.push_back(preparation.operand(input));
   }
+  for (const Region& region : plan.distinct) distinct_.emplace_back(region.layout);
   for (const auto& [first, second] : plan.disjoint) {
     disjoint_.emplace_back(preparation.range(first), preparation.range(second));
   }

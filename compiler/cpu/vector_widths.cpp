@@ -16,7 +16,8 @@ constexpr int64_t many_polynomials = 16;
 constexpr int64_t totals_in_flight = 8;
 /// Unrolling stops where the copies together would have more actions than this.
 constexpr int64_t unrolled_actions = 64;
-constexpr int64_t tiny_extent = 4;
+/// A loop of at most this constant extent is unrolled whole.
+constexpr int64_t short_loop = 4;
 
 int64_t floor_to_power_of_two(int64_t x) {
   return std::bit_floor<uint64_t>(std::max<int64_t>(x, 1));
@@ -102,7 +103,7 @@ Traversal choose_unrolled_traversal(const Kernel& kernel, const Pass& pass, int6
   const int64_t most_copies = unrolled_actions / std::ssize(pass.levels.back());
   const int64_t sets = floor_to_power_of_two(std::min(totals_in_flight / totals, most_copies));
   const Index extent = kernel.loops[pass.loop].extents.back();
-  if (extent.is_slot || extent.value > std::max(tiny_extent, sets)) {
+  if (extent.is_slot || extent.value > std::max(short_loop, sets)) {
     return {.copies = sets, .sets = sets};
   }
   const int64_t copies = extent.value > 0 && extent.value <= most_copies ? extent.value : 1;

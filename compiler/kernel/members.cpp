@@ -42,6 +42,18 @@ std::optional<size_t> joined_dim(const Node* concatenation) {
   return joined;
 }
 
+std::set<int64_t> part_ends(const Node* concatenation) {
+  const size_t dim = joined_dim(concatenation).value();
+  std::set<int64_t> ends;
+  for (int64_t end = 0; const Var* part : parts_of(concatenation))
+    ends.insert(end += sizes_of(part)[dim].hint());
+  return ends;
+}
+
+std::span<Var* const> operands_of(const Node* node) {
+  return node->has_form(Form::concatenation) ? parts_of(node) : node->inputs();
+}
+
 Var* root_of(Var* tensor) {
   return tensor->node()->is(NodeKind::view) ? tensor->node()->input() : tensor;
 }
@@ -82,7 +94,7 @@ std::optional<Dims> RowFinder::find(const Var* tensor) {
   if (node->is(NodeKind::view)) return rows_of_view(node);
   if (node->has_form(Form::reduction)) return rows_of_reduction(node);
   std::optional<Dims> all;
-  for (const Var* operand : node->has_form(Form::concatenation) ? parts_of(node) : node->inputs()) {
+  for (const Var* operand : operands_of(node)) {
     if (const std::optional<Dims> dims = rows(operand, tensor)) all = all.value_or(0) | *dims;
   }
   return all;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "compiler/ir/graph.h"
@@ -32,6 +33,11 @@ SymInt reduced_count(const Node* node, const TracedReduction& reduction);
 /// one and the boundaries are constants.
 std::span<Var* const> parts_of(const Node* concatenation);
 std::optional<size_t> joined_dim(const Node* concatenation);
+/// Along that dimension.
+std::set<int64_t> part_ends(const Node* concatenation);
+
+/// A concatenation's parts, and any other node's inputs.
+std::span<Var* const> operands_of(const Node* node);
 
 inline bool is_write(const Node* node) {
   return node->op() != nullptr && node->op()->traits.overwrites;

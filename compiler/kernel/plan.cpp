@@ -114,11 +114,7 @@ class Planner {
       const Node* node = reached[next]->node();
       if (!is_member(reached[next])) continue;
       if (node->has_form(Form::concatenation)) {
-        const size_t dim = joined_dim(node).value();
-        std::set<int64_t> ends;
-        for (int64_t end = 0; const Var* part : parts_of(node))
-          ends.insert(end += sizes_of(part)[dim].hint());
-        parts = cut(parts, dim, ends);
+        parts = cut(parts, joined_dim(node).value(), part_ends(node));
       } else if (node->has_form(Form::pointwise)) {
         std::ranges::copy_if(node->inputs(), std::back_inserter(reached), [&](const Var* input) {
           return std::ranges::count(reached, input) == 0;
@@ -137,6 +133,7 @@ class Planner {
       if (!is_write(node) || !add_distinct(targets, node->input(0))) continue;
       const Region target = region_of(targets.back());
       plan_.written.push_back(target.input);
+      if (!has_distinct_elements(target.layout)) plan_.distinct.push_back(target);
       add_piece(
           whole(node->output(), SlotSource::Kind::input_address, target.input, target.layout));
     }

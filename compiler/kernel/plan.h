@@ -51,9 +51,12 @@ struct GroupPlan {
 
   /// The inputs that the kernels write in place, and whose constancy they so end.
   std::vector<uint32_t> written;
-  /// The kernels are right only if the two of each pair share no byte. Where they do, the group's
-  /// nodes are run one by one instead.
+  /// The kernels are right only if the two of each pair share no byte, and no two elements of one
+  /// of `distinct` do. Otherwise the group's nodes are run one by one instead.
   std::vector<std::pair<Region, Region>> disjoint;
+  std::vector<Region> distinct;
+
+  bool is_always_launched() const { return disjoint.empty() && distinct.empty(); }
 };
 
 /// Lowers a fusion group to kernels.

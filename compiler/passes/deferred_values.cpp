@@ -1,6 +1,7 @@
 #include "compiler/passes/deferred_values.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/analysis/effects.h"
 #include "compiler/kernel/index_map.h"
@@ -9,6 +10,8 @@ namespace relight {
 namespace {
 
 constexpr size_t most_parts = 64;
+/// Each has its own copy of the formula.
+constexpr size_t most_pieces = 8;
 /// In operators on one element: what a launch with its buffer costs, and what storing an element
 /// and loading it again does.
 constexpr double launch_cost = 2048;
@@ -18,6 +21,10 @@ constexpr double memory_cost = 6;
 constexpr int64_t most_inlined = 64;
 /// A loop over more elements is not left to the one thread that a single row would give it.
 constexpr int64_t longest_single_row = 32768;
+
+double elements_of(const Var* tensor) {
+  return static_cast<double>(std::max<int64_t>(typical_count(tensor), 1));
+}
 
 bool has_usable_layouts(const Node* node) {
   const auto is_usable = [](const Var* var) {
@@ -122,9 +129,24 @@ bool DeferredValues::has_concatenation(const Var* var) const {
          std::ranges::any_of(closure({var->node()}), is_concatenation);
 }
 
+/// Into how many boxes the concatenations behind the operands would cut a kernel.
+size_t DeferredValues::piece_count(std::span<Var* const> operands) const {
+  Nodes roots;
+  for (const Var* operand : operands) {
+    if (contains(operand)) roots.insert(operand->node());
+  }
+  std::map<size_t, std::set<int64_t>> cuts;
+  for (const Node* node : closure(roots)) {
+    if (node->has_form(Form::concatenation)) cuts[joined_dim(node).value()].merge(part_ends(node));
+  }
+  size_t count = 1;
+  for (const auto& [dim, ends] : cuts) count *= ends.size();
+  return count;
+}
+
 const Var* DeferredValues::next_to_store(const Node* node) const {
   const bool joins = node->has_form(Form::concatenation);
-  const std::span<Var* const> operands = joins ? parts_of(node) : node->inputs();
+  const std::span<Var* const> operands = operands_of(node);
   for (const Var* operand : operands) {
     if (!contains(operand) ||
         (operand->node()->is(NodeKind::view) && !contains(operand->node()->input())))
@@ -133,7 +155,8 @@ const Var* DeferredValues::next_to_store(const Node* node) const {
     // own.
     const bool is_aligned =
         node->has_form(Form::pointwise) && identical(sizes_of(operand), sizes_of(node->output()));
-    if (!is_aligned && has_concatenation(operand)) return operand;
+    if (has_concatenation(operand) && (!is_aligned || piece_count(operands) > most_pieces))
+      return operand;
     if (node->has_form(Form::gather) && (operand == node->input(0) || row_finder().rows(operand)))
       return operand;
     if (joins && !is_worth_inlining(operand, typical_count(operand))) return operand;
@@ -188,8 +211,7 @@ const Var* DeferredValues::for_reduction(const Node* node) const {
 const Var* DeferredValues::source_of_rows(const Var* var, RowFinder& finder) const {
   if (finder.rows(var) == varying_dims(sizes_of(var))) return var;
   const Node* node = var->node();
-  const std::span<Var* const> operands =
-      node->has_form(Form::concatenation) ? parts_of(node) : node->inputs();
+  const std::span<Var* const> operands = operands_of(node);
   const auto operand = std::ranges::find_if(
       operands, [&](const Var* each) { return finder.rows(each).has_value(); });
   return source_of_rows(*operand, finder);
@@ -214,7 +236,7 @@ bool DeferredValues::is_worth_inlining(const Var* operand, int64_t evaluations) 
   }
   Work work;
   add_work(computed->node(), 1, work);
-  const auto count = static_cast<double>(std::max<int64_t>(typical_count(computed), 1));
+  const double count = elements_of(computed);
   const double repeated_work = (static_cast<double>(evaluations) / count - 1) * work.total;
   return work.operators <= most_inlined &&
          (!work.reads_memory || repeated_work <= launch_cost + memory_cost * count);
@@ -222,16 +244,14 @@ bool DeferredValues::is_worth_inlining(const Var* operand, int64_t evaluations) 
 
 /// `share` is the fraction of the root's elements that is asked for.
 void DeferredValues::add_work(const Node* root, double share, Work& work) const {
-  const auto count = [](const Var* var) {
-    return static_cast<double>(std::max<int64_t>(typical_count(var), 1));
-  };
   std::vector<const Node*> reached = {root};
   for (size_t next = 0; next < reached.size() && work.operators <= most_inlined; ++next) {
     const Node* node = reached[next];
     ++work.operators;
     if (node->is(NodeKind::view)) {
       if (contains(node->input())) {
-        add_work(node->input()->node(), share * count(node->output()) / count(node->input()), work);
+        add_work(node->input()->node(),
+                 share * elements_of(node->output()) / elements_of(node->input()), work);
       } else {
         work.reads_memory = true;
       }
@@ -239,7 +259,7 @@ void DeferredValues::add_work(const Node* root, double share, Work& work) const 
     }
     const std::unique_ptr<TracedReduction> reduction = traced_reduction(node);
     if (!node->is(NodeKind::make_list))
-      work.total += share * count(reduction ? node->input() : node->output());
+      work.total += share * elements_of(reduction ? node->input() : node->output());
     if (reduction && contains(node->input()) && is_tiny(reduced_count(node, *reduction))) {
       const int64_t copies = reduced_count(node, *reduction).hint();
       for (int64_t copy = 0; copy < copies; ++copy) {

@@ -50,6 +50,7 @@ class DeferredValues {
   const Var* for_reduction(const Node* node) const;
   const Var* source_of_rows(const Var* var, RowFinder& finder) const;
   bool has_concatenation(const Var* var) const;
+  size_t piece_count(std::span<Var* const> operands) const;
   bool is_worth_inlining(const Var* operand, int64_t evaluations) const;
   void add_work(const Node* root, double share, Work& work) const;
 };

@@ -110,26 +110,22 @@ class Fuser {
 
   void defer_write(Node* write) {
     store(write->input(0), write);
-    const auto fits = [&](const Node* node) {
-      if (!node->has_form(Form::pointwise) && !is_write(node)) return false;
-      if (reads_beside(node, write)) return false;
-      return identical(sizes_of(node->output()), sizes_of(write->output())) ||
-             !is_used_later(node->output(), write);
-    };
-    const auto is_constant_view = [&](Node* node) {
-      return node->is(NodeKind::view) && !is_used_later(node->output(), write) &&
-             !reads_memory(node);
-    };
-    const auto joins = [&](Node* node) { return fits(node) || is_constant_view(node); };
+    const auto joins = [&](Node* node) { return may_precede(write, node); };
     if (!std::ranges::all_of(deferred_.nodes, joins)) store_all(write);
     if (reads_beside(write, write)) return run_unfused(write);
     defer(write);
     writes_.insert(write);
   }
 
-  static bool is_used_later(const Var* var, const Node* write) {
-    return std::ranges::any_of(var->uses(),
-                               [&](const Use& use) { return write->is_before(use.node); });
+  /// Whether a deferred node can be computed in the write's kernel, at the write's points. What
+  /// has other sizes and is needed elsewhere would get loops of its own, after the write.
+  bool may_precede(const Node* write, Node* node) const {
+    const bool is_private = std::ranges::all_of(node->output()->uses(), [&](const Use& use) {
+      return use.node == write || deferred_.nodes.contains(use.node);
+    });
+    if (node->is(NodeKind::view)) return is_private && !reads_memory(node);
+    return (node->has_form(Form::pointwise) || is_write(node)) && !reads_beside(node, write) &&
+           (is_private || identical(sizes_of(node->output()), sizes_of(write->output())));
   }
 
   bool reads_memory(Node* node) const {
@@ -169,7 +165,10 @@ class Fuser {
       store_all(anchor);
     } else if (node->is(NodeKind::view)) {
       store(node->input(), anchor);
-      if (deferred_.nodes.erase(node) > 0) editor_.move_before(node, anchor);
+      // Its users may have joined that group, and taken it with them.
+      if (!deferred_.contains(var)) return;
+      deferred_.nodes.erase(node);
+      editor_.move_before(node, anchor);
     } else {
       make_group(with_companions(node), anchor);
     }

@@ -222,6 +222,22 @@ LayoutOf<Size> pointwise_layout(DType dtype, std::span<const LayoutOf<Size>* con
   return dense_layout(dtype, sizes, stride_order(sizes, operands));
 }
 
+template <class Size>
+bool has_distinct_elements(const LayoutOf<Size>& layout) {
+  if (provably_at_most(element_count(layout.sizes), Size(0))) return true;
+  DimOrder dims = contiguous_order(layout.rank());
+  std::sort(dims.begin(), dims.end(), [&](int64_t a, int64_t b) {
+    return hint(layout.strides[a]) < hint(layout.strides[b]);
+  });
+  Size span = 1;
+  for (const int64_t dim : dims) {
+    if (provably_at_most(layout.sizes[dim], Size(1))) continue;
+    if (!provably_at_most(span, layout.strides[dim])) return false;
+    span += (layout.sizes[dim] - 1) * layout.strides[dim];
+  }
+  return true;
+}
+
 SymLayout symbolic(const Layout& layout) {
   return {layout.dtype, SymSizes(layout.sizes.begin(), layout.sizes.end()),
           SymSizes(layout.strides.begin(), layout.strides.end()), layout.offset};
@@ -252,6 +268,8 @@ template bool is_contiguous(const Layout&);
 template bool is_contiguous(const SymLayout&);
 template std::optional<DimOrder> dense_order(const Layout&);
 template std::optional<DimOrder> dense_order(const SymLayout&);
+template bool has_distinct_elements(const Layout&);
+template bool has_distinct_elements(const SymLayout&);
 template Sizes broadcast_sizes(const Sizes&, const Sizes&);
 template SymSizes broadcast_sizes(const SymSizes&, const SymSizes&);
 template Layout broadcast_layout(const Layout&, const Sizes&);

@@ -60,6 +60,10 @@ bool is_contiguous(const LayoutOf<Size>& layout);
 template <class Size>
 std::optional<DimOrder> dense_order(const LayoutOf<Size>& layout);
 
+/// Whether the strides prove that no two elements are one in memory.
+template <class Size>
+bool has_distinct_elements(const LayoutOf<Size>& layout);
+
 /// A symbolic size is never stretched: it must equal the other size, unless that is the constant 1.
 template <class Size>
 SizesOf<Size> broadcast_sizes(const SizesOf<Size>& a, const SizesOf<Size>& b);

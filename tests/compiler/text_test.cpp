@@ -42,7 +42,8 @@ TEST(IrText, NamesTheLineOfAMistake) {
       {"graph(%x):\n  return (%y)", "test.ir:2:13: %y is not defined"},
       {"graph(%x : Tensr):", "unknown type 'Tensr'"},
       {"graph(%x):\n  %y = aten::relu(%x", "test.ir:2:21: expected ','"},
-      {"graph(%c : bool):\n  %y = prim::If(%c)\n  return (%y)", "prim::If has blocks that do not fit"},
+      {"graph(%c : bool):\n  %y = prim::If(%c)\n  return (%y)",
+       "prim::If has blocks that do not fit"},
       {"graph(%x):\n  %y = prim::Constant(%x)\n  return (%y)", "wrong number of inputs"},
       {"graph(%c : bool): prim::If(%c) block0(): %y : int[] = prim::ListConstruct() -> () "
        "block1(): -> () return (%y)",
@@ -64,8 +65,9 @@ TEST(IrText, FailsOnAMissingOperatorOnlyWhenItIsReached) {
       -> (1)
   return (%y))";
   EXPECT_EQ(run_script(text, {false}).as_int(), 1);
-  EXPECT_THAT([&] { run_script(text, {true}); },
-              ThrowsMessage<Error>(testing::AllOf(HasSubstr("aten::no_such_thing"), HasSubstr(":4:7"))));
+  EXPECT_THAT(
+      [&] { run_script(text, {true}); },
+      ThrowsMessage<Error>(testing::AllOf(HasSubstr("aten::no_such_thing"), HasSubstr(":4:7"))));
 }
 
 TEST(Schemas, PrintAndParseBack) {

@@ -117,9 +117,7 @@ TEST(Guards, BindSymbolsAndIgnoreStridesThatDoNotMatter) {
       return (%square))");
   const Node* guard = graph->body()->nodes().back();
   int64_t symbol = 0;
-  const auto passes = [&](const Value& value) {
-    return GuardCheck(guard).holds(value, &symbol);
-  };
+  const auto passes = [&](const Value& value) { return GuardCheck(guard).holds(value, &symbol); };
   EXPECT_TRUE(passes(strided({7, 7}, {7, 1})));
   EXPECT_EQ(symbol, 7);
   EXPECT_TRUE(passes(strided({1, 1}, {9, 9})));

@@ -48,10 +48,13 @@ std::string outcome(Module& module, const std::vector<Value>& arguments, CallSta
 
 /// Makes the calls in both tiers, and gives what the last did in the optimizing one.
 template <class MakeArguments>
-CallStats compare_tiers(const std::string& source, int calls, MakeArguments arguments_for) {
+CallStats compare_tiers(const std::string& source, int calls, MakeArguments arguments_for,
+                        const std::vector<std::string>& disabled = {}) {
   Module plain(Source{"test", source}, {.jit = JitMode::off});
-  Module optimizing(Source{"test", source},
-                    {.jit = JitMode::blocking, .device = tested_device, .verify = true});
+  Module optimizing(Source{"test", source}, {.jit = JitMode::blocking,
+                                             .device = tested_device,
+                                             .disabled_passes = disabled,
+                                             .verify = true});
   CallStats stats;
   for (int call = 0; call < calls; ++call) {
     const std::string expected = outcome(plain, arguments_for(call), stats);
@@ -116,6 +119,32 @@ def forward(x, gain):
     return x + torch.cat([-high, low], -1) * gain
 )",
                  {{{9, 32}, {32}}});
+}
+
+TEST(Fusion, StoresAReductionWhoseViewGoesWithItsUser) {
+  expect_kernels(3, R"(
+def forward(x, y):
+    z = y * 2
+    u = x - x.sum(1).unsqueeze(1)
+    return u, u.sum(0), z
+)",
+                 {{{8, 16}, {5}}});
+}
+
+TEST(Fusion, StoresWhereConcatenationsWouldCutAKernelIntoManyPieces) {
+  const std::string source = R"(
+def forward(x):
+    y = x
+    for k in range(1, 5):
+        y = y + torch.cat([x[k:], x[:k]], 0) + torch.cat([x[:, k:], x[:, :k]], 1)
+        y = y + torch.cat([x[:, :, k:], x[:, :, :k]], 2)
+    return y
+)";
+  const CallStats stats =
+      compare_tiers(source, 3, [](int call) { return exact_tensors({{12, 12, 12}}, call); });
+  EXPECT_EQ(stats.interpreted_ops, 0);
+  // In one group, there would be 125 pieces of 8 shapes, each with the whole sum.
+  EXPECT_GT(stats.kernels, 8);
 }
 
 /// IR text for a constant of small integers.
@@ -193,6 +222,30 @@ TEST(Fusion, WritesOneAtATimeWhereArgumentsOverlap) {
   });
   EXPECT_EQ(stats.bailouts, 0);
   EXPECT_GT(stats.interpreted_ops, 0);
+}
+
+TEST(Fusion, WritesOneAtATimeWhereATargetOverlapsItself) {
+  const std::string source = R"(
+def forward(a, b):
+    windows = a.unfold(0, 3, 1)
+    windows.copy_(b)
+    return windows * 2
+)";
+  EXPECT_GT(compare_tiers(source, 3, [](int call) { return exact_tensors({{40}, {38, 3}}, call); })
+                .interpreted_ops,
+            0);
+}
+
+TEST(Fusion, ReadsThePartsOfAListBeforeALaterWrite) {
+  const std::string source = R"(
+def forward(a, b):
+    u = a + 1
+    parts = [a * b, b]
+    a.add_(1)
+    return u, torch.cat(parts)
+)";
+  const auto arguments = [](int call) { return exact_tensors({{2}, {3, 2}}, call); };
+  EXPECT_TRUE(compare_tiers(source, 5, arguments, {"eliminate_containers"}).optimized);
 }
 
 }  // namespace

@@ -86,6 +86,7 @@ class Writer {
                               "torch.ones_like($T)",
                               "($M - $M.amax(1, True))",
                               "($M * $M.amin(0))",
+                              "($T - $T.amax(1).unsqueeze(1))",
                               "($M + $M.amax())",
                               "$M[order]",
                               "$M.index_select(1, order)",

@@ -62,14 +62,18 @@ TEST_F(Symbols, BroadcastWithoutEverStretchingASymbol) {
 
 TEST_F(Symbols, AgreeWithPlainArithmeticOnRandomExpressions) {
   std::mt19937 dice(7);
-  const auto between = [&](int low, int high) { return low + static_cast<int64_t>(dice() % (high - low + 1)); };
+  const auto between = [&](int low, int high) {
+    return low + static_cast<int64_t>(dice() % (high - low + 1));
+  };
   for (int round = 0; round < 2000; ++round) {
     const std::array values = {between(2, 9), between(2, 9), between(-9, 9)};
-    std::vector<std::pair<SymInt, int64_t>> pool = {{rows, values[0]}, {columns, values[1]}, {any, values[2]}};
+    std::vector<std::pair<SymInt, int64_t>> pool = {
+        {rows, values[0]}, {columns, values[1]}, {any, values[2]}};
     for (int step = 0; step < 5; ++step) {
       const int64_t constant = between(-6, 6);
       const auto [a, x] = pool[dice() % pool.size()];
-      const auto [b, y] = dice() % 2 == 0 ? pool[dice() % pool.size()] : std::pair(SymInt(constant), constant);
+      const auto [b, y] =
+          dice() % 2 == 0 ? pool[dice() % pool.size()] : std::pair(SymInt(constant), constant);
       const std::array<std::pair<SymInt, int64_t>, 4> results = {
           {{a + b, x + y}, {a - b, x - y}, {a * b, x * y}, {floor_div(a, b), floor_div(x, y)}}};
       const auto& [expression, expected] = pool.emplace_back(results[dice() % (y == 0 ? 3 : 4)]);

@@ -105,7 +105,8 @@ TEST(Dicts, KeepTheOrderOfInsertion) {
 
 TEST(Constancy, EndsAtTheFirstWriteThroughAnyName) {
   const Tensor weight = Tensor::empty(DType::float32, {4});
-  const auto module = make_ref<Object>(Type::object("M", {"w", "n"}, {Type::tensor(), Type::integer()}));
+  const auto module =
+      make_ref<Object>(Type::object("M", {"w", "n"}, {Type::tensor(), Type::integer()}));
   module->set(0, weight);
   module->set(1, 5);
   EXPECT_FALSE(weight.storage()->constancy().holds());

@@ -30,7 +30,8 @@ Value converted(const Value& value, const Type& type) {
   if (!value.is(Value::Tag::list) && !value.is(Value::Tag::tuple)) return value;
   std::vector<Value> items = value.is(Value::Tag::list) ? value.as_list().items : value.as_tuple();
   const bool to_list = type.is(Type::Kind::list);
-  if (!to_list && !(type.is(Type::Kind::tuple) && items.size() == elements.size())) return value;
+  const bool to_tuple = type.is(Type::Kind::tuple) && items.size() == elements.size();
+  if (!to_list && !to_tuple) return value;
   for (size_t index = 0; index < items.size(); ++index) {
     items[index] = converted(items[index], *elements[to_list ? 0 : index]);
   }

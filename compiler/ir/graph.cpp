@@ -64,6 +64,7 @@ void Node::remove_input(size_t index) {
   use_positions_.pop_back();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it misses the move through the allocator.
 Var* Node::add_output(TypePtr type) {
   outputs_.push_back(&graph_.vars_.emplace_back(this, graph_.vars_.size(), std::move(type)));
   return outputs_.back();

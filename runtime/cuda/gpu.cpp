@@ -48,7 +48,7 @@ Gpu::Gpu() {
   check(compute_capability_ >= least_compute_capability,
         "the device has compute capability {}.{}, and relight needs 7.5 or higher", major, minor);
   driver_.retain_primary_context(&context_, device);
-  is_open_ = true;
+  was_opened = true;
 }
 
 Gpu::Current::Current(const Gpu& gpu) : driver_(gpu.driver_) { driver_.push_context(gpu.context_); }

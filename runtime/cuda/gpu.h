@@ -14,7 +14,7 @@ class Gpu {
   /// Fails, in one line, where there is no driver or no device.
   static const Gpu& get();
   /// Until `get` has succeeded, no tensor can be on a GPU.
-  static bool is_open() { return is_open_.load(std::memory_order_relaxed); }
+  static bool is_open() { return was_opened.load(std::memory_order_relaxed); }
 
   /// While it lives, the context is current on this thread. Every driver call needs that.
   class Current {
@@ -38,7 +38,7 @@ class Gpu {
  private:
   Gpu();
 
-  static inline std::atomic<bool> is_open_ = false;
+  static inline std::atomic<bool> was_opened = false;
 
   Driver driver_;
   ContextHandle context_ = nullptr;

@@ -84,6 +84,7 @@ void Registry::derive_writing_forms() {
         });
     if (!is_defined) add(std::move(derived));
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): adding an operator invalidates iterators.
   for (size_t index = 0, count = operators_.size(); index < count; ++index) {
     const Operator& op = operators_[index];
     if (!is_functional(op)) continue;

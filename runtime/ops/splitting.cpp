@@ -10,7 +10,8 @@
 namespace relight {
 namespace {
 
-constexpr auto split_count = []<class Size>(const LayoutOf<Size>& self, Size length, int64_t dim) {
+constexpr auto split_count = []<class Size>(const LayoutOf<Size>& self, const Size& length,
+                                            int64_t dim) {
   const Size& size = self.sizes[existing_dim(dim, self.rank())];
   check(length >= 0, "split expects split_size be non-negative, but got {}", hint(length));
   if (size == 0) return Size(1);
@@ -19,12 +20,14 @@ constexpr auto split_count = []<class Size>(const LayoutOf<Size>& self, Size len
   return ceil_div(size, length);
 };
 
-constexpr auto chunk_length = []<class Size>(const LayoutOf<Size>& self, Size chunks, int64_t dim) {
+constexpr auto chunk_length = []<class Size>(const LayoutOf<Size>& self, const Size& chunks,
+                                             int64_t dim) {
   check(chunks > 0, "chunk expects `chunks` to be greater than 0, got: {}", hint(chunks));
   return ceil_div(self.sizes[existing_dim(dim, self.rank())], chunks);
 };
 
-constexpr auto chunk_count = []<class Size>(const LayoutOf<Size>& self, Size chunks, int64_t dim) {
+constexpr auto chunk_count = []<class Size>(const LayoutOf<Size>& self, const Size& chunks,
+                                            int64_t dim) {
   const Size length = chunk_length(self, chunks, dim);
   const Size& size = self.sizes[wrap_dim(dim, self.rank())];
   // All the chunks are there if the last has an element, or if there are no elements to share.
@@ -55,8 +58,8 @@ constexpr auto section_count = []<class Size>(const LayoutOf<Size>& self, Size s
 };
 
 /// The first sections are one longer, where the size does not divide evenly.
-constexpr auto section_start = []<class Size>(const LayoutOf<Size>& self, Size sections,
-                                              int64_t dim, Size index) {
+constexpr auto section_start = []<class Size>(const LayoutOf<Size>& self, const Size& sections,
+                                              int64_t dim, const Size& index) {
   const Size& size = self.sizes[existing_dim(dim, self.rank())];
   const Size longer = floor_mod(size, sections);
   return wrapping_add(wrapping_mul(index, floor_div(size, sections)), std::min(index, longer));

@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto same = []<class Size>(const LayoutOf<Size>& self) { return self; };
 
-constexpr auto select = []<class Size>(const LayoutOf<Size>& self, int64_t dim, Size index) {
+constexpr auto select = []<class Size>(const LayoutOf<Size>& self, int64_t dim, const Size& index) {
   dim = existing_dim(dim, self.rank());
   const Size position = index < 0 ? index + self.sizes[dim] : index;
   if (position < 0 || position >= self.sizes[dim]) {
@@ -34,7 +34,7 @@ Size slice_position(const Size& bound, const Size& least, const Size& size) {
 
 constexpr auto slice = []<class Size>(const LayoutOf<Size>& self, int64_t dim,
                                       const std::optional<Size>& start,
-                                      const std::optional<Size>& end, Size step) {
+                                      const std::optional<Size>& end, const Size& step) {
   dim = existing_dim(dim, self.rank());
   check(step > 0, "slice step must be positive");
   const Size& size = self.sizes[dim];
@@ -48,8 +48,8 @@ constexpr auto slice = []<class Size>(const LayoutOf<Size>& self, int64_t dim,
   return result;
 };
 
-constexpr auto narrow = []<class Size>(const LayoutOf<Size>& self, int64_t dim, Size start,
-                                       Size length) {
+constexpr auto narrow = []<class Size>(const LayoutOf<Size>& self, int64_t dim, const Size& start,
+                                       const Size& length) {
   dim = existing_dim(dim, self.rank());
   const Size& size = self.sizes[dim];
   const Size first = start < 0 ? start + size : start;
@@ -145,8 +145,8 @@ constexpr auto expand = []<class Size>(const LayoutOf<Size>& self, SizesOf<Size>
   return broadcast_layout(self, sizes);
 };
 
-constexpr auto unfold = []<class Size>(const LayoutOf<Size>& self, int64_t dim, Size size,
-                                       Size step) {
+constexpr auto unfold = []<class Size>(const LayoutOf<Size>& self, int64_t dim, const Size& size,
+                                       const Size& step) {
   dim = wrap_dim(dim, self.rank());
   LayoutOf<Size> result = at_least_vector(self);
   const Size length = result.sizes[dim];
@@ -162,8 +162,8 @@ constexpr auto unfold = []<class Size>(const LayoutOf<Size>& self, int64_t dim, 
   return self.rank() == 0 ? without_dim(result, 0) : result;
 };
 
-constexpr auto diagonal = []<class Size>(const LayoutOf<Size>& self, Size offset, int64_t row_dim,
-                                         int64_t column_dim) {
+constexpr auto diagonal = []<class Size>(const LayoutOf<Size>& self, const Size& offset,
+                                         int64_t row_dim, int64_t column_dim) {
   row_dim = existing_dim(row_dim, self.rank());
   column_dim = existing_dim(column_dim, self.rank());
   check(row_dim != column_dim, "diagonal dimensions cannot be identical");

@@ -7,8 +7,12 @@ the others do, and then waits for its turn on an idle GPU. A peer that fails sho
 
 import argparse
 import json
+import select
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +21,7 @@ import torch
 from race import Runner
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
-from workloads import Calls
+from workloads import Calls, Setup
 
 COPIED_ELEMENTS_PER_SCALE = 2**22
 
@@ -25,17 +29,16 @@ COPIED_ELEMENTS_PER_SCALE = 2**22
 def cuda_graphs(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
     # A graph's inputs are copied into it, unless they are known to stay where they are.
     tree_map_only(Tensor, torch._dynamo.mark_static_address, calls)
-    options = {"freezing": True, "triton.cudagraphs": True}
-    if not hasattr(module, "step"):
-        return torch.compile(module, options=options), calls
-    step = torch.compile(module.step, options=options)
-    del module.step
-    # The next replay overwrites the results that the loop carries.
-    module.step = lambda *arguments: tree_map_only(Tensor, Tensor.clone, step(*arguments))
-    return module, calls
+    run, calls = race.inductor(module, calls, cuda_graphs=True)
+    if hasattr(module, "step"):
+        step = module.step
+        del module.step
+        # The next replay overwrites the results that the loop carries.
+        module.step = lambda *arguments: tree_map_only(Tensor, Tensor.clone, step(*arguments))
+    return run, calls
 
 
-PEERS = {peer.__name__: peer for peer in (race.eager, race.torchscript, race.inductor, cuda_graphs)}
+PEERS: list[race.Peer] = [race.eager, race.torchscript, race.inductor, cuda_graphs]
 
 
 def best_time(run: Runner, calls: Calls, options: argparse.Namespace) -> float:
@@ -50,32 +53,44 @@ def best_time(run: Runner, calls: Calls, options: argparse.Namespace) -> float:
     return min(race.median_pass(run_and_wait, calls, options.seconds) for _ in rounds)
 
 
-def prepare_peer(name: str, peer: str, options: argparse.Namespace) -> tuple[Runner, Calls] | None:
+@contextmanager
+def reporting_failure(name: str, peer: race.Peer) -> Iterator[None]:
     try:
-        run, calls = PEERS[peer](*race.set_up(name, options.scale, options.peer_device))
-        race.check_result(run(*calls[0]), race.set_up(name, options.scale, options.peer_device))
-        for _ in range(3):
-            run(*calls[0])
+        yield
     except Exception as error:
-        print(f"{name}, {peer}: {error}"[:300], file=sys.stderr)
-        return None
-    return run, calls
+        print(f"{name}, {peer.__name__}: {error}"[:300], file=sys.stderr)
 
 
 def serve(name: str, options: argparse.Namespace) -> None:
+    def set_up() -> Setup:
+        return race.set_up(name, options.scale, options.peer_device)
+
     words = [*race.export(name, options.folder, options.scale), "--device", "cuda"]
-    race.check_relight(name, words, race.set_up(name, options.scale, options.peer_device), options)
-    peers = [prepare_peer(name, peer, options) for peer in PEERS]
+    race.check_relight(name, words, set_up(), options)
+    # Two peers share one function's cache, and beyond its limit PyTorch would run it eagerly.
+    torch._dynamo.config.recompile_limit = 64
+    prepared = {}
+    for peer in PEERS:
+        with reporting_failure(name, peer):
+            run, calls = peer(*set_up())
+            race.check_result(run(*calls[0]), set_up())
+            for _ in range(3):
+                run(*calls[0])
+            prepared[peer] = run, calls
     print("ready", flush=True)
     sys.stdin.readline()
-    times = [peer and best_time(*peer, options) for peer in peers]
-    print(json.dumps([times, race.time_relight(words, options)]))
+    times = {}
+    for peer, (run, calls) in prepared.items():
+        with reporting_failure(name, peer):
+            times[peer] = best_time(run, calls, options)
+    print(json.dumps([[times.get(peer) for peer in PEERS], race.time_relight(words, options)]))
 
 
 def compare_bandwidth(options: argparse.Namespace) -> None:
     count = COPIED_ELEMENTS_PER_SCALE * options.scale
     source = torch.ones(count, device=options.peer_device)
     copy = best_time(torch.empty_like(source).copy_, [(source,)], options)
+    options.folder.mkdir(parents=True, exist_ok=True)
     model = Path(options.folder, "pointwise.py")
     model.write_text("def forward(x):\n    return x * 2 + 1\n")
     own = race.time_relight([str(model), f"f32[{count}]", "--device", "cuda"], options)
@@ -83,17 +98,21 @@ def compare_bandwidth(options: argparse.Namespace) -> None:
 
 
 def race_all(names: list[str], options: argparse.Namespace) -> int:
-    """Returns the number of workloads that relight failed."""
+    """Returns the number of workloads that relight failed, or that were not ready in time."""
     command = [sys.executable, __file__, *sys.argv[1:], "--serve"]
     pipe = subprocess.PIPE
     servers = {
         name: subprocess.Popen([*command, name], stdin=pipe, stdout=pipe, text=True)
         for name in names
     }
+    deadline = time.monotonic() + options.patience
     for server in servers.values():
         assert server.stdout is not None
-        server.stdout.readline()
-    table = race.Table(list(PEERS))
+        if select.select([server.stdout], [], [], max(deadline - time.monotonic(), 0))[0]:
+            server.stdout.readline()
+        else:
+            server.kill()
+    table = race.Table([peer.__name__ for peer in PEERS])
     for name, server in servers.items():
         report = server.communicate("go\n")[0]
         if server.returncode == 0:
@@ -109,15 +128,15 @@ def main() -> None:
     parser.set_defaults(folder=Path("build/gpu-workloads"), rounds=2, seconds=0.2)
     parser.add_argument("--scale", type=int, default=16, help="of the fusion workloads")
     parser.add_argument("--peer-device", default="cuda", help="cpu, to try this without a GPU")
+    parser.add_argument("--patience", type=float, default=170, help="seconds for preparing")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
     torch.set_grad_enabled(False)
     if options.serve:
         serve(options.serve, options)
         return
-    failures = race_all(race.chosen_workloads(options), options)
     compare_bandwidth(options)
-    sys.exit(1 if failures else 0)
+    sys.exit(1 if race_all(race.chosen_workloads(options), options) else 0)
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ def torchscript(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
     return torch.jit.freeze(torch.jit.script(module)), calls
 
 
-def inductor(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
-    options = {"freezing": True}
+def inductor(module: nn.Module, calls: Calls, cuda_graphs: bool = False) -> tuple[Runner, Calls]:
+    options = {"freezing": True, "triton.cudagraphs": cuda_graphs}
     if not hasattr(module, "step"):
         return torch.compile(module, options=options), calls
     module.step = torch.compile(module.step, options=options)
@@ -62,7 +62,9 @@ def onnxruntime(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
     return session.run, [(None, dict(zip(names, call, strict=True))) for call in arrays]
 
 
-PEERS = {peer.__name__: peer for peer in (eager, torchscript, inductor, onnxruntime)}
+Peer = Callable[[nn.Module, Calls], tuple[Runner, Calls]]
+ALL_PEERS: list[Peer] = [eager, torchscript, inductor, onnxruntime]
+PEERS = {peer.__name__: peer for peer in ALL_PEERS}
 
 
 def set_up(name: str, scale: int = 1, device: str = "cpu") -> Setup:
@@ -147,10 +149,11 @@ def chosen_workloads(options: argparse.Namespace) -> list[str]:
 
 
 class Table:
-    """Prints each row as it comes, and then each group's speed-ups over the fastest peer."""
+    """Prints each row as it comes, and then each group's speed-ups over the peers."""
 
     def __init__(self, peers: list[str]) -> None:
-        self.groups: dict[str, list[float]] = {}
+        self.peers = peers
+        self.speed_ups: dict[tuple[str, str], list[float]] = {}
         self.print_row("microseconds", [*peers, "relight", "speed-up"])
 
     @staticmethod
@@ -159,15 +162,18 @@ class Table:
 
     def add(self, name: str, peers: list[float | None], own: float) -> None:
         cells = [f"{seconds * 1e6:.1f}" if seconds else "-" for seconds in [*peers, own]]
-        if finished := [seconds for seconds in peers if seconds]:
-            self.groups.setdefault(WORKLOADS[name][0], []).append(min(finished) / own)
-            cells.append(f"{min(finished) / own:.2f}")
+        finished = {peer: seconds for peer, seconds in zip(self.peers, peers) if seconds}
+        if finished:
+            finished["the fastest"] = min(finished.values())
+            cells.append(f"{finished['the fastest'] / own:.2f}")
+        for peer, seconds in finished.items():
+            self.speed_ups.setdefault((WORKLOADS[name][0], peer), []).append(seconds / own)
         self.print_row(name, cells)
 
     def finish(self) -> None:
-        for group, ratios in self.groups.items():
+        for (group, peer), ratios in self.speed_ups.items():
             mean = statistics.geometric_mean(ratios)
-            print(f"{group}: geometric mean {mean:.2f}, lowest {min(ratios):.2f}")
+            print(f"{group} over {peer}: geometric mean {mean:.2f}, lowest {min(ratios):.2f}")
 
 
 def parse_options() -> argparse.Namespace:

@@ -11,8 +11,13 @@ namespace {
 Backend make_backend(const Options& options, CpuCompiler& cpu) {
   if (options.device == Device::cpu)
     return {.compile = [&cpu](const Kernel& kernel) { return cpu.compile(kernel); }};
-  return {Device::cuda, &cuda::Stream::get(options.cuda_stream),
-          [](const Kernel& kernel) { return &GpuKernel::get(kernel); }};
+  cuda::Stream* stream = &cuda::Stream::get(options.cuda_stream);
+  const auto compile = [stream](const Kernel& kernel) {
+    const GpuKernel* loaded = nullptr;
+    stream->with_room([&] { loaded = &GpuKernel::get(kernel); });
+    return loaded;
+  };
+  return {Device::cuda, stream, compile};
 }
 
 }  // namespace

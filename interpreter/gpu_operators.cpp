@@ -16,8 +16,8 @@ namespace {
 
 /// A shape function may assume more of the sizes than their key tells, and guard that.
 constexpr size_t most_versions = 8;
-/// An operator that has had no kernel for this many keys is taken to have none for any.
-constexpr size_t keys_to_give_up = 8;
+/// Bounds the code for an operator that is specialized on ever new numbers.
+constexpr size_t most_keys = 1024;
 
 struct Version {
   std::unique_ptr<Graph> graph;
@@ -50,12 +50,11 @@ class GpuOperators::Cache {
   const Version* find(const Operator& op, const GenericCall& call, size_t number,
                       const Backend& backend) {
     const std::lock_guard lock(mutex_);
-    Entry& entry = entries_[&op];
-    if (number == most_versions || (!entry.has_kernels && entry.versions.size() >= keys_to_give_up))
+    Keys& keys = keys_[&op];
+    if (number == most_versions || (keys.size() == most_keys && !keys.contains(call.key())))
       return nullptr;
-    Versions& versions = entry.versions[call.key()];
+    Versions& versions = keys[call.key()];
     if (number == versions.size()) versions.push_back(compile(op, call, backend));
-    entry.has_kernels = entry.has_kernels || versions[number] != nullptr;
     return versions[number].get();
   }
 
@@ -66,13 +65,10 @@ class GpuOperators::Cache {
     }
   };
   using Versions = std::vector<std::unique_ptr<Version>>;
-  struct Entry {
-    std::unordered_map<GenericCall::Key, Versions, KeyHash> versions;
-    bool has_kernels = false;
-  };
+  using Keys = std::unordered_map<GenericCall::Key, Versions, KeyHash>;
 
   std::mutex mutex_;
-  std::unordered_map<const Operator*, Entry> entries_;
+  std::unordered_map<const Operator*, Keys> keys_;
 };
 
 GpuOperators::GpuOperators(const Backend& backend)
@@ -83,6 +79,7 @@ GpuOperators::~GpuOperators() = default;
 std::optional<Value> GpuOperators::run(const Operator& op, Arguments arguments, GpuCall& call) {
   if (!op.infer) return std::nullopt;
   const GenericCall generic(op, arguments);
+  if (generic.variables().empty()) return std::nullopt;
   GuardStress no_stress(0);
   CallStats uncounted;
   Context context{uncounted, &call, &no_stress};

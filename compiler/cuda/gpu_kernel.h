@@ -2,15 +2,14 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "compiler/kernel/kernel.h"
+#include "runtime/cuda/driver.h"
 
 namespace relight {
 
 namespace cuda {
 class Stream;
-using FunctionHandle = struct OpaqueFunction*;
 }  // namespace cuda
 
 /// A kernel that the driver has loaded.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <memory>
 #include <string_view>
 
@@ -15,6 +14,7 @@
 
 #include "compiler/cuda/grid.h"
 #include "compiler/llvm/code_unit.h"
+#include "runtime/cuda/library.h"
 #include "runtime/error.h"
 
 namespace relight {
@@ -65,9 +65,7 @@ void link_libdevice(llvm::Module& module) {
   });
   if (needed == module.end()) return;
 
-  const char* home = std::getenv("CUDA_HOME");
-  const std::string path =
-      std::string(home != nullptr ? home : "/usr/local/cuda") + "/nvvm/libdevice/libdevice.10.bc";
+  const std::string path = cuda::cuda_home() + "/nvvm/libdevice/libdevice.10.bc";
   const auto unusable = [&](const std::string& reason) {
     throw MissingLibdevice(fmt::format(
         "CUDA kernels that call {} need the CUDA toolkit's {}: {}. Set CUDA_HOME to the toolkit",

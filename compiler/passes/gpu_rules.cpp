@@ -35,8 +35,14 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
     columns = ops.relight.compact(windows)
     depth = w[0].numel()
     filters = w.reshape(groups, w.size(0) // groups, depth)
-    y = torch.matmul(filters, columns.flatten(2 + rank).view(x.size(0), groups, depth, -1))
-    y = y.view([x.size(0), w.size(0)] + columns.size()[2 + rank:])
+    sizes = [x.size(0), w.size(0)] + columns.size()[2 + rank:]
+    columns = columns.flatten(2 + rank).view(x.size(0), groups, depth, -1)
+    if b is not None and x.element_size() == 2:
+        # Added afterwards, it would meet a product that is rounded already.
+        addend = b.reshape(groups, -1, 1).expand(x.size(0), -1, -1, -1).flatten(0, 1)
+        filters = filters.expand(x.size(0), -1, -1, -1).flatten(0, 1)
+        return torch.baddbmm(addend, filters, columns.flatten(0, 1)).view(sizes)
+    y = torch.matmul(filters, columns).view(sizes)
     return y if b is None else y + b.view([-1] + [1] * rank))",
                       pads, unfolding),
           [rank](const Match& match) {

@@ -8,6 +8,7 @@ namespace {
 enum class DataType : int { float32 = 0, float64 = 1, float16 = 2, bfloat16 = 14 };
 enum class ComputeType : int { float32 = 68, float64 = 70 };
 constexpr int no_reduced_precision_sums = 16;
+constexpr int allocation_failed_status = 3;
 constexpr int default_algorithm = -1;
 
 DataType data_type(DType dtype) {
@@ -19,7 +20,9 @@ DataType data_type(DType dtype) {
 }  // namespace
 
 struct Blas::Functions {
-  Library library{{"libcublas.so.13", "libcublas.so.12"}, [this](int status) -> std::string {
+  Library library{{"libcublas.so.13", "libcublas.so.12", cuda_home() + "/lib64/libcublas.so"},
+                  allocation_failed_status,
+                  [this](int status) -> std::string {
                     void* describe = library.symbol("cublasGetStatusString");
                     return reinterpret_cast<const char* (*)(int)>(describe)(status);
                   }};

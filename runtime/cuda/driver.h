@@ -24,7 +24,8 @@ enum class CaptureMode : int { thread_only = 1, relaxed = 2 };
 
 /// A name without its `_v2` would give a function with 32-bit sizes.
 struct Driver {
-  Library library{{"libcuda.so.1"}, [this](int status) { return describe(status); }};
+  Library library{
+      {"libcuda.so.1"}, out_of_memory_status, [this](int status) { return describe(status); }};
 
   Entry<int, const char**> error_string{library, "cuGetErrorString"};
   Entry<unsigned> init{library, "cuInit"};

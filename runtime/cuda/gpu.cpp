@@ -69,6 +69,7 @@ FunctionHandle Gpu::load(const std::string& ptx, const char* entry) const {
   ModuleHandle module = nullptr;
   if (const int status = driver_.load_module.attempt(&module, ptx.c_str(), options.size(),
                                                      options.data(), values.data())) {
+    if (status == out_of_memory_status) driver_.load_module.check(status);
     fail("the CUDA driver cannot load a kernel: {} {}", driver_.describe(status), log.data());
   }
   FunctionHandle function = nullptr;

@@ -1,15 +1,21 @@
 #include "runtime/cuda/library.h"
 
-#include <dlfcn.h>
+#include <cstdlib>
 
-#include "runtime/error.h"
+#include <dlfcn.h>
 
 namespace relight::cuda {
 
-Library::Library(std::initializer_list<const char*> names, std::function<std::string(int)> describe)
-    : describe_(std::move(describe)) {
-  for (const char* name : names) {
-    handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+std::string cuda_home() {
+  const char* home = std::getenv("CUDA_HOME");
+  return home != nullptr ? home : "/usr/local/cuda";
+}
+
+Library::Library(std::initializer_list<std::string> names, int out_of_memory_status,
+                 std::function<std::string(int)> describe)
+    : out_of_memory_status_(out_of_memory_status), describe_(std::move(describe)) {
+  for (const std::string& name : names) {
+    handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
   }
   fail("{}", dlerror());
@@ -22,7 +28,9 @@ void* Library::symbol(const char* name) const {
 }
 
 void Library::fail_with(int status, const char* function) const {
-  fail("{} failed: {}", function, describe_(status));
+  const std::string message = fmt::format("{} failed: {}", function, describe_(status));
+  if (status == out_of_memory_status_) throw OutOfMemory(message);
+  throw Error(message);
 }
 
 }  // namespace relight::cuda

@@ -6,23 +6,35 @@
 #include <initializer_list>
 #include <string>
 
+#include "runtime/error.h"
+
 namespace relight::cuda {
+
+/// The toolkit's folder, which need not exist.
+std::string cuda_home();
+
+struct OutOfMemory : Error {
+  using Error::Error;
+};
 
 /// A shared library whose functions return a status, which is 0 for success. It is never closed.
 class Library {
  public:
   /// Opens the first of the names that exists. Fails if none does.
-  Library(std::initializer_list<const char*> names, std::function<std::string(int)> describe);
+  Library(std::initializer_list<std::string> names, int out_of_memory_status,
+          std::function<std::string(int)> describe);
 
   void* symbol(const char* name) const;
   [[noreturn]] void fail_with(int status, const char* function) const;
 
  private:
   void* handle_ = nullptr;
+  int out_of_memory_status_;
   std::function<std::string(int)> describe_;
 };
 
-/// One of its functions. A call fails with an `Error` unless it succeeds.
+/// One of its functions. A call fails with an `Error`, which may be `OutOfMemory`, unless it
+/// succeeds.
 template <class... Parameters>
 class Entry {
  public:

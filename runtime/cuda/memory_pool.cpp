@@ -14,16 +14,14 @@ size_t block_size(size_t bytes) { return size_class(std::max(bytes, smallest_blo
 
 }  // namespace
 
-std::byte* MemoryPool::try_allocate(size_t bytes) {
+std::byte* MemoryPool::allocate(size_t bytes) {
   const size_t size = block_size(bytes);
   if (std::set<std::byte*>& blocks = free_by_size_[size]; !blocks.empty()) {
     return blocks.extract(blocks.begin()).value();
   }
   const Gpu::Current current(gpu_);
   std::byte* block = nullptr;
-  const int status = gpu_.driver().allocate.attempt(&block, size);
-  if (status == out_of_memory_status) return nullptr;
-  gpu_.driver().allocate.check(status);
+  gpu_.driver().allocate(&block, size);
   return block;
 }
 

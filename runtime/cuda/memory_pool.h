@@ -18,8 +18,8 @@ class MemoryPool {
  public:
   explicit MemoryPool(const Gpu& gpu) : gpu_(gpu) {}
 
-  /// Null where the device has no more. `bytes` is not 0.
-  std::byte* try_allocate(size_t bytes);
+  /// `bytes` is not 0.
+  std::byte* allocate(size_t bytes);
   void free(std::byte* block, size_t bytes);
   /// Gives the free blocks back to the driver. The stream is idle.
   void release();

@@ -9,6 +9,7 @@ namespace {
 
 /// A longer call keeps the GPU busy while it goes on.
 constexpr size_t longest_queue = 256;
+constexpr intptr_t per_thread_stream = 2;
 
 }  // namespace
 
@@ -26,6 +27,8 @@ class Stream::Flushed {
 Stream& Stream::get(std::optional<void*> handle) {
   static std::mutex mutex;
   static auto& streams = *new std::map<std::optional<void*>, Stream*>();
+  check(reinterpret_cast<intptr_t>(handle.value_or(nullptr)) != per_thread_stream,
+        "a module cannot use the per-thread CUDA stream, as its compiler has a thread of its own");
   const Gpu& gpu = Gpu::get();
   const std::lock_guard lock(mutex);
   Stream*& stream = streams[handle];
@@ -43,16 +46,27 @@ Stream::Stream(const Gpu& gpu, StreamHandle handle)
 
 std::byte* Stream::allocate(size_t bytes) {
   if (bytes == 0) return nullptr;
-  {
-    const std::lock_guard lock(mutex_);
-    if (std::byte* block = memory_.try_allocate(bytes)) return block;
+  std::byte* block = nullptr;
+  try {
+    with_room([&] {
+      const std::lock_guard lock(mutex_);
+      block = memory_.allocate(bytes);
+    });
+  } catch (const OutOfMemory&) {
+    fail("out of memory: cannot allocate {} bytes on the GPU", bytes);
   }
-  const Flushed flushed(*this);
-  gpu_.driver().synchronize(handle_);
-  memory_.release();
-  std::byte* block = memory_.try_allocate(bytes);
-  check(block != nullptr, "out of memory: cannot allocate {} bytes on the GPU", bytes);
   return block;
+}
+
+void Stream::with_room(const std::function<void()>& work) {
+  try {
+    return work();
+  } catch (const OutOfMemory&) {
+    const Flushed flushed(*this);
+    gpu_.driver().synchronize(handle_);
+    memory_.release();
+  }
+  work();
 }
 
 void Stream::free(std::byte* block, size_t bytes) noexcept {
@@ -61,11 +75,15 @@ void Stream::free(std::byte* block, size_t bytes) noexcept {
 }
 
 void Stream::enqueue(Command command) {
-  std::unique_lock lock(mutex_);
-  if (std::holds_alternative<Gemm>(command) && !blas_) {
-    const Gpu::Current current(gpu_);
-    blas_.emplace(gpu_);
+  if (std::holds_alternative<Gemm>(command)) {
+    with_room([&] {
+      const std::lock_guard lock(mutex_);
+      if (blas_) return;
+      const Gpu::Current current(gpu_);
+      blas_.emplace(gpu_);
+    });
   }
+  std::unique_lock lock(mutex_);
   queue_.push_back(std::move(command));
   if (queue_.size() < longest_queue) return;
   lock.unlock();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -26,12 +27,16 @@ class Stream {
   std::byte* allocate(size_t bytes);
   void free(std::byte* block, size_t bytes) noexcept;
 
+  /// Does work that takes device memory. If it runs out, the stream gives back what it has kept,
+  /// and tries once more.
+  void with_room(const std::function<void()>& work);
+
   void enqueue(Command command);
   void flush();
   /// Waits until all work so far is done.
   void synchronize();
 
-  /// The host's memory is free again when either returns. Only `download` waits for the GPU.
+  /// The host's memory is free again when either returns. `download` waits for the GPU.
   void upload(std::byte* to, std::span<const std::byte> from);
   void download(std::span<std::byte> to, const std::byte* from);
 

@@ -1,8 +1,9 @@
 // Brings a product's operands into the one form that cuBLAS takes.
 
-#include <limits>
 #include <optional>
+#include <utility>
 
+#include "runtime/cuda/scope.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/product.h"
@@ -12,7 +13,7 @@ namespace relight {
 namespace {
 
 int narrow(int64_t size) {
-  check(size <= std::numeric_limits<int>::max(), "a matrix product is too large for cuBLAS");
+  check(std::in_range<int>(size), "a matrix product is too large for cuBLAS");
   return static_cast<int>(size);
 }
 
@@ -37,7 +38,8 @@ std::optional<cuda::Gemm::Operand> as_operand(const Tensor& matrices) {
     const int64_t outer = is_transposed ? row_dim + 1 : row_dim;
     const int64_t length = std::max<int64_t>(matrices.sizes()[inner], 1);
     const int64_t leading = matrices.sizes()[outer] > 1 ? matrices.strides()[outer] : length;
-    if ((length == 1 || matrices.strides()[inner] == 1) && leading >= length) {
+    if ((length == 1 || matrices.strides()[inner] == 1) && leading >= length &&
+        (leading == length || std::in_range<int>(leading))) {
       return {{matrices.bytes(), is_transposed, narrow(leading), *batch_stride}};
     }
   }
@@ -87,8 +89,11 @@ void multiply_on_gpu(const Product& product) {
   const Tensor& result = product.result;
   const double beta = product.addend != nullptr ? product.beta.to_double() : 0;
   const int64_t depth = product.left.sizes().back();
+  if (depth == 0 && beta == 0) return fill_with_number(result, 0);
+  if (depth == 0)
+    return copy_elements(result,
+                         GpuScope::call("aten::mul.Scalar", {*product.addend, beta}).as_tensor());
   if (beta != 0) copy_elements(result, *product.addend);
-  if (beta == 0 && depth == 0) return fill_with_number(result, 0);
 
   Tensor right = right_matrices(product);
   const bool is_one_product = right.rank() == 2 || product.left.rank() == 1;

@@ -7,6 +7,7 @@
 
 #include "runtime/cuda/stream.h"
 #include "runtime/error.h"
+#include "runtime/tensor_copy.h"
 #include "tests/gpu/gpu_module.h"
 
 namespace relight {
@@ -108,6 +109,20 @@ TEST_P(Tiers, ReduceFewLongRowsAndColumns) {
   }
 }
 
+TEST_P(Tiers, AddABiasBeforeRoundingToSixteenBits) {
+  GpuModule gpu("def forward(x, b): return torch.conv1d(x.half(), x.half(), b.half(), groups=1)",
+                GetParam());
+  const std::vector<Value> arguments = {filled({3, 2, 1}, 200), filled({3}, -60000)};
+  gpu.warm_up(arguments);
+  EXPECT_EQ(last_element(gpu(arguments)), 20000);
+}
+
+TEST_P(Tiers, ScaleTheAddendOfAProductOfNothing) {
+  GpuModule gpu("def forward(c, a): return torch.addmm(c, a, a.t(), beta=3)", GetParam());
+  gpu.warm_up({filled({2}, 2), filled({2, 0}, 0)});
+  EXPECT_EQ(last_element(gpu({filled({2}, 2), filled({2, 0}, 0)})), 6);
+}
+
 INSTANTIATE_TEST_SUITE_P(Both, Tiers, testing::Values(JitMode::off, JitMode::blocking),
                          [](const auto& test) {
                            return test.param == JitMode::off ? "Interpreted" : "Optimized";
@@ -120,6 +135,14 @@ TEST(Calls, RunSoftmaxAndLayerNormAsOneKernelEach) {
     EXPECT_EQ(gpu.stats.kernels, 1) << layer;
     EXPECT_EQ(gpu.stats.interpreted_ops, 0) << layer;
   }
+}
+
+TEST(Calls, KeepAnOperatorsKernelsAfterCallsThatHaveNone) {
+  GpuModule gpu("def forward(a): return a % a", JitMode::off);
+  for (Sizes sizes = {1}; sizes.size() < 12; sizes.push_back(1))
+    gpu({converted(filled(sizes, 1), DType::int64)});
+  gpu({filled({3}, 1)});
+  EXPECT_THAT(gpu.stats.round_trips, IsEmpty());
 }
 
 TEST(Calls, RefuseATensorOnAnotherDevice) {

@@ -60,6 +60,13 @@ TEST_F(CommandOnGpu, RefusesArgumentsThatDoNotFit) {
   EXPECT_THAT(finished.err, HasSubstr("out of memory"));
 }
 
+TEST_F(CommandOnGpu, MakesRoomForCublas) {
+  const std::string hoarder = model("x.repeat(80, 1).sum() if x.dim() == 1 else x @ x");
+  const Finished finished =
+      run_with("FAKE_CUDA_MEMORY=16000000", {"run", hoarder, "f32[40000]", "then", "f32[2,2]"});
+  EXPECT_EQ(finished.status, 0) << finished.err;
+}
+
 TEST_F(CommandOnGpu, TimesAModel) {
   const Finished finished = run_with(
       "FAKE_CUDA_DEVICES=1", {"bench", model("x * x + 1"), "f32[8]", "--seconds", "0", "--json"});

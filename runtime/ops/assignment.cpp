@@ -3,21 +3,11 @@
 #include "runtime/error.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
+#include "runtime/ops/writable.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
-
-template <class Size>
-void check_writable(const LayoutOf<Size>& self) {
-  for (int64_t dim = 0; dim < self.rank(); ++dim) {
-    const bool repeats = !provably_at_most(self.sizes[dim], Size(1)) && self.strides[dim] == 0 &&
-                         self.sizes[dim] > 1;
-    check(!repeats || element_count(self.sizes) == 0,
-          "more than one element of the written-to tensor refers to a single memory location; "
-          "clone() it first");
-  }
-}
 
 void check_castable(DType from, DType to) {
   if (can_cast(from, to)) return;

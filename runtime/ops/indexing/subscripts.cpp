@@ -5,7 +5,8 @@
 #include "runtime/cuda/transfer.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/indexing/families.h"
+#include "runtime/ops/indexing/indices.h"
 #include "runtime/ops/lookup.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
@@ -13,19 +14,7 @@
 namespace relight {
 namespace {
 
-constexpr Traits checks_elements = {.checks_elements = true};
-
 bool is_mask(DType dtype) { return dtype == DType::boolean || dtype == DType::uint8; }
-
-void check_index_dtype(DType dtype) {
-  check(dtype == DType::int64 || dtype == DType::int32,
-        "tensors used as indices must be int64 or int32, not {}", dtype_name(dtype));
-}
-
-void check_index(int64_t index, int64_t least, int64_t size) {
-  check(least <= index && index < size, "index {} is out of bounds for a dimension of size {}",
-        index, size);
-}
 
 /// Adds to `offsets`, one for each element of `sizes`, how far `index` moves along a dimension.
 void add_offsets(std::vector<int64_t>& offsets, const Sizes& sizes, const Tensor& index,
@@ -311,6 +300,18 @@ void define_advanced_indexing(Registry& registry) {
                index_put, checks_elements));
     registry.add(composite(fmt::format("aten::index_put{}(Tensor {} -> Tensor", overload, rest),
                            "return self.clone().index_put_(indices, values, accumulate)"));
+    registry.add(
+        composite(fmt::format("aten::_unsafe_index_put{}(Tensor {} -> Tensor", overload, rest),
+                  "return self.index_put(indices, values, accumulate)"));
+    registry.add(composite(
+        fmt::format("aten::_index_put_impl_{}(Tensor(a!) self, {} indices, Tensor values, bool "
+                    "accumulate=False, bool unsafe=False) -> Tensor(a!)",
+                    overload, list),
+        "return self.index_put_(indices, values, accumulate)"));
+    registry.add(
+        composite(fmt::format("aten::_unsafe_index.Tensor{}(Tensor self, {} indices) -> Tensor",
+                              *overload == 0 ? "" : "_hacked_twin", list),
+                  "return torch.index(self, indices)"));
   }
   registry.add(opaque("aten::nonzero(Tensor self) -> Tensor",
                       [](const Tensor& self) { return nonzero(self); }));
@@ -322,7 +323,7 @@ void define_advanced_indexing(Registry& registry) {
 
 }  // namespace
 
-void define_indexing(Registry& registry) {
+void define_subscripts(Registry& registry) {
   registry.add(opaque_into(
       "aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", index_select_layout,
       [](const Tensor& result, const Tensor& self, int64_t dim, const Tensor& index) {

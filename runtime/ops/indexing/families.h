@@ -1,0 +1,15 @@
+#pragma once
+
+// The families that `define_indexing` is made of.
+
+#include "runtime/operator/registry.h"
+
+namespace relight {
+
+void define_subscripts(Registry& registry);
+void define_takes(Registry& registry);
+void define_scatters(Registry& registry);
+void define_replacements(Registry& registry);
+void define_embeddings(Registry& registry);
+
+}  // namespace relight

@@ -1,0 +1,27 @@
+#pragma once
+
+// What every operator that takes a tensor of indices demands of it.
+
+#include "runtime/error.h"
+#include "runtime/operator/operator.h"
+#include "runtime/tensor.h"
+
+namespace relight {
+
+inline constexpr Traits checks_elements = {.checks_elements = true};
+
+inline void check_index_dtype(DType dtype) {
+  check(dtype == DType::int64 || dtype == DType::int32,
+        "tensors used as indices must be int64 or int32, not {}", dtype_name(dtype));
+}
+
+inline void check_index(int64_t index, int64_t least, int64_t size) {
+  check(least <= index && index < size, "index {} is out of bounds for a dimension of size {}",
+        index, size);
+}
+
+/// `index` as int64, if all its elements are from 0 up to, but without, `size`. What is expanded
+/// stays so, and is checked once.
+Tensor checked_positions(const Tensor& index, int64_t size);
+
+}  // namespace relight

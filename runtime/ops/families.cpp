@@ -1,6 +1,7 @@
 #include "runtime/ops/families.h"
 
 #include "runtime/ops/formula_families.h"
+#include "runtime/ops/layers/families.h"
 
 namespace relight {
 
@@ -28,6 +29,7 @@ const Registry& Registry::builtin() {
              define_batch_norm,
              define_recurrent,
              define_attention,
+             define_layer_families,
              define_arithmetic,
              define_math,
              define_strings,

@@ -1,0 +1,16 @@
+#include "runtime/ops/layers/families.h"
+
+namespace relight {
+
+void define_layer_families(Registry& registry) {
+  define_transposed_convolutions(registry);
+  define_patches(registry);
+  define_resampling(registry);
+  define_grid_sampling(registry);
+  define_group_norms(registry);
+  define_packed_sequences(registry);
+  define_transformers(registry);
+  define_detection(registry);
+}
+
+}  // namespace relight

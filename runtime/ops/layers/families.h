@@ -1,0 +1,21 @@
+#pragma once
+
+// The layers of neural networks.
+
+#include "runtime/operator/registry.h"
+
+namespace relight {
+
+/// All of these.
+void define_layer_families(Registry& registry);
+
+void define_transposed_convolutions(Registry& registry);
+void define_patches(Registry& registry);
+void define_resampling(Registry& registry);
+void define_grid_sampling(Registry& registry);
+void define_group_norms(Registry& registry);
+void define_packed_sequences(Registry& registry);
+void define_transformers(Registry& registry);
+void define_detection(Registry& registry);
+
+}  // namespace relight

@@ -1,0 +1,273 @@
+// Pooling over sliding windows, and adaptive pooling, whose windows follow from the result's size.
+
+#include <algorithm>
+#include <tuple>
+
+#include "runtime/operator/define.h"
+#include "runtime/ops/families.h"
+#include "runtime/ops/layers/pooling_kernels.h"
+#include "runtime/ops/layers/window.h"
+
+namespace relight {
+namespace {
+
+/// One number for each of the `dims` last dimensions of an image, or of a batch of them.
+constexpr auto per_spatial_dim = []<class Size>(const LayoutOf<Size>& self,
+                                                const SizesOf<Size>& numbers, int64_t dims) {
+  check(dims > 0 && (dims == self.rank() - 1 || dims == self.rank() - 2),
+        "expected channels and {} spatial dimensions, with or without a batch, but got a tensor of "
+        "rank {}",
+        dims, self.rank());
+  return per_dim(numbers, dims);
+};
+
+/// Gives the first of the pooled dimensions.
+template <class Size>
+int64_t check_poolable(const LayoutOf<Size>& self, int64_t dims) {
+  check(dims > 0 && dims <= std::min(most_pooled_dims, self.rank()),
+        "cannot pool {} dimensions of a tensor of rank {}", dims, self.rank());
+  check(is_real_number(self.dtype), "tensors of {} cannot be pooled", dtype_name(self.dtype));
+  for (int64_t dim = self.rank() - dims; dim < self.rank(); ++dim) {
+    check(self.sizes[dim] > 0, "an empty dimension cannot be pooled");
+  }
+  return self.rank() - dims;
+}
+
+struct SlidingPool {
+  SlidingPool(const Sizes& kernel_size, const Sizes& stride, const Sizes& padding,
+              const Sizes& dilation, bool ceil_mode)
+      : kernel(kernel_size),
+        window(stride.empty() ? kernel_size : stride, padding, dilation, std::ssize(kernel_size)),
+        may_overhang(ceil_mode) {}
+
+  template <class Size>
+  LayoutOf<Size> layout(const LayoutOf<Size>& self) const {
+    const int64_t first = check_poolable(self, std::ssize(kernel));
+    SizesOf<Size> sizes = self.sizes;
+    for (int64_t dim = 0; dim < std::ssize(kernel); ++dim) {
+      const int64_t padding = window.padding[dim];
+      const int64_t reach = window.reach(dim, kernel[dim]);
+      check(padding <= kernel[dim] / 2, "pad should be at most half of the kernel size");
+      // The last window may overhang by less than a stride, but not start in the padding.
+      const int64_t overhang = may_overhang ? std::min(window.stride[dim] - 1, reach - padding) : 0;
+      Size& size = sizes[first + dim];
+      size = window.positions<Size>(dim, checked_add<Size>(size, overhang), kernel[dim]);
+    }
+    return contiguous_layout(self.dtype, std::move(sizes));
+  }
+
+  Extents extents(const Tensor& result, const Tensor& self, bool counts_padding) const {
+    Extents all(kernel.size());
+    for (int64_t dim = 0; dim < std::ssize(kernel); ++dim) {
+      const int64_t own_dim = self.rank() - std::ssize(kernel) + dim;
+      const int64_t size = self.sizes()[own_dim];
+      const int64_t step = window.dilation[dim];
+      for (int64_t position = 0; position < result.sizes()[own_dim]; ++position) {
+        const int64_t start = position * window.stride[dim] - window.padding[dim];
+        const int64_t skipped = std::max<int64_t>(ceil_div(-start, step), 0);
+        const int64_t count = std::min(kernel[dim], ceil_div(size - start, step)) - skipped;
+        const int64_t padded_count = std::min(kernel[dim], size + window.padding[dim] - start);
+        all[dim].push_back(
+            {start + skipped * step, count, step, counts_padding ? padded_count : count});
+      }
+    }
+    return all;
+  }
+
+  Sizes kernel;
+  Window window;
+  bool may_overhang;
+};
+
+constexpr auto adaptive_layout = []<class Size>(const LayoutOf<Size>& self,
+                                                const SizesOf<Size>& output_size) {
+  SizesOf<Size> sizes = self.sizes;
+  std::copy(output_size.begin(), output_size.end(),
+            sizes.begin() + check_poolable(self, std::ssize(output_size)));
+  check(is_floating(self.dtype), "adaptive pooling takes floats, not {}", dtype_name(self.dtype));
+  return contiguous_layout(self.dtype, std::move(sizes));
+};
+
+Extents adaptive_extents(const Tensor& self, const Sizes& output_size) {
+  Extents all;
+  for (int64_t dim = self.rank() - std::ssize(output_size); const int64_t positions : output_size) {
+    const int64_t size = self.sizes()[dim++];
+    std::vector<Extent>& extents = all.emplace_back();
+    for (int64_t position = 0; position < positions; ++position) {
+      const int64_t first = position * size / positions;
+      const int64_t count = ceil_div((position + 1) * size, positions) - first;
+      extents.push_back({.first = first, .count = count, .divisor = count});
+    }
+  }
+  return all;
+}
+
+template <class Size>
+std::tuple<LayoutOf<Size>, LayoutOf<Size>> with_indices(const LayoutOf<Size>& values) {
+  return {values, contiguous_layout(DType::int64, values.sizes)};
+}
+
+/// `find_extents` takes the result, unless that is empty.
+template <class FindExtents>
+std::tuple<Tensor, Tensor> maxima(const Layout& layout, const Tensor& self,
+                                  const FindExtents& find_extents) {
+  const Tensor values = Tensor::empty(layout);
+  const Tensor indices = Tensor::empty(DType::int64, layout.sizes);
+  if (values.numel() != 0) pool_maxima(values, indices, self, find_extents(values));
+  return {values, indices};
+}
+
+void define_sliding_kernels(Registry& registry) {
+  constexpr auto maxima_layouts =
+      []<class Size>(const LayoutOf<Size>& self, const Sizes& kernel_size, const Sizes& stride,
+                     const Sizes& padding, const Sizes& dilation, bool ceil_mode) {
+        return with_indices(
+            SlidingPool(kernel_size, stride, padding, dilation, ceil_mode).layout(self));
+      };
+  constexpr auto find_maxima = [](const Tensor& self, const Sizes& kernel_size, const Sizes& stride,
+                                  const Sizes& padding, const Sizes& dilation, bool ceil_mode) {
+    const SlidingPool pool(kernel_size, stride, padding, dilation, ceil_mode);
+    return maxima(pool.layout(self.layout()), self,
+                  [&](const Tensor& result) { return pool.extents(result, self, false); });
+  };
+  registry.add(
+      opaque("relight::window_maxima(Tensor self, int[] kernel_size, int[] stride, int[] padding, "
+             "int[] dilation, bool ceil_mode) -> (Tensor, Tensor)",
+             find_maxima, maxima_layouts));
+
+  constexpr auto averages_layout = []<class Size>(const LayoutOf<Size>& self,
+                                                  const Sizes& kernel_size, const Sizes& stride,
+                                                  const Sizes& padding, bool ceil_mode, Ignored,
+                                                  std::optional<int64_t> divisor) {
+    check(divisor != 0, "divisor must be not zero");
+    return SlidingPool(kernel_size, stride, padding, {1}, ceil_mode).layout(self);
+  };
+  constexpr auto average = [](const Tensor& result, const Tensor& self, const Sizes& kernel_size,
+                              const Sizes& stride, const Sizes& padding, bool ceil_mode,
+                              bool counts_padding, std::optional<int64_t> divisor) {
+    if (result.numel() == 0) return;
+    Extents extents = SlidingPool(kernel_size, stride, padding, {1}, ceil_mode)
+                          .extents(result, self, counts_padding);
+    for (size_t dim = 0; divisor && dim < extents.size(); ++dim) {
+      for (Extent& extent : extents[dim]) extent.divisor = dim == 0 ? *divisor : 1;
+    }
+    pool_averages(result, self, std::move(extents));
+  };
+  registry.add(
+      opaque_into("relight::window_averages(Tensor self, int[] kernel_size, int[] stride, int[] "
+                  "padding, bool ceil_mode, bool count_include_pad, int? divisor) -> Tensor",
+                  averages_layout, average));
+}
+
+void define_adaptive_kernels(Registry& registry) {
+  registry.add(opaque(
+      "relight::adaptive_maxima(Tensor self, int[] output_size) -> (Tensor, Tensor)",
+      [](const Tensor& self, const Sizes& output_size) {
+        return maxima(adaptive_layout(self.layout(), output_size), self,
+                      [&](const Tensor&) { return adaptive_extents(self, output_size); });
+      },
+      []<class Size>(const LayoutOf<Size>& self, const SizesOf<Size>& output_size) {
+        return with_indices(adaptive_layout(self, output_size));
+      }));
+  registry.add(opaque_into("relight::adaptive_averages(Tensor self, int[] output_size) -> Tensor",
+                           adaptive_layout,
+                           [](const Tensor& result, const Tensor& self, const Sizes& output_size) {
+                             if (result.numel() != 0)
+                               pool_averages(result, self, adaptive_extents(self, output_size));
+                           }));
+}
+
+/// A reduction over a view of the windows, which fuses and runs on a GPU.
+void define_max_pool_along(Registry& registry) {
+  registry.add(
+      composite("relight::max_pool_along(Tensor self, int dim, int kernel_size, int stride, int "
+                "padding, int dilation, bool ceil_mode) -> Tensor",
+                R"(
+      reach = (kernel_size - 1) * dilation + 1
+      if padding < 0 or 2 * padding > kernel_size:
+          raise RuntimeError("pad should be at most half of the kernel size, and not negative")
+      after = padding
+      if ceil_mode:
+          # A last window may overhang, unless it would start in the padding.
+          overhang = (reach - self.size(dim) - 2 * padding) % stride
+          if padding + overhang < reach:
+              after += overhang
+      padded = self
+      if after > 0:
+          padded = torch.constant_pad_nd(self, [0, 0] * (-1 - dim) + [padding, after], float("-inf"))
+      return padded.unfold(dim, reach, stride).slice(-1, None, None, dilation).amax([-1])
+  )"));
+}
+
+void define_pooling_of_rank(Registry& registry, int rank) {
+  // In both texts, `{0}` is the rank.
+  const auto add = [&](const std::string& schema, std::string_view body) {
+    registry.add(
+        composite(fmt::format(fmt::runtime(schema), rank), fmt::format(fmt::runtime(body), rank)));
+  };
+  const std::string window =
+      "(Tensor self, int[{0}] kernel_size, int[{0}] stride=[], int[{0}] padding=0, ";
+  const std::string max_window = window + "int[{0}] dilation=1, bool ceil_mode=False)";
+  add("aten::max_pool{0}d_with_indices" + max_window + " -> (Tensor, Tensor)", R"(
+      kernel = ops.relight.per_spatial_dim(self, kernel_size, {0})
+      return ops.relight.window_maxima(self, kernel, stride, padding, dilation, ceil_mode)
+  )");
+  add("aten::max_pool{0}d" + max_window + " -> Tensor", R"(
+      kernel = ops.relight.per_spatial_dim(self, kernel_size, {0})
+      pooled = self
+      if self.is_floating_point():
+          steps = ops.relight.per_spatial_dim(self, kernel if len(stride) == 0 else stride, {0})
+          pads = ops.relight.per_spatial_dim(self, padding, {0})
+          gaps = ops.relight.per_spatial_dim(self, dilation, {0})
+          for i in range({0}):
+              pooled = ops.relight.max_pool_along(
+                  pooled, i - {0}, kernel[i], steps[i], pads[i], gaps[i], ceil_mode)
+      else:
+          pooled, _ = ops.relight.window_maxima(self, kernel, stride, padding, dilation, ceil_mode)
+      return pooled
+  )");
+  add("aten::avg_pool{0}d" + window + "bool ceil_mode=False, bool count_include_pad=True" +
+          (rank == 1 ? "" : ", int? divisor_override=None") + ") -> Tensor",
+      fmt::format(R"(
+      kernel = ops.relight.per_spatial_dim(self, kernel_size, {})
+      return ops.relight.window_averages(
+          self, kernel, stride, padding, ceil_mode, count_include_pad, {})
+  )",
+                  rank, rank == 1 ? "None" : "divisor_override"));
+
+  add("aten::adaptive_max_pool{0}d(Tensor self, int[{0}] output_size) -> (Tensor, Tensor)",
+      "return ops.relight.adaptive_maxima(self, ops.relight.per_spatial_dim(self, output_size, "
+      "{0}))");
+  add("aten::adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor", R"(
+      sizes = ops.relight.per_spatial_dim(self, output_size, {0})
+      if sizes[0] == 1 and sizes[{0} // 2] == 1 and sizes[-1] == 1:
+          return self.mean([-3, -2, -1][-{0}:], True)
+      else:
+          return ops.relight.adaptive_averages(self, sizes)
+  )");
+  if (rank == 1) return;
+  add("aten::_adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor",
+      "return torch.adaptive_avg_pool{0}d(self, output_size)");
+  add(std::string("aten::max_unpool{0}d(Tensor self, Tensor indices, SymInt[{0}] output_size") +
+          (rank == 2 ? "" : ", int[3] stride, int[3] padding") + ") -> Tensor",
+      R"(
+      if self.size() != indices.size():
+          raise RuntimeError("max_unpool expects an index for each element")
+      sizes = self.size()[:-{0}] + ops.relight.per_spatial_dim(self, output_size, {0})
+      blank = self.new_zeros(sizes).flatten(-{0})
+      return blank.scatter(-1, indices.flatten(-{0}), self.flatten(-{0})).view(sizes)
+  )");
+}
+
+}  // namespace
+
+void define_pooling(Registry& registry) {
+  registry.add(query("relight::per_spatial_dim(Tensor self, int[] numbers, int dims) -> int[]",
+                     per_spatial_dim));
+  define_sliding_kernels(registry);
+  define_adaptive_kernels(registry);
+  define_max_pool_along(registry);
+  for (const int rank : {1, 2, 3}) define_pooling_of_rank(registry, rank);
+}
+
+}  // namespace relight

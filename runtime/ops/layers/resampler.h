@@ -1,0 +1,33 @@
+#pragma once
+
+// Resizes the last dimensions of a tensor, one after another.
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/tensor.h"
+
+namespace relight {
+
+/// The smooth ones are antialiased: they widen as an image shrinks.
+enum class Filter : uint8_t {
+  nearest,
+  nearest_exact,
+  linear,
+  cubic,
+  smooth_linear,
+  smooth_cubic,
+  smooth_lanczos
+};
+
+constexpr bool only_picks(Filter filter) {
+  return filter == Filter::nearest || filter == Filter::nearest_exact;
+}
+
+/// Fills the contiguous `result`, which is not empty. `scales` has a number for each resized
+/// dimension: a positive one replaces the ratio of the sizes. Unless the filter only picks, the
+/// elements are floats or uint8.
+void resample(const Tensor& result, const Tensor& input, Filter filter, bool align_corners,
+              std::span<const double> scales);
+
+}  // namespace relight

@@ -115,7 +115,15 @@ void define_padding(Registry& registry) {
       opaque_into("aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
                   padded_layout, pad_with_constant, portable));
   registry.add(
-      border_padding("aten::_pad_circular(Tensor self, SymInt[] pad) -> Tensor", Border::circular));
+      border_padding("relight::circular_pad(Tensor self, int[] pad) -> Tensor", Border::circular));
+  // What is cut off at one end does not come round at the other.
+  registry.add(composite("aten::_pad_circular(Tensor self, SymInt[] pad) -> Tensor", R"(
+      kept = self
+      for i in range(len(pad) // 2):
+          before, after = min(pad[2 * i], 0), min(pad[2 * i + 1], 0)
+          kept = kept.narrow(-1 - i, -before, kept.size(-1 - i) + before + after)
+      return ops.relight.circular_pad(kept, [max(amount, 0) for amount in pad])
+  )"));
   registry.add(
       border_padding("relight::reflection_pad(Tensor self, int[] pad) -> Tensor", Border::reflect));
   registry.add(border_padding("relight::replication_pad(Tensor self, int[] pad) -> Tensor",

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <string>
 
 #include <fmt/core.h>
@@ -19,6 +20,8 @@ namespace relight {
 namespace {
 
 constexpr uint32_t calls_per_operator = 120;
+/// Few random calls suit an operator with many constraints, so the search for one goes further.
+constexpr uint32_t most_tries = 100'000;
 
 /// All of a layout that means anything.
 std::string describe(Layout layout) {
@@ -70,6 +73,21 @@ struct Call {
   std::vector<Value> arguments;
 };
 
+/// The usual seeds and, unless one of those gives a valid call, the first later one that does.
+std::vector<uint32_t> seeds_for(const Operator& op) {
+  std::vector<uint32_t> seeds(calls_per_operator);
+  std::iota(seeds.begin(), seeds.end(), 0);
+  for (uint32_t seed = 0; seed < most_tries; ++seed) {
+    RandomCalls source(seed);
+    const auto facts = source.facts(op.schema);
+    if (!facts) break;
+    if (!Call(source, *facts, source.hints()).results(op)) continue;
+    if (seed >= calls_per_operator) seeds.push_back(seed);
+    break;
+  }
+  return seeds;
+}
+
 /// Stops at an operator's first failure, which its other calls would only repeat.
 template <class Check>
 void for_random_calls(const Check& check_call) {
@@ -78,8 +96,8 @@ void for_random_calls(const Check& check_call) {
   for (const Operator& op : Registry::builtin().operators()) {
     if (!op.run || op.traits.has_side_effects) continue;
     const int failures = record.total_part_count();
-    for (uint32_t seed = 0; seed < calls_per_operator && record.total_part_count() == failures;
-         ++seed) {
+    for (const uint32_t seed : seeds_for(op)) {
+      if (record.total_part_count() != failures) break;
       RandomCalls source(seed);
       const auto facts = source.facts(op.schema);
       if (!facts) break;

@@ -172,8 +172,11 @@ void define_batch_norm(Registry& registry) {
                 "running_mean, Tensor(b!)? running_var, bool training, float momentum, float eps, "
                 "bool cudnn_enabled) -> Tensor",
                 R"(
-      mean, var = ops.relight.batch_moments(input, running_mean, running_var, training, momentum)
-      return ops.relight.normalize_channels(input, weight, bias, mean, var, eps)
+      if input.dim() == 1 and input.size(0) == 0:
+          return input.clone()
+      else:
+          mean, var = ops.relight.batch_moments(input, running_mean, running_var, training, momentum)
+          return ops.relight.normalize_channels(input, weight, bias, mean, var, eps)
   )"));
   define_native_forms(registry);
 }

@@ -3,6 +3,8 @@
 // A pass is one layer in one direction, and the input's share of all its steps is a single product.
 // Packed sequences are padded, and keep their state through the steps that `places` does not mark.
 
+#include <fmt/core.h>
+
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
 

@@ -40,7 +40,7 @@ constexpr auto transposed_layout = []<class Size>(const LayoutOf<Size>& input,
     const Size last = checked_add(last_start, window.reach(dim, weight.sizes[leading_dims + dim]));
     const Size padded = checked_add<Size>(last, extra[dim] + 1);
     const Size margins = window.padded(dim, Size(0));
-    check(padded > margins, "padding of {} leaves nothing of a transposed convolution",
+    check(padded >= margins, "padding of {} leaves nothing of a transposed convolution",
           window.padding[dim]);
     sizes.push_back(padded - margins);
   }

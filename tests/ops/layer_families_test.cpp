@@ -7,6 +7,12 @@
 namespace relight {
 namespace {
 
+TEST(Padding, WrapsAroundWhatRemains) {
+  expect_results({
+      {"torch.pad(f(1, 4), [-1, 2], \"circular\")", "float32[1, 5] 0.5 -0.5 1.25 0.5 -0.5"},
+  });
+}
+
 TEST(Convolutions, TakeShortcutsWithoutCopyingPatches) {
   expect_results({
       {"(torch.conv2d(f(2, 3, 19, 17), f(3, 1, 3, 3), f(3), [1, 2], 1, 1, 3) * f(2, 3, 19, "

@@ -72,7 +72,7 @@ void define_assignment(Registry& registry) {
                       {.reshapes = true, .portability = Portability::all}));
 
   registry.add(composite("aten::fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)",
-                         "return self.copy_(ops.relight.scalar_tensor(value, self.dtype))"));
+                         "return self.copy_(ops.relight.element(value, self.dtype))"));
   registry.add(composite("aten::fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)", R"(
       if value.dim() != 0:
           raise RuntimeError("fill_ only supports a 0-dimension value tensor")

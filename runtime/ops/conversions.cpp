@@ -96,6 +96,17 @@ void define_to(Registry& registry) {
   registry.add(composite("aten::cuda(Tensor(a) self) -> Tensor(a)", "return self"));
 }
 
+/// Old traces convert with these.
+void define_named_casts(Registry& registry) {
+  for (const DType dtype : {DType::uint8, DType::int8, DType::int16, DType::int32, DType::int64,
+                            DType::float16, DType::float32, DType::float64}) {
+    registry.add(composite(
+        fmt::format("aten::_cast_{}(Tensor(a) self, bool non_blocking=False) -> Tensor(a)",
+                    scalar_type_name(dtype)),
+        fmt::format("return self.to(torch.{})", dtype_name(dtype))));
+  }
+}
+
 Value nested_lists(const Tensor& tensor) {
   if (tensor.rank() == 0) return item(tensor);
   std::vector<Value> items;
@@ -135,6 +146,7 @@ void define_reading(Registry& registry) {
 void define_conversions(Registry& registry) {
   define_memory_formats(registry);
   define_to(registry);
+  define_named_casts(registry);
   define_reading(registry);
 }
 

@@ -40,15 +40,52 @@ Operator number_dtype_query(std::string_view schema, DType (*adjust)(DType)) {
   return result;
 }
 
+/// Whether the number is within an integer dtype's range. A negative int may wrap around into
+/// uint8.
+bool fits(const Value& number, DType dtype) {
+  if (category(dtype) != Category::integer) return true;
+  const double value = number.to_double();
+  const bool is_float = number.is(Value::Tag::floating);
+  if (dtype == DType::uint8) return value >= (is_float ? 0 : -UINT8_MAX) && value <= UINT8_MAX;
+  const double bound = std::ldexp(1, 8 * item_size(dtype) - 1);
+  return value >= -bound && value <= bound - 1;
+}
+
+/// The types mostly settle this, so that filling is left as a formula that cannot fail.
+Operator fit_query() {
+  Operator result = declare("relight::fits(Scalar value, int dtype) -> bool", Form::query);
+  result.run = [](Arguments arguments) {
+    return Value(fits(arguments[0], dtype_from_code(arguments[1].as_int())));
+  };
+  result.infer = [](std::span<const Fact> facts) {
+    const DType dtype = binding::read(facts[1], binding::As<DType>{});
+    return binding::to_facts(category(dtype) != Category::integer ||
+                             promote_types(number_dtype(facts[0]), dtype) == dtype ||
+                             fits(binding::read(facts[0], binding::As<Value>{}), dtype));
+  };
+  return result;
+}
+
 void define_single_numbers(Registry& registry) {
   registry.add(number_dtype_query("relight::default_dtype(Scalar value) -> int", default_dtype));
   registry.add(number_dtype_query("relight::exact_dtype(Scalar value) -> int",
                                   [](DType dtype) { return dtype; }));
+  registry.add(fit_query());
+  registry.add(composite("relight::check_fit(Scalar value, int dtype) -> ()", R"(
+      if not ops.relight.fits(value, dtype):
+          raise RuntimeError("the value cannot be converted to the dtype without overflow")
+  )"));
+  registry.add(composite("relight::element(Scalar value, int dtype) -> Tensor", R"(
+      ops.relight.check_fit(value, dtype)
+      return ops.relight.scalar_tensor(value, dtype)
+  )"));
+  registry.add(composite("aten::_shape_as_tensor(Tensor self) -> Tensor",
+                         "return torch.tensor(self.size(), dtype=torch.int64)"));
   registry.add(composite("prim::NumToTensor.Scalar(Scalar a) -> Tensor",
                          "return ops.relight.scalar_tensor(a, ops.relight.exact_dtype(a))"));
   registry.add(
       composite(factory_schema("aten::scalar_tensor(Scalar s"),
-                "return ops.relight.scalar_tensor(s, torch.float32 if dtype is None else dtype)"));
+                "return ops.relight.element(s, torch.float32 if dtype is None else dtype)"));
 
   constexpr std::string_view body = R"(
       return ops.relight.scalar_tensor(t, ops.relight.default_dtype(t) if dtype is None else dtype)
@@ -63,7 +100,7 @@ void define_single_numbers(Registry& registry) {
 
 void define_filled(Registry& registry) {
   registry.add(composite(factory_schema("aten::full(SymInt[] size, Scalar fill_value"), R"(
-      element = ops.relight.scalar_tensor(
+      element = ops.relight.element(
           fill_value, ops.relight.default_dtype(fill_value) if dtype is None else dtype)
       return ops.relight.compact(element.expand(size))
   )"));
@@ -73,7 +110,7 @@ void define_filled(Registry& registry) {
   registry.add(
       composite(formatted_factory_schema("aten::full_like(Tensor self, Scalar fill_value"), R"(
       target = self.dtype if dtype is None else dtype
-      filled = ops.relight.convert_like(self, ops.relight.scalar_tensor(fill_value, target), target)
+      filled = ops.relight.convert_like(self, ops.relight.element(fill_value, target), target)
       return ops.relight.to(filled, None, False, memory_format)
   )"));
 

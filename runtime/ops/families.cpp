@@ -1,5 +1,6 @@
 #include "runtime/ops/families.h"
 
+#include "runtime/ops/arrays/families.h"
 #include "runtime/ops/formula_families.h"
 #include "runtime/ops/layers/families.h"
 
@@ -24,6 +25,7 @@ const Registry& Registry::builtin() {
              define_rearranging,
              define_ordering,
              define_products,
+             define_array_families,
              define_convolutions,
              define_pooling,
              define_batch_norm,

@@ -39,6 +39,33 @@ Operator identity_test(std::string_view schema, bool if_same) {
   return result;
 }
 
+/// Tensors and objects hash by their identity.
+size_t hash_of(const Value& value) {
+  using enum Value::Tag;
+  check(!value.is(list) && !value.is(dict), "unhashable type: '{}'",
+        value.is(list) ? "list" : "dict");
+  if (value.is(floating)) return std::hash<double>()(value.as_float());
+  if (value.is_number()) return to_int(value);
+  if (value.is(string)) return std::hash<std::string>()(value.as_string());
+  if (value.is(device)) return static_cast<size_t>(value.as_device());
+  if (value.is(tensor)) return std::hash<const void*>()(&value.as_tensor().layout());
+  if (value.is(object)) return std::hash<const void*>()(&value.as_object());
+  size_t mixed = 0;
+  if (!value.is(tuple)) return mixed;
+  for (const Value& item : value.as_tuple()) {
+    mixed ^= hash_of(item) + 0x9E3779B9 + (mixed << 6) + (mixed >> 2);
+  }
+  return mixed;
+}
+
+void define_hashes(Registry& registry) {
+  registry.add(opaque("aten::hash.generic(t value) -> int",
+                      [](const Value& value) { return static_cast<int64_t>(hash_of(value)); }));
+  registry.add(opaque("prim::id(Any x) -> int", [](const Value& value) {
+    return value.is_none() ? 0 : reinterpret_cast<int64_t>(&value.as_object());
+  }));
+}
+
 void define_identity(Registry& registry) {
   registry.add(identity_test("aten::__is__(t1 self, t2 obj) -> bool", true));
   registry.add(identity_test("aten::__isnot__(t1 self, t2 obj) -> bool", false));
@@ -173,6 +200,8 @@ void define_devices(Registry& registry) {
   registry.add(opaque(
       "prim::type(Device self) -> str",
       [](Device device) { return device == Device::cpu ? "cpu" : "cuda"; }, never_fails));
+  registry.add(
+      composite("prim::index(Device self) -> int?", R"(return None if self.type == "cpu" else 0)"));
   registry.add(opaque(
       "aten::eq.device(Device a, Device b) -> bool", [](Device a, Device b) { return a == b; },
       never_fails));
@@ -186,6 +215,10 @@ void define_modes(Registry& registry) {
   registry.add(composite("aten::is_scripting() -> bool", "return True"));
   registry.add(composite("aten::is_grad_enabled() -> bool", "return False"));
   registry.add(composite("aten::is_autocast_enabled() -> bool", "return False"));
+  registry.add(composite("aten::is_autocast_cpu_enabled() -> bool", "return False"));
+  registry.add(composite("aten::get_autocast_dtype(str device_type) -> ScalarType",
+                         R"(return torch.bfloat16 if device_type == "cpu" else torch.float16)"));
+  registry.add(opaque("aten::has_torch_function(...) -> bool", [] { return false; }, never_fails));
   registry.add(opaque("aten::set_grad_enabled(bool val) -> ()", [] {}, never_fails));
 }
 
@@ -193,6 +226,7 @@ void define_modes(Registry& registry) {
 
 void define_language(Registry& registry) {
   define_identity(registry);
+  define_hashes(registry);
   define_text(registry);
   define_errors(registry);
   define_devices(registry);

@@ -53,6 +53,7 @@ void define_reading(Registry& registry) {
       [](const List& list, int64_t count) { return Value::list(repeated(list.items, count)); },
       parametric));
   registry.add(composite("aten::mul.right_(int n, t[] l) -> t[]", "return l * n"));
+  registry.add(composite("prim::rangelist(int n) -> int[]", "return list(range(n))"));
 }
 
 void extend(List& list, const List& other) {
@@ -215,6 +216,10 @@ void define_order(Registry& registry) {
                       [](const List& list) { return std::ranges::min(nonempty(list), precedes); }));
   registry.add(opaque("prim::max.self(t[] self) -> t",
                       [](const List& list) { return std::ranges::max(nonempty(list), precedes); }));
+  registry.add(opaque("prim::min.lists(t[](a) l, t[](a) r) -> t[](a)",
+                      [](const Value& a, const Value& b) { return std::min(a, b, precedes); }));
+  registry.add(opaque("prim::max.lists(t[](a) l, t[](a) r) -> t[](a)",
+                      [](const Value& a, const Value& b) { return std::max(a, b, precedes); }));
 }
 
 bool is_true(const Value& value) {

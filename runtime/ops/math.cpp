@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "runtime/operator/define.h"
+#include "runtime/ops/arrays/special_math.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
 #include "runtime/ops/numbers.h"
@@ -20,15 +21,19 @@ void define_functions_of_one(Registry& registry) {
   constexpr Unary degrees = [](double a) { return a * (180 / std::numbers::pi); };
   constexpr Unary radians = [](double a) { return a * (std::numbers::pi / 180); };
   const std::pair<std::string_view, Unary> functions[] = {
-      {"sqrt", std::sqrt},   {"exp", std::exp},         {"expm1", std::expm1},
-      {"log", std::log},     {"log1p", std::log1p},     {"log10", std::log10},
-      {"sin", std::sin},     {"cos", std::cos},         {"tan", std::tan},
-      {"asin", std::asin},   {"acos", std::acos},       {"atan", std::atan},
-      {"sinh", std::sinh},   {"cosh", std::cosh},       {"tanh", std::tanh},
-      {"asinh", std::asinh}, {"acosh", std::acosh},     {"atanh", std::atanh},
-      {"erf", std::erf},     {"erfc", std::erfc},       {"gamma", std::tgamma},
-      {"fabs", std::fabs},   {"round", std::nearbyint}, {"degrees", degrees},
-      {"radians", radians}};
+      {"sqrt", std::sqrt},       {"exp", std::exp},
+      {"expm1", std::expm1},     {"log", std::log},
+      {"log1p", std::log1p},     {"log10", std::log10},
+      {"sin", std::sin},         {"cos", std::cos},
+      {"tan", std::tan},         {"asin", std::asin},
+      {"acos", std::acos},       {"atan", std::atan},
+      {"sinh", std::sinh},       {"cosh", std::cosh},
+      {"tanh", std::tanh},       {"asinh", std::asinh},
+      {"acosh", std::acosh},     {"atanh", std::atanh},
+      {"erf", std::erf},         {"erfc", std::erfc},
+      {"gamma", std::tgamma},    {"fabs", std::fabs},
+      {"round", std::nearbyint}, {"degrees", degrees},
+      {"radians", radians},      {"lgamma", special::log_gamma}};
   for (const auto& [name, function] : functions) {
     for (const std::string_view overload :
          {"int(int a) -> float", "float(float a) -> float", "Scalar(Scalar a) -> Scalar"}) {
@@ -41,11 +46,10 @@ void define_functions_of_one(Registry& registry) {
 
 void define_functions_of_two(Registry& registry) {
   constexpr Binary logarithm = [](double a, double base) { return std::log(a) / std::log(base); };
-  const std::pair<std::string_view, Binary> functions[] = {{"pow", std::pow},
-                                                           {"atan2", std::atan2},
-                                                           {"fmod", std::fmod},
-                                                           {"copysign", std::copysign},
-                                                           {"log", logarithm}};
+  const std::pair<std::string_view, Binary> functions[] = {
+      {"pow", std::pow},           {"atan2", std::atan2},
+      {"fmod", std::fmod},         {"mathremainder", std::remainder},
+      {"copysign", std::copysign}, {"log", logarithm}};
   for (const auto& [name, function] : functions) {
     for (const std::string_view overload :
          {"int_int(int a, int b)", "float_float(float a, float b)", "int_float(int a, float b)",

@@ -64,6 +64,48 @@ void define_dtypes(Registry& registry) {
       []<class Size>(const LayoutOf<Size>& self) { return item_size(self.dtype); }, never_fails));
 }
 
+void define_promotions(Registry& registry) {
+  registry.add(query("aten::promote_types(ScalarType type1, ScalarType type2) -> ScalarType",
+                     []<class Size>(DType a, DType b) { return promote_types(a, b); }));
+  registry.add(query("aten::can_cast(ScalarType from_, ScalarType to) -> bool",
+                     []<class Size>(DType from, DType to) { return can_cast(from, to); }));
+  registry.add(query(
+      "aten::result_type.Tensor(Tensor tensor, Tensor other) -> ScalarType",
+      []<class Size>(const LayoutOf<Size>& a, const LayoutOf<Size>& b) {
+        ResultType result;
+        for (const auto* each : {&a, &b}) {
+          result.add(each->dtype, each->rank() == 0 ? Strength::zero_dim : Strength::dimensioned);
+        }
+        return result.get();
+      },
+      never_fails));
+  // A number counts only if its category is the higher one.
+  registry.add(composite("aten::result_type.Scalar(Tensor tensor, Scalar other) -> ScalarType", R"(
+      dtype = ops.relight.default_dtype(other)
+      return tensor.dtype if torch.can_cast(dtype, tensor.dtype) else dtype
+  )"));
+  registry.add(
+      composite("aten::result_type.Scalar_Tensor(Scalar scalar, Tensor tensor) -> ScalarType",
+                "return torch.result_type(tensor, scalar)"));
+  registry.add(
+      composite("aten::result_type.Scalar_Scalar(Scalar scalar1, Scalar scalar2) -> ScalarType", R"(
+      return torch.promote_types(ops.relight.default_dtype(scalar1),
+                                 ops.relight.default_dtype(scalar2))
+  )"));
+}
+
+void define_derived_facts(Registry& registry) {
+  registry.add(composite("prim::itemsize(Tensor a) -> int", "return a.element_size()"));
+  registry.add(composite("prim::nbytes(Tensor a) -> int", "return a.numel() * a.element_size()"));
+  registry.add(composite("aten::is_signed(Tensor self) -> bool",
+                         "return self.dtype != torch.uint8 and self.dtype != torch.bool"));
+  registry.add(composite("aten::is_same_size(Tensor self, Tensor other) -> bool",
+                         "return self.size() == other.size()"));
+  registry.add(composite("aten::is_nonzero(Tensor self) -> bool", "return bool(self)"));
+  registry.add(
+      composite("aten::get_device(Tensor self) -> int", "return 0 if self.is_cuda else -1"));
+}
+
 /// All the tensors of a program are on one device.
 void define_devices(Registry& registry) {
   registry.add(query(
@@ -83,10 +125,17 @@ void define_invariants(Registry& registry) {
   };
   always("prim::layout(Tensor a) -> Layout", int64_t{0});
   always("aten::is_complex(Tensor self) -> bool", false);
-  for (const std::string name : {"is_sparse", "is_sparse_csr", "is_quantized", "is_meta",
-                                 "is_mkldnn", "is_nested", "requires_grad"}) {
+  for (const std::string name :
+       {"is_sparse", "is_sparse_csr", "is_quantized", "is_meta", "is_mkldnn", "is_nested", "is_mps",
+        "is_xpu", "is_xla", "is_ipu", "is_mtia", "is_maia", "is_vulkan", "requires_grad"}) {
     always("prim::" + name + "(Tensor a) -> bool", false);
   }
+  always("aten::is_leaf(Tensor self) -> bool", true);
+  always("aten::retains_grad(Tensor self) -> bool", false);
+  registry.add(composite("prim::name(Tensor a) -> str?", "return None"));
+  registry.add(
+      composite("aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)",
+                "return self"));
 }
 
 }  // namespace
@@ -95,6 +144,8 @@ void define_metadata(Registry& registry) {
   define_sizes(registry);
   define_strides(registry);
   define_dtypes(registry);
+  define_promotions(registry);
+  define_derived_facts(registry);
   define_devices(registry);
   define_invariants(registry);
 }

@@ -106,9 +106,10 @@ void define_norms(Registry& registry) {
     if ord is None:
         return ops.relight.norm_two(self, 2, dim, keepdim, dtype)
     else:
-        if (self.dim() if dim is None else len(dim)) != 1:
-            ops.relight.unsupported("relight has linalg.norm with an order only for vectors")
-        return torch.linalg_vector_norm(self, ord, dim, keepdim, dtype=dtype)
+        if (self.dim() if dim is None else len(dim)) == 1:
+            return torch.linalg_vector_norm(self, ord, dim, keepdim, dtype=dtype)
+        dims = ops.relight.dim_range(0, self.dim()) if dim is None else dim
+        return torch.linalg_matrix_norm(self, ord, dims, keepdim, dtype=dtype)
   )"));
   registry.add(
       composite("aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",

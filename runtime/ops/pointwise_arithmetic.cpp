@@ -83,6 +83,12 @@ void define_signs(Registry& registry) {
                 [](Expr x) { return (is_floating(x.dtype()) ? copy_sign(1, x) : x) < 0; });
   add_pointwise(registry, Schemas::tensor_or_scalar({"copysign"}), {.domain = Domain::to_floating},
                 [](Expr a, Expr b) { return copy_sign(a, b); });
+  const auto check_width = [](std::span<const OperandType>, DType promoted) {
+    check(widened(promoted) == promoted, "relight has no nextafter for 16-bit floats");
+  };
+  add_pointwise(registry, Schemas::binary({"nextafter"}),
+                {.domain = Domain::floating, .check = check_width},
+                [](Expr a, Expr b) { return apply(Primitive::nextafter, a, b); });
 }
 
 void define_rounding(Registry& registry) {
@@ -99,6 +105,8 @@ void define_rounding(Registry& registry) {
         return torch.round(self)
     return ops.relight.round_decimals(self, decimals)
   )"));
+  registry.add(composite("aten::special_round(Tensor self, *, int decimals=0) -> Tensor",
+                         "return torch.round(self, decimals=decimals)"));
   registry.add(pointwise(
       "relight::round_decimals(Tensor self, Scalar decimals) -> Tensor",
       {.domain = Domain::floating, .parameters = {"decimals"}}, [](Expr x, Expr decimals) {

@@ -33,13 +33,13 @@ void define_conditionals(Registry& registry) {
                   ".Scalar(Tensor condition, Scalar self, Scalar other)"}},
                 {.condition = "condition", .check = check_condition},
                 [](Expr condition, Expr a, Expr b) { return where(condition, a, b); });
-  add_pointwise(
-      registry,
-      {{"masked_fill"},
-       {".Tensor(Tensor self, Tensor mask, Tensor value)",
-        ".Scalar(Tensor self, Tensor mask, Scalar value)"}},
+  registry.add(pointwise(
+      "aten::masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor",
       {.is_contiguous = true, .parameters = {"value"}, .condition = "mask", .check = check_mask},
-      [](Expr x, Expr mask, Expr value) { return where(mask, value, x); });
+      [](Expr x, Expr mask, Expr value) { return where(mask, value, x); }));
+  registry.add(
+      composite("aten::masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor",
+                "return self.masked_fill(mask, ops.relight.element(value, self.dtype))"));
   add_pointwise(
       registry, {{"heaviside"}, {"(Tensor self, Tensor values)"}}, {},
       [](Expr x, Expr at_zero) { return where(x == 0, at_zero, cast(x > 0, x.dtype())); });

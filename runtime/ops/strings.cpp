@@ -31,6 +31,16 @@ std::string mapped(std::string text, char (*map)(char)) {
   return text;
 }
 
+char swap_case(char c) { return is_lower(c) ? to_upper(c) : to_lower(c); }
+
+std::string titled(std::string text) {
+  for (bool is_in_word = false; char& c : text) {
+    c = is_in_word ? to_lower(c) : to_upper(c);
+    is_in_word = is_letter(c);
+  }
+  return text;
+}
+
 template <class Compare>
 void define_comparison(Registry& registry, std::string_view name, Compare compare) {
   registry.add(opaque(
@@ -57,6 +67,8 @@ void define_operators(Registry& registry) {
       opaque("aten::__getitem__.str(str s, int index) -> str", [](Text text, int64_t index) {
         return text.substr(position_in("string", index, std::ssize(text)), 1);
       }));
+  registry.add(
+      composite("prim::StringIndex(str string, int index) -> str", "return string[index]"));
   registry.add(
       opaque("aten::slice.str(str string, int? start=None, int? end=None, int step=1) -> str",
              [](Text text, std::optional<int64_t> start, std::optional<int64_t> end, int64_t step) {
@@ -85,6 +97,22 @@ void define_cases_and_classes(Registry& registry) {
                          "return self == self.lower() and self != self.upper()"));
   registry.add(composite("aten::isupper(str self) -> bool",
                          "return self == self.upper() and self != self.lower()"));
+  registry.add(opaque(
+      "aten::swapcase(str self) -> str", [](Text text) { return mapped(text, swap_case); },
+      never_fails));
+  registry.add(
+      opaque("aten::title(str self) -> str", [](Text text) { return titled(text); }, never_fails));
+  registry.add(composite("aten::istitle(str self) -> bool",
+                         "return self == self.title() and self != self.lower()"));
+  // TorchScript allows no underscore.
+  registry.add(composite("aten::isidentifier(str self) -> bool",
+                         "return self.isalnum() and not self[0].isdigit()"));
+  registry.add(opaque(
+      "aten::isprintable(str self) -> bool",
+      [](Text text) {
+        return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+      },
+      never_fails));
   const std::pair<std::string_view, bool (*)(char)> classes[] = {
       {"isdigit", is_digit},  {"isdecimal", is_digit},         {"isnumeric", is_digit},
       {"isalpha", is_letter}, {"isalnum", is_letter_or_digit}, {"isspace", is_blank}};
@@ -167,6 +195,20 @@ std::string filling(Text text, int64_t width, Text fill) {
   return repeated(fill, std::max<int64_t>(width, 0) - std::ssize(text));
 }
 
+/// TorchScript counts columns from the last tab, even across lines.
+std::string with_tabs_expanded(Text text, int64_t tab_size) {
+  std::string result;
+  for (const char c : text) {
+    if (c != '\t') {
+      result.push_back(c);
+    } else if (tab_size > 0) {
+      const int64_t stops = std::ssize(result) / tab_size + 1;
+      result.resize(checked_length(checked_mul(stops, tab_size)), ' ');
+    }
+  }
+  return result;
+}
+
 void define_margins(Registry& registry) {
   for (const auto& [name, strip] : {std::pair{"strip", &stripped},
                                     {"lstrip", &without_leading},
@@ -184,6 +226,12 @@ void define_margins(Registry& registry) {
       [](Text text, int64_t width, Text fill) { return filling(text, width, fill) + text; }));
   registry.add(
       composite("aten::zfill(str self, int width) -> str", R"(return self.rjust(width, "0"))"));
+  registry.add(composite(R"(aten::center(str self, int width, str fillchar=" ") -> str)", R"(
+      before = (width - len(self) + width % 2) // 2
+      return self.rjust(len(self) + before, fillchar).ljust(width, fillchar)
+  )"));
+  registry.add(opaque("aten::expandtabs(str self, int tabsize=8) -> str",
+                      [](Text text, int64_t size) { return with_tabs_expanded(text, size); }));
 }
 
 /// A negative `most` allows any number of cuts.
@@ -208,6 +256,18 @@ Texts split_at_blanks(std::string_view text, int64_t most) {
   return words;
 }
 
+/// In TorchScript each character that ends a line counts alone, and is kept as an item of its own.
+Texts split_lines(std::string_view text, bool keeps_ends) {
+  Texts lines;
+  for (size_t at = 0; (at = text.find_first_of("\n\r\v\f\x1c\x1d\x1e")) != nowhere;) {
+    lines.emplace_back(text.substr(0, at));
+    if (keeps_ends) lines.emplace_back(1, text[at]);
+    text.remove_prefix(at + 1);
+  }
+  if (!text.empty()) lines.emplace_back(text);
+  return lines;
+}
+
 std::string joined(Text separator, const Texts& parts) {
   std::string text;
   for (size_t index = 0; index < parts.size(); ++index)
@@ -230,6 +290,16 @@ void define_splitting_and_joining(Registry& registry) {
       parts = self.split(separator, 1)
       return (parts[0], separator, parts[1]) if len(parts) == 2 else (self, "", "")
   )"));
+  registry.add(
+      composite(R"(aten::rsplit(str self, str separator=" ", int max=-1) -> str[])",
+                "return [part[::-1] for part in self[::-1].split(separator[::-1], max)][::-1]"));
+  registry.add(composite("aten::rpartition(str self, str separator) -> (str, str, str)", R"(
+      parts = self.rsplit(separator, 1)
+      return (parts[0], separator, parts[1]) if len(parts) == 2 else ("", "", self)
+  )"));
+  registry.add(opaque(
+      "aten::splitlines(str self, bool keepends=False) -> str[]",
+      [](Text text, bool keeps_ends) { return split_lines(text, keeps_ends); }, never_fails));
 }
 
 template <class Number>

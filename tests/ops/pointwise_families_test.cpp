@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runtime/tensor_copy.h"
 #include "tests/ops/formula_calls.h"
 
 namespace relight::formula_calls {
@@ -75,7 +76,8 @@ TEST(PointwiseFamilies, SelectionsKeepNanOnlyWhereItIsChosen) {
   EXPECT_THAT(call("aten::maximum", {a, b}), holds(float32, {nan, nan, 5}));
   EXPECT_THAT(call("aten::fmax", {a, b}), holds(float32, {2, 1, 5}));
   EXPECT_THAT(call("aten::where.self", {mask, a, b}), holds(float32, {2, 1, 5}));
-  EXPECT_THAT(call("aten::masked_fill.Scalar", {b, mask, -inf}), holds(float32, {2, -inf, -inf}));
+  EXPECT_THAT(call("aten::masked_fill.Tensor", {b, mask, number_tensor(-inf)}),
+              holds(float32, {2, -inf, -inf}));
   EXPECT_THAT(call("aten::where.Scalar", {mask, 1, 2.5}), holds(float32, {2.5, 1, 1}));
 }
 

@@ -6,17 +6,6 @@
 namespace relight {
 
 void define_attention(Registry& registry) {
-  // How far each element of the last two dimensions lies to the right of the main diagonal.
-  registry.add(
-      composite("relight::diagonal_numbers(Tensor self) -> Tensor",
-                "return torch.arange(self.size(-1)) - torch.arange(self.size(-2)).unsqueeze(1)"));
-  registry.add(
-      composite("aten::tril(Tensor self, SymInt diagonal=0) -> Tensor",
-                "return self.masked_fill(ops.relight.diagonal_numbers(self) > diagonal, 0)"));
-  registry.add(
-      composite("aten::triu(Tensor self, SymInt diagonal=0) -> Tensor",
-                "return self.masked_fill(ops.relight.diagonal_numbers(self) < diagonal, 0)"));
-
   // Repeats each head of a key or a value for all the query's heads that share it.
   registry.add(composite("relight::share_heads(Tensor self, Tensor query) -> Tensor", R"(
       heads = torch.arange(query.size(-3)) // (query.size(-3) // self.size(-3))

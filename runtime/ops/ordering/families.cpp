@@ -1,0 +1,14 @@
+#include "runtime/ops/ordering/families.h"
+
+#include "runtime/ops/families.h"
+
+namespace relight {
+
+void define_ordering(Registry& registry) {
+  define_sorting(registry);
+  define_quantiles(registry);
+  define_uniques(registry);
+  define_searching(registry);
+}
+
+}  // namespace relight

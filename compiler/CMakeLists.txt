@@ -1,6 +1,7 @@
 relight_sources(sources frontend ir analysis passes deopt kernel)
 add_library(relight_compiler STATIC ${sources})
-target_link_libraries(relight_compiler PUBLIC relight_runtime PRIVATE PkgConfig::libzip)
+target_link_libraries(relight_compiler
+  PUBLIC relight_runtime PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
 
 # The only target that sees LLVM's headers.
 relight_sources(sources llvm cpu cuda)

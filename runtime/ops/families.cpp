@@ -1,6 +1,7 @@
 #include "runtime/ops/families.h"
 
 #include "runtime/ops/arrays/families.h"
+#include "runtime/ops/exported.h"
 #include "runtime/ops/formula_families.h"
 #include "runtime/ops/layers/families.h"
 
@@ -38,6 +39,7 @@ const Registry& Registry::builtin() {
              define_lists,
              define_dicts,
              define_language,
+             define_exported,
          }) {
       define(all);
     }

@@ -1,0 +1,162 @@
+#include "compiler/frontend/export/graph_writer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/error.h"
+
+namespace relight::exported {
+namespace {
+
+struct Arithmetic {
+  std::string_view target;
+  /// Has a field for each operand, and three at most.
+  std::string_view pattern;
+};
+
+/// Python's functions on sizes and other numbers.
+constexpr std::array<Arithmetic, 30> arithmetic = {{
+    {"_operator.eq", "{} == {}"},
+    {"_operator.ne", "{} != {}"},
+    {"_operator.lt", "{} < {}"},
+    {"_operator.le", "{} <= {}"},
+    {"_operator.gt", "{} > {}"},
+    {"_operator.ge", "{} >= {}"},
+    {"_operator.pos", "{}"},
+    {"_operator.neg", "-({})"},
+    {"_operator.add", "{} + {}"},
+    {"_operator.sub", "{} - {}"},
+    {"_operator.mul", "{} * {}"},
+    {"_operator.truediv", "{} / {}"},
+    {"_operator.floordiv", "{} // {}"},
+    {"_operator.mod", "{} % {}"},
+    {"_operator.pow", "({}) ** ({})"},
+    {"_operator.and_", "{} & {}"},
+    {"_operator.or_", "{} | {}"},
+    {"_operator.lshift", "{} << {}"},
+    {"_operator.rshift", "{} >> {}"},
+    {"math.trunc", "{}"},
+    {"math.floor", "math.floor({})"},
+    {"math.ceil", "math.ceil({})"},
+    {"torch.sym_int", "{}"},
+    {"torch.sym_float", "{}"},
+    {"torch.sym_not", "not {}"},
+    {"torch.sym_max", "max({}, {})"},
+    {"torch.sym_min", "min({}, {})"},
+    {"torch.sym_ite", "{1} if {0} else {2}"},
+    {"torch.sym_sqrt", "math.sqrt({})"},
+    {"torch._sym_sqrt", "math.sqrt({})"},
+}};
+
+std::vector<std::string_view> split_at_dots(std::string_view text) {
+  std::vector<std::string_view> parts;
+  for (size_t dot = 0; (dot = text.find('.')) != std::string_view::npos;
+       text.remove_prefix(dot + 1))
+    parts.push_back(text.substr(0, dot));
+  parts.push_back(text);
+  return parts;
+}
+
+/// Where the innermost frame of the node's stack trace is, as a comment.
+std::string origin_comment(const Json& node) {
+  constexpr std::string_view frame_start = "File \"";
+  const Json* trace = node["metadata"].find("stack_trace");
+  const size_t start = trace != nullptr ? trace->as_string().rfind(frame_start) : std::string::npos;
+  if (start == std::string::npos) return "";
+  const std::string_view frame = std::string_view(trace->as_string()).substr(start);
+  const auto is_control = [](unsigned char letter) { return letter < ' '; };
+  return "  # " + std::string(frame.begin(), std::ranges::find_if(frame, is_control));
+}
+
+}  // namespace
+
+std::vector<Code> GraphWriter::Site::operands_from(size_t first) const {
+  std::vector<Code> codes;
+  for (size_t index = first; index < node["inputs"].items().size(); ++index)
+    codes.push_back(scope.code(operand(index)));
+  return codes;
+}
+
+std::vector<Code> GraphWriter::write(const Json& graph, std::span<const Code> inputs) {
+  const std::span<const Json> declared = graph["inputs"].items();
+  check(declared.size() == inputs.size(), "a graph takes {} inputs, but is given {}",
+        declared.size(), inputs.size());
+  Scope scope;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (const Json* name = name_of(declared[index])) scope.bind(*name, inputs[index]);
+  }
+  for (const Json& node : graph["nodes"].items()) write_node({graph, node, scope});
+  std::vector<Code> outputs;
+  for (const Json& output : graph["outputs"].items()) outputs.push_back(scope.code(output));
+  return outputs;
+}
+
+void GraphWriter::write_node(const Site& site) {
+  const std::string& target = site.node["target"].as_string();
+  const auto* known = std::ranges::find(arithmetic, target, &Arithmetic::target);
+  const std::vector<std::string_view> path = split_at_dots(target);
+  const bool is_operator =
+      target.starts_with("torch.ops.") && std::ranges::all_of(path, is_identifier);
+  if (known != arithmetic.end()) {
+    write_arithmetic(site, known->pattern);
+  } else if (is_operator && path.size() == 4 && path[2] == "higher_order") {
+    write_higher_order(site, path[3]);
+  } else if (is_operator && path.size() == 5) {
+    write_operator(site, path[2], path[3], path[4]);
+  } else {
+    write_unsupported(site, fmt::format("relight has no operator {}", target));
+  }
+}
+
+void GraphWriter::write_arithmetic(const Site& site, std::string_view pattern) {
+  std::vector<Code> operands = site.operands_from(0);
+  check(std::ranges::count(pattern, '{') == std::ssize(operands), "{} is given {} operands",
+        site.node["target"].as_string(), operands.size());
+  operands.resize(3);
+  write_assignment(site, fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]));
+}
+
+void GraphWriter::write_unsupported(const Site& site, std::string_view message) {
+  write_assignment(site, fmt::format("ops.relight.unsupported({})", string_code(message)));
+}
+
+size_t GraphWriter::write_assignment(const Site& site, Code value) {
+  const std::span<const Json> outputs = site.node["outputs"].items();
+  // TorchScript's `item` gives a number of any type, and its `**` always a float.
+  if (outputs.size() == 1 && is_number(outputs[0]))
+    value = fmt::format("{}({})", type_of(outputs[0]), value);
+
+  std::vector<Code> targets;
+  for (const Json& output : outputs) {
+    if (const Json* list = output.find("as_tensors")) {
+      Code pattern;
+      for (const Json& item : list->items()) pattern += define(site.scope, &item["name"]) + ", ";
+      targets.push_back(pattern.empty() ? "_" : fmt::format("({})", pattern));
+    } else {
+      targets.push_back(define(site.scope, name_of(output)));
+    }
+  }
+  const Code start = targets.empty() ? "" : joined(targets) + " = ";
+  return script_.line("{}{}{}", start, value, origin_comment(site.node));
+}
+
+std::vector<Code> GraphWriter::define_outputs(const Site& site) {
+  std::vector<Code> variables;
+  for (const Json& output : site.node["outputs"].items()) {
+    if (const Json* list = output.find("as_tensors")) {
+      for (const Json& item : list->items()) variables.push_back(define(site.scope, &item["name"]));
+    } else {
+      variables.push_back(define(site.scope, name_of(output)));
+    }
+  }
+  return variables;
+}
+
+Code GraphWriter::define(Scope& scope, const Json* name) {
+  if (name == nullptr) return script_.fresh_name("unused");
+  Code variable = script_.fresh_name(name->as_string());
+  scope.bind(*name, variable);
+  return variable;
+}
+
+}  // namespace relight::exported

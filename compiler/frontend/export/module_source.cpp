@@ -1,0 +1,109 @@
+#include "compiler/frontend/export/module_source.h"
+
+#include "compiler/frontend/export/arguments.h"
+#include "compiler/frontend/export/assumptions.h"
+#include "compiler/frontend/export/graph_writer.h"
+#include "runtime/error.h"
+
+namespace relight::exported {
+namespace {
+
+/// The member of an input's or an output's spec that names a weight, if it has one.
+const Json* weight_name(const Json& spec) {
+  for (const std::string_view key : {"parameter_name", "buffer_name", "tensor_constant_name"}) {
+    if (const Json* name = spec.find(key)) return name;
+  }
+  return nullptr;
+}
+
+class ModuleWriter {
+ public:
+  explicit ModuleWriter(const Json& program)
+      : program_(program),
+        module_(program["graph_module"]),
+        graph_(module_["graph"]),
+        specs_(module_["signature"]) {}
+
+  ModuleSource write() {
+    script_.block(fmt::format("class {}(Module)", module_class), [&] {
+      declare_weights();
+      const Parameters parameters(script_, module_, declared_inputs_);
+      script_.block(fmt::format("def forward(self, {})", parameters.declaration()), [&] {
+        const std::vector<UserInput> user_inputs = parameters.unpack();
+        require_assumptions(script_, program_, user_inputs);
+        finish(GraphWriter(script_).write(graph_, graph_inputs(user_inputs)));
+      });
+    });
+    return {script_.text(), std::move(weight_names_)};
+  }
+
+ private:
+  /// Also sets the other inputs aside.
+  void declare_weights() {
+    for (size_t index = 0; const Json& each : specs_["input_specs"].items()) {
+      const Json& spec = each.choice();
+      const Json& declared = graph_["inputs"].at(index++);
+      if (const Json* name = weight_name(spec)) {
+        const Code attribute = script_.fresh_name(spec["arg"]["name"].as_string());
+        script_.line("{} : Tensor", attribute);
+        weights_.bind(*name, "self." + attribute);
+        weight_names_.push_back(name->as_string());
+      } else {
+        check(spec.key() == "user_input" || spec.key() == "constant_input",
+              "relight cannot give a program an input of the kind '{}'", spec.key());
+        declared_inputs_.push_back(&declared);
+      }
+    }
+  }
+
+  std::vector<Code> graph_inputs(std::span<const UserInput> user_inputs) {
+    for (const UserInput& input : user_inputs) {
+      if (const Json* name = name_of(*input.declared)) arguments_.bind(*name, input.variable);
+    }
+    std::vector<Code> inputs;
+    for (size_t next = 0; const Json& spec : specs_["input_specs"].items()) {
+      const Json* name = weight_name(spec.choice());
+      inputs.push_back(name != nullptr ? weights_.lookup(*name) : user_inputs[next++].variable);
+    }
+    return inputs;
+  }
+
+  /// A functional graph gives the new contents of what it would write as further outputs.
+  void finish(std::span<const Code> outputs) {
+    std::vector<Code> results;
+    for (size_t index = 0; const Code& output : outputs) {
+      const Json& spec = specs_["output_specs"].at(index++).choice();
+      if (spec.key() == "user_output") {
+        results.push_back(output);
+      } else if (spec.key() == "user_input_mutation") {
+        script_.line("{}.copy_({})", arguments_.lookup(spec["user_input_name"]), output);
+      } else {
+        const Json* name = spec.key().ends_with("_mutation") ? weight_name(spec) : nullptr;
+        if (name == nullptr) fail("relight cannot use an output of the kind '{}'", spec.key());
+        script_.line("{}.copy_({})", weights_.lookup(*name), output);
+      }
+    }
+    const Json& signature = module_["module_call_graph"].at(0)["signature"];
+    const Tree tree = Tree::parse(signature["out_spec"].as_string());
+    check(tree.leaf_count() == results.size(), "'out_spec' does not fit the graph's outputs");
+    script_.line("return {}", tree.display(results));
+  }
+
+  const Json& program_;
+  const Json& module_;
+  const Json& graph_;
+  const Json& specs_;
+  Script script_;
+  std::vector<std::string> weight_names_;
+  std::vector<const Json*> declared_inputs_;
+  /// By their dotted names.
+  Scope weights_;
+  /// By their names in the graph.
+  Scope arguments_;
+};
+
+}  // namespace
+
+ModuleSource write_module_source(const Json& program) { return ModuleWriter(program).write(); }
+
+}  // namespace relight::exported

@@ -103,6 +103,14 @@ TEST(Searching, CountsInBins) {
        "(float32[3] 4 3 4, float32[2] 1 1, float32[4] 0 0 2 0)"},
       {"torch.histogram(f(11), torch.tensor([-1., 0., 0.5]), weight=f(11).abs(), density=True)",
        "(float32[2] 0.7692 0.4615, float32[3] -1 0 0.5)"},
+      {"torch.histogramdd(f(6, 2), [torch.tensor([-2., 0., 2.]), torch.tensor([-1., 0., 1.])], "
+       "density=True)[0]",
+       "float32[2, 2] 0 0.25 0.125 0.125"},
+      {"[torch.segment_reduce(f(4), how, lengths=torch.tensor([1, 0, 3])) for how in [\"max\", "
+       "\"prod\", \"sum\"]]",
+       "[float32[3] -1.25 -inf 1.25, float32[3] -1.25 1 -0.3125, float32[3] -1.25 0 1.25]"},
+      {"torch.segment_reduce(f(4, 2), \"mean\", offsets=torch.tensor([1, 1, 3]), initial=1)",
+       "float32[2, 2] 1 1 0.375 0.75"},
   });
 }
 

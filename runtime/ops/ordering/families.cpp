@@ -9,6 +9,7 @@ void define_ordering(Registry& registry) {
   define_quantiles(registry);
   define_uniques(registry);
   define_searching(registry);
+  define_histograms(registry);
 }
 
 }  // namespace relight

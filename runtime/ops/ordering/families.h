@@ -10,5 +10,6 @@ void define_sorting(Registry& registry);
 void define_quantiles(Registry& registry);
 void define_uniques(Registry& registry);
 void define_searching(Registry& registry);
+void define_histograms(Registry& registry);
 
 }  // namespace relight

@@ -13,7 +13,8 @@
 namespace relight {
 namespace {
 
-constexpr auto bag_numbers_layout = []<class Size>(const LayoutOf<Size>& starts, Size length) {
+constexpr auto bag_numbers_layout = []<class Size>(const LayoutOf<Size>& starts,
+                                                   const Size& length) {
   check_index_dtype(starts.dtype);
   return contiguous_layout<Size>(DType::int64, {length});
 };
@@ -34,7 +35,7 @@ constexpr auto bag_numbers = [](const Tensor& result, const Tensor& index_starts
 
 constexpr auto bag_sums_layout = []<class Size>(const LayoutOf<Size>& weight,
                                                 const LayoutOf<Size>& indices,
-                                                const LayoutOf<Size>& bags, Size count,
+                                                const LayoutOf<Size>& bags, const Size& count,
                                                 const std::optional<LayoutOf<Size>>& scales) {
   check(weight.rank() > 0 && is_floating(weight.dtype),
         "embedding_bag(): the weight must be a table of floats");
@@ -65,10 +66,15 @@ constexpr auto bag_sums = [](const Tensor& result, const Tensor& weight, const T
   fill_with_number(sums, 0.0);
   const auto factors = scales ? std::optional(contiguous(converted(*scales, dtype))) : std::nullopt;
   const auto add_rows = [&]<class Stored, class Sum>() {
+    const Stored* first_row = table.data<Stored>();
+    Sum* first_sum = sums.data<Sum>();
+    const int64_t* row_of = rows.data<int64_t>();
+    const int64_t* bag_of = bags.data<int64_t>();
+    const Sum* factor_of = factors ? factors->data<Sum>() : nullptr;
     for (int64_t item = 0, length = rows.numel(); item < length; ++item) {
-      const Stored* row = table.data<Stored>() + rows.data<int64_t>()[item] * width;
-      Sum* sum = sums.data<Sum>() + bags.data<int64_t>()[item] * width;
-      const Sum factor = factors ? factors->data<Sum>()[item] : 1;
+      const Stored* row = first_row + row_of[item] * width;
+      Sum* sum = first_sum + bag_of[item] * width;
+      const Sum factor = factor_of != nullptr ? factor_of[item] : 1;
       for (int64_t column = 0; column < width; ++column) sum[column] += factor * row[column];
     }
   };

@@ -84,7 +84,8 @@ constexpr auto argsort = [](const Tensor& result, const Tensor& self, int64_t di
                    [](Line line) { std::sort(line.begin(), line.end()); });
 };
 
-constexpr auto argtopk_layout = []<class Size>(const LayoutOf<Size>& self, int64_t dim, Size k) {
+constexpr auto argtopk_layout = []<class Size>(const LayoutOf<Size>& self, int64_t dim,
+                                               const Size& k) {
   check(k >= 0 && k <= line_length(self, dim), "selected index k out of range");
   return positions_layout(self, dim, k);
 };
@@ -108,7 +109,7 @@ void choose_rank(Line line, int64_t rank) {
 }
 
 constexpr auto argkthvalue_layout = []<class Size>(const LayoutOf<Size>& self, int64_t dim,
-                                                   Size k) {
+                                                   const Size& k) {
   check(k >= 1 && k <= line_length(self, dim), "kthvalue(): selected number k out of range");
   return positions_layout(self, dim, Size(1));
 };

@@ -1,7 +1,6 @@
 // Distinct elements or slices, in rising order or as runs of equal neighbors.
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -41,20 +40,22 @@ constexpr auto group_slices = [](const Tensor& self, bool only_neighbors) {
   const int64_t width = length == 0 ? 0 : self.numel() / length;
   const auto slice = [&](int64_t at) { return std::span(keys).subspan(at * width, width); };
   const auto are_equal = [has_floats = is_floating(self.dtype())](int64_t a, int64_t b) {
-    return a == b && !(has_floats && a == nan_key);
+    return a == b && (!has_floats || a != nan_key);
   };
 
-  std::vector<int64_t> order(length);
-  std::iota(order.begin(), order.end(), 0);
+  // Each slice's first key lies beside its number, and settles most comparisons.
+  std::vector<std::pair<int64_t, int64_t>> order(length);
+  for (int64_t at = 0; at < length; ++at) order[at] = {keys[at * width], at};
   if (!only_neighbors) {
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
-      return std::ranges::lexicographical_compare(slice(a), slice(b));
+    std::stable_sort(order.begin(), order.end(), [&](const auto& a, const auto& b) {
+      if (width == 1 || a.first != b.first) return a.first < b.first;
+      return std::ranges::lexicographical_compare(slice(a.second), slice(b.second));
     });
   }
   std::vector<int64_t> firsts;
   std::vector<int64_t> groups(length);
   std::vector<int64_t> counts;
-  for (const int64_t at : order) {
+  for (const auto& [first_key, at] : order) {
     if (firsts.empty() || !std::ranges::equal(slice(firsts.back()), slice(at), are_equal)) {
       firsts.push_back(at);
       counts.push_back(0);

@@ -103,6 +103,9 @@ TEST(Searching, CountsInBins) {
        "(float32[3] 4 3 4, float32[2] 1 1, float32[4] 0 0 2 0)"},
       {"torch.histogram(f(11), torch.tensor([-1., 0., 0.5]), weight=f(11).abs(), density=True)",
        "(float32[2] 0.7692 0.4615, float32[3] -1 0 0.5)"},
+      {"torch.histogram(f(11), 2), torch.histogramdd(f(6, 2), 1, [0., 1., -1., 1.])",
+       "((float32[2] 5 6, float32[3] -1.25 0 1.25), (float32[1, 1] 2, [float32[2] 0 1, float32[2] "
+       "-1 1]))"},
       {"torch.histogramdd(f(6, 2), [torch.tensor([-2., 0., 2.]), torch.tensor([-1., 0., 1.])], "
        "density=True)[0]",
        "float32[2, 2] 0 0.25 0.125 0.125"},

@@ -7,6 +7,7 @@
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
+#include "runtime/ops/numbers.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -201,7 +202,12 @@ Size integer_range_length(const Size& start, const Size& end, const Size& step) 
   return range_length(start, end, step);
 }
 
-int64_t real_range_length(double start, double end, double step) {
+int64_t real_range_length(double start, double end, double step, std::optional<DType> dtype) {
+  // PyTorch counts with truncated bounds for this one dtype.
+  if (dtype == DType::int64) {
+    return integer_range_length(truncate_to_int(start), truncate_to_int(end),
+                                truncate_to_int(step));
+  }
   check(step != 0, "the step of a range must not be zero");
   check(step > 0 ? start <= end : end <= start,
         "upper bound and lower bound inconsistent with step sign");
@@ -230,10 +236,12 @@ Tensor arange(const Value& start, const Value& end, const Value& step, std::opti
     return converted(generate<int64_t>(DType::int64, length, element),
                      dtype.value_or(DType::int64));
   }
-  const double first = start.to_double();
-  const double stride = step.to_double();
+  const int64_t length =
+      real_range_length(start.to_double(), end.to_double(), step.to_double(), dtype);
+  const bool truncates = dtype && category(*dtype) == Category::integer;
+  const double first = truncates ? std::trunc(start.to_double()) : start.to_double();
+  const double stride = truncates ? std::trunc(step.to_double()) : step.to_double();
   const auto element = [=](int64_t index) { return first + static_cast<double>(index) * stride; };
-  const int64_t length = real_range_length(first, end.to_double(), stride);
   return converted(generate<double>(DType::float64, length, element),
                    dtype.value_or(DType::float32));
 }
@@ -248,7 +256,7 @@ SymLayout arange_layout(const Fact& start, const Fact& end, const Fact& step,
   }
   const auto read = [](const Fact& fact) { return binding::read(fact, binding::As<double>{}); };
   return contiguous_layout<SymInt>(dtype.value_or(DType::float32),
-                                   {real_range_length(read(start), read(end), read(step))});
+                                   {real_range_length(read(start), read(end), read(step), dtype)});
 }
 
 void define_ranges(Registry& registry) {

@@ -108,10 +108,7 @@ uint64_t magnitude(int64_t a) { return a < 0 ? wrapping_sub(0, a) : a; }
 void define_integer_functions(Registry& registry) {
   registry.add(opaque(
       "aten::gcd.int(int a, int b) -> int",
-      [](int64_t a, int64_t b) {
-        return static_cast<int64_t>(std::gcd(magnitude(a), magnitude(b)));
-      },
-      never_fails));
+      [](int64_t a, int64_t b) { return greatest_common_divisor(a, b); }, never_fails));
   registry.add(opaque("aten::factorial.int(int a) -> int", [](int64_t a) {
     check(a >= 0, "factorial() not defined for negative values");
     int64_t product = 1;
@@ -123,6 +120,10 @@ void define_integer_functions(Registry& registry) {
 }
 
 }  // namespace
+
+int64_t greatest_common_divisor(int64_t a, int64_t b) {
+  return static_cast<int64_t>(std::gcd(magnitude(a), magnitude(b)));
+}
 
 void define_math(Registry& registry) {
   define_functions_of_one(registry);

@@ -145,6 +145,9 @@ TEST(Progressions, MatchPyTorch) {
        "(float32[4] -1 0 1 2, int64[3] 0 3 7, float32[2] 1 8)"},
       {"torch.linspace(3, 4, 1), torch.linspace(a(2)[1], 2, 0), torch.range(1, 2, 0.5)",
        "(float32[1] 3, float32[0], float32[3] 1 1.5 2)"},
+      {"torch.arange(0, 2.5, dtype=4), torch.arange(0, 2.5, dtype=3), torch.arange(-1.5, 3.1, 1.5, "
+       "dtype=3)",
+       "(int64[2] 0 1, int32[3] 0 1 2, int32[4] -1 0 1 2)"},
       {"torch.hann_window(4), torch.hamming_window(3, False), torch.bartlett_window(1)",
        "(float32[4] 0 0.5 1 0.5, float32[3] 0.08 1 0.08, float32[1] 1)"},
       {"torch.blackman_window(4)[1:], torch.kaiser_window(3, True, 2.), torch.bartlett_window(3)",

@@ -125,7 +125,6 @@ void mark_members(const Tensor& result, const Tensor& elements, const Tensor& ca
 constexpr auto members_layout = []<class Size>(const LayoutOf<Size>& elements,
                                                const LayoutOf<Size>& candidates) {
   check_same_dtype(elements, candidates);
-  check(category(elements.dtype) <= Category::floating, "isin() takes only real numbers");
   return contiguous_layout(DType::boolean, elements.sizes);
 };
 

@@ -125,7 +125,8 @@ constexpr Distribution distributions[] = {
       waits = torch.log1p(-torch.rand(self.size(), dtype=torch.float64)) / math.log1p(-p)
       drawn = waits.floor() + 1)"},
     {"random_", "random", "", R"(
-      drawn = ops.relight.random_integers(self.size(), 0, ops.relight.largest_integer(self.dtype)))"},
+      largest = ops.relight.largest_integer(self.dtype)
+      drawn = ops.relight.random_integers(self.size(), 0, largest))"},
     {"random_.to", "random.to", ", int to", R"(
       drawn = torch.randint(to, self.size(), dtype=self.dtype))"},
     {"random_.from", "random.from", ", int from_, int? to", R"(

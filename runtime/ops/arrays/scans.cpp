@@ -49,8 +49,6 @@ void accumulate_along(const Tensor& wide, int64_t dim, const Combine& combine) {
 template <class Size>
 LayoutOf<Size> scan_layout(const LayoutOf<Size>& self, int64_t dim, DType dtype) {
   wrap_dim(dim, self.rank());
-  check(category(self.dtype) <= Category::floating && category(dtype) <= Category::floating,
-        "relight can scan only real numbers");
   return contiguous_layout(dtype, self.sizes);
 }
 

@@ -4,13 +4,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+
+#include <fmt/core.h>
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/arrays/families.h"
 #include "runtime/ops/arrays/special_math.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/formula_families.h"
+#include "runtime/ops/numbers.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -25,7 +26,6 @@ LayoutOf<Size> elementwise_layout(std::string_view name, Domain domain,
   for (const auto* operand : operands) {
     promoted.add(operand->dtype, operand->rank() == 0 ? Strength::zero_dim : Strength::dimensioned);
   }
-  check(category(promoted.get()) <= Category::floating, "{} takes only real numbers", name);
   return pointwise_layout<Size>(admit(domain, promoted.get(), name), operands);
 }
 
@@ -133,12 +133,6 @@ void define_gamma_relatives(Registry& registry) {
   )");
 }
 
-uint64_t magnitude(int64_t a) { return a < 0 ? wrapping_sub(0, a) : a; }
-
-int64_t gcd(int64_t a, int64_t b) {
-  return static_cast<int64_t>(std::gcd(magnitude(a), magnitude(b)));
-}
-
 double binary_exponent(double x) {
   int exponent = 0;
   std::frexp(x, &exponent);
@@ -146,7 +140,7 @@ double binary_exponent(double x) {
 }
 
 void define_number_parts(Registry& registry) {
-  registry.add(binary("aten::gcd", gcd));
+  registry.add(binary("aten::gcd", greatest_common_divisor));
   add_composites(registry, SharedSchemas::binary({"lcm"}), R"(
       return torch.abs(self // torch.gcd(self, other).clamp_min(1) * other)
   )");

@@ -53,7 +53,7 @@ void define_tensor_ends(Registry& registry, std::string_view name, std::string_v
 void define_spaces(Registry& registry) {
   registry.add(opaque_into(
       factory_schema("aten::linspace(Scalar start, Scalar end, int steps"),
-      []<class Size>(Ignored, Ignored, Size steps, std::optional<DType> dtype) {
+      []<class Size>(Ignored, Ignored, const Size& steps, std::optional<DType> dtype) {
         return progression_layout(steps, dtype);
       },
       [](const Tensor& result, double start, double end) {
@@ -61,7 +61,7 @@ void define_spaces(Registry& registry) {
       }));
   registry.add(opaque_into(
       factory_schema("aten::logspace(Scalar start, Scalar end, int steps, float base=10."),
-      []<class Size>(Ignored, Ignored, Size steps, Ignored, std::optional<DType> dtype) {
+      []<class Size>(Ignored, Ignored, const Size& steps, Ignored, std::optional<DType> dtype) {
         return progression_layout(steps, dtype);
       },
       [](const Tensor& result, double start, double end, Ignored, double base) {

@@ -44,7 +44,7 @@ bool is_regular(double shape, double x) {
 
 /// `lower_gamma` at the edges of its domain and beyond them.
 double lower_gamma_limit(double shape, double x) {
-  if (!(shape >= 0 && x >= 0) || shape == x) return not_a_number;
+  if (std::isunordered(shape, x) || shape < 0 || x < 0 || shape == x) return not_a_number;
   return x > shape ? 1 : 0;
 }
 

@@ -50,6 +50,7 @@ void define_making(Registry& registry) {
   };
   registry.add(
       opaque("aten::copy.Dict(Dict(tKey, tVal)(a) self) -> Dict(tKey, tVal)", copy, never_fails));
+  registry.add(composite("aten::dict() -> Dict(str, Tensor)", "return {}"));
   registry.add(
       opaque("aten::dict.Dict(Dict(tKey, tVal)(a) self) -> Dict(tKey, tVal)", copy, never_fails));
   registry.add(

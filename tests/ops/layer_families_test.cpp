@@ -7,6 +7,23 @@
 namespace relight {
 namespace {
 
+TEST(Pooling, ShiftsFractionalWindows) {
+  expect_results({
+      {"torch.fractional_max_pool2d(f(1, 1, 4, 7), [2, 2], [2, 4], torch.tensor([[[0.8, 0.1]]]))",
+       "(float32[1, 1, 2, 4] 0.5 0.75 1.25 1 1.25 0.5 1.25 0.75, int64[1, 1, 2, 4] 1 9 3 6 14 23 "
+       "25 20)"},
+  });
+}
+
+TEST(Attention, GivesItsLogarithmicTotals) {
+  expect_results({
+      {"torch._scaled_dot_product_flash_attention_for_cpu(f(1, 2, 2, 2), f(1, 1, 3, 2), f(1, 1, 3, "
+       "2), 0., True)",
+       "(float32[1, 2, 2, 2] -1.25 0.5 -0.8014 0.9486 -1.25 0.5 -0.7778 0.9722, float32[1, 2, 2] "
+       "1.282 1.796 -0.4861 0.1092)"},
+  });
+}
+
 TEST(Padding, WrapsAroundWhatRemains) {
   expect_results({
       {"torch.pad(f(1, 4), [-1, 2], \"circular\")", "float32[1, 5] 0.5 -0.5 1.25 0.5 -0.5"},
@@ -172,6 +189,11 @@ TEST(Detection, SuppressesAndAligns) {
        "0.5, 1, 2, -1, True), ops.torchvision.roi_align(f(2, 1, 4, 4), r, 1., 1, 2, 2, False)",
        "(float32[1, 1, 1, 2] 0.2734 -0.3418, float32[1, 1, 1, 2] 0.1445 0)"},
   });
+}
+
+TEST(Layers, MayGatherTheirOutputsInAnEmptyDict) {
+  expect_results(
+      {{"d = torch.dict(); d[\"x\"] = a(2); d[\"x\"], len(torch.dict())", "(int64[2] 0 1, 0)"}});
 }
 
 TEST(Layers, RefuseImpossibleGeometry) {

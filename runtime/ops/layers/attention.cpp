@@ -1,4 +1,4 @@
-// Attention, and the triangular masks that models build for it.
+// Scaled dot-product attention.
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
@@ -11,29 +11,50 @@ void define_attention(Registry& registry) {
       heads = torch.arange(query.size(-3)) // (query.size(-3) // self.size(-3))
       return self.index_select(-3, heads)
   )"));
+  // These are float32 for 16-bit floats, and minus infinity where a key is hidden.
+  registry.add(
+      composite("relight::attention_scores(Tensor query, Tensor key, Tensor? mask, bool is_causal, "
+                "float? scale) -> Tensor",
+                R"(
+      wide = torch.float64 if query.dtype == torch.float64 else torch.float32
+      scores = torch.matmul(query.to(wide), key.to(wide).transpose(-2, -1))
+      scores = scores * (1. / torch.sqrt(query.size(-1)) if scale is None else scale)
+      if is_causal:
+          scores = scores.masked_fill(ops.relight.diagonal_numbers(scores) > 0, float("-inf"))
+      if mask is not None:
+          if mask.dtype == torch.bool:
+              scores = scores.masked_fill(mask.logical_not(), float("-inf"))
+          else:
+              scores = scores + mask
+      return scores
+  )"));
   registry.add(
       composite("aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
                 "Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? "
                 "scale=None, bool enable_gqa=False) -> Tensor",
                 R"(
-      wide = torch.float64 if query.dtype == torch.float64 else torch.float32
       keys = ops.relight.share_heads(key, query) if enable_gqa else key
       values = ops.relight.share_heads(value, query) if enable_gqa else value
-      scores = torch.matmul(query.to(wide), keys.to(wide).transpose(-2, -1))
-      scores = scores * (1. / torch.sqrt(query.size(-1)) if scale is None else scale)
-      lowest = float("-inf")
-      if is_causal:
-          scores = scores.masked_fill(ops.relight.diagonal_numbers(scores) > 0, lowest)
-      if attn_mask is None:
-          weights = scores.softmax(-1)
-      else:
-          if attn_mask.dtype == torch.bool:
-              scores = scores.masked_fill(attn_mask.logical_not(), lowest)
-          else:
-              scores = scores + attn_mask
+      scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
+      weights = scores.softmax(-1)
+      if attn_mask is not None and scores.size(-1) > 0:
           # A row that may attend to nothing gives zeros.
-          weights = scores.softmax(-1).masked_fill(scores.amax([-1], True) == lowest, 0.)
-      return torch.matmul(torch.dropout(weights, dropout_p, True), values.to(wide)).to(query.dtype)
+          weights = weights.masked_fill(scores.amax([-1], True) == float("-inf"), 0.)
+      weights = torch.dropout(weights, dropout_p, True)
+      return torch.matmul(weights, values.to(weights.dtype)).to(query.dtype)
+  )"));
+  registry.add(
+      composite("aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, "
+                "Tensor value, float dropout_p=0., bool is_causal=False, *, Tensor? "
+                "attn_mask=None, float? scale=None) -> (Tensor output, Tensor logsumexp)",
+                R"(
+      is_grouped = key.size(1) != query.size(1)
+      output = torch.scaled_dot_product_attention(
+          query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=is_grouped)
+      keys = ops.relight.share_heads(key, query) if is_grouped else key
+      totals = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale).logsumexp([-1])
+      # Exported programs view the output on the strength of its having the query's strides.
+      return torch.empty_like(query).copy_(output), totals.masked_fill(totals == float("-inf"), 0.)
   )"));
 }
 

@@ -1,12 +1,15 @@
-// Pooling over sliding windows, and adaptive pooling, whose windows follow from the result's size.
+// Pooling over sliding windows, and over adaptive or fractional ones, which follow from the sizes.
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
+#include "runtime/ops/layers/filters.h"
 #include "runtime/ops/layers/pooling_kernels.h"
 #include "runtime/ops/layers/window.h"
+#include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
@@ -177,6 +180,64 @@ void define_adaptive_kernels(Registry& registry) {
                            }));
 }
 
+/// Windows at nearly even steps, whose rounding a random sample between 0 and 1 shifts.
+template <class T>
+std::vector<Extent> fractional_extents(int64_t size, int64_t kernel, int64_t positions, T sample) {
+  check(sample >= 0 && sample <= 1, "fractional pooling takes samples between 0 and 1");
+  std::vector<Extent> extents(positions, {.first = size - kernel, .count = kernel});
+  for (int64_t position = 0; position < positions - 1; ++position) {
+    const T step = static_cast<T>(size - kernel) / (positions - 1);
+    const T first = std::floor((position + sample) * step) - std::floor(sample * step);
+    extents[position].first = std::min(static_cast<int64_t>(first), size - kernel);
+  }
+  return extents;
+}
+
+/// `samples` has a row for each of the planes along the first dimension.
+constexpr auto fractional_layouts =
+    []<class Size>(const LayoutOf<Size>& planes, const LayoutOf<Size>& samples,
+                   const SizesOf<Size>& kernel_size, const SizesOf<Size>& output_size) {
+      const int64_t dims = planes.rank() - 1;
+      check_poolable(planes, dims);
+      check_same_dtype(planes, samples);
+      check(samples.sizes == SizesOf<Size>{planes.sizes[0], dims},
+            "expected a random sample for each pooled dimension of each channel");
+      const SizesOf<Size> kernel = per_dim(kernel_size, dims);
+      const SizesOf<Size> positions = per_dim(output_size, dims);
+      for (int64_t dim = 0; dim < dims; ++dim) {
+        check(kernel[dim] > 0 && positions[dim] > 0 &&
+                  positions[dim] - 1 <= planes.sizes[dim + 1] - kernel[dim],
+              "{} windows of size {} do not fit an input of size {}", hint(positions[dim]),
+              hint(kernel[dim]), hint(planes.sizes[dim + 1]));
+      }
+      return with_indices(adaptive_layout(planes, positions));
+    };
+
+constexpr auto fractional_maxima = [](const Tensor& planes, const Tensor& samples,
+                                      const Sizes& kernel_size, const Sizes& output_size) {
+  const auto layouts =
+      fractional_layouts(planes.layout(), samples.layout(), kernel_size, output_size);
+  const Tensor values = Tensor::empty(std::get<0>(layouts));
+  const Tensor indices = Tensor::empty(std::get<1>(layouts));
+  const Sizes kernel = per_dim(kernel_size, planes.rank() - 1);
+  const Tensor numbers = contiguous(converted(samples, widened(samples.dtype())));
+  for (int64_t plane = 0; plane < planes.sizes()[0]; ++plane) {
+    const auto part = [&](const Tensor& whole) {
+      return whole.view(narrowed<int64_t>(whole.layout(), 0, plane, 1));
+    };
+    Extents extents;
+    visit_widened(numbers.dtype(), [&]<class T>() {
+      for (size_t dim = 0; dim < kernel.size(); ++dim) {
+        extents.push_back(fractional_extents(planes.sizes()[dim + 1], kernel[dim],
+                                             values.sizes()[dim + 1],
+                                             part(numbers).template data<T>()[dim]));
+      }
+    });
+    pool_maxima(part(values), part(indices), part(planes), std::move(extents));
+  }
+  return std::tuple(values, indices);
+};
+
 /// A reduction over a view of the windows, which fuses and runs on a GPU.
 void define_max_pool_along(Registry& registry) {
   registry.add(
@@ -246,6 +307,17 @@ void define_pooling_of_rank(Registry& registry, int rank) {
           return ops.relight.adaptive_averages(self, sizes)
   )");
   if (rank == 1) return;
+  add("aten::fractional_max_pool{0}d(Tensor self, int[{0}] kernel_size, int[{0}] output_size, "
+      "Tensor random_samples) -> (Tensor, Tensor)",
+      R"(
+      sizes = self.size()[:-{0}] + ops.relight.per_spatial_dim(self, output_size, {0})
+      samples = random_samples.flatten(0, 1)
+      # Only in two dimensions does the width's sample come first.
+      values, indices = ops.relight.fractional_maxima(
+          self.flatten(0, -1 - {0}), samples.flip([1]) if {0} == 2 else samples, kernel_size,
+          output_size)
+      return values.view(sizes), indices.view(sizes)
+  )");
   add("aten::_adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor",
       "return torch.adaptive_avg_pool{0}d(self, output_size)");
   add(std::string("aten::max_unpool{0}d(Tensor self, Tensor indices, SymInt[{0}] output_size") +
@@ -266,6 +338,10 @@ void define_pooling(Registry& registry) {
                      per_spatial_dim));
   define_sliding_kernels(registry);
   define_adaptive_kernels(registry);
+  registry.add(
+      opaque("relight::fractional_maxima(Tensor planes, Tensor samples, int[] kernel_size, int[] "
+             "output_size) -> (Tensor, Tensor)",
+             fractional_maxima, fractional_layouts, {.checks_elements = true}));
   define_max_pool_along(registry);
   for (const int rank : {1, 2, 3}) define_pooling_of_rank(registry, rank);
 }

@@ -15,6 +15,10 @@ void define_transformers(Registry& registry) {
       projected = torch.linear(input, weight.narrow(0, part * width, width), bias.narrow(0, part * width, width))
       return projected.unflatten(2, [heads, width // heads]).transpose(1, 2)
   )"));
+  // Whether each row of the mask has all its true elements first.
+  registry.add(
+      composite("aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool",
+                "return not bool((mask[:, 1:] > mask[:, :-1]).any())"));
   // Whatever is not zero in the mask is hidden. A mask of type 1 has a row of keys for each batch.
   registry.add(
       composite("aten::_native_multi_head_attention(Tensor query, Tensor key, Tensor value, int "

@@ -52,7 +52,8 @@ void define_attention(Registry& registry) {
       output = torch.scaled_dot_product_attention(
           query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=is_grouped)
       keys = ops.relight.share_heads(key, query) if is_grouped else key
-      totals = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale).logsumexp([-1])
+      scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
+      totals = scores.logsumexp([-1])
       # Exported programs view the output on the strength of its having the query's strides.
       return torch.empty_like(query).copy_(output), totals.masked_fill(totals == float("-inf"), 0.)
   )"));

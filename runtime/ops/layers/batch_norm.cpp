@@ -160,7 +160,8 @@ void define_batch_norm(Registry& registry) {
           mean = ops.relight.center(rows, [1], False)
           var = ops.relight.mean_square(rows - mean.unsqueeze(1), [1], False)
           if input.numel() > 0:
-              ops.relight.track_moments(running_mean, running_var, mean, var, rows.size(1), momentum)
+              count = rows.size(1)
+              ops.relight.track_moments(running_mean, running_var, mean, var, count, momentum)
           return mean, var
       elif running_mean is not None and running_var is not None:
           return running_mean, running_var
@@ -175,7 +176,8 @@ void define_batch_norm(Registry& registry) {
       if input.dim() == 1 and input.size(0) == 0:
           return input.clone()
       else:
-          mean, var = ops.relight.batch_moments(input, running_mean, running_var, training, momentum)
+          mean, var = ops.relight.batch_moments(
+              input, running_mean, running_var, training, momentum)
           return ops.relight.normalize_channels(input, weight, bias, mean, var, eps)
   )"));
   define_native_forms(registry);

@@ -140,8 +140,8 @@ void align_region(T* to, const Sizes& sizes, const Tensor& input, const T* regio
 constexpr int64_t numbers_per_region = 5;
 
 constexpr auto regions_layout = []<class Size>(const LayoutOf<Size>& input,
-                                               const LayoutOf<Size>& rois, Ignored, Size height,
-                                               Size width) {
+                                               const LayoutOf<Size>& rois, Ignored,
+                                               const Size& height, const Size& width) {
   check(input.rank() == 4 && is_floating(input.dtype) && input.sizes[2] > 0 && input.sizes[3] > 0,
         "roi_align(): expected a batch of images of floats");
   check(rois.rank() == 2 && rois.sizes[1] == numbers_per_region,

@@ -36,7 +36,8 @@ void define_group_norms(Registry& registry) {
       composite("aten::native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, "
                 "SymInt C, SymInt HxW, int group, float eps) -> (Tensor, Tensor, Tensor)",
                 R"(
-      output, mean, var = ops.relight.normalize_groups(input.reshape([N, C, HxW]), group, weight, bias, eps)
+      rows = input.reshape([N, C, HxW])
+      output, mean, var = ops.relight.normalize_groups(rows, group, weight, bias, eps)
       dtype = input.dtype if weight is None else weight.dtype
       return output.view(input.size()), mean.to(dtype), torch.rsqrt(var + eps).to(dtype)
   )"));
@@ -53,8 +54,9 @@ void define_group_norms(Registry& registry) {
                   running_mean, running_var, mean.mean([0]), var.mean([0]), count, momentum)
           return output
       else:
+          dense = input.contiguous()
           return torch.batch_norm(
-              input.contiguous(), weight, bias, running_mean, running_var, False, momentum, eps, False)
+              dense, weight, bias, running_mean, running_var, False, momentum, eps, False)
   )"));
 
   // A `dim` of -1 stands for none.

@@ -39,7 +39,7 @@ void define_packed_sequences(Registry& registry) {
       places = ops.relight.packed_places(batch_sizes)
       if total_length > 0:
           if total_length < places.size(0):
-              raise RuntimeError("Expected total_length to be at least the longest sequence's length")
+              raise RuntimeError("Expected total_length to be at least the longest length")
           places = torch.constant_pad_nd(places, [0, 0, 0, total_length - places.size(0)])
       padded = ops.relight.unpack(data, places, padding_value)
       return padded.transpose(0, 1) if batch_first else padded, places.sum([0])
@@ -55,7 +55,8 @@ void define_packed_sequences(Registry& registry) {
       padded = sequences[0].new_full(leading + sequences[0].size()[1:], padding_value)
       for index, sequence in enumerate(sequences):
           start = longest - sequence.size(0) if padding_side == "left" else 0
-          padded.select(0 if batch_first else 1, index).narrow(0, start, sequence.size(0)).copy_(sequence)
+          row = padded.select(0 if batch_first else 1, index)
+          row.narrow(0, start, sequence.size(0)).copy_(sequence)
       return padded
   )"));
 }

@@ -41,7 +41,8 @@ void define_patches(Registry& registry) {
                 "int[2] stride) -> Tensor",
                 R"(
       kernel = ops.relight.per_spatial_dim(self, kernel_size, 2)
-      _, _ = ops.relight.window_positions([self.size(-2), self.size(-1)], kernel, dilation, padding, stride)
+      # Refuses a window that does not fit.
+      ops.relight.window_positions(self.size()[-2:], kernel, dilation, padding, stride)
       padded = torch.constant_pad_nd(self, [padding[1], padding[1], padding[0], padding[0]])
       windows = ops.relight.image_windows(padded, kernel, dilation, stride)
       return ops.relight.compact(windows).flatten(-2).flatten(-4, -2)
@@ -53,12 +54,13 @@ void define_patches(Registry& registry) {
       height, width = output_size
       positions = ops.relight.window_positions(output_size, kernel_size, dilation, padding, stride)
       patches = self.unflatten(-2, [-1, kernel_size[0], kernel_size[1]]).unflatten(-1, positions)
-      padded = self.new_zeros(patches.size()[:-4] + [height + 2 * padding[0], width + 2 * padding[1]])
+      padded_size = [height + 2 * padding[0], width + 2 * padding[1]]
+      padded = self.new_zeros(patches.size()[:-4] + padded_size)
       windows = ops.relight.image_windows(padded, kernel_size, dilation, stride)
       # Windows overlap, but the elements under one tap are all distinct.
       for row in range(kernel_size[0]):
           for column in range(kernel_size[1]):
-              windows.select(-4, row).select(-3, column).add_(patches.select(-4, row).select(-3, column))
+              windows[..., row, column, :, :].add_(patches[..., row, column, :, :])
       return padded.narrow(-2, padding[0], height).narrow(-1, padding[1], width).contiguous()
   )"));
 }

@@ -255,7 +255,8 @@ void define_max_pool_along(Registry& registry) {
               after += overhang
       padded = self
       if after > 0:
-          padded = torch.constant_pad_nd(self, [0, 0] * (-1 - dim) + [padding, after], float("-inf"))
+          pads = [0, 0] * (-1 - dim) + [padding, after]
+          padded = torch.constant_pad_nd(self, pads, float("-inf"))
       return padded.unfold(dim, reach, stride).slice(-1, None, None, dilation).amax([-1])
   )"));
 }

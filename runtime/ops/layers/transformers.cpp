@@ -12,7 +12,8 @@ void define_transformers(Registry& registry) {
                 "heads) -> Tensor",
                 R"(
       width = input.size(2)
-      projected = torch.linear(input, weight.narrow(0, part * width, width), bias.narrow(0, part * width, width))
+      start = part * width
+      projected = torch.linear(input, weight.narrow(0, start, width), bias.narrow(0, start, width))
       return projected.unflatten(2, [heads, width // heads]).transpose(1, 2)
   )"));
   // Whether each row of the mask has all its true elements first.
@@ -63,7 +64,8 @@ void define_transformers(Registry& registry) {
           stream = torch.layer_norm(stream, shape, norm_weight_1, norm_bias_1, eps)
           x = stream
       x = torch.linear(x, ffn_weight_1, ffn_bias_1)
-      x = torch.linear(torch.gelu(x) if use_gelu else torch.relu(x), ffn_weight_2, ffn_bias_2) + stream
+      x = torch.gelu(x) if use_gelu else torch.relu(x)
+      x = torch.linear(x, ffn_weight_2, ffn_bias_2) + stream
       return x if norm_first else torch.layer_norm(x, shape, norm_weight_2, norm_bias_2, eps)
   )"));
 }

@@ -13,7 +13,7 @@ struct Names {
   std::string_view scalar_type;
 };
 
-constexpr std::array<Names, all_dtypes.size()> names = {{
+constexpr std::array<Names, storable_dtypes.size()> names = {{
     {DType::boolean, "bool", "Bool"},
     {DType::uint8, "uint8", "Byte"},
     {DType::int8, "int8", "Char"},
@@ -24,6 +24,8 @@ constexpr std::array<Names, all_dtypes.size()> names = {{
     {DType::bfloat16, "bfloat16", "BFloat16"},
     {DType::float32, "float32", "Float"},
     {DType::float64, "float64", "Double"},
+    {DType::complex64, "complex64", "ComplexFloat"},
+    {DType::complex128, "complex128", "ComplexDouble"},
 }};
 
 const Names& names_of(DType dtype) { return *std::ranges::find(names, dtype, &Names::dtype); }
@@ -35,14 +37,21 @@ std::string_view dtype_name(DType dtype) { return names_of(dtype).python; }
 std::string_view scalar_type_name(DType dtype) { return names_of(dtype).scalar_type; }
 
 DType dtype_from_code(int64_t code) {
-  for (DType dtype : all_dtypes) {
+  for (DType dtype : storable_dtypes) {
     if (static_cast<int64_t>(dtype) == code) return dtype;
   }
   fail("relight has no dtype with the number {}", code);
 }
 
+void refuse_complex_elements() {
+  fail("relight needs real elements here; take the complex tensor's real, imag or abs() first");
+}
+
 DType promote_types(DType a, DType b) {
   if (a == b) return a;
+  if (is_complex(a) || is_complex(b)) {
+    return complex_dtype(promote_types(real_dtype(a), real_dtype(b)));
+  }
   if (category(a) != category(b)) return category(a) > category(b) ? a : b;
   if (item_size(a) != item_size(b)) return item_size(a) > item_size(b) ? a : b;
   // Two dtypes of one size, neither of which holds the other's values.
@@ -58,7 +67,12 @@ void ResultType::add(DType dtype, Strength strength) {
 DType ResultType::get() const {
   DType result = by_strength_.front();
   for (DType stronger : by_strength_) {
-    if (category(stronger) >= category(result)) result = stronger;
+    if (category(stronger) >= category(result)) {
+      result = stronger;
+    } else if (is_floating(stronger)) {
+      // The weaker operand makes the result complex, but has no say in its precision.
+      result = complex_dtype(stronger);
+    }
   }
   return result;
 }

@@ -17,16 +17,25 @@ enum class DType : uint8_t {
   float16 = 5,
   float32 = 6,
   float64 = 7,
+  complex64 = 9,
+  complex128 = 10,
   boolean = 11,
   bfloat16 = 15,
 };
 
+/// All that formulas and kernels compute in.
 inline constexpr std::array all_dtypes = {
     DType::boolean, DType::uint8,   DType::int8,     DType::int16,   DType::int32,
     DType::int64,   DType::float16, DType::bfloat16, DType::float32, DType::float64};
 
+/// All that a tensor can have.
+inline constexpr std::array storable_dtypes = {DType::boolean, DType::uint8,     DType::int8,
+                                               DType::int16,   DType::int32,     DType::int64,
+                                               DType::float16, DType::bfloat16,  DType::float32,
+                                               DType::float64, DType::complex64, DType::complex128};
+
 /// In rising order: a result takes the highest category among its operands.
-enum class Category : uint8_t { boolean, integer, floating };
+enum class Category : uint8_t { boolean, integer, floating, complex };
 
 constexpr Category category(DType dtype) {
   switch (dtype) {
@@ -37,12 +46,28 @@ constexpr Category category(DType dtype) {
     case DType::float32:
     case DType::float64:
       return Category::floating;
+    case DType::complex64:
+    case DType::complex128:
+      return Category::complex;
     default:
       return Category::integer;
   }
 }
 
 constexpr bool is_floating(DType dtype) { return category(dtype) == Category::floating; }
+
+constexpr bool is_complex(DType dtype) { return category(dtype) == Category::complex; }
+
+/// The dtype of a complex number's two parts. Any other is its own.
+constexpr DType real_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::complex64 ? DType::float32 : DType::float64;
+}
+
+/// The complex dtype with the precision of this one.
+constexpr DType complex_dtype(DType dtype) {
+  return real_dtype(dtype) == DType::float64 ? DType::complex128 : DType::complex64;
+}
 
 constexpr int64_t item_size(DType dtype) {
   switch (dtype) {
@@ -55,7 +80,10 @@ constexpr int64_t item_size(DType dtype) {
       return 4;
     case DType::int64:
     case DType::float64:
+    case DType::complex64:
       return 8;
+    case DType::complex128:
+      return 16;
     default:
       return 1;
   }
@@ -74,6 +102,9 @@ std::string_view scalar_type_name(DType dtype);
 
 /// Fails on a number that names no dtype of relight's.
 DType dtype_from_code(int64_t code);
+
+/// For code that takes each element for one real number.
+[[noreturn]] void refuse_complex_elements();
 
 /// `torch.promote_types`.
 DType promote_types(DType a, DType b);

@@ -35,7 +35,7 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-/// Calls `visitor.template operator()<T>()` with the element type of `dtype`.
+/// Calls `visitor.template operator()<T>()` with the element type of `dtype`. Fails if complex.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
   switch (dtype) {
@@ -59,6 +59,9 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
       return visitor.template operator()<float>();
     case DType::float64:
       return visitor.template operator()<double>();
+    case DType::complex64:
+    case DType::complex128:
+      refuse_complex_elements();
   }
   __builtin_unreachable();
 }

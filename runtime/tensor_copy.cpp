@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "runtime/complex.h"
 #include "runtime/cuda/scope.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
@@ -119,9 +120,26 @@ Tensor copy_with_layout(const Tensor& tensor, Layout layout) {
   return copy;
 }
 
+/// One of the two is complex. A real `to` gets the real parts, as in PyTorch.
+void copy_complex(const Tensor& to, const Tensor& from) {
+  if (!is_complex(from.dtype())) {
+    copy_elements(real_part(to), from);
+    fill_with_number(imaginary_part(to), 0);
+  } else if (is_complex(to.dtype())) {
+    copy_elements(as_pairs(to), as_pairs(from));
+  } else if (to.dtype() == DType::boolean) {
+    const Tensor flags = converted(as_pairs(from), DType::boolean);
+    // The two flags of an element lie side by side, and are not both zero if their int16 is not.
+    copy_elements(to, flags.view(contiguous_layout(DType::int16, from.sizes())));
+  } else {
+    copy_elements(to, real_part(from));
+  }
+}
+
 }  // namespace
 
 void copy_elements(const Tensor& to, const Tensor& from) {
+  if (is_complex(to.dtype()) || is_complex(from.dtype())) return copy_complex(to, from);
   if (to.stream() != nullptr) {
     GpuScope::call("aten::copy_", {to, from, false});
     return;
@@ -187,6 +205,10 @@ Tensor number_tensor(const Value& number) {
 }
 
 void fill_with_number(const Tensor& tensor, const Value& number) {
+  if (is_complex(tensor.dtype())) {
+    fill_with_number(real_part(tensor), number);
+    return fill_with_number(imaginary_part(tensor), 0);
+  }
   copy_elements(
       tensor, tensor.stream() == nullptr
                   ? converted(number_tensor(number), tensor.dtype())

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "runtime/complex.h"
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/element.h"
@@ -96,6 +97,7 @@ std::string to_literal(const Value& value) {
 
 std::vector<Value> tensor_elements(const Tensor& tensor) {
   if (tensor.stream() != nullptr) return tensor_elements(to_host(tensor));
+  if (is_complex(tensor.dtype())) return tensor_elements(as_pairs(tensor));
   std::vector<Value> elements;
   visit_dtype(tensor.dtype(), [&]<class T>() {
     using Number = std::conditional_t<std::is_integral_v<T>, int64_t, double>;

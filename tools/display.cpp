@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/complex.h"
 #include "runtime/containers.h"
 #include "runtime/element.h"
 #include "runtime/value_text.h"
@@ -38,6 +39,12 @@ std::string hang(std::string_view text, size_t columns) {
 }
 
 std::string element_text(const Tensor& tensor, int64_t position) {
+  if (is_complex(tensor.dtype())) {
+    const Tensor parts = as_pairs(tensor);
+    const std::string imaginary = element_text(parts, 2 * position + 1);
+    return fmt::format("{}{}{}j", element_text(parts, 2 * position),
+                       imaginary.starts_with('-') ? "" : "+", imaginary);
+  }
   return visit_dtype(tensor.dtype(), [&]<class Element>() {
     const Element element = tensor.data<Element>()[position];
     if constexpr (std::is_same_v<Element, bool>) {

@@ -19,7 +19,7 @@ constexpr std::string_view magic = "\x93NUMPY";
 /// `code` is a byte order, a kind and a size, as in `<f4`.
 DType dtype_from_numpy(std::string_view code) {
   check(!code.starts_with('>'), "the array is big-endian");
-  for (DType dtype : all_dtypes) {
+  for (DType dtype : storable_dtypes) {
     if (dtype == DType::bfloat16) continue;
     // The first letters of PyTorch's names are NumPy's kinds.
     if (code.ends_with(fmt::format("{}{}", dtype_name(dtype).front(), item_size(dtype)))) {

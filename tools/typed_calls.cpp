@@ -4,6 +4,7 @@
 #include <random>
 
 #include "compiler/frontend/archive/saved_value.h"
+#include "runtime/complex.h"
 #include "runtime/containers.h"
 #include "runtime/element.h"
 #include "runtime/error.h"
@@ -22,12 +23,13 @@ constexpr int largest_random_integer = 9;
 Tensor random_tensor(DType dtype, Sizes sizes) {
   std::mt19937_64& generator = random_generator();
   Tensor tensor = Tensor::empty(dtype, std::move(sizes));
+  const Tensor numbers = is_complex(dtype) ? as_pairs(tensor) : tensor;
   std::normal_distribution<float> normal;
   std::uniform_int_distribution<int> uniform(0,
                                              dtype == DType::boolean ? 1 : largest_random_integer);
-  visit_dtype(dtype, [&]<class Element>() {
-    for (Element& element : std::span(tensor.data<Element>(), tensor.numel())) {
-      element = Element(is_floating(dtype) ? normal(generator) : uniform(generator));
+  visit_dtype(numbers.dtype(), [&]<class Element>() {
+    for (Element& element : std::span(numbers.data<Element>(), numbers.numel())) {
+      element = Element(is_floating(numbers.dtype()) ? normal(generator) : uniform(generator));
     }
   });
   return tensor;
@@ -108,7 +110,7 @@ class ArgumentParser {
 
   DType dtype() {
     std::string names;
-    for (DType dtype : all_dtypes) {
+    for (DType dtype : storable_dtypes) {
       if (scanner_.accept(short_dtype_name(dtype))) return dtype;
       names += " " + short_dtype_name(dtype);
     }

@@ -105,7 +105,7 @@ void AnnotationParser::entry(Entries& entries, const Type& type) {
 }
 
 std::optional<DType> AnnotationParser::accept_dtype() {
-  for (DType dtype : all_dtypes) {
+  for (DType dtype : storable_dtypes) {
     if (scanner_.accept(scalar_type_name(dtype))) return dtype;
   }
   return std::nullopt;

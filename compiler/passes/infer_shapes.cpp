@@ -45,6 +45,12 @@ bool is_answer(const Fact& fact) {
   return std::holds_alternative<Value>(fact) || std::holds_alternative<SymSizes>(fact);
 }
 
+/// A complex tensor gets no fact, which keeps it from every rewrite and kernel.
+bool is_real_layout(const Fact& fact) {
+  const auto* layout = std::get_if<SymLayout>(&fact);
+  return layout != nullptr && !is_complex(layout->dtype);
+}
+
 Var* materialize_answer(Builder& builder, const Fact& fact, const TypePtr& type) {
   if (const auto* integer = std::get_if<SymInt>(&fact)) return materialize(builder, *integer);
   if (const auto* value = std::get_if<Value>(&fact)) return materialize(builder, *value, type);
@@ -68,9 +74,8 @@ void infer_call(Editor& editor, Node* call) {
   } catch (const Error&) {
     return;
   }
-  const auto is_layout = [](const Fact& fact) { return std::holds_alternative<SymLayout>(fact); };
   const bool is_answered = facts.size() == 1 && is_answer(facts.front()) && !has_own_effect(call);
-  if (!is_answered && !std::ranges::all_of(facts, is_layout)) return;
+  if (!is_answered && !std::ranges::all_of(facts, is_real_layout)) return;
   if (!assumptions.conditions().empty() && !may_assume(call)) return;
 
   editor.insert(call, [&](Builder& builder) {

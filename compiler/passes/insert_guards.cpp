@@ -77,7 +77,8 @@ class GuardInserter {
         return constant_tensor(builder, constant->as_tensor());
       });
     }
-    if (guess == nullptr || !is_computed_with(profile->output())) return nullptr;
+    if (guess == nullptr || is_complex(guess->dtype) || !is_computed_with(profile->output()))
+      return nullptr;
     if (!profile->is_blamed && assume_invariant(editor, profile, *guess)) return nullptr;
 
     Matches check;

@@ -6,6 +6,7 @@ namespace relight {
 namespace {
 
 bool contains(Domain domain, Category kind) {
+  if (kind == Category::complex) return false;
   switch (domain) {
     case Domain::numeric:
       return kind != Category::boolean;

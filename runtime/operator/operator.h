@@ -94,6 +94,9 @@ struct Operator {
   std::function<std::unique_ptr<TracedReduction>(std::span<const Fact>)> trace_reduction;
   /// A composite's statements, over the names of the schema's arguments.
   std::string body;
+  /// What `run` hands a call to if a tensor or the `dtype` among its arguments is complex. Without
+  /// it such a call is refused, unless the operator only views, measures or copies its tensors.
+  std::function<Value(Arguments)> run_complex;
 
   bool writes() const;
   /// Whether it computes the elements of a tensor, be it a fresh one or an argument.

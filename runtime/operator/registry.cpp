@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "runtime/containers.h"
+#include "runtime/operator/complex_gate.h"
 
 namespace relight {
 namespace {
@@ -64,16 +65,23 @@ Operator out_form(const Schema& functional) {
 }  // namespace
 
 void Registry::add(Operator definition) {
-  const std::vector<Parameter>& parameters = definition.schema.arguments;
-  for (size_t index = 0; index < parameters.size() && definition.run; ++index) {
+  Operator& added = operators_.emplace_back(std::move(definition));
+  gate_complex_calls(added);
+  const std::vector<Parameter>& parameters = added.schema.arguments;
+  for (size_t index = 0; index < parameters.size() && added.run; ++index) {
     if (!parameters[index].is_written) continue;
-    definition.run = [index, run = std::move(definition.run)](Arguments arguments) {
+    added.run = [index, run = std::move(added.run)](Arguments arguments) {
       end_constancy(arguments[index]);
       return run(arguments);
     };
   }
-  const Operator& added = operators_.emplace_back(std::move(definition));
   by_name_[added.schema.name].push_back(&added);
+}
+
+void Registry::extend_to_complex(std::string_view qualified_name,
+                                 std::function<Value(Arguments)> kernel) {
+  // The index hands out its operators as constant, but they are this registry's own.
+  const_cast<Operator&>(get(qualified_name)).run_complex = std::move(kernel);
 }
 
 void Registry::derive_writing_forms() {

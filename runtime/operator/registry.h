@@ -20,6 +20,9 @@ class Registry {
   /// Overloads are tried in the order of their definition.
   void add(Operator definition);
 
+  /// Sets the `run_complex` of an operator that was added, by its name as `get` takes it.
+  void extend_to_complex(std::string_view qualified_name, std::function<Value(Arguments)> kernel);
+
   /// Gives each functional tensor operator the in-place and `out=` forms that it lacks, as
   /// composites that compute the result and then assign it.
   void derive_writing_forms();

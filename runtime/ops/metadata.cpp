@@ -60,6 +60,9 @@ void define_dtypes(Registry& registry) {
       "aten::is_floating_point(Tensor self) -> bool",
       []<class Size>(const LayoutOf<Size>& self) { return is_floating(self.dtype); }, never_fails));
   registry.add(query(
+      "aten::is_complex(Tensor self) -> bool",
+      []<class Size>(const LayoutOf<Size>& self) { return is_complex(self.dtype); }, never_fails));
+  registry.add(query(
       "aten::element_size(Tensor self) -> int",
       []<class Size>(const LayoutOf<Size>& self) { return item_size(self.dtype); }, never_fails));
 }
@@ -118,13 +121,12 @@ void define_devices(Registry& registry) {
   }
 }
 
-/// Every tensor is real, strided and outside autograd.
+/// Every tensor is strided and outside autograd.
 void define_invariants(Registry& registry) {
   const auto always = [&](std::string_view schema, auto answer) {
     registry.add(query(schema, [answer]<class Size>() { return answer; }, never_fails));
   };
   always("prim::layout(Tensor a) -> Layout", int64_t{0});
-  always("aten::is_complex(Tensor self) -> bool", false);
   for (const std::string name :
        {"is_sparse", "is_sparse_csr", "is_quantized", "is_meta", "is_mkldnn", "is_nested", "is_mps",
         "is_xpu", "is_xla", "is_ipu", "is_mtia", "is_maia", "is_vulkan", "requires_grad"}) {

@@ -23,7 +23,8 @@ Value build_tensor(Arguments arguments) {
   Layout layout = {dtype, to_sizes(arguments[2]), to_sizes(arguments[3]),
                    arguments[1].value().as_int()};
   check(arguments.size() < 7 || arguments[6].value().as_dict().entries().empty(),
-        "a tensor is a lazily negated view; save the result of its resolve_neg()");
+        "a tensor is a lazily negated or conjugated view; save the result of its resolve_neg() or "
+        "resolve_conj()");
   return Tensor(storage, std::move(layout));
 }
 
@@ -80,7 +81,7 @@ const Kind& expect(const Pickled& pickled, std::string_view description) {
 
 Pickled Pickled::global(std::string name) {
   // TorchScript holds a dtype as its number.
-  for (DType dtype : all_dtypes) {
+  for (DType dtype : storable_dtypes) {
     if (name.starts_with("torch.") && name.substr(6) == dtype_name(dtype)) return {Value(dtype)};
   }
   return {Global{std::move(name)}};
@@ -114,11 +115,10 @@ std::vector<Pickled> Pickled::tuple_items() const {
 }
 
 DType storage_dtype(std::string_view storage_class) {
-  for (DType dtype : all_dtypes) {
+  for (DType dtype : storable_dtypes) {
     if (storage_class == fmt::format("torch.{}Storage", scalar_type_name(dtype))) return dtype;
   }
   check(!storage_class.starts_with("torch.Q"), "relight has no quantized tensors");
-  check(!storage_class.starts_with("torch.Complex"), "relight has no complex tensors");
   fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
 }
 

@@ -19,7 +19,7 @@ bool names_complex_dtype(const Value& value) {
 /// Such an operator touches elements through `copy_elements`, if at all.
 bool suits_any_dtype(const Operator& op) {
   return op.form == Form::view || op.form == Form::query || op.traits.overwrites ||
-         op.traits.portability == Portability::all;
+         op.traits.never_fails || op.traits.portability == Portability::all;
 }
 
 }  // namespace

@@ -1,9 +1,13 @@
 #include "runtime/ops/families.h"
 
 #include "runtime/ops/arrays/families.h"
+#include "runtime/ops/complex/families.h"
 #include "runtime/ops/exported.h"
 #include "runtime/ops/formula_families.h"
+#include "runtime/ops/fourier/families.h"
 #include "runtime/ops/layers/families.h"
+#include "runtime/ops/linalg/families.h"
+#include "runtime/ops/quantized.h"
 
 namespace relight {
 
@@ -33,6 +37,13 @@ const Registry& Registry::builtin() {
              define_recurrent,
              define_attention,
              define_layer_families,
+             define_fourier_transforms,
+             define_short_time_transforms,
+             define_window_functions,
+             define_factorization_kernels,
+             define_linear_systems,
+             define_matrix_spectra,
+             define_quantized,
              define_arithmetic,
              define_math,
              define_strings,
@@ -40,6 +51,7 @@ const Registry& Registry::builtin() {
              define_dicts,
              define_language,
              define_exported,
+             define_complex_families,
          }) {
       define(all);
     }

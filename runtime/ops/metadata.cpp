@@ -1,6 +1,7 @@
 // Questions about a tensor that its layout answers.
 
 #include "runtime/cuda/scope.h"
+#include "runtime/operator/complex_gate.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
@@ -32,10 +33,10 @@ void define_sizes(Registry& registry) {
 
 void define_strides(Registry& registry) {
   // These have no shape functions: facts leave out the strides of dimensions of size 1.
-  registry.add(
+  registry.add(taking_complex(
       opaque("aten::stride.int(Tensor self, int dim) -> int", [](const Layout& self, int64_t dim) {
         return self.strides[existing_dim(dim, self.rank())];
-      }));
+      })));
   registry.add(opaque(
       "aten::stride(Tensor self) -> int[]", [](const Layout& self) { return self.strides; },
       never_fails));

@@ -167,7 +167,7 @@ TEST_F(Unpickler, KeepsTensorsInsideTheirStorages) {
 
 TEST_F(Unpickler, NamesTheKindsOfTensorThatItLacks) {
   EXPECT_THAT(refusal(tensor({.kind = "QInt8"})), HasSubstr("no quantized tensors"));
-  EXPECT_THAT(refusal(tensor({.kind = "ComplexFloat"})), HasSubstr("no complex tensors"));
+  EXPECT_THAT(refusal(tensor({.kind = "ComplexHalf"})), HasSubstr("lacks the dtype"));
   EXPECT_THAT(refusal(tensor({.flags = "}" + text("neg") + "\x88s"})), HasSubstr("negated"));
 }
 

@@ -32,8 +32,9 @@ void expect_same(const Tensor& got, const Tensor& want) {
   const std::vector<Value> got_elements = tensor_elements(got);
   for (size_t index = 0; const Value& element : tensor_elements(want)) {
     const double expected = element.to_double();
-    const double error =
-        std::isfinite(expected) ? tolerance(want.dtype()) * (1 + std::abs(expected)) : 0;
+    const double error = std::isfinite(expected)
+                             ? tolerance(real_dtype(want.dtype())) * (1 + std::abs(expected))
+                             : 0;
     ASSERT_THAT(got_elements[index++].to_double(),
                 testing::NanSensitiveDoubleNear(expected, error));
   }

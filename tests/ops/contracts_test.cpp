@@ -20,6 +20,7 @@ namespace relight {
 namespace {
 
 constexpr uint32_t calls_per_operator = 120;
+constexpr uint32_t complex_calls_per_operator = 12;
 /// Few random calls suit an operator with many constraints, so the search for one goes further.
 constexpr uint32_t most_tries = 100'000;
 
@@ -77,14 +78,18 @@ struct Call {
 std::vector<uint32_t> seeds_for(const Operator& op) {
   std::vector<uint32_t> seeds(calls_per_operator);
   std::iota(seeds.begin(), seeds.end(), 0);
-  for (uint32_t seed = 0; seed < most_tries; ++seed) {
+  for (uint32_t index = 0; index < complex_calls_per_operator; ++index) {
+    seeds.push_back(RandomCalls::first_complex_seed + index);
+  }
+  const auto ends_search = [&](uint32_t seed) {
     RandomCalls source(seed);
     const auto facts = source.facts(op.schema);
-    if (!facts) break;
-    if (!Call(source, *facts, source.hints()).results(op)) continue;
-    if (seed >= calls_per_operator) seeds.push_back(seed);
-    break;
-  }
+    return !facts || Call(source, *facts, source.hints()).results(op);
+  };
+  if (std::ranges::any_of(seeds, ends_search)) return seeds;
+  uint32_t seed = calls_per_operator;
+  while (seed < most_tries && !ends_search(seed)) ++seed;
+  seeds.push_back(seed);
   return seeds;
 }
 
@@ -147,6 +152,7 @@ void expect_run_agrees(const Operator& op, RandomCalls& source, const std::vecto
 
 TEST(OperatorContracts, ShapeFunctionsAreRightWhereverTheirAssumptionsHold) {
   for_random_calls([](const Operator& op, RandomCalls& source, const std::vector<Fact>& facts) {
+    if (source.is_mostly_complex()) return;  // The optimizer has no facts of complex tensors.
     const auto inference = op.infer ? infer(op, source.symbols(), facts) : std::nullopt;
     if (!inference) return;
     expect_run_agrees(op, source, facts, *inference, source.hints());

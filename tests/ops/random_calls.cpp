@@ -25,6 +25,7 @@ Sizes evaluate(const SymSizes& sizes, const RandomCalls::Valuation& valuation) {
 
 RandomCalls::RandomCalls(uint32_t seed)
     : random_(seed), usual_dtype_(all_dtypes[below(all_dtypes.size())]) {
+  if (seed >= first_complex_seed) usual_dtype_ = complex_dtype(usual_dtype_);
   for (const int64_t hint : other_valuation()) symbols_.add(hint, symbol_bounds);
   for (int64_t rank = below(5); rank > 0; --rank) usual_sizes_.push_back(size());
 }

@@ -17,8 +17,12 @@ class RandomCalls {
   static constexpr size_t symbol_count = 3;
   using Valuation = std::array<int64_t, symbol_count>;
 
+  /// From this seed on, most tensors are complex.
+  static constexpr uint32_t first_complex_seed = 1 << 20;
+
   explicit RandomCalls(uint32_t seed);
 
+  bool is_mostly_complex() const { return is_complex(usual_dtype_); }
   SymbolTable& symbols() { return symbols_; }
   Valuation hints() const;
   Valuation other_valuation();

@@ -7,6 +7,7 @@
 
 #include <gtest/gtest.h>
 
+#include "runtime/complex.h"
 #include "runtime/containers.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
@@ -16,6 +17,7 @@ namespace relight {
 inline void expect_close(const Tensor& got, const Tensor& want) {
   ASSERT_EQ(got.dtype(), want.dtype());
   ASSERT_EQ(sizes_text(got.sizes()), sizes_text(want.sizes()));
+  if (is_complex(want.dtype())) return expect_close(as_pairs(got), as_pairs(want));
   const Tensor got_elements = converted(contiguous(got), DType::float64);
   const Tensor want_elements = converted(contiguous(want), DType::float64);
   for (int64_t index = 0; index < want.numel(); ++index) {

@@ -22,9 +22,9 @@ inline std::string fixture(const std::string& name) {
 }
 
 /// The folders in `models/`, each with a model, its calls and their results.
-inline constexpr std::array fixture_models = {"gated_mlp",       "frozen",   "traced",
-                                              "stream",          "lstm",     "conv_net",
-                                              "loops_and_lists", "restored", "dead_branch"};
+inline constexpr std::array fixture_models = {
+    "gated_mlp",       "frozen",   "traced",      "stream",   "lstm",      "conv_net",
+    "loops_and_lists", "restored", "dead_branch", "spectral", "quantized", "quantized_frozen"};
 
 inline std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);

@@ -86,7 +86,6 @@ TEST_F(Command, RefusesAFileOfCallsThatIsNotOne) {
   EXPECT_THAT(refused("values/grid.pt"), HasSubstr("grid.pt: expected a list with a tuple"));
   EXPECT_THAT(refused("models/traced/expected.pt"), HasSubstr("expected a list with a tuple"));
   EXPECT_THAT(refused("models/traced/model.pt"), HasSubstr("it is a TorchScript model"));
-  EXPECT_THAT(refused("values/complex.pt"), HasSubstr("no complex tensors"));
   EXPECT_THAT(refused("values/pickled_module.pt"), HasSubstr("torch.nn.modules.linear.Linear"));
 }
 

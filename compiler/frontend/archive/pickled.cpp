@@ -5,11 +5,13 @@
 
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/operator/registry.h"
+#include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
 
-using Arguments = std::span<const Pickled>;
+using Inputs = std::span<const Pickled>;
 
 Sizes to_sizes(const Pickled& tuple) {
   Sizes sizes;
@@ -18,7 +20,7 @@ Sizes to_sizes(const Pickled& tuple) {
 }
 
 /// Takes a storage, an offset, sizes, strides, `requires_grad`, hooks and perhaps lazy flags.
-Value build_tensor(Arguments arguments) {
+Value build_tensor(Inputs arguments) {
   const auto& [storage, dtype] = arguments[0].elements();
   Layout layout = {dtype, to_sizes(arguments[2]), to_sizes(arguments[3]),
                    arguments[1].value().as_int()};
@@ -28,34 +30,58 @@ Value build_tensor(Arguments arguments) {
   return Tensor(storage, std::move(layout));
 }
 
-Value build_device(Arguments arguments) {
+/// Takes a tensor's first four arguments, and then `(scheme, scale, zero point)`, where the last
+/// two may be vectors along the dimension that follows. Gives the numbers that the integers stand
+/// for.
+Value build_dequantized(Inputs arguments) {
+  const Tensor integers = build_tensor(arguments.first(4)).as_tensor();
+  check(has_distinct_elements(integers.layout()), "a quantized tensor's elements overlap");
+  const std::vector<Pickled> scheme = arguments[4].tuple_items();
+  check(scheme.size() == 3 || scheme.size() == 4, "a quantized tensor has an unknown scheme");
+  const auto apply = [&](std::string_view name, const std::vector<Value>& operands) {
+    return Registry::builtin().get(name).call(operands);
+  };
+  const auto parameter = [&](const Value& value) {
+    if (scheme.size() == 3) return converted(number_tensor(value), DType::float32);
+    const Tensor vector = contiguous(converted(value.as_tensor(), DType::float32));
+    Layout along_dim = contiguous_layout(DType::float32, Sizes(integers.rank(), 1));
+    check(integers.rank() > 0, "a quantized tensor has no channels");
+    along_dim.sizes[wrap_dim(scheme[3].value().as_int(), integers.rank())] = vector.numel();
+    return vector.relative_view(along_dim);
+  };
+  const Value steps = apply("aten::sub.Tensor", {integers, parameter(scheme[2].value()), 1});
+  return apply("aten::mul.Tensor", {steps, parameter(scheme[1].value())});
+}
+
+Value build_device(Inputs arguments) {
   const std::string_view name = arguments[0].value().as_string();
   const std::string_view kind = name.substr(0, name.find(':'));
   check(kind == "cpu" || kind == "cuda", "relight has no device '{}'", name);
   return kind == "cpu" ? Device::cpu : Device::cuda;
 }
 
-Value build_size(Arguments arguments) { return Value::list(arguments[0].value().as_tuple()); }
+Value build_size(Inputs arguments) { return Value::list(arguments[0].value().as_tuple()); }
 
-Value build_dict(Arguments arguments) {
+Value build_dict(Inputs arguments) {
   check(arguments.empty(), "an OrderedDict is given its items in a way that PyTorch never uses");
   return make_ref<Dict>();
 }
 
 /// For wrappers that only add a type or a gradient flag.
-Value unwrap(Arguments arguments) { return arguments[0].value(); }
+Value unwrap(Inputs arguments) { return arguments[0].value(); }
 
 struct Builder {
   std::string_view name;
   size_t least_arguments;
-  Value (*build)(Arguments);
+  Value (*build)(Inputs);
 };
 
-constexpr std::array<Builder, 10> builders = {{
+constexpr std::array<Builder, 11> builders = {{
     {"collections.OrderedDict", 0, build_dict},
     {"torch.Size", 1, build_size},
     {"torch.device", 1, build_device},
     {"torch._utils._rebuild_parameter", 1, unwrap},
+    {"torch._utils._rebuild_qtensor", 5, build_dequantized},
     {"torch._utils._rebuild_tensor_v2", 4, build_tensor},
     {"torch.jit._pickle.build_boollist", 1, unwrap},
     {"torch.jit._pickle.build_doublelist", 1, unwrap},
@@ -122,7 +148,7 @@ DType storage_dtype(std::string_view storage_class) {
   fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
 }
 
-Value call_builder(std::string_view name, Arguments arguments) {
+Value call_builder(std::string_view name, Inputs arguments) {
   const auto* builder = std::ranges::find(builders, name, &Builder::name);
   if (builder == builders.end()) refuse_global(name);
   check(arguments.size() >= builder->least_arguments, "{} is given too few arguments", name);

@@ -8,6 +8,7 @@
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "compiler/frontend/archive/pickled.h"
 #include "runtime/error.h"
+#include "runtime/ops/quantized.h"
 
 namespace relight {
 namespace {
@@ -268,7 +269,9 @@ class Unpickler {
   void push_object(const Entries& call) {
     const std::string& name = call[0]->pickled.global_name();
     check(is_own_class(name), "it holds an instance of the Python class {}", name);
-    push({Value(classes_->create(name))}).awaits_state = true;
+    // Packed parameters are no object here, but just their state.
+    push({name == packed_linear_class ? Value() : Value(classes_->create(name))}).awaits_state =
+        true;
   }
 
   void restore(const Entries& state) {
@@ -277,14 +280,20 @@ class Unpickler {
     if (target.pickled.value().is(Value::Tag::dict)) return;
     check(target.awaits_state, "attributes are given to something other than a new object");
     nest(target, state);
-    classes_->restore(&target.pickled.value().as_object(), state.front()->pickled.value());
+    if (target.pickled.value().is_none()) {
+      target.pickled = state.front()->pickled;
+    } else {
+      classes_->restore(&target.pickled.value().as_object(), state.front()->pickled.value());
+    }
     target.awaits_state = false;
   }
 
   /// `id` is `("storage", class, key, device, element count)`.
   void push_storage(const std::vector<Pickled>& id) {
     check(id.size() == 5 && id[0].value().as_string() == "storage", "expected a storage");
-    const DType dtype = storage_dtype(id[1].global_name());
+    const bool is_quantized_weight =
+        classes_ != nullptr && id[1].global_name() == "torch.QInt8Storage";
+    const DType dtype = is_quantized_weight ? DType::int8 : storage_dtype(id[1].global_name());
     const std::string member = fmt::format("{}/{}", name_, id[2].value().as_string());
     auto [found, is_new] = storages_.try_emplace(member);
     if (is_new) found->second = {load_storage(member, dtype), dtype};

@@ -181,6 +181,8 @@ void define_covariances(Registry& registry) {
                 R"(
       if self.dim() > 2:
           raise RuntimeError("cov(): expected input to have two or fewer dimensions")
+      if self.is_complex():
+          ops.relight.unsupported("relight has no cov for complex tensors")
       rows = torch.atleast_2d(self if self.is_floating_point() else self.to(torch.float32))
       counts = rows.new_ones([rows.size(1)]) if fweights is None else fweights.to(rows.dtype)
       trust = rows.new_ones([rows.size(1)]) if aweights is None else aweights.to(rows.dtype)

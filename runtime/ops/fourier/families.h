@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/operator/registry.h"
+
+namespace relight {
+
+void define_fourier_transforms(Registry& registry);
+void define_short_time_transforms(Registry& registry);
+void define_window_functions(Registry& registry);
+
+}  // namespace relight

@@ -6,6 +6,7 @@
 
 #include "runtime/complex.h"
 #include "runtime/error.h"
+#include "runtime/operator/complex_gate.h"
 #include "runtime/ops/complex/families.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
@@ -71,6 +72,8 @@ double magnitude(Complex z) {
   return std::isnormal(square) ? std::sqrt(square) : std::abs(z);
 }
 
+Complex absolute(Complex z, Complex /*again*/) { return magnitude(z); }
+
 Complex power(Complex base, Complex exponent) {
   if (exponent == 0.) return 1;
   if (exponent == 1.) return base;
@@ -91,7 +94,7 @@ std::vector<Definition> binary_definitions() {
 
 std::vector<Definition> unary_definitions() {
   return {
-      {{"abs", "absolute"}, [](Complex z, Complex) { return Complex(magnitude(z)); }, Yield::real},
+      {{"abs", "absolute"}, absolute, Yield::real},
       {{"sgn"}, [](Complex z, Complex) { return z == 0. ? z : z / magnitude(z); }},
       {{"square"}, [](Complex z, Complex) { return z * z; }},
       {{"reciprocal"}, [](Complex z, Complex) { return 1. / z; }},
@@ -134,11 +137,25 @@ void extend(Registry& registry, const Definition& definition, size_t arity) {
   }
 }
 
+/// A norm is that of the magnitudes.
+void extend_norms(Registry& registry) {
+  for (const std::string_view order : {"zero", "one", "two", "greatest", "least", "general"}) {
+    const Operator& norm = registry.get(fmt::format("relight::norm_{}", order));
+    registry.extend_to_complex(norm.schema.name, [&norm](Arguments all) {
+      check(holds_complex(all[0]), "the norm of a real tensor cannot have a complex dtype");
+      const Value dtype = all[4].is_none() ? Value() : real_dtype(dtype_from_code(all[4].as_int()));
+      const Value magnitudes = evaluate(all[0], all[0], absolute, Yield::real);
+      return norm.call(std::array{magnitudes, all[1], all[2], all[3], dtype});
+    });
+  }
+}
+
 }  // namespace
 
 void extend_elementwise_to_complex(Registry& registry) {
   for (const Definition& definition : unary_definitions()) extend(registry, definition, 1);
   for (const Definition& definition : binary_definitions()) extend(registry, definition, 2);
+  extend_norms(registry);
 }
 
 }  // namespace relight

@@ -86,12 +86,25 @@ void define_conjugates(Registry& registry) {
   }
 }
 
+void define_adjoints(Registry& registry) {
+  for (const std::string_view name : {"mH", "adjoint"}) {
+    registry.add(composite(fmt::format("aten::{}(Tensor(a) self) -> Tensor(a)", name),
+                           "return self.transpose(-2, -1).conj()"));
+  }
+  registry.add(composite("aten::matrix_H(Tensor(a) self) -> Tensor(a)", "return self.t().conj()"));
+  registry.add(composite("aten::vdot(Tensor self, Tensor other) -> Tensor",
+                         "return torch.dot(self.conj(), other)"));
+  registry.add(composite("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
+                         "return (x.conj() * y).sum(dim)"));
+}
+
 }  // namespace
 
 void define_complex_parts(Registry& registry) {
   define_part_views(registry);
   define_constructors(registry);
   define_conjugates(registry);
+  define_adjoints(registry);
   // Adding zero takes the sign off a real zero, whose angle is 0.
   registry.add(composite("aten::angle(Tensor self) -> Tensor", R"(
       if self.is_complex():

@@ -269,6 +269,29 @@ void define_matrix_functions(Registry& registry) {
   }
 }
 
+void define_arrangements(Registry& registry) {
+  registry.add(
+      composite("aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", "return self @ other"));
+  registry.add(composite("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", R"(
+      product = tensors[0] @ tensors[1]
+      for factor in tensors[2:]:
+          product = product @ factor
+      return product
+  )"));
+  registry.add(composite(
+      "aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
+      "return A.diagonal(offset, dim1, dim2)"));
+  registry.add(composite("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", R"(
+      return torch.pow(x.unsqueeze(-1), torch.arange(x.size(-1) if N is None else N))
+  )"));
+  registry.add(composite("aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", R"(
+      if x.dim() != 1:
+          raise RuntimeError("vander(): expected a vector")
+      powers = torch.linalg_vander(x, N=N)
+      return powers if increasing else powers.flip([-1])
+  )"));
+}
+
 }  // namespace
 
 void define_matrix_spectra(Registry& registry) {
@@ -280,6 +303,7 @@ void define_matrix_spectra(Registry& registry) {
   define_matrix_norms(registry);
   define_conditions(registry);
   define_matrix_functions(registry);
+  define_arrangements(registry);
 }
 
 }  // namespace relight

@@ -2,6 +2,8 @@
 
 #include "runtime/ops/quantized.h"
 
+#include <fmt/core.h>
+
 #include "runtime/operator/define.h"
 
 namespace relight {

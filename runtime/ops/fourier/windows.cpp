@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "runtime/operator/define.h"
 #include "runtime/ops/factories.h"
 #include "runtime/ops/fourier/families.h"

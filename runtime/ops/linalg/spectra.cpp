@@ -1,5 +1,7 @@
 // Orthogonal factorizations, what follows from singular values, and functions of matrices.
 
+#include <fmt/core.h>
+
 #include "runtime/operator/define.h"
 #include "runtime/ops/linalg/families.h"
 

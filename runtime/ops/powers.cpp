@@ -73,12 +73,15 @@ void define_powers(Registry& registry) {
                 {.domain = Domain::numeric, .is_contiguous = true}, power);
   add_composites(registry, Schemas::unary({"square"}), "return ops.relight.pow_square(self, 2)");
 
+  registry.add(
+      composite("relight::to_double(Tensor(a) self) -> Tensor(a)",
+                "return self.to(torch.complex128 if self.is_complex() else torch.float64)"));
   add_composites(registry, {{"float_power"}, {tensors}},
-                 "return torch.pow(self.to(torch.float64), exponent.to(torch.float64))");
+                 "return torch.pow(ops.relight.to_double(self), ops.relight.to_double(exponent))");
   add_composites(registry, {{"float_power"}, {".Tensor_Scalar(Tensor self, Scalar exponent)"}},
-                 "return torch.pow(self.to(torch.float64), exponent)");
+                 "return torch.pow(ops.relight.to_double(self), exponent)");
   add_composites(registry, {{"float_power"}, {scalar_base}},
-                 "return torch.pow(self, exponent.to(torch.float64))");
+                 "return torch.pow(self, ops.relight.to_double(exponent))");
 
   const PointwiseOptions to_floating = {.domain = Domain::to_floating};
   add_pointwise(registry, Schemas::unary({"sqrt"}), to_floating, sqrt);

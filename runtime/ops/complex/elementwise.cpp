@@ -86,7 +86,8 @@ std::vector<Definition> binary_definitions() {
   return {
       {{"mul", "multiply"}, [](Complex a, Complex b) { return a * b; }},
       {{"div", "divide", "true_divide"}, [](Complex a, Complex b) { return a / b; }},
-      {{"pow"}, power},
+      {{"pow", "pow_square", "pow_cube", "pow_reciprocal", "pow_reciprocal_square", "pow_general"},
+       power},
       {{"eq"}, [](Complex a, Complex b) { return flag(a == b); }, Yield::flag},
       {{"ne", "not_equal"}, [](Complex a, Complex b) { return flag(a != b); }, Yield::flag},
   };
@@ -96,7 +97,6 @@ std::vector<Definition> unary_definitions() {
   return {
       {{"abs", "absolute"}, absolute, Yield::real},
       {{"sgn"}, [](Complex z, Complex) { return z == 0. ? z : z / magnitude(z); }},
-      {{"square"}, [](Complex z, Complex) { return z * z; }},
       {{"reciprocal"}, [](Complex z, Complex) { return 1. / z; }},
       {{"sqrt"}, [](Complex z, Complex) { return std::sqrt(z); }},
       {{"rsqrt"}, [](Complex z, Complex) { return 1. / std::sqrt(z); }},
@@ -129,7 +129,8 @@ void extend(Registry& registry, const Definition& definition, size_t arity) {
     return Value(evaluate(all[0], all[all.size() - 1], function, yield));
   };
   for (const std::string_view name : definition.names) {
-    for (const Operator* op : registry.overloads(fmt::format("aten::{}", name))) {
+    const std::string_view space = name.starts_with("pow_") ? "relight" : "aten";
+    for (const Operator* op : registry.overloads(fmt::format("{}::{}", space, name))) {
       if (op->form == Form::pointwise && op->schema.arguments.size() == arity) {
         registry.extend_to_complex(op->schema.qualified_name(), kernel);
       }

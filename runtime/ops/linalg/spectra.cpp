@@ -284,7 +284,8 @@ void define_arrangements(Registry& registry) {
       "aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
       "return A.diagonal(offset, dim1, dim2)"));
   registry.add(composite("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", R"(
-      return torch.pow(x.unsqueeze(-1), torch.arange(x.size(-1) if N is None else N))
+      bases = torch.atleast_1d(x).unsqueeze(-1)
+      return torch.pow(bases, torch.arange(bases.size(-2) if N is None else N))
   )"));
   registry.add(composite("aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", R"(
       if x.dim() != 1:

@@ -39,7 +39,6 @@ const Registry& Registry::builtin() {
              define_layer_families,
              define_fourier_transforms,
              define_short_time_transforms,
-             define_window_functions,
              define_factorization_kernels,
              define_linear_systems,
              define_matrix_spectra,

@@ -6,6 +6,5 @@ namespace relight {
 
 void define_fourier_transforms(Registry& registry);
 void define_short_time_transforms(Registry& registry);
-void define_window_functions(Registry& registry);
 
 }  // namespace relight

@@ -85,6 +85,9 @@ class LineTransformer {
 
   void operator()(Complex* to, const double* from) {
     fft_.transform(to, from);
+    // These two are real, and a rounding error in them could turn a phase of pi into -pi.
+    to[0].imag(0);
+    if (length_ % 2 == 0) to[length_ / 2].imag(0);
     finish(to, half_length(length_));
   }
 

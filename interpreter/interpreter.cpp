@@ -7,6 +7,7 @@
 #include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/spare_items.h"
+#include "runtime/typed_containers.h"
 
 namespace relight {
 namespace {
@@ -202,7 +203,7 @@ std::variant<Value, Transfer> Frame::run() {
         accessed_object().set(at_->immediate, input(1));
         break;
       case Opcode::is_instance:
-        output() = input().has_type(*at_->node->get<TypePtr>());
+        output() = is_instance(input(), *at_->node->get<TypePtr>());
         break;
       case Opcode::finish:
         return result();

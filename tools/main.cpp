@@ -8,6 +8,8 @@
 
 #include "runtime/error.h"
 #include "tools/bench_command.h"
+#include "tools/inspect_command.h"
+#include "tools/operators_command.h"
 #include "tools/opt_command.h"
 #include "tools/run_command.h"
 
@@ -127,6 +129,14 @@ void add_opt_options(CLI::App& command, OptOptions& options) {
             "The compute capability for PTX");
 }
 
+void add_inspect_options(CLI::App& command, InspectOptions& options) {
+  add_path(command, "model", options.model, "A saved model, source or IR text")->required();
+  CLI::Option* json = command.add_flag("--json", options.json, "Print the report as JSON");
+  command.add_option("--extra", options.extra_file, "Print this extra file, and nothing else")
+      ->excludes(json)
+      ->type_name("NAME");
+}
+
 /// The words that no option took.
 std::vector<std::string> argument_words(const CLI::App& command) {
   std::vector<std::string> words = command.remaining();
@@ -152,6 +162,12 @@ ExitStatus dispatch(int count, char** words) {
   add_bench_options(bench, bench_options);
   CLI::App& opt = add_command(app, "opt", "Show what the compiler makes of a model", common);
   add_opt_options(opt, opt_options);
+  InspectOptions inspect_options;
+  CLI::App& inspect = *app.add_subcommand("inspect", "Show what a model has, and relight lacks");
+  add_inspect_options(inspect, inspect_options);
+  OperatorsOptions operators_options;
+  CLI::App& operators = *app.add_subcommand("operators", "List the operators that relight has");
+  operators.add_flag("--json", operators_options.json, "Print the list as JSON");
 
   try {
     app.parse(count, words);
@@ -162,6 +178,9 @@ ExitStatus dispatch(int count, char** words) {
     fail("{} (see --help)", error.what());
   }
   check(!app.get_subcommands().empty(), "a command is required (see --help)");
+  if (inspect.parsed()) return inspect_command(inspect_options);
+  if (operators.parsed()) return operators_command(operators_options);
+
   common.words = argument_words(*app.get_subcommands().front());
 
   if (bench.parsed()) return bench_command(common, bench_options);

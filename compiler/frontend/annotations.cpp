@@ -8,6 +8,8 @@ namespace {
 
 using Kind = Expression::Kind;
 
+constexpr std::string_view broadcasting_list = "BroadcastingList";
+
 /// Empty unless the expression is a dotted name.
 std::string path_of(const File& file, const Expression& expression) {
   if (expression.is(Kind::name)) return file.expand(expression.text);
@@ -19,7 +21,8 @@ std::string_view last_word(std::string_view path) { return path.substr(path.rfin
 
 TypePtr simple_type(std::string_view name) {
   if (name.ends_with("Tensor")) return Type::tensor();
-  if (name == "int" || name == "dtype" || name == "layout" || name == "memory_format") {
+  if (name == "int" || name == "dtype" || name == "layout" || name == "memory_format" ||
+      name == "qscheme" || name == "QScheme") {
     return Type::integer();
   }
   if (name == "float") return Type::floating();
@@ -29,7 +32,9 @@ TypePtr simple_type(std::string_view name) {
   if (name == "number" || name == "Number") return Type::number();
   if (name == "Device" || name == "device") return Type::device();
   if (name == "Size") return Type::list(Type::integer());
-  if (name == "Any" || name == "Generator") return Type::any();
+  // What is known of an `Any` once `isinstance` has found it to be one.
+  if (name == "list") return Type::list(Type::any());
+  if (name == "Any" || name == "tuple" || name == "Generator") return Type::any();
   return nullptr;
 }
 
@@ -40,10 +45,12 @@ TypePtr generic_type(std::string_view name, std::vector<TypePtr> arguments) {
     return Type::dict(arguments[0], arguments[1]);
   }
   if (arguments.size() != 1) return nullptr;
-  if (name == "List" || name == "list") return Type::list(arguments[0]);
+  if (name == "List" || name == "list" || name.starts_with(broadcasting_list))
+    return Type::list(arguments[0]);
   if (name == "Optional") return Type::optional(arguments[0]);
-  // A fork runs at once, so a future is its value.
-  if (name == "Final" || name == "Future") return arguments[0];
+  // A fork or an awaitable runs at once, so what stands for its result is that value.
+  if (name == "Final" || name == "Future" || name == "Await" || name == "_Await")
+    return arguments[0];
   return nullptr;
 }
 
@@ -60,6 +67,13 @@ TypePtr named_type(Definitions& definitions, const std::string& path) {
 }
 
 }  // namespace
+
+int64_t broadcast_length(const Expression& annotation) {
+  if (!annotation.is(Kind::subscript) || !annotation[0].text.starts_with(broadcasting_list))
+    return 0;
+  const char digit = annotation[0].text.back();
+  return digit >= '1' && digit <= '9' ? digit - '0' : 0;
+}
 
 TypePtr resolve_type(Definitions& definitions, const File& file, const Expression& annotation) {
   const Nesting nesting = definitions.nest(file, annotation.offset);

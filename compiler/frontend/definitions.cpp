@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "compiler/frontend/annotations.h"
+#include "compiler/frontend/container_types.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/parser.h"
 #include "compiler/frontend/typing.h"
@@ -63,6 +64,14 @@ std::optional<std::string> declared_field(const Class& definition, const Stateme
   return std::nullopt;
 }
 
+bool may_implement(const Class& candidate, const Class& interface) {
+  if (candidate.is_named_tuple() || candidate.is_enum()) return false;
+  if (interface.is_module() && !candidate.is_module()) return false;
+  return std::ranges::all_of(interface.methods, [&](const auto& declared) {
+    return candidate.methods.contains(declared.first);
+  });
+}
+
 }  // namespace
 
 std::string File::expand(std::string_view name) const {
@@ -120,22 +129,35 @@ void Definitions::add_class(const File& file, const ClassSyntax& syntax, std::st
   }
 }
 
-void Definitions::load_file_of(std::string_view path) {
-  const std::string_view prefix = prefix_of(path);
-  if (!find_source_ || !prefix.starts_with(script_prefix) || searched_.contains(prefix)) return;
-  if (std::optional<Source> source = find_source_(prefix)) {
-    add_file(std::move(*source), std::string(prefix));
+void Definitions::load_file(std::string_view prefix) {
+  const auto found = unparsed_.files.find(prefix);
+  if (found == unparsed_.files.end()) return;
+  if (prefix.starts_with(script_prefix)) add_file(found->second, found->first);
+  unparsed_.files.erase(found);
+}
+
+void Definitions::load_all_files() {
+  while (!unparsed_.files.empty()) load_file(unparsed_.files.begin()->first);
+}
+
+std::vector<Function*> Definitions::all_functions() {
+  load_all_files();
+  std::vector<Function*> all;
+  for (auto& [name, owner] : classes_) {
+    if (owner.is_interface()) continue;
+    for (auto& [key, method] : owner.methods) all.push_back(&method);
   }
-  searched_.emplace(prefix);
+  for (auto& [name, function] : functions_) all.push_back(&function);
+  return all;
 }
 
 Class* Definitions::find_class(std::string_view path) {
-  load_file_of(path);
+  load_file(prefix_of(path));
   return find_in(classes_, path);
 }
 
 Function* Definitions::find_function(std::string_view path) {
-  load_file_of(path);
+  load_file(prefix_of(path));
   if (Function* function = find_in(functions_, path)) return function;
   Class* owner = find_class(prefix_of(path));
   return owner == nullptr ? nullptr : owner->find_method(path.substr(owner->name.size() + 1));
@@ -166,10 +188,19 @@ const TypePtr& Definitions::type_of(Class& definition) {
   return definition.type;
 }
 
-TypePtr Definitions::declared_type(Class& definition) {
-  if (definition.syntax->base.ends_with("Interface")) {
-    fail_at({definition.file->source, definition.syntax->offset}, "relight has no interfaces yet");
+/// The union of the interface's own name and of each class that has methods of the same names.
+/// They are only named, since one may well have an attribute of this type.
+TypePtr Definitions::interface_type(const Class& interface) {
+  load_all_files();
+  std::vector<TypePtr> members = {Type::object(interface.name, {}, {})};
+  for (const auto& [name, candidate] : classes_) {
+    if (may_implement(candidate, interface)) members.push_back(Type::object(name, {}, {}));
   }
+  return Type::one_of(members);
+}
+
+TypePtr Definitions::declared_type(Class& definition) {
+  if (definition.is_interface()) return interface_type(definition);
   if (definition.is_enum()) {
     std::vector<TypePtr> values;
     for (const auto& [name, member] : definition.constants)
@@ -197,7 +228,8 @@ void Definitions::infer_fields(Class& definition) {
     throw;
   }
   // These saw the type while it was incomplete.
-  for (auto& [name, method] : definition.methods) method.compiled.reset();
+  for (auto& [name, method] : definition.methods)
+    method.compilations[interface_depth_].result.reset();
 }
 
 Schema Definitions::signature_of(const Function& function) {
@@ -212,6 +244,7 @@ Schema Definitions::signature_of(const Function& function) {
       parameter.type = type_of(*function.owner);
     } else if (syntax.annotation) {
       parameter.type = resolve_type(*this, file, *syntax.annotation);
+      parameter.repeat = broadcast_length(*syntax.annotation);
     }
     if (syntax.default_value) {
       parameter.default_value =
@@ -226,30 +259,46 @@ Schema Definitions::signature_of(const Function& function) {
   return signature;
 }
 
+Schema Definitions::declaration_of(const Function& function) {
+  Schema signature = signature_of(function);
+  const FunctionSyntax& syntax = *function.syntax;
+  if (!syntax.result || signature.arguments.empty()) {
+    fail_at({function.file->source, syntax.offset}, "this method needs self and a result type");
+  }
+  signature.results = {{.type = resolve_type(*this, *function.file, *syntax.result)}};
+  return signature;
+}
+
 const Compiled& Definitions::compile(Function& function, const Location* use) {
   const File& file = *function.file;
   const FunctionSyntax& syntax = *function.syntax;
   if (function.owner != nullptr) type_of(*function.owner);
-  if (function.compiled) return *function.compiled;
-  if (function.is_compiling) {
+  auto& [compiled, is_under_way] = function.compilations[interface_depth_];
+  if (compiled) return *compiled;
+  if (is_under_way) {
     fail_at(use != nullptr ? *use : Location{file.source, syntax.offset},
             fmt::format("'{}' calls itself, and TorchScript has no recursion", syntax.name));
   }
-  const Raised compiling(function.is_compiling);
+  const Raised compiling(is_under_way);
   const Nesting nesting = nest(file, syntax.offset);
   const TypePtr result = syntax.result ? resolve_type(*this, file, *syntax.result) : nullptr;
-  return function.compiled.emplace(
+  return compiled.emplace(
       Lowering(*this, file, syntax.offset).function(signature_of(function), result, syntax.body));
 }
 
 Method Definitions::instantiate(Function& function) {
   compile(function);
   // An entry point is seldom wanted twice, so its graph is given away rather than copied.
-  Compiled compiled = *std::exchange(function.compiled, std::nullopt);
+  return as_method(*std::exchange(function.compilations[0].result, std::nullopt),
+                   function.owner != nullptr);
+}
+
+Method as_method(Compiled compiled, bool takes_self) {
+  remember_container_types(*compiled.graph);
   Method method{std::move(compiled.signature), std::move(compiled.graph)};
   std::vector<Parameter>& arguments = method.signature.arguments;
-  if (function.owner != nullptr) {
-    check(!arguments.empty(), "the method '{}' does not take self", function.syntax->name);
+  if (takes_self) {
+    check(!arguments.empty(), "the method '{}' does not take self", method.signature.name);
     arguments.erase(arguments.begin());
   }
   return method;

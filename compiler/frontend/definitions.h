@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,8 +35,13 @@ struct Function {
   const FunctionSyntax* syntax = nullptr;
   /// Null for a free function.
   Class* owner = nullptr;
-  std::optional<Compiled> compiled;
-  bool is_compiling = false;
+
+  struct Compilation {
+    std::optional<Compiled> result;
+    bool is_under_way = false;
+  };
+  /// By the number of calls through interfaces that lead to it, by which it may lead to itself.
+  std::map<int, Compilation> compilations;
 };
 
 /// A name for a constant expression, or for a type.
@@ -50,8 +54,10 @@ struct Constant {
   TypePtr type;
 };
 
-/// A module, a plain class, a named tuple or an enum.
+/// A module, a plain class, an interface, a named tuple or an enum.
 struct Class {
+  bool is_module() const { return syntax->base.starts_with("Module"); }
+  bool is_interface() const { return syntax->base.ends_with("Interface"); }
   bool is_named_tuple() const { return syntax->base == "NamedTuple"; }
   bool is_enum() const { return syntax->base.ends_with("Enum"); }
   /// A property's methods go by the names that PyTorch saves, as in `__width_getter`.
@@ -63,6 +69,8 @@ struct Class {
   NameMap<Function> methods;
   /// `Final` attributes, an enum's members or a named tuple's defaults.
   NameMap<Constant> constants;
+  /// For each attribute that is declared as an interface, the modules that were loaded into it.
+  NameMap<std::vector<Class*>> submodules;
   /// Null until `Definitions::type_of` is asked. While the fields are being inferred from
   /// `__init__`, it has those that were assigned so far.
   TypePtr type;
@@ -73,8 +81,26 @@ struct Class {
 /// What a program's sources define, by qualified name. Does each piece of work on first use.
 class Definitions {
  public:
-  explicit Definitions(Library::FindSource find_source = {}, std::vector<Value> constants = {})
-      : find_source_(std::move(find_source)), saved_constants_(std::move(constants)) {}
+  /// One call through an interface, for as long as its callees are being compiled.
+  class InterfaceCall {
+   public:
+    explicit InterfaceCall(Definitions& definitions) : depth_(definitions.interface_depth_) {
+      ++depth_;
+    }
+    InterfaceCall(const InterfaceCall&) = delete;
+    InterfaceCall& operator=(const InterfaceCall&) = delete;
+    ~InterfaceCall() { --depth_; }
+
+    int depth() const { return depth_; }
+
+   private:
+    int& depth_;
+  };
+
+  explicit Definitions(SavedCode code = {}, std::vector<Value> constants = {})
+      : unparsed_(std::move(code)), saved_constants_(std::move(constants)) {}
+
+  int format_version() const { return unparsed_.format_version; }
 
   /// Adds a file that a person wrote, whose names need no prefix within it.
   const File& add_script(Source source);
@@ -85,11 +111,15 @@ class Definitions {
   Constant* find_constant(std::string_view path);
   /// For a path such as `CONSTANTS.c0`.
   const Value* find_saved_constant(std::string_view path) const;
+  /// Methods too, other than those of interfaces.
+  std::vector<Function*> all_functions();
 
   const TypePtr& type_of(Class& definition);
+  /// The signature as it is written, with `self` and the result.
+  Schema declaration_of(const Function& function);
   /// `use` is blamed if the function turns out to call itself.
   const Compiled& compile(Function& function, const Location* use = nullptr);
-  /// A graph of the caller's own, with its signature as callers from outside see it.
+  /// A graph of the caller's own.
   Method instantiate(Function& function);
 
   /// Counts the levels of every recursion that is under way, through all functions and types.
@@ -98,21 +128,25 @@ class Definitions {
  private:
   File& add_file(Source source, const std::string& prefix);
   void add_class(const File& file, const ClassSyntax& syntax, std::string name);
-  void load_file_of(std::string_view path);
+  void load_file(std::string_view prefix);
+  void load_all_files();
+  TypePtr interface_type(const Class& interface);
   TypePtr declared_type(Class& definition);
   void infer_fields(Class& definition);
   Schema signature_of(const Function& function);
 
-  Library::FindSource find_source_;
+  SavedCode unparsed_;
   std::vector<Value> saved_constants_;
   std::deque<File> files_;
-  /// The prefixes whose files were asked for.
-  std::set<std::string, std::less<>> searched_;
   NameMap<Class> classes_;
   NameMap<Function> functions_;
   NameMap<Constant> constants_;
   int depth_ = 0;
+  int interface_depth_ = 0;
 };
+
+/// Makes an entry point of it, with its signature as callers from outside see it.
+Method as_method(Compiled compiled, bool takes_self);
 
 /// The prefix of the names in source text.
 inline constexpr std::string_view script_prefix = "__torch__";

@@ -90,7 +90,11 @@ Var* Emitter::call(std::string_view name, const CallArguments& arguments) {
 }
 
 Var* Emitter::try_call(std::string_view name, const CallArguments& arguments) {
-  const auto [op, match] = choose_overload(Registry::builtin().overloads(name), arguments);
+  return try_call(Registry::builtin().overloads(name), arguments);
+}
+
+Var* Emitter::try_call(std::span<const Operator* const> overloads, const CallArguments& arguments) {
+  const auto [op, match] = choose_overload(overloads, arguments);
   if (op == nullptr) return nullptr;
   const std::vector<Var*> inputs = match->emit_arguments(*this);
   if (op->form == Form::composite) {

@@ -62,6 +62,7 @@ class Emitter {
   Var* call(std::string_view name, Vars arguments);
   /// Null where there is none.
   Var* try_call(std::string_view name, const CallArguments& arguments);
+  Var* try_call(std::span<const Operator* const> overloads, const CallArguments& arguments);
   [[noreturn]] void unsupported(std::string message);
 
   /// Fails unless the graph can take this many more nodes. A few lines can unfold into billions.

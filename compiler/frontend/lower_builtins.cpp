@@ -49,6 +49,19 @@ constexpr auto builtins = std::to_array<Builtin>({
     {"complex", "aten::Complex"},
 });
 
+/// What goes between a result and what stands for it, which are the same here.
+constexpr auto waits = std::to_array<std::string_view>(
+    {"wait", "_wait", "torch.wait", "_awaitable_wait", "_awaitable_nowait",
+     "ops.prim.awaitable_wait", "ops.prim.awaitable_nowait"});
+
+/// The `list`, `tuple` and `dict` among the types that `isinstance` is given.
+void collect_bare_containers(const Expression& tested, std::vector<std::string_view>& words) {
+  const std::string_view word = tested.is(Kind::name) ? tested.text : "";
+  if (word == "list" || word == "tuple" || word == "dict") words.push_back(word);
+  if (!tested.is(Kind::tuple)) return;
+  for (const Expression& part : tested.operands) collect_bare_containers(part, words);
+}
+
 Var* dict_of_keywords(Emitter& emit, const CallArguments& arguments) {
   std::vector<Var*> entries;
   std::vector<TypePtr> types;
@@ -90,8 +103,10 @@ Var* Lowering::special_form(std::string_view path, Expressions arguments, const 
   if (path == "getattr" || path == "hasattr") return named_attribute(arguments, path == "hasattr");
   if (path == "is_scripting" || path == "torch.is_scripting") return emit_.truth(true);
   if (path == "is_tracing") return emit_.truth(false);
-  if (path == "fork") return fork(arguments);
-  if (path == "wait" || path == "torch.wait") {
+  if (path == "fork" || path == "_fork" || path == "awaitable" || path == "_awaitable")
+    return fork(arguments);
+  if (path.starts_with("ops.profiler.")) return profiler_call(path.substr(path.rfind('.') + 1));
+  if (std::ranges::find(waits, path) != waits.end()) {
     expect_count(arguments, 1, 1);
     return value(arguments[0]);
   }
@@ -128,6 +143,11 @@ Var* Lowering::builtin_function(std::string_view name, Expressions arguments) {
     if (type.kind() == builtin->keeps) return only;
     if (type.is(Type::Kind::object) && !builtin->method.empty())
       return call_method(builtin->method, {only});
+    if (const Class* definition = class_of(only);
+        name == "str" && definition != nullptr && definition->is_enum()) {
+      Var* form = emit_.constant(fmt::format("Enum<{}.{{}}>", definition->syntax->name));
+      return emit_.call("aten::format", {form, attribute(only, "name")});
+    }
     if (name == "len" && type.is(Type::Kind::tuple))
       return emit_.constant(std::ssize(type.elements()));
     if (name == "abs" && type.is(Type::Kind::tensor)) return emit_.call("aten::abs", {only});
@@ -156,7 +176,22 @@ Test Lowering::isinstance(Expressions arguments) {
   expect_count(arguments, 2, 2);
   Var* subject = value(arguments[0]);
   const TypePtr tested = tested_type(arguments[1], subject->type);
-  return tested ? instance_test(arguments[0], subject, tested) : Test{emit_.truth(false), false};
+  Test test =
+      tested ? instance_test(arguments[0], subject, tested) : Test{emit_.truth(false), false};
+  if (!subject->type->is(Type::Kind::any)) return test;
+
+  // No type stands for all tuples, so of an `Any` these are asked one by one.
+  std::vector<std::string_view> words;
+  collect_bare_containers(arguments[1], words);
+  for (const std::string_view word : words) {
+    Var* is_one = emit_.call(fmt::format("relight::is_{}", word), {subject});
+    test = {emit_.call("aten::__or__", {test.value, is_one})};
+  }
+  if (arguments[1].text == "list" && arguments[0].is(Kind::name) &&
+      find(arguments[0].text) != nullptr) {
+    test.if_true[arguments[0].text] = type(arguments[1]);
+  }
+  return test;
 }
 
 /// A bare `list`, `tuple` or `dict` means those of its kind that the subject may be. Null for none.
@@ -171,9 +206,6 @@ TypePtr Lowering::tested_type(const Expression& expression, const TypePtr& subje
     const auto kind = word == "list"   ? Type::Kind::list
                       : word == "dict" ? Type::Kind::dict
                                        : Type::Kind::tuple;
-    if (subject->is(Type::Kind::any)) {
-      emit_.unsupported(fmt::format("relight cannot test Any for a {} of unknown items", word));
-    }
     std::ranges::copy_if(alternatives(subject), std::back_inserter(tested),
                          [&](const TypePtr& held) { return held->is(kind); });
   } else {
@@ -207,6 +239,17 @@ Var* Lowering::fork(Expressions arguments) {
   Var* result = function_body((*closure)->body, nullptr);
   if (result == nullptr) throw Unreachable();
   return result;
+}
+
+/// `record_function` names a stretch of the program for PyTorch's profiler, and does nothing here.
+Var* Lowering::profiler_call(std::string_view name) {
+  if (name == "_record_function_enter") return emit_.call("aten::tensor", {emit_.constant(0)});
+  if (name == "_record_function_enter_new") {
+    return emit_.builder.value(
+        NodeKind::make_object, {},
+        Type::object("__torch__.torch.classes.profiler._RecordFunction", {}, {}));
+  }
+  return emit_.constant({});
 }
 
 Var* Lowering::to_list(Var* tensor, const TypePtr& hint) {

@@ -70,6 +70,22 @@ Var* Lowering::call(const Expression& expression, const TypePtr& hint) {
   return call_path(is_member ? fmt::format("{}.{}", *path, callee.text) : *path, arguments, hint);
 }
 
+Compiled Lowering::bare_call(const Expression& call, bool may_be_method) {
+  const std::string path = called_path(call);
+  try {
+    if (!operator_name(path).empty() || !call[0].is(Kind::attribute)) {
+      if (!path.starts_with(script_prefix)) call_path(path, {}, nullptr);
+    } else if (may_be_method) {
+      call_on(compiled_.graph->body()->add_parameter(Type::tensor()), call[0].text, {}, nullptr);
+    }
+  } catch (const Unreachable&) {
+    return std::move(compiled_);
+  } catch (const Error&) {
+    return {};
+  }
+  return std::move(compiled_);
+}
+
 Var* Lowering::call_path(std::string_view path, Expressions arguments, const TypePtr& hint) {
   if (path.starts_with(script_prefix)) {
     if (Function* function = definitions_.find_function(path))
@@ -95,10 +111,16 @@ Var* Lowering::call_path(std::string_view path, Expressions arguments, const Typ
 Var* Lowering::call_on(Var* object, std::string_view name, Expressions arguments,
                        const TypePtr& hint) {
   const Type& type = *object->type;
+  if (Class* interface = interface_of(object)) {
+    const bool is_forward = name == "__call__" && interface->find_method(name) == nullptr;
+    return call_through(*interface, object, is_forward ? "forward" : name, arguments);
+  }
   if (Function* method = find_method(object, name)) {
     return call_function(*method, arguments,
                          method->has_decorator("staticmethod") ? nullptr : object);
   }
+  // A future is its value.
+  if (name == "wait" && arguments.empty() && !field_type(object, name)) return object;
   if (type.is(Type::Kind::object) && class_of(object) == nullptr) {
     emit_.unsupported(fmt::format("relight has no method {}.{}", type.name(), name));
   }

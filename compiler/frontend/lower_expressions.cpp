@@ -8,6 +8,7 @@
 #include "compiler/frontend/conversion.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/typing.h"
+#include "compiler/frontend/upgraders.h"
 
 namespace relight::frontend {
 namespace {
@@ -98,6 +99,11 @@ TypePtr hinted(const TypePtr& hint, Type::Kind kind) {
 }
 
 }  // namespace
+
+std::string in_place_method(std::string_view symbol) {
+  const auto* op = std::ranges::find(binary_operators, symbol, &BinaryOperator::symbol);
+  return op == binary_operators.end() ? "" : std::string(op->method).insert(2, "i");
+}
 
 Meaning Lowering::meaning(const Expression& expression, const TypePtr& hint) {
   if (expression.is(Kind::name)) {
@@ -254,6 +260,8 @@ Var* Lowering::binary(std::string_view symbol, Var* left, Var* right) {
 /// Calls an operator, or what TorchScript makes of it where it has no overload for these operands.
 Var* Lowering::apply_operator(std::string_view name, const CallArguments& arguments) {
   if (Var* sorted = sort_objects(name, arguments)) return sorted;
+  if (Var* result = emit_.try_call(upgraders(name, definitions_.format_version()), arguments))
+    return result;
   if (arguments.positional.size() != 2 || !arguments.keywords.empty())
     return emit_.call(name, arguments);
   Var* left = arguments.positional[0];

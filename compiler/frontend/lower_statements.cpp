@@ -174,6 +174,10 @@ void Lowering::augment(const Expression& operation) {
     emit_.call(operation.text == "+" ? "aten::add_" : "aten::mul_", {old, operand});
     return;
   }
+  if (const std::string method = in_place_method(operation.text);
+      find_method(old, method) != nullptr) {
+    return target.write(call_method(method, {old, operand}));
+  }
   // TorchScript's `%=` truncates, though its `%` rounds down.
   Var* result = operation.text == "%" && !old->type->is(Type::Kind::string)
                     ? emit_.call("aten::fmod", {old, operand})

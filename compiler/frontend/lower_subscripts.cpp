@@ -130,6 +130,10 @@ Place Lowering::element(Var* base, const Expression& index) {
     return fixed(emit_.call("aten::slice", {base, bounds[0], bounds[1], bounds[2]}));
   }
   Var* key = value(index);
+  if (const Class* definition = class_of(base); definition != nullptr && definition->is_module() &&
+                                                !definition->methods.contains("__getitem__")) {
+    return fixed(submodule(base, key));
+  }
   if (base->type->is(Type::Kind::object)) {
     return {[=, this] { return call_method("__getitem__", {base, key}); },
             [=, this](Var* item) { call_method("__setitem__", {base, key, item}); }};

@@ -93,7 +93,11 @@ void Lowering::bind(std::string_view name, Meaning meaning) {
 
 void Lowering::refine(const Refinements& refinements) {
   for (const auto& [name, narrower] : refinements) {
-    Var* refined = emit_.cast(as_value(find(name)->meaning), narrower);
+    // An interface only names its classes, without their fields.
+    Class* definition =
+        narrower->is(Type::Kind::object) ? definitions_.find_class(narrower->name()) : nullptr;
+    Var* refined = emit_.cast(as_value(find(name)->meaning),
+                              definition != nullptr ? definitions_.type_of(*definition) : narrower);
     // An assignment earlier in the block is still one after its value is refined.
     scopes_.back().try_emplace(name, Binding{.is_refinement = true}).first->second.meaning =
         refined;

@@ -85,6 +85,9 @@ struct Place {
   bool reads_a_copy = false;
 };
 
+/// `__iadd__` for `+`.
+std::string in_place_method(std::string_view symbol);
+
 /// Lowers one function or one default value.
 class Lowering {
  public:
@@ -93,6 +96,8 @@ class Lowering {
   /// A null `result` is inferred.
   Compiled function(Schema signature, TypePtr result, Statements body);
   Value default_value(const Expression& expression, const TypePtr& type);
+  /// The call without its arguments, and a method's as that of a tensor. Empty after an error.
+  Compiled bare_call(const Expression& call, bool may_be_method);
 
  private:
   struct Loop {
@@ -213,6 +218,17 @@ class Lowering {
   Var* sort_objects(std::string_view name, const CallArguments& arguments);
   Var* enum_member(Class& definition, std::string_view name);
 
+  // Interfaces: lower_interfaces.cpp.
+  /// Null unless that is the object's type.
+  Class* interface_of(const Var* object);
+  Var* call_through(Class& interface, Var* object, std::string_view name, Expressions arguments);
+  std::vector<Class*> possible_classes(const Var* object);
+  /// Whether the object is of a class that one of the methods belongs to.
+  Test ownership_test(Var* object, std::span<Function* const> methods);
+  Var* dispatch(std::span<Function* const> methods, std::vector<Var*> inputs);
+  /// The item of a `ModuleList` or a `ModuleDict` that is picked at run time.
+  Var* submodule(Var* container, Var* key);
+
   // Subscripts: lower_subscripts.cpp.
   Place element(Var* base, const Expression& index);
   std::vector<Var*> slice_bounds(const Expression& slice);
@@ -238,6 +254,7 @@ class Lowering {
   Var* list_of(Iterable source);
   Test isinstance(Expressions arguments);
   TypePtr tested_type(const Expression& expression, const TypePtr& subject);
+  Var* profiler_call(std::string_view name);
   Var* named_attribute(Expressions arguments, bool only_asks);
   Var* fork(Expressions arguments);
   Var* to_list(Var* tensor, const TypePtr& hint);

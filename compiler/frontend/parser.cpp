@@ -1,5 +1,7 @@
 #include "compiler/frontend/parser.h"
 
+#include <algorithm>
+
 #include "compiler/frontend/expression_parser.h"
 
 namespace relight::frontend {
@@ -24,6 +26,8 @@ class Parser : ExpressionParser {
         parsed.functions.push_back(function(std::move(marks)));
       } else if (at("class")) {
         parsed.classes.push_back(class_definition());
+        if (std::ranges::find(marks, "interface") != marks.end())
+          parsed.classes.back().base = "Interface";
       } else if (at("import") || at("from")) {
         imports(parsed.imports);
       } else {

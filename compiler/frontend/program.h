@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "compiler/frontend/gaps.h"
 #include "compiler/ir/graph.h"
 
 namespace relight {
@@ -22,6 +24,15 @@ struct Method {
 /// Runs a graph once. Loading needs this for `__setstate__`, and the interpreter is a layer above.
 using Evaluator = std::function<Value(const Graph&, std::vector<Value>)>;
 
+/// What a model file has besides its module and its methods.
+struct Accessories {
+  /// For people.
+  std::string format;
+  /// What the code calls `CONSTANTS.cN`. A frozen module has its weights here.
+  std::vector<Value> constants;
+  std::map<std::string, std::string> extra_files;
+};
+
 /// A loaded model file: its state, and its code, which is compiled on demand.
 class Program {
  public:
@@ -32,6 +43,10 @@ class Program {
   virtual std::vector<std::string> method_names() const = 0;
   /// Fails on an unknown name, and on an error in the method's source.
   virtual Method compile(std::string_view name) = 0;
+
+  virtual Accessories accessories() const { return {}; }
+  /// The gaps that the graphs of its methods may not show.
+  virtual std::vector<Gap> hidden_gaps() { return {}; }
 };
 
 /// Opens an archive, TorchScript source or IR text, told apart by content.

@@ -44,6 +44,9 @@ class SourceProgram : public TextProgram {
     return definitions_.instantiate(*function);
   }
 
+  Accessories accessories() const override { return {"TorchScript source"}; }
+  std::vector<Gap> hidden_gaps() override { return frontend::all_gaps(definitions_); }
+
  private:
   frontend::Definitions definitions_;
   const frontend::File& file_;
@@ -55,6 +58,7 @@ class GraphProgram : public TextProgram {
       : source_(std::make_shared<const Source>(std::move(source))) {}
 
   std::vector<std::string> method_names() const override { return {"forward"}; }
+  Accessories accessories() const override { return {"IR text"}; }
 
   Method compile(std::string_view name) override {
     if (name != "forward") fail_unknown(name);

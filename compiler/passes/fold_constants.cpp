@@ -93,6 +93,7 @@ bool may_overlap(const Type& a, const Type& b) {
                                [&](const TypePtr& each) { return may_overlap(*each, b); });
   }
   if (b.is(Type::Kind::one_of)) return may_overlap(b, a);
+  if (a.is(Type::Kind::object) && b.is(Type::Kind::object)) return a == b;
   return a.kind() == b.kind() || a.is_subtype_of(b) || b.is_subtype_of(a);
 }
 

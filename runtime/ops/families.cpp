@@ -8,6 +8,7 @@
 #include "runtime/ops/layers/families.h"
 #include "runtime/ops/linalg/families.h"
 #include "runtime/ops/quantized.h"
+#include "runtime/ops/type_tests.h"
 
 namespace relight {
 
@@ -51,6 +52,7 @@ const Registry& Registry::builtin() {
              define_language,
              define_exported,
              define_complex_families,
+             define_type_tests,
          }) {
       define(all);
     }

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/program.h"
 #include "runtime/containers.h"
+#include "runtime/value_text.h"
 #include "tests/support/files.h"
 
 namespace relight {
@@ -86,8 +87,21 @@ TEST(Archive, RefusesAModuleWithoutItsState) {
   EXPECT_THAT(refusal_of_bytes(zipped(members)), HasSubstr("holds no module"));
 }
 
-TEST(Archive, RefusesTheOtherByteOrder) {
-  EXPECT_THAT(refusal_of_edit("byteorder", "little", "big"), HasSubstr("big-endian"));
+TEST(Archive, ReadsTheOtherByteOrder) {
+  const std::string path = fixture("models/stream/model.pt");
+  Members members = read_members(path);
+  members["byteorder"] = "big";
+  for (auto& [name, bytes] : members) {
+    if (!name.starts_with("data/")) continue;
+    for (auto element = bytes.begin(); element != bytes.end(); element += sizeof(float))
+      std::reverse(element, element + sizeof(float));
+  }
+  const auto weight_in = [](const std::string& file) {
+    return to_text(
+        attribute(attribute(load_program(file, evaluate_nothing)->self(), "filter"), "weight"));
+  };
+  EXPECT_EQ(weight_in(ScratchFolder().write("big.pt", zipped(members))), weight_in(path));
+  EXPECT_THAT(refusal_of_edit("byteorder", "little", "middle"), HasSubstr("byte order"));
 }
 
 TEST(Archive, NoticesADamagedWeight) {
@@ -106,6 +120,7 @@ TEST(Archive, NoticesThatItIsCutShort) {
 
 TEST(Archive, NamesWhatANearMissIs) {
   const std::vector<std::pair<std::string, std::string>> near_misses = {
+      {read_file(fixture("values/state_dict.pt")), "torch.jit.script(model)"},
       {read_file(fixture("values/state_dict.pt")), "state dict"},
       {read_file(fixture("values/pickled_module.pt")), "pickled module"},
       {read_file(fixture("values/before_zip.pt")), "plain pickle"},

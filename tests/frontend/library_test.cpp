@@ -27,8 +27,7 @@ std::vector<Node*> nodes_named(const Graph& graph, std::string_view name) {
 
 class SavedForm : public testing::Test {
  protected:
-  const std::map<std::string_view, std::string> files = {
-      {"__torch__", R"(class Net(Module):
+  const std::map<std::string, std::string> files = {{"__torch__", R"(class Net(Module):
   __parameters__ = ["bias", ]
   bias : Optional[Tensor]
   __annotations__["0"] = __torch__.layers.Inner
@@ -43,16 +42,19 @@ class SavedForm : public testing::Test {
   def broken(self: __torch__.Net) -> int:
     return (getattr(self, "0")).missing
 )"},
-      {"__torch__.layers", R"(class Inner(Module):
+                                                    {"__torch__.layers", R"(class Inner(Module):
   training : bool
 def twice(n: int) -> int:
   return torch.mul(n, 2)
 )"}};
-  Library library{[this](std::string_view prefix) -> std::optional<Source> {
-                    if (!files.contains(prefix)) return std::nullopt;
-                    return Source{std::string(prefix), files.at(prefix)};
-                  },
-                  {Value(7)}};
+  Library library{code(), {Value(7)}};
+
+ private:
+  SavedCode code() const {
+    SavedCode saved;
+    for (const auto& [prefix, text] : files) saved.files[prefix] = {prefix, text};
+    return saved;
+  }
 };
 
 TEST_F(SavedForm, GivesAClassItsFieldsButNotItsConstants) {

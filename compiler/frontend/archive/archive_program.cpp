@@ -1,6 +1,7 @@
 #include "compiler/frontend/archive/archive_program.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -13,21 +14,6 @@ namespace {
 
 constexpr std::string_view set_state = "__setstate__";
 constexpr std::string_view get_state = "__getstate__";
-
-/// Reads every source now, since methods compile long after the file may have been replaced.
-Library::FindSource read_sources(const ZipReader& zip) {
-  std::map<std::string, std::string> sources;
-  for (const std::string& name : zip.names()) {
-    if (name.starts_with("code/") && name.ends_with(".py")) sources[name] = zip.read(name);
-  }
-  return [sources = std::move(sources)](std::string_view prefix) -> std::optional<Source> {
-    std::string folders(prefix);
-    std::ranges::replace(folders, '.', '/');
-    const auto found = sources.find(fmt::format("code/{}.py", folders));
-    if (found == sources.end()) return std::nullopt;
-    return Source{found->first, found->second};
-  };
-}
 
 class LibraryClasses final : public ArchiveClasses {
  public:
@@ -54,6 +40,7 @@ class LibraryClasses final : public ArchiveClasses {
       assign_attributes(*object, state.as_dict());
     }
     check_attributes(*object);
+    library_.note_submodules(*object);
   }
 
  private:
@@ -90,17 +77,17 @@ class LibraryClasses final : public ArchiveClasses {
 
 class ArchiveProgram final : public Program {
  public:
-  ArchiveProgram(const ZipReader& zip, const Evaluator& evaluate) {
-    const Library::FindSource sources = read_sources(zip);
+  ArchiveProgram(const Archive& archive, const Evaluator& evaluate) {
     // The constants may be objects, whose classes must be found before the constants exist.
-    Library without_constants(sources, {});
+    Library without_constants(archive.code, {});
     LibraryClasses constant_classes(without_constants, evaluate);
-    const Value constants = unpickle(zip, "constants", &constant_classes);
+    const Value constants = archive.load_constants(constant_classes);
 
-    library_.emplace(sources, constants.as_tuple());
+    library_.emplace(archive.code, constants.as_tuple());
     LibraryClasses classes(*library_, evaluate);
-    self_ = unpickle(zip, "data", &classes);
-    check(self_.is(Value::Tag::object), "data.pkl holds no module");
+    self_ = archive.load_module(classes);
+    check(self_.is(Value::Tag::object), "the archive holds no module");
+    accessories_ = {archive.format, constants.as_tuple(), archive.extra_files};
 
     begin_constancy(constants);
     begin_constancy(self_);
@@ -122,18 +109,39 @@ class ArchiveProgram final : public Program {
     return library_->method(class_name(), name);
   }
 
+  Accessories accessories() const override { return accessories_; }
+  std::vector<Gap> hidden_gaps() override { return library_->all_gaps(); }
+
  private:
   const std::string& class_name() const { return self_.as_object().type()->name(); }
 
   /// It parses on demand, even to answer a question.
   mutable std::optional<Library> library_;
   Value self_;
+  Accessories accessories_;
 };
+
+/// An archive that does not load cannot be inspected, so its refusal tells what else is in the way.
+std::string further_obstacles(const SavedCode& code) {
+  std::set<std::string> names;
+  try {
+    for (const Gap& gap : Library(code, {}).unknown_operators()) names.insert(gap.name);
+  } catch (const Error&) {
+    return {};
+  }
+  if (names.empty()) return {};
+  return fmt::format("\nIts code calls these operators, which relight lacks: {}",
+                     fmt::join(names, ", "));
+}
 
 }  // namespace
 
-std::unique_ptr<Program> load_archive(const ZipReader& zip, const Evaluator& evaluate) {
-  return std::make_unique<ArchiveProgram>(zip, evaluate);
+std::unique_ptr<Program> load_archive(const Archive& archive, const Evaluator& evaluate) {
+  try {
+    return std::make_unique<ArchiveProgram>(archive, evaluate);
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), further_obstacles(archive.code));
+  }
 }
 
 }  // namespace relight

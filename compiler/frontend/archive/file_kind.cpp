@@ -55,7 +55,7 @@ OpenedFile open_file(const std::filesystem::path& path) {
     return {.kind = kind_of_zip(zip), .zip = std::move(zip)};
   }
   const FileKind kind = kind_of_head(head);
-  if (kind != FileKind::text) return {.kind = kind};
+  if (kind != FileKind::text && kind != FileKind::mobile_flatbuffer) return {.kind = kind};
   head.append(std::istreambuf_iterator<char>(file), {});
   return {.kind = kind, .text = std::move(head)};
 }
@@ -94,6 +94,24 @@ std::string_view describe(FileKind kind) {
       return "a binary file of an unknown format";
   }
   __builtin_unreachable();
+}
+
+std::string_view way_to_a_model(FileKind kind) {
+  switch (kind) {
+    case FileKind::saved_value:
+    case FileKind::plain_pickle:
+    case FileKind::safetensors:
+      return "build the model in Python with these weights, and save it with "
+             "torch.jit.save(torch.jit.script(model), path) or torch.export.save";
+    case FileKind::first_script_archive:
+      return "load it with torch.jit.load in a PyTorch that still reads it, such as 1.4, and save "
+             "it again";
+    case FileKind::onnx:
+      return "save the PyTorch model that it came from with torch.jit.save or torch.export.save";
+    default:
+      return "relight runs what torch.jit.save and torch.export.save write, TorchScript source and "
+             "IR text";
+  }
 }
 
 }  // namespace relight

@@ -11,18 +11,19 @@
 
 namespace relight {
 
-/// relight reads the first three. The others are told apart so that a refusal can name the cause.
+/// relight reads those before `empty`. The others are told apart so that a refusal can name the
+/// cause.
 enum class FileKind : uint8_t {
   script_archive,
   saved_value,
+  mobile_flatbuffer,
+  exported_program,
   text,
 
   empty,
-  exported_program,
   first_script_archive,
   other_zip,
   plain_pickle,
-  mobile_flatbuffer,
   onnx,
   safetensors,
   lfs_pointer,
@@ -35,7 +36,7 @@ struct OpenedFile {
   FileKind kind;
   /// Of the kinds that are zip files.
   std::optional<ZipReader> zip;
-  /// Of `FileKind::text`.
+  /// The whole file, of `FileKind::text` and `FileKind::mobile_flatbuffer`.
   std::string text;
 };
 
@@ -44,5 +45,8 @@ OpenedFile open_file(const std::filesystem::path& path);
 
 /// Completes "it is ...".
 std::string_view describe(FileKind kind);
+
+/// What to do about a file of this kind that was meant as a model.
+std::string_view way_to_a_model(FileKind kind);
 
 }  // namespace relight

@@ -11,12 +11,11 @@ std::unique_ptr<Program> load_program(const std::filesystem::path& path,
   Source source = {.name = path.string()};
   try {
     auto [kind, zip, text] = open_file(path);
-    if (kind == FileKind::script_archive) return load_archive(*zip, evaluate);
+    if (kind == FileKind::script_archive) return load_archive(open_zip_archive(*zip), evaluate);
+    if (kind == FileKind::mobile_flatbuffer)
+      return load_archive(open_flatbuffer_archive(text), evaluate);
     if (kind == FileKind::exported_program) return load_exported(*zip);
-    check(kind == FileKind::text,
-          "it is {}; relight runs what torch.jit.save and torch.export.save write, "
-          "TorchScript source and IR text",
-          describe(kind));
+    check(kind == FileKind::text, "it is {}; {}", describe(kind), way_to_a_model(kind));
     source.text = std::move(text);
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());

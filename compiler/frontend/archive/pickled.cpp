@@ -148,6 +148,18 @@ DType storage_dtype(std::string_view storage_class) {
   fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
 }
 
+void normalize_elements(Storage& storage, DType dtype, std::endian byte_order) {
+  const std::span bytes(storage.data(), storage.size());
+  if (dtype == DType::boolean) {
+    for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
+  }
+  if (byte_order == std::endian::native) return;
+  const auto width = static_cast<size_t>(item_size(real_dtype(dtype)));
+  for (size_t start = 0; start + width <= bytes.size(); start += width) {
+    std::ranges::reverse(bytes.subspan(start, width));
+  }
+}
+
 Value call_builder(std::string_view name, Inputs arguments) {
   const auto* builder = std::ranges::find(builders, name, &Builder::name);
   if (builder == builders.end()) refuse_global(name);

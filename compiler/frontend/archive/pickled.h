@@ -2,6 +2,7 @@
 
 // What the names in PyTorch's pickles mean. This is all that a file can make the loader do.
 
+#include <bit>
 #include <span>
 #include <string>
 #include <variant>
@@ -10,6 +11,10 @@
 #include "runtime/value.h"
 
 namespace relight {
+
+inline constexpr int deepest_nesting = 200;
+/// A few dozen tuples that each hold the last one twice would take years to walk.
+inline constexpr size_t most_repeated_values = size_t{1} << 24;
 
 /// Anything on the pickle machine's stack: a value, or an ingredient of one.
 struct Pickled {
@@ -38,6 +43,9 @@ struct Pickled {
 
 /// The dtype of a class such as `torch.FloatStorage`.
 DType storage_dtype(std::string_view storage_class);
+
+/// Makes the elements that were read from a file what kernels expect.
+void normalize_elements(Storage& storage, DType dtype, std::endian byte_order);
 
 /// What Python's function of this name would return. Fails unless it is one of the few that build
 /// a tensor, a device or a container.

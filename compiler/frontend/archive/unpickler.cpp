@@ -13,10 +13,6 @@
 namespace relight {
 namespace {
 
-constexpr int deepest_nesting = 200;
-/// A few dozen tuples that each hold the last one twice would take years to walk.
-constexpr size_t most_repeated_values = size_t{1} << 24;
-
 /// A pickled thing, with what the machine must know to keep the result a bounded tree.
 struct Entry {
   Pickled pickled;
@@ -30,11 +26,19 @@ struct Entry {
 
 using Entries = std::vector<Entry*>;
 
+/// Of the tensors' elements. A pickle's own numbers are the same everywhere.
+std::endian byte_order(const ZipReader& zip) {
+  const std::string order = zip.has("byteorder") ? zip.read("byteorder") : "little";
+  check(order == "little" || order == "big", "the archive's byte order is damaged");
+  return order == "little" ? std::endian::little : std::endian::big;
+}
+
 class Unpickler {
  public:
   Unpickler(const ZipReader& zip, std::string_view name, std::string_view bytes,
             ArchiveClasses* classes)
       : zip_(zip),
+        byte_order_(byte_order(zip)),
         name_(name),
         rest_(bytes),
         classes_(classes),
@@ -308,16 +312,12 @@ class Unpickler {
   Ref<Storage> load_storage(const std::string& member, DType dtype) const {
     Ref<Storage> storage = make_ref<Storage>(zip_.size(member));
     zip_.read_into(member, storage->data());
-    if (dtype == DType::boolean) {
-      // Kernels rely on a bool being 0 or 1.
-      for (std::byte& byte : std::span(storage->data(), storage->size())) {
-        byte = std::min(byte, std::byte{1});
-      }
-    }
+    normalize_elements(*storage, dtype, byte_order_);
     return storage;
   }
 
   const ZipReader& zip_;
+  std::endian byte_order_;
   std::string_view name_;
   std::string_view rest_;
   ArchiveClasses* classes_;
@@ -333,8 +333,6 @@ class Unpickler {
 }  // namespace
 
 Value unpickle(const ZipReader& zip, std::string_view name, ArchiveClasses* classes) {
-  check(!zip.has("byteorder") || zip.read("byteorder") == "little",
-        "it was saved on a big-endian machine");
   const std::string bytes = zip.read(fmt::format("{}.pkl", name));
   try {
     return Unpickler(zip, name, bytes, classes).run();

@@ -45,11 +45,8 @@ exported::ModuleSource read_module(const ZipReader& zip, std::string_view name) 
   }
 }
 
-Library::FindSource only_source(std::string text) {
-  return [text = std::move(text)](std::string_view prefix) -> std::optional<Source> {
-    if (prefix != class_prefix) return std::nullopt;
-    return Source{"<exported>", text};
-  };
+SavedCode only_source(std::string text) {
+  return {{{std::string(class_prefix), {"<exported>", std::move(text)}}}};
 }
 
 class ExportedProgram final : public Program {
@@ -75,6 +72,9 @@ class ExportedProgram final : public Program {
     check(name == "forward", "the model has no method '{}'; it has [forward]", name);
     return library_.method(class_name(), name);
   }
+
+  Accessories accessories() const override { return {"torch.export archive"}; }
+  std::vector<Gap> hidden_gaps() override { return library_.all_gaps(); }
 
  private:
   static std::string class_name() {

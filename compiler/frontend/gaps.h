@@ -1,0 +1,35 @@
+#pragma once
+
+// What a program uses and relight lacks. Running it would tell of only the first that is reached.
+
+#include <string>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace relight {
+
+struct Gap {
+  /// Of an operator, or of a built-in class or its method.
+  std::string name;
+  /// As in `(Tensor, dim=int)`, where only that overload is missing.
+  std::string arguments;
+  /// `file:line:column`.
+  std::string position;
+};
+
+/// Compiling gives a block up at its first gap, so others may hide behind these.
+std::vector<Gap> gaps_in(const Graph& graph);
+
+namespace frontend {
+
+class Definitions;
+
+/// Every call, anywhere in the sources, of an operator that relight has no overload of.
+std::vector<Gap> unknown_operators(Definitions& definitions);
+
+/// Those, and the gaps of each function that compiles. A gap may be there more than once.
+std::vector<Gap> all_gaps(Definitions& definitions);
+
+}  // namespace frontend
+}  // namespace relight

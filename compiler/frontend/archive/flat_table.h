@@ -3,7 +3,6 @@
 // Reads FlatBuffers without a generated schema. Every read is checked against the buffer's end.
 
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -45,7 +44,7 @@ class FlatTable {
   template <class T>
   T read(size_t position) const {
     T number{};
-    std::memcpy(&number, slice(position, sizeof(T)).data(), sizeof(T));
+    slice(position, sizeof(T)).copy(reinterpret_cast<char*>(&number), sizeof(T));
     return number;
   }
   std::string_view slice(size_t position, size_t size) const;

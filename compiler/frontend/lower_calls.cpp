@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/overloads.h"
+#include "runtime/operator/registry.h"
 
 namespace relight::frontend {
 namespace {
@@ -44,6 +45,13 @@ std::optional<DType> conversion_method(std::string_view name) {
     if (name == method) return dtype;
   }
   return std::nullopt;
+}
+
+/// A method's receiver is the argument `self`, which in `where` and a few others is not the first.
+bool takes_self_second(std::string_view name) {
+  return std::ranges::any_of(Registry::builtin().overloads(name), [](const Operator* op) {
+    return op->schema.find_argument("self") == 1U;
+  });
 }
 
 }  // namespace
@@ -139,7 +147,12 @@ Var* Lowering::call_on(Var* object, std::string_view name, Expressions arguments
       return emit_.call("aten::to", {object, emit_.constant(*dtype)});
     }
   }
-  return apply_operator(fmt::format("aten::{}", name), call_arguments(arguments, object));
+  const std::string op_name = fmt::format("aten::{}", name);
+  CallArguments all = call_arguments(arguments, object);
+  if (all.positional.size() > 1 && takes_self_second(op_name)) {
+    std::swap(all.positional[0], all.positional[1]);
+  }
+  return apply_operator(op_name, all);
 }
 
 CallArguments Lowering::call_arguments(Expressions arguments, Var* self, const Schema* signature) {

@@ -36,6 +36,10 @@ TEST(Language, OperatorsBindAsInPython) {
             "(True, False, True, True)");
 }
 
+TEST(Language, AMethodsReceiverIsTheArgumentCalledSelf) {
+  EXPECT_EQ(elements("x[0, 0].where(x[0, 0] > 1, -x[0, 1])"), "([4], [-4, -5, 2, 3])");
+}
+
 TEST(Language, ReadsEveryKindOfLiteral) {
   EXPECT_EQ(evaluate("0x1F, 0b11, 1_000, -9223372036854775808"),
             "(31, 3, 1000, -9223372036854775808)");

@@ -59,7 +59,7 @@ TEST_P(Model, RunsOrIsRefusedWithACorruptedMember) {
   const Members original = read_members(file("model.pt"));
   Words targets = {"data.pkl", "data.pkl", "constants.pkl"};
   for (const auto& [name, contents] : original) {
-    if (name.ends_with(".py")) targets.push_back(name);
+    if (name.ends_with(".py") && !contents.empty()) targets.push_back(name);
   }
   std::mt19937 random(1);
   for (int trial = 0; trial < 30; ++trial) {

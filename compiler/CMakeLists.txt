@@ -2,8 +2,10 @@ relight_sources(sources frontend ir analysis passes deopt kernel)
 add_library(relight_compiler STATIC ${sources})
 target_link_libraries(relight_compiler
   PUBLIC relight_runtime PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
+relight_precompile(relight_compiler)
 
 # The only target that sees LLVM's headers.
 relight_sources(sources llvm cpu cuda)
 add_library(relight_codegen STATIC ${sources})
 target_link_libraries(relight_codegen PUBLIC relight_compiler PRIVATE llvm)
+relight_precompile(relight_codegen <llvm/IR/IRBuilder.h>)

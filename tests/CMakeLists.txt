@@ -10,6 +10,7 @@ foreach(folder runtime ops frontend compiler codegen interpreter tools gpu)
     relight_interpreter relight_codegen GTest::gmock_main rapidcheck nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(${folder}_tests PRIVATE -O0)
+  relight_precompile(${folder}_tests <gmock/gmock.h>)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}/)
 endforeach()
 

@@ -22,6 +22,12 @@ const char* form_name(Form form) {
       return "gather";
     case Form::concatenation:
       return "concatenation";
+    case Form::padding:
+      return "padding";
+    case Form::contraction:
+      return "contraction";
+    case Form::block_map:
+      return "block map";
     case Form::query:
       return "query";
     case Form::composite:

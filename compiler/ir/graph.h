@@ -71,7 +71,8 @@ enum class NodeKind : uint8_t {
   evaluate,
   /// `(tensor) -> view` with the layout that is its output's fact.
   view,
-  /// `() -> tensors`: the results of its block, computed by generated kernels.
+  /// `() -> tensors`: the results of its block, computed by generated kernels. A block of
+  /// groups is a *chain*, which runs strip by strip.
   fusion_group,
 };
 

@@ -12,6 +12,7 @@
 namespace relight {
 
 class Pointwise;
+struct BlockMap;
 struct TracedReduction;
 
 /// The arguments of one call, in the order of the schema, with defaults filled in.
@@ -34,6 +35,9 @@ enum class Form : uint8_t {
   view,           ///< A map from the layout of its first argument to another.
   gather,         ///< Picks along its first argument's last dimension, as its second says.
   concatenation,  ///< A place in its result for each tensor of its first argument.
+  padding,        ///< A place in its result for its first argument, and its third all around.
+  contraction,    ///< Sums the products of its first two arguments over their last dimensions.
+  block_map,      ///< A formula from each square window of an image to a square of its result.
   query,          ///< A function of integers and layouts that reads no element.
   composite,      ///< TorchScript source, inlined before the program runs.
   opaque,         ///< A C++ kernel.
@@ -89,6 +93,8 @@ struct Operator {
   std::function<std::vector<Fact>(std::span<const Fact>)> infer;
 
   std::shared_ptr<const Pointwise> pointwise;
+  std::shared_ptr<const BlockMap> block_map;
+  /// Of a concatenation, or of a padding, whose parts are the inside and then the borders.
   std::function<PlacementOf<SymInt>(std::span<const Fact>)> place;
   /// Of a reduction, for arguments that `infer` accepts. Null where kernels cannot express it.
   std::function<std::unique_ptr<TracedReduction>(std::span<const Fact>)> trace_reduction;

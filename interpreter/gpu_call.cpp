@@ -88,7 +88,7 @@ Value GpuCall::overwrite(const Operator& op, Arguments arguments) {
   if (!has_distinct_elements(arguments[0].as_tensor().layout()))
     return make_round_trip(op, arguments);
   const Tensor& source = arguments[1].as_tensor();
-  if (source.storage() == arguments[0].as_tensor().storage()) {
+  if (source.storage()->overlaps(*arguments[0].as_tensor().storage())) {
     // A kernel's threads would read what others have written.
     const Value copy = clone(source);
     SmallVector<const Value*> operands;

@@ -11,15 +11,24 @@ namespace relight {
 class Constancy {
  public:
   bool holds() const { return state_.load(std::memory_order_relaxed) == State::holds; }
-  /// Whether it is, or was, part of the model.
+  /// Whether it is, or was, part of the model, or else is read-only.
   bool has_begun() const { return state_.load(std::memory_order_relaxed) != State::never; }
   void begin() { state_.store(State::holds, std::memory_order_relaxed); }
+  /// Comes before each write. Fails with an `Error` if it is read-only.
   void end() {
-    if (holds()) state_.store(State::ended, std::memory_order_relaxed);
+    const State state = state_.load(std::memory_order_relaxed);
+    if (state == State::read_only) refuse_write();
+    if (state == State::holds) state_.store(State::ended, std::memory_order_relaxed);
   }
 
+  /// For memory that the host lends to be read. That is no constant, as the host may write it.
+  void make_read_only() { state_.store(State::read_only, std::memory_order_relaxed); }
+  bool is_read_only() const { return state_.load(std::memory_order_relaxed) == State::read_only; }
+
  private:
-  enum class State : uint8_t { never, holds, ended };
+  enum class State : uint8_t { never, holds, ended, read_only };
+
+  [[noreturn]] static void refuse_write();
 
   std::atomic<State> state_ = State::never;
 };

@@ -68,14 +68,14 @@ class Object : public RefCounted {
 
   void begin_constancy();
   bool was_ever_constant() const { return !constant_slots_.empty(); }
-  const Constancy& constancy(size_t slot) const { return constancy_[slot]; }
+  Constancy& constancy(size_t slot) const { return constancy_[slot]; }
   /// The slot as it was when constancy began. The compiler's thread may read it at any time.
   const Value& constant(size_t slot) const { return constant_slots_[slot]; }
 
  private:
   TypePtr type_;
   std::vector<Value> slots_;
-  std::vector<Constancy> constancy_;
+  mutable std::vector<Constancy> constancy_;
   std::vector<Value> constant_slots_;
 };
 

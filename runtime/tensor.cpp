@@ -1,5 +1,7 @@
 #include "runtime/tensor.h"
 
+#include <functional>
+
 #include "runtime/error.h"
 
 namespace relight {
@@ -38,6 +40,11 @@ void check_within(const Storage& storage, const Layout& layout) {
 }
 
 }  // namespace
+
+bool Storage::overlaps(const Storage& other) const {
+  return this == &other || (std::less()(data(), other.data() + other.size()) &&
+                            std::less()(other.data(), data() + size()));
+}
 
 size_t storage_size(const Layout& layout) {
   const int64_t needed = bytes_needed(layout);
@@ -90,7 +97,7 @@ Tensor Tensor::relative_view(const Layout& view_layout) const {
 }
 
 bool Tensor::can_pass_for_fresh(const Layout& fresh_layout, size_t size) const {
-  if (!body_->is_unique() || !storage()->is_unique()) return false;
+  if (!body_->is_unique() || !storage()->is_unique() || storage()->is_borrowed()) return false;
   if (storage()->size() != size || storage()->constancy().has_begun()) return false;
   if (dtype() != fresh_layout.dtype || rank() != fresh_layout.rank()) return false;
   for (int64_t dim = 0; dim < rank(); ++dim) {

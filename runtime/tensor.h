@@ -17,10 +17,15 @@ class Storage : public RefCounted {
  public:
   /// The contents are undefined.
   explicit Storage(size_t size, cuda::Stream* stream = nullptr) : bytes_(size, stream) {}
+  /// If the buffer is borrowed, a derived class may hold what owns it.
+  explicit Storage(Buffer bytes) : bytes_(std::move(bytes)) {}
 
   std::byte* data() const { return bytes_.data(); }
   size_t size() const { return bytes_.size(); }
   Constancy& constancy() const { return constancy_; }
+  bool is_borrowed() const { return bytes_.is_borrowed(); }
+  /// Two storages may have borrowed the same memory.
+  bool overlaps(const Storage& other) const;
 
   /// The stream on whose GPU the bytes are, or null for the host.
   cuda::Stream* stream() const { return bytes_.stream(); }

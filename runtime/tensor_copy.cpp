@@ -86,7 +86,7 @@ const std::byte* end_of(const Tensor& tensor) {
 }
 
 bool may_overlap(const Tensor& a, const Tensor& b) {
-  return a.storage() == b.storage() && a.bytes() < end_of(b) && b.bytes() < end_of(a);
+  return a.bytes() < end_of(b) && b.bytes() < end_of(a);
 }
 
 /// Reorders the dimensions of both, so that `to` is written from its first byte to its last.
@@ -144,7 +144,7 @@ void copy_elements(const Tensor& to, const Tensor& from) {
     GpuScope::call("aten::copy_", {to, from, false});
     return;
   }
-  if (to.storage() != from.storage() && is_tiling(to.layout(), from.layout())) {
+  if (!to.storage()->overlaps(*from.storage()) && is_tiling(to.layout(), from.layout())) {
     return copy_tiles(to, from);
   }
   Layout source = broadcast_layout(from.layout(), to.sizes());

@@ -52,6 +52,10 @@ class Program {
 /// Opens an archive, TorchScript source or IR text, told apart by content.
 std::unique_ptr<Program> load_program(const std::filesystem::path& path, const Evaluator& evaluate);
 
+/// Likewise for a file's contents, which the program does not need afterwards.
+std::unique_ptr<Program> load_program_from_memory(std::string_view bytes,
+                                                  const Evaluator& evaluate);
+
 /// Likewise for source or IR text. A graph in IR text is the method `forward`.
 std::unique_ptr<Program> parse_program(Source source);
 

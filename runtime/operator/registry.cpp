@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -12,6 +13,8 @@ namespace relight {
 namespace {
 
 constexpr std::string_view aten = "aten::";
+
+thread_local const Registry* extension = nullptr;
 
 bool is_functional(const Operator& op) {
   const Schema& schema = op.schema;
@@ -64,6 +67,10 @@ Operator out_form(const Schema& functional) {
 
 }  // namespace
 
+Registry::Extension::Extension(const Registry* custom) : outer_(std::exchange(extension, custom)) {}
+
+Registry::Extension::~Extension() { extension = outer_; }
+
 void Registry::add(Operator definition) {
   Operator& added = operators_.emplace_back(std::move(definition));
   gate_complex_calls(added);
@@ -104,9 +111,12 @@ void Registry::derive_writing_forms() {
 }
 
 std::span<const Operator* const> Registry::overloads(std::string_view name) const {
-  const auto found = by_name_.find(name);
-  if (found == by_name_.end()) return {};
-  return found->second;
+  for (const Registry* registry : {this, extension}) {
+    if (registry == nullptr) continue;
+    const auto found = registry->by_name_.find(name);
+    if (found != registry->by_name_.end()) return found->second;
+  }
+  return {};
 }
 
 const Operator& Registry::get(std::string_view qualified_name) const {

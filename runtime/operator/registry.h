@@ -17,6 +17,18 @@ class Registry {
   /// Every operator that relight has.
   static const Registry& builtin();
 
+  /// While it lives, this thread's `overloads` fall back on the host's own operators, if any.
+  class Extension {
+   public:
+    explicit Extension(const Registry* custom);
+    Extension(const Extension&) = delete;
+    Extension& operator=(const Extension&) = delete;
+    ~Extension();
+
+   private:
+    const Registry* outer_;
+  };
+
   /// Overloads are tried in the order of their definition.
   void add(Operator definition);
 

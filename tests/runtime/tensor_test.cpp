@@ -5,6 +5,8 @@
 #include "runtime/allocator.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/memory_limit.h"
+#include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
 
 namespace relight {
@@ -119,6 +121,26 @@ TEST(Constancy, EndsAtTheFirstWriteThroughAnyName) {
   end_constancy(weight.view(layout({1}, {1}, 2)));
   EXPECT_FALSE(weight.storage()->constancy().holds());
   EXPECT_TRUE(module->constancy(0).holds());
+}
+
+TEST(BorrowedMemory, IsCopiedWithCareWhereTwoStoragesOverlap) {
+  std::array<float, 5> numbers = {1, 2, 3, 4, 5};
+  const auto every_other = [&](size_t first) {
+    const auto bytes = std::as_writable_bytes(std::span(numbers).subspan(first, 3));
+    return Tensor(make_ref<Storage>(Buffer::borrow(bytes)), layout({2}, {2}));
+  };
+  copy_elements(every_other(2), every_other(0));
+  EXPECT_EQ(numbers, (std::array<float, 5>{1, 2, 1, 4, 3}));
+  EXPECT_FALSE(every_other(0).can_pass_for_fresh(layout({2}, {2}), 12));
+}
+
+TEST(MemoryLimit, CountsBuffersUntilTheyAreFreed) {
+  const auto limit = make_ref<MemoryLimit>(size_t{100});
+  const MemoryLimit::Scope scope(limit.get());
+  Buffer first(60);
+  EXPECT_THROW(Buffer(41), Error);
+  first = {};
+  EXPECT_EQ(Buffer(100).size(), 100U);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace relight {
 namespace {
 
 constexpr size_t head_size = 1024;
+constexpr std::string_view zip_magic = "PK\3\4";
 
 FileKind kind_of_zip(const ZipReader& zip) {
   using enum FileKind;
@@ -49,7 +50,7 @@ OpenedFile open_file(const std::filesystem::path& path) {
 
   std::string head(head_size, '\0');
   head.resize(file.read(head.data(), head_size).gcount());
-  if (head.starts_with("PK\3\4")) {
+  if (head.starts_with(zip_magic)) {
     check(std::filesystem::is_regular_file(path), "an archive cannot be read from a pipe");
     ZipReader zip(path);
     return {.kind = kind_of_zip(zip), .zip = std::move(zip)};
@@ -58,6 +59,14 @@ OpenedFile open_file(const std::filesystem::path& path) {
   if (kind != FileKind::text && kind != FileKind::mobile_flatbuffer) return {.kind = kind};
   head.append(std::istreambuf_iterator<char>(file), {});
   return {.kind = kind, .text = std::move(head)};
+}
+
+OpenedFile open_memory(std::string_view bytes) {
+  if (bytes.starts_with(zip_magic)) {
+    ZipReader zip(std::as_bytes(std::span(bytes)));
+    return {.kind = kind_of_zip(zip), .zip = std::move(zip)};
+  }
+  return {.kind = kind_of_head(bytes.substr(0, head_size)), .text = std::string(bytes)};
 }
 
 std::string_view describe(FileKind kind) {

@@ -5,12 +5,13 @@
 #include "runtime/error.h"
 
 namespace relight {
+namespace {
 
-std::unique_ptr<Program> load_program(const std::filesystem::path& path,
-                                      const Evaluator& evaluate) {
-  Source source = {.name = path.string()};
+std::unique_ptr<Program> load(std::string name, const std::function<OpenedFile()>& open,
+                              const Evaluator& evaluate) {
+  Source source = {.name = std::move(name)};
   try {
-    auto [kind, zip, text] = open_file(path);
+    auto [kind, zip, text] = open();
     if (kind == FileKind::script_archive) return load_archive(open_zip_archive(*zip), evaluate);
     if (kind == FileKind::mobile_flatbuffer)
       return load_archive(open_flatbuffer_archive(text), evaluate);
@@ -18,10 +19,22 @@ std::unique_ptr<Program> load_program(const std::filesystem::path& path,
     check(kind == FileKind::text, "it is {}; {}", describe(kind), way_to_a_model(kind));
     source.text = std::move(text);
   } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
+    fail("{}: {}", source.name, error.what());
   }
   // Its errors name the file themselves.
   return parse_program(std::move(source));
+}
+
+}  // namespace
+
+std::unique_ptr<Program> load_program(const std::filesystem::path& path,
+                                      const Evaluator& evaluate) {
+  return load(path.string(), [&] { return open_file(path); }, evaluate);
+}
+
+std::unique_ptr<Program> load_program_from_memory(std::string_view bytes,
+                                                  const Evaluator& evaluate) {
+  return load("<memory>", [&] { return open_memory(bytes); }, evaluate);
 }
 
 }  // namespace relight

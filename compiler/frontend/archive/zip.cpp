@@ -56,8 +56,21 @@ ZipReader::ZipReader(const std::filesystem::path& path) {
   int code = 0;
   archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
   if (!archive_) fail_opening(code);
+  list_members(std::filesystem::file_size(path));
+}
 
-  const uint64_t largest_member = std::filesystem::file_size(path) * best_compression_ratio;
+ZipReader::ZipReader(std::span<const std::byte> bytes) {
+  zip_error_t error;
+  zip_error_init(&error);
+  ByteSource source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error));
+  if (source) archive_.reset(zip_open_from_source(source.get(), ZIP_RDONLY, &error));
+  if (!archive_) fail_opening(zip_error_code_zip(&error));
+  std::ignore = source.release();
+  list_members(bytes.size());
+}
+
+void ZipReader::list_members(uint64_t file_size) {
+  const uint64_t largest_member = file_size * best_compression_ratio;
   const auto count = static_cast<uint64_t>(zip_get_num_entries(archive_.get(), 0));
   for (uint64_t index = 0; index < count; ++index) {
     zip_stat_t status;

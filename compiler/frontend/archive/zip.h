@@ -26,6 +26,8 @@ struct ZipDiscarder {
 class ZipReader {
  public:
   explicit ZipReader(const std::filesystem::path& path);
+  /// The bytes must outlive the reader.
+  explicit ZipReader(std::span<const std::byte> bytes);
 
   /// In alphabetical order.
   std::vector<std::string> names() const;
@@ -44,6 +46,7 @@ class ZipReader {
     bool has_checksum;
   };
 
+  void list_members(uint64_t file_size);
   const Member& find(std::string_view name) const;
 
   std::unique_ptr<zip, ZipDiscarder> archive_;

@@ -70,7 +70,7 @@ void scatter_rows(const Tensor& self, int64_t dim, const Tensor& index, const Te
                   RowWriter write) {
   if (index.numel() == 0) return;
   const auto apart_from_self = [&](const Tensor& operand) {
-    return operand.storage() == self.storage() ? clone(operand) : operand;
+    return operand.storage()->overlaps(*self.storage()) ? clone(operand) : operand;
   };
   Layout target = at_least_vector(self.layout());
   dim = wrap_dim(dim, target.rank());

@@ -1,0 +1,22 @@
+#include "runtime/memory_limit.h"
+
+#include "runtime/error.h"
+
+namespace relight {
+
+void MemoryLimit::charge(size_t bytes) {
+  size_t used = used_.load(std::memory_order_relaxed);
+  do {
+    check(bytes <= limit_ - used,
+          "out of memory: {} more bytes would pass the limit of {}, of which {} are in use", bytes,
+          limit_, used);
+  } while (!used_.compare_exchange_weak(used, used + bytes, std::memory_order_relaxed));
+  intrusive_ptr_add_ref(this);
+}
+
+void MemoryLimit::refund(size_t bytes) noexcept {
+  used_.fetch_sub(bytes, std::memory_order_relaxed);
+  intrusive_ptr_release(this);
+}
+
+}  // namespace relight

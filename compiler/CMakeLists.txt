@@ -8,4 +8,6 @@ relight_precompile(relight_compiler)
 relight_sources(sources llvm cpu cuda)
 add_library(relight_codegen STATIC ${sources})
 target_link_libraries(relight_codegen PUBLIC relight_compiler PRIVATE llvm)
+# The kernel cache tells builds of relight apart by it.
+target_link_options(relight_codegen INTERFACE LINKER:--build-id)
 relight_precompile(relight_codegen <llvm/IR/IRBuilder.h>)

@@ -26,6 +26,11 @@ void CompileQueue::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
+void CompileQueue::check_not_stopping() const {
+  const std::lock_guard lock(mutex_);
+  check(!is_stopping_, "the compiler was stopped");
+}
+
 void CompileQueue::run(const Job& job) {
   const std::lock_guard one_at_a_time(running_);
   try {

@@ -22,6 +22,8 @@ class CompileQueue {
   void wait();
   /// Drops the queued jobs and waits for the one under way.
   void stop();
+  /// A job calls this between its steps, so that `stop` waits only for one of them.
+  void check_not_stopping() const;
 
   /// Runs a job on the calling thread instead. An `Error`, such as a GPU out of memory, only goes
   /// into the statistics, but a fault of relight's own is thrown.

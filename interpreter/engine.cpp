@@ -8,13 +8,20 @@
 namespace relight {
 namespace {
 
-Backend make_backend(const Options& options, CpuCompiler& cpu) {
+KernelCache open_cache(const Options& options) {
+  check(options.cache_bytes >= 0, "the cache's size cannot be negative");
+  if (!options.use_cache) return {};
+  return {options.cache_dir.empty() ? KernelCache::usual_folder() : options.cache_dir,
+          options.cache_bytes};
+}
+
+Backend make_backend(const Options& options, CpuCompiler& cpu, const KernelCache& cache) {
   if (options.device == Device::cpu)
     return {.compile = [&cpu](const Kernel& kernel) { return cpu.compile(kernel); }};
   cuda::Stream* stream = &cuda::Stream::get(options.cuda_stream);
-  const auto compile = [stream](const Kernel& kernel) {
+  const auto compile = [stream, &cache](const Kernel& kernel) {
     const GpuKernel* loaded = nullptr;
-    stream->with_room([&] { loaded = &GpuKernel::get(kernel); });
+    stream->with_room([&] { loaded = &GpuKernel::get(kernel, cache); });
     return loaded;
   };
   return {Device::cuda, stream, compile};
@@ -27,7 +34,9 @@ Engine::Engine(Options engine_options)
       pool(options.threads > 0 ? options.threads
                                : static_cast<int>(std::thread::hardware_concurrency())),
       stress(options.fail_guard_every),
-      backend(make_backend(options, kernels)),
+      cache(open_cache(options)),
+      kernels(cache),
+      backend(make_backend(options, kernels, cache)),
       gpu_operators(backend.stream != nullptr ? std::make_unique<GpuOperators>(backend) : nullptr) {
   check(options.hot_after >= 0 && options.hot_loop_after >= 0, "a threshold cannot be negative");
   if (!options.disabled_passes.empty()) check_disabled_passes(options.disabled_passes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/cpu/cpu_compiler.h"
+#include "compiler/llvm/kernel_cache.h"
 #include "interpreter/compile_queue.h"
 #include "interpreter/gpu_operators.h"
 #include "interpreter/interpreter.h"
@@ -16,6 +17,7 @@ struct Engine {
   const Options options;
   ThreadPool pool;
   GuardStress stress;
+  const KernelCache cache;
   /// Used only by the jobs of `compiler`, which run one at a time.
   CpuCompiler kernels;
   const Backend backend;

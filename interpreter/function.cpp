@@ -181,9 +181,16 @@ void Function::request_version(Unit& unit) {
 void Function::build_version(Unit& unit, std::unique_ptr<Graph> graph) {
   const Options& options = engine_.options;
   const DeviceScope scope(options.device);
-  optimize(*graph, {options.device, options.disabled_passes, options.verify});
+  const CompileQueue& queue = engine_.compiler;
+  optimize(*graph, {options.device, options.disabled_passes, options.verify,
+                    [&](std::string_view, const Graph&) { queue.check_not_stopping(); }});
+  Backend backend = engine_.backend;
+  backend.compile = [&](const Kernel& kernel) {
+    queue.check_not_stopping();
+    return engine_.backend.compile(kernel);
+  };
   auto version = std::make_unique<Version>();
-  version->code = compile_optimized(*graph, engine_.backend);
+  version->code = compile_optimized(*graph, backend);
   version->graph = std::move(graph);
   version->tolerated_failures = int64_t{1} << unit.versions.size();
   version->failures = std::vector<std::atomic<int64_t>>(version->code.exit_count());

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "compiler/cuda/gpu_kernel.h"
+#include "runtime/mapped_file.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
@@ -116,7 +117,7 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
   for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame, stream_));
 
   for (const uint32_t input : written_) {
-    frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();
+    end_constancy(*frame.read(instruction.inputs[input]).as_tensor().storage());
   }
   for (const CompiledLaunch& launch : launches_)
     launch.run(bases.data(), frame.symbols.data(), stream_);

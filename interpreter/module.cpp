@@ -130,7 +130,9 @@ struct Module::State {
 };
 
 Module::Module(const std::filesystem::path& path, Options options)
-    : state_(std::make_unique<State>(load_program(path, evaluate_graph), std::move(options))) {}
+    : state_(std::make_unique<State>(
+          load_program(path, evaluate_graph, options.map_weights && options.device == Device::cpu),
+          std::move(options))) {}
 
 Module::Module(Source source, Options options)
     : state_(std::make_unique<State>(parse_program(std::move(source)), std::move(options))) {}
@@ -172,7 +174,13 @@ void Module::synchronize() {
   if (cuda::Stream* stream = state_->engine.backend.stream) stream->synchronize();
 }
 
-CompilerStats Module::compiler_stats() const { return state_->engine.compiler.stats(); }
+CompilerStats Module::compiler_stats() const {
+  const Engine& engine = state_->engine;
+  CompilerStats stats = engine.compiler.stats();
+  stats.kernels_compiled = engine.cache.misses();
+  stats.kernels_cached = engine.cache.hits();
+  return stats;
+}
 
 void Module::wait_for_compiler() { state_->engine.compiler.wait(); }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -33,6 +34,14 @@ struct Options {
   /// The host's `CUstream`, in the first device's primary context, for all work on the GPU. It must
   /// outlive the tensors. Without one, relight uses a stream of its own.
   std::optional<void*> cuda_stream;
+  /// Whether compiled kernels are kept on disk for later processes.
+  bool use_cache = true;
+  /// Where. If empty, RELIGHT_CACHE_DIR says, or else it is `relight` in the user's cache folder.
+  std::filesystem::path cache_dir;
+  /// Beyond this size, the kernels that have gone unused longest are removed.
+  int64_t cache_bytes = int64_t{64} << 20;
+  /// Whether large weights stay in the file's pages where that is safe, or are always copied.
+  bool map_weights = true;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
   /// Whether the graph and the alias database are checked after each pass.
@@ -63,6 +72,9 @@ struct CompilerStats {
   /// Whether one is queued or under way.
   bool is_busy = false;
   std::chrono::steady_clock::time_point last_finished;
+  /// The distinct kernels that LLVM compiled, and those that the cache had.
+  int64_t kernels_compiled = 0;
+  int64_t kernels_cached = 0;
 };
 
 }  // namespace relight

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "runtime/mapped_file.h"
 #include "runtime/spare_items.h"
 
 namespace relight {
@@ -91,7 +92,7 @@ void begin_constancy(const Value& value) {
 }
 
 void end_constancy(const Value& value) {
-  if (value.is_tensor()) value.as_tensor().storage()->constancy().end();
+  if (value.is_tensor()) end_constancy(*value.as_tensor().storage());
   if (value.is(Value::Tag::list)) value.as_list().constancy().end();
 }
 

@@ -18,6 +18,8 @@ namespace {
 
 constexpr int most_threads = 1024;
 constexpr int most_seconds = 24 * 60 * 60;
+constexpr int64_t mebibyte = int64_t{1} << 20;
+constexpr int most_cache_mebibytes = 1 << 20;
 
 constexpr const char* arguments_help = R"(Arguments follow the model, with `then` between calls:
   3  0.5  True  None  text      numbers, and so on, as in Python
@@ -50,6 +52,18 @@ CLI::Option* add_count(CLI::App& command, const std::string& name, auto& count,
   return command.add_option(name, count, help)->check(range)->type_name("N")->capture_default_str();
 }
 
+void add_cache_options(CLI::App& command, Options& engine) {
+  const auto set_size = [&](int64_t mebibytes) { engine.cache_bytes = mebibytes * mebibyte; };
+  add_path(command, "--cache-dir", engine.cache_dir, "Where compiled kernels are kept")
+      ->type_name("FOLDER");
+  command.add_option_function<int64_t>("--cache-size", set_size, "The cache's bound, in MiB")
+      ->check(within(1, most_cache_mebibytes))
+      ->type_name("N")
+      ->default_str(std::to_string(engine.cache_bytes / mebibyte));
+  command.add_flag_callback(
+      "--no-cache", [&] { engine.use_cache = false; }, "Neither read nor write the kernel cache");
+}
+
 void add_engine_options(CLI::App& command, Options& engine) {
   static const std::map<std::string, JitMode> jit_modes = {
       {"off", JitMode::off}, {"background", JitMode::background}, {"blocking", JitMode::blocking}};
@@ -76,6 +90,9 @@ void add_engine_options(CLI::App& command, Options& engine) {
   command.add_option_function<std::string>("--device", set_device, "Where tensors go")
       ->check(CLI::IsMember({"cpu", "cuda"}))
       ->default_str("cpu");
+  add_cache_options(command, engine);
+  command.add_flag_callback(
+      "--copy-weights", [&] { engine.map_weights = false; }, "Copy the weights, and map none");
   command.option_defaults()->group("Options");
 }
 

@@ -1,17 +1,18 @@
 #include "compiler/cpu/cpu_compiler.h"
 
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 
-#include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/Support/MemoryBuffer.h>
+#include <fmt/core.h>
+#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "compiler/cpu/code_loader.h"
 #include "compiler/cpu/loop_nest.h"
 #include "compiler/cpu/perf_map.h"
 #include "compiler/llvm/code_unit.h"
 #include "runtime/formula/math_library.h"
+#include "runtime/host_vectors.h"
 
 namespace relight {
 namespace {
@@ -20,59 +21,33 @@ namespace {
 constexpr std::string_view pipeline =
     "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 
-llvm::orc::JITTargetMachineBuilder describe_host() {
-  start_llvm();
-  auto host = value_or_throw(llvm::orc::JITTargetMachineBuilder::detectHost());
-  host.setCodeModel(llvm::CodeModel::Small);
-  host.setRelocationModel(llvm::Reloc::PIC_);
-  host.setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
-  host.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+const llvm::orc::JITTargetMachineBuilder& detected_host() {
+  static const auto& host = *new llvm::orc::JITTargetMachineBuilder(
+      value_or_throw(llvm::orc::JITTargetMachineBuilder::detectHost()));
   return host;
 }
 
-/// The very functions that the interpreter calls, whatever else the process has under their names.
-llvm::orc::SymbolMap math_library_symbols(llvm::orc::LLJIT& linker) {
-  llvm::orc::SymbolMap symbols;
-  for (int code = 0; code <= static_cast<int>(Primitive::nextafter); ++code) {
-    for (const DType dtype : {DType::float32, DType::float64}) {
-      if (const auto function = library_function(static_cast<Primitive>(code), dtype)) {
-        symbols[linker.mangleAndIntern(function->name)] = {
-            llvm::orc::ExecutorAddr::fromPtr(function->address), llvm::JITSymbolFlags::Callable};
-      }
-    }
-  }
-  return symbols;
+/// All that the code depends on, besides its kernel and the build of relight.
+std::string describe_target() {
+  const llvm::orc::JITTargetMachineBuilder& host = detected_host();
+  return fmt::format("{} {} {} vectors={} fma={}\n", host.getTargetTriple().str(), host.getCPU(),
+                     host.getFeatures().getString(), host_vector_bytes(),
+                     uses_fused_multiply_add());
 }
 
 }  // namespace
 
-class CpuCompiler::Jit {
+class CpuCompiler::Generator {
  public:
-  Jit() {
-    llvm::orc::JITTargetMachineBuilder host = describe_host();
+  Generator() {
+    start_llvm();
+    llvm::orc::JITTargetMachineBuilder host = detected_host();
+    host.setCodeModel(llvm::CodeModel::Small);
+    host.setRelocationModel(llvm::Reloc::PIC_);
+    host.setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
+    host.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
     machine_ = value_or_throw(host.createTargetMachine());
-    linker_ = value_or_throw(llvm::orc::LLJITBuilder()
-                                 .setJITTargetMachineBuilder(std::move(host))
-                                 .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
-                                 .create());
-    throw_if_failed(linker_->getMainJITDylib().define(
-        llvm::orc::absoluteSymbols(math_library_symbols(*linker_))));
   }
-
-  KernelFunction compile(const Kernel& kernel) {
-    std::string key = print_kernel(kernel);
-    if (const auto found = functions_.find(key); found != functions_.end()) return found->second;
-
-    const std::string name = "relight_kernel_" + std::to_string(next_number_++);
-    const std::string object = translate(kernel, name)->generate(llvm::CodeGenFileType::ObjectFile);
-    throw_if_failed(linker_->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
-    const auto function = value_or_throw(linker_->lookup(name)).toPtr<KernelFunction>();
-    add_to_perf_map(kernel, function, object);
-    functions_.emplace(std::move(key), function);
-    return function;
-  }
-
-  size_t compiled_count() const { return functions_.size(); }
 
   std::unique_ptr<CodeUnit> translate(const Kernel& kernel, const std::string& name) {
     auto unit = std::make_unique<CodeUnit>(*machine_);
@@ -83,30 +58,38 @@ class CpuCompiler::Jit {
 
  private:
   std::unique_ptr<llvm::TargetMachine> machine_;
-  std::unique_ptr<llvm::orc::LLJIT> linker_;
-  std::unordered_map<std::string, KernelFunction> functions_;
-  size_t next_number_ = 0;
 };
 
-CpuCompiler::CpuCompiler() = default;
+CpuCompiler::CpuCompiler(KernelCache cache) : cache_(std::move(cache)) {}
 
 CpuCompiler::~CpuCompiler() = default;
 
-KernelFunction CpuCompiler::compile(const Kernel& kernel) { return jit().compile(kernel); }
+KernelFunction CpuCompiler::compile(const Kernel& kernel) {
+  std::string text = print_kernel(kernel);
+  if (const auto found = functions_.find(text); found != functions_.end()) return found->second;
 
-size_t CpuCompiler::compiled_count() const { return jit_ ? jit_->compiled_count() : 0; }
+  const std::string name = "relight_kernel_" + digest(text);
+  const std::string object = cache_.get(describe_target() + text, [&] {
+    return generator().translate(kernel, name)->generate(llvm::CodeGenFileType::ObjectFile);
+  });
+  if (!loader_) loader_ = std::make_unique<CodeLoader>();
+  const KernelFunction function = loader_->load(object, name);
+  add_to_perf_map(kernel, function, object);
+  functions_.emplace(std::move(text), function);
+  return function;
+}
 
 std::string CpuCompiler::llvm_ir(const Kernel& kernel) {
-  return jit().translate(kernel, "kernel")->ir();
+  return generator().translate(kernel, "kernel")->ir();
 }
 
 std::string CpuCompiler::assembly(const Kernel& kernel) {
-  return jit().translate(kernel, "kernel")->generate(llvm::CodeGenFileType::AssemblyFile);
+  return generator().translate(kernel, "kernel")->generate(llvm::CodeGenFileType::AssemblyFile);
 }
 
-CpuCompiler::Jit& CpuCompiler::jit() {
-  if (!jit_) jit_ = std::make_unique<Jit>();
-  return *jit_;
+CpuCompiler::Generator& CpuCompiler::generator() {
+  if (!generator_) generator_ = std::make_unique<Generator>();
+  return *generator_;
 }
 
 }  // namespace relight

@@ -3,32 +3,39 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <unordered_map>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/llvm/kernel_cache.h"
 
 namespace relight {
+
+class CodeLoader;
 
 /// Compiles kernels for the host's processor. The code lives as long as the compiler does.
 /// One thread uses it at a time.
 class CpuCompiler {
  public:
-  /// Cheap: LLVM starts at the first compilation.
-  CpuCompiler();
+  /// Cheap: LLVM's code generator starts at the first kernel that the cache lacks.
+  explicit CpuCompiler(KernelCache cache = {});
   ~CpuCompiler();
 
   /// Equal kernels are compiled once.
   KernelFunction compile(const Kernel& kernel);
-  size_t compiled_count() const;
+  size_t compiled_count() const { return functions_.size(); }
 
   /// The optimized LLVM IR, and the machine code as text.
   std::string llvm_ir(const Kernel& kernel);
   std::string assembly(const Kernel& kernel);
 
  private:
-  class Jit;
-  Jit& jit();
+  class Generator;
+  Generator& generator();
 
-  std::unique_ptr<Jit> jit_;
+  KernelCache cache_;
+  std::unique_ptr<Generator> generator_;
+  std::unique_ptr<CodeLoader> loader_;
+  std::unordered_map<std::string, KernelFunction> functions_;
 };
 
 }  // namespace relight

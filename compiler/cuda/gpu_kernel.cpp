@@ -20,14 +20,17 @@ constexpr int64_t resident_threads = int64_t{1} << 18;
 constexpr int64_t most_parts = 512;
 constexpr int64_t least_trips_for_a_part = 16;
 
-cuda::FunctionHandle load(const Kernel& kernel) {
+cuda::FunctionHandle load(const Kernel& kernel, const KernelCache& cache) {
   const cuda::Gpu& gpu = cuda::Gpu::get();
-  return gpu.load(emit_ptx({&kernel, 1}, gpu.compute_capability()), "kernel_0");
+  const std::string key = fmt::format("sm_{} with {}\n{}", gpu.compute_capability(),
+                                      cuda::cuda_home(), print_kernel(kernel));
+  const auto generate = [&] { return emit_ptx({&kernel, 1}, gpu.compute_capability()); };
+  return gpu.load(cache.get(key, generate), "kernel_0");
 }
 
 }  // namespace
 
-const GpuKernel& GpuKernel::get(const Kernel& kernel) {
+const GpuKernel& GpuKernel::get(const Kernel& kernel, const KernelCache& cache) {
   static std::mutex mutex;
   static auto& kernels = *new std::unordered_map<std::string, GpuKernel>();
   const std::string key = print_kernel(kernel);
@@ -35,13 +38,13 @@ const GpuKernel& GpuKernel::get(const Kernel& kernel) {
   if (const auto found = kernels.find(key); found != kernels.end()) return found->second;
   // A call must not wait for what the background thread is compiling.
   lock.unlock();
-  GpuKernel compiled(kernel);
+  GpuKernel compiled(kernel, cache);
   lock.lock();
   return kernels.try_emplace(key, std::move(compiled)).first->second;
 }
 
-GpuKernel::GpuKernel(const Kernel& kernel)
-    : kernel_(kernel), phases_(phase_count(kernel)), function_(load(kernel)) {}
+GpuKernel::GpuKernel(const Kernel& kernel, const KernelCache& cache)
+    : kernel_(kernel), phases_(phase_count(kernel)), function_(load(kernel, cache)) {}
 
 int64_t GpuKernel::point_count(std::optional<uint32_t> loop, std::span<const Slot> slots) const {
   int64_t count = 1;

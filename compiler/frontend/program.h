@@ -50,9 +50,10 @@ class Program {
 };
 
 /// Opens an archive, TorchScript source or IR text, told apart by content.
-std::unique_ptr<Program> load_program(const std::filesystem::path& path, const Evaluator& evaluate);
+std::unique_ptr<Program> load_program(const std::filesystem::path& path, const Evaluator& evaluate,
+                                      bool map_weights = true);
 
-/// Likewise for a file's contents, which the program does not need afterwards.
+/// Likewise from a file's contents, which are not needed afterwards.
 std::unique_ptr<Program> load_program_from_memory(std::string_view bytes,
                                                   const Evaluator& evaluate);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
@@ -29,6 +30,17 @@ inline constexpr std::array fixture_models = {
 inline std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
+}
+
+/// At any depth, in alphabetical order. None if the folder is missing.
+inline std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, missing)) {
+    if (!entry.is_directory()) files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 /// The contents of an archive, by name.

@@ -54,6 +54,21 @@ TEST_F(CommandOnGpu, ComputesOnTheHostWhatNeedsAToolkitThatIsMissing) {
   EXPECT_THAT(finished.err, testing::ContainsRegex("left to the interpreter: .*CUDA_HOME"));
 }
 
+TEST_F(CommandOnGpu, CachesPtxForEachComputeCapability) {
+  const std::string cache = folder().path("cache");
+  const auto entries_after = [&](const std::string& setting) {
+    const Finished finished =
+        run_with(setting, {"run", model("x * 0 + 3"), "f32[1]", "--cache-dir", cache});
+    EXPECT_EQ(finished.out, "f32[1] [3]\n") << finished.err;
+    return files_under(cache);
+  };
+  const std::vector first = entries_after("FAKE_CUDA_CAPABILITY=80");
+  ASSERT_FALSE(first.empty());
+  EXPECT_THAT(read_file(first.front()), HasSubstr(".target sm_80"));
+  EXPECT_EQ(entries_after("FAKE_CUDA_CAPABILITY=80"), first);
+  EXPECT_EQ(entries_after("FAKE_CUDA_CAPABILITY=90").size(), 2 * first.size());
+}
+
 TEST_F(CommandOnGpu, RefusesArgumentsThatDoNotFit) {
   const Finished finished = run_with("FAKE_CUDA_MEMORY=100000", {"run", model("x"), "f32[100000]"});
   EXPECT_EQ(finished.status, 2);

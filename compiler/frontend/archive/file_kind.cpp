@@ -41,9 +41,15 @@ FileKind kind_of_head(std::string_view head) {
   return has_at(head.find_first_not_of(" \r\n"), "<") ? web_page : text;
 }
 
+OpenedFile opened(ZipReader zip) { return {.kind = kind_of_zip(zip), .zip = std::move(zip)}; }
+
+bool is_read_whole(FileKind kind) {
+  return kind == FileKind::text || kind == FileKind::mobile_flatbuffer;
+}
+
 }  // namespace
 
-OpenedFile open_file(const std::filesystem::path& path) {
+OpenedFile open_file(const std::filesystem::path& path, bool may_map) {
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("{}", std::generic_category().message(errno));
   check(!std::filesystem::is_directory(path), "it is a folder, not a file");
@@ -52,21 +58,18 @@ OpenedFile open_file(const std::filesystem::path& path) {
   head.resize(file.read(head.data(), head_size).gcount());
   if (head.starts_with(zip_magic)) {
     check(std::filesystem::is_regular_file(path), "an archive cannot be read from a pipe");
-    ZipReader zip(path);
-    return {.kind = kind_of_zip(zip), .zip = std::move(zip)};
+    return opened(ZipReader(path, may_map));
   }
   const FileKind kind = kind_of_head(head);
-  if (kind != FileKind::text && kind != FileKind::mobile_flatbuffer) return {.kind = kind};
+  if (!is_read_whole(kind)) return {.kind = kind};
   head.append(std::istreambuf_iterator<char>(file), {});
   return {.kind = kind, .text = std::move(head)};
 }
 
-OpenedFile open_memory(std::string_view bytes) {
-  if (bytes.starts_with(zip_magic)) {
-    ZipReader zip(std::as_bytes(std::span(bytes)));
-    return {.kind = kind_of_zip(zip), .zip = std::move(zip)};
-  }
-  return {.kind = kind_of_head(bytes.substr(0, head_size)), .text = std::string(bytes)};
+OpenedFile open_bytes(std::string_view bytes) {
+  if (bytes.starts_with(zip_magic)) return opened(ZipReader(std::span(bytes)));
+  const FileKind kind = kind_of_head(bytes.substr(0, head_size));
+  return {.kind = kind, .text = std::string(is_read_whole(kind) ? bytes : "")};
 }
 
 std::string_view describe(FileKind kind) {

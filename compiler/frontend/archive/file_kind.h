@@ -41,9 +41,10 @@ struct OpenedFile {
 };
 
 /// Fails where the file cannot be read. The message leaves the path for the caller to add.
-OpenedFile open_file(const std::filesystem::path& path);
+OpenedFile open_file(const std::filesystem::path& path, bool may_map = false);
+
 /// Likewise for a file's contents, which must outlive the result.
-OpenedFile open_memory(std::string_view bytes);
+OpenedFile open_bytes(std::string_view bytes);
 
 /// Completes "it is ...".
 std::string_view describe(FileKind kind);

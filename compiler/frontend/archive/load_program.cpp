@@ -7,15 +7,23 @@
 namespace relight {
 namespace {
 
+std::unique_ptr<Program> load_zip(FileKind kind, const ZipReader& zip, const Evaluator& evaluate) {
+  std::unique_ptr<Program> program = kind == FileKind::script_archive
+                                         ? load_archive(open_zip_archive(zip), evaluate)
+                                         : load_exported(zip);
+  zip.check_unchanged();
+  return program;
+}
+
 std::unique_ptr<Program> load(std::string name, const std::function<OpenedFile()>& open,
                               const Evaluator& evaluate) {
   Source source = {.name = std::move(name)};
   try {
     auto [kind, zip, text] = open();
-    if (kind == FileKind::script_archive) return load_archive(open_zip_archive(*zip), evaluate);
+    if (kind == FileKind::script_archive || kind == FileKind::exported_program)
+      return load_zip(kind, *zip, evaluate);
     if (kind == FileKind::mobile_flatbuffer)
       return load_archive(open_flatbuffer_archive(text), evaluate);
-    if (kind == FileKind::exported_program) return load_exported(*zip);
     check(kind == FileKind::text, "it is {}; {}", describe(kind), way_to_a_model(kind));
     source.text = std::move(text);
   } catch (const Error& error) {
@@ -27,14 +35,14 @@ std::unique_ptr<Program> load(std::string name, const std::function<OpenedFile()
 
 }  // namespace
 
-std::unique_ptr<Program> load_program(const std::filesystem::path& path,
-                                      const Evaluator& evaluate) {
-  return load(path.string(), [&] { return open_file(path); }, evaluate);
+std::unique_ptr<Program> load_program(const std::filesystem::path& path, const Evaluator& evaluate,
+                                      bool map_weights) {
+  return load(path.string(), [&] { return open_file(path, map_weights); }, evaluate);
 }
 
 std::unique_ptr<Program> load_program_from_memory(std::string_view bytes,
                                                   const Evaluator& evaluate) {
-  return load("<memory>", [&] { return open_memory(bytes); }, evaluate);
+  return load("<memory>", [&] { return open_bytes(bytes); }, evaluate);
 }
 
 }  // namespace relight

@@ -310,8 +310,7 @@ class Unpickler {
   }
 
   Ref<Storage> load_storage(const std::string& member, DType dtype) const {
-    Ref<Storage> storage = make_ref<Storage>(zip_.size(member));
-    zip_.read_into(member, storage->data());
+    Ref<Storage> storage = zip_.read_storage(member);
     normalize_elements(*storage, dtype, byte_order_);
     return storage;
   }

@@ -1,5 +1,9 @@
 #include "compiler/frontend/archive/zip.h"
 
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
 #include <zip.h>
 
 #include "runtime/error.h"
@@ -52,25 +56,68 @@ std::string contents_of(zip_source_t* source) {
 
 void ZipDiscarder::operator()(zip* archive) const { zip_discard(archive); }
 
-ZipReader::ZipReader(const std::filesystem::path& path) {
-  int code = 0;
-  archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
-  if (!archive_) fail_opening(code);
-  list_members(std::filesystem::file_size(path));
+/// One pass through a member's bytes.
+class ZipReader::MemberStream {
+ public:
+  MemberStream(const ZipReader& zip, std::string_view name)
+      : name_(name),
+        member_(zip.find(name)),
+        file_(zip_fopen_index(zip.archive_.get(), member_.index, 0)) {
+    if (!file_) fail_with(zip_strerror(zip.archive_.get()));
+  }
+
+  void read(void* destination, size_t count) const {
+    if (read_some(destination, count) != count) fail_with(wrong_size);
+  }
+
+  /// libzip compares the checksum when a read meets the end.
+  void finish() const {
+    std::byte beyond{};
+    if (member_.has_checksum && read_some(&beyond, 1) != 0) fail_with(wrong_size);
+  }
+
+ private:
+  static constexpr const char* wrong_size = "its size is not as stated";
+
+  size_t read_some(void* destination, size_t count) const {
+    const int64_t got = zip_fread(file_.get(), destination, count);
+    if (got < 0) fail_with(zip_file_strerror(file_.get()));
+    return got;
+  }
+
+  [[noreturn]] void fail_with(const char* reason) const {
+    fail("the archive's {} is damaged: {}", name_, reason);
+  }
+
+  std::string_view name_;
+  const Member& member_;
+  OpenMember file_;
+};
+
+ZipReader::ZipReader(const std::filesystem::path& path, bool may_map) {
+  const size_t archive_size = std::filesystem::file_size(path);
+  file_ = std::fopen(path.c_str(), "rbe");
+  if (file_ == nullptr) fail("{}", std::generic_category().message(errno));
+  zip_source_t* source = zip_source_filep_create(file_, 0, -1, nullptr);
+  if (source != nullptr && may_map) pages_ = MappedFile(fileno(file_));
+  open(source, archive_size);
 }
 
-ZipReader::ZipReader(std::span<const std::byte> bytes) {
+ZipReader::ZipReader(std::span<const char> bytes) {
+  open(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), bytes.size());
+}
+
+void ZipReader::open(zip_source* source, size_t archive_size) {
+  if (source == nullptr) throw std::bad_alloc();
   zip_error_t error;
   zip_error_init(&error);
-  ByteSource source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, &error));
-  if (source) archive_.reset(zip_open_from_source(source.get(), ZIP_RDONLY, &error));
-  if (!archive_) fail_opening(zip_error_code_zip(&error));
-  std::ignore = source.release();
-  list_members(bytes.size());
-}
+  archive_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
+  if (!archive_) {
+    zip_source_free(source);
+    fail_opening(zip_error_code_zip(&error));
+  }
 
-void ZipReader::list_members(uint64_t file_size) {
-  const uint64_t largest_member = file_size * best_compression_ratio;
+  const uint64_t largest_member = archive_size * best_compression_ratio;
   const auto count = static_cast<uint64_t>(zip_get_num_entries(archive_.get(), 0));
   for (uint64_t index = 0; index < count; ++index) {
     zip_stat_t status;
@@ -78,7 +125,8 @@ void ZipReader::list_members(uint64_t file_size) {
           "the archive's index is damaged");
     std::string_view name = status.name;
     name.remove_prefix(name.find('/') + 1);
-    members_.emplace(name, Member{index, status.size, status.crc != 0});
+    members_.emplace(
+        name, Member{index, status.size, status.crc != 0, status.comp_method != ZIP_CM_STORE});
   }
 }
 
@@ -91,24 +139,41 @@ std::vector<std::string> ZipReader::names() const {
 
 std::string ZipReader::read(std::string_view name) const {
   std::string contents(size(name), '\0');
-  read_into(name, reinterpret_cast<std::byte*>(contents.data()));
+  const MemberStream stream(*this, name);
+  stream.read(contents.data(), contents.size());
+  stream.finish();
   return contents;
 }
 
-void ZipReader::read_into(std::string_view name, std::byte* destination) const {
-  const Member& member = find(name);
-  const OpenMember file(zip_fopen_index(archive_.get(), member.index, 0));
-  if (!file) fail("the archive's {} is damaged: {}", name, zip_strerror(archive_.get()));
+Ref<Storage> ZipReader::read_storage(std::string_view name) const {
+  if (Ref<Storage> mapped = map_storage(name)) return mapped;
+  Ref<Storage> storage = make_ref<Storage>(size(name));
+  const MemberStream stream(*this, name);
+  stream.read(storage->data(), storage->size());
+  stream.finish();
+  return storage;
+}
 
-  const int64_t count = zip_fread(file.get(), destination, member.size);
-  // libzip compares the checksum when a read meets the end.
-  std::byte beyond{};
-  const int64_t excess = member.has_checksum ? zip_fread(file.get(), &beyond, 1) : 0;
-  if (count < 0 || excess < 0) {
-    fail("the archive's {} is damaged: {}", name, zip_file_strerror(file.get()));
+Ref<Storage> ZipReader::map_storage(std::string_view name) const {
+  const Member& member = find(name);
+  if (member.is_compressed || !pages_.can_map(member.size)) return nullptr;
+
+  // libzip does not tell where a member starts, but a read leaves the file's position there.
+  std::vector<std::byte> chunk(MappedFile::smallest_mapped);
+  const MemberStream stream(*this, name);
+  stream.read(chunk.data(), chunk.size());
+  Ref<Storage> storage = pages_.map(ftello(file_) - chunk.size(), member.size);
+  if (storage == nullptr || !member.has_checksum) return storage;
+
+  for (size_t done = chunk.size(); done < member.size; done += chunk.size()) {
+    stream.read(chunk.data(), std::min(chunk.size(), member.size - done));
   }
-  check(static_cast<size_t>(count) == member.size && excess == 0,
-        "the archive's {} is damaged: its size is not as stated", name);
+  stream.finish();
+  return storage;
+}
+
+void ZipReader::check_unchanged() const {
+  check(!pages_.has_changed(), "it was written to while it was being loaded");
 }
 
 const ZipReader::Member& ZipReader::find(std::string_view name) const {

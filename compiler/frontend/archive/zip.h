@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -14,7 +15,10 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/mapped_file.h"
+
 struct zip;
+struct zip_source;
 
 namespace relight {
 
@@ -25,9 +29,10 @@ struct ZipDiscarder {
 /// Every method fails on a member that is missing or damaged.
 class ZipReader {
  public:
-  explicit ZipReader(const std::filesystem::path& path);
-  /// The bytes must outlive the reader.
-  explicit ZipReader(std::span<const std::byte> bytes);
+  /// With `may_map`, storages are the file's own pages where that is safe.
+  explicit ZipReader(const std::filesystem::path& path, bool may_map = false);
+  /// The bytes must outlive the reader, but not what it has read.
+  explicit ZipReader(std::span<const char> bytes);
 
   /// In alphabetical order.
   std::vector<std::string> names() const;
@@ -35,8 +40,10 @@ class ZipReader {
   size_t size(std::string_view name) const { return find(name).size; }
 
   std::string read(std::string_view name) const;
-  /// `destination` has room for `size(name)` bytes.
-  void read_into(std::string_view name, std::byte* destination) const;
+  Ref<Storage> read_storage(std::string_view name) const;
+
+  /// Fails if a file that may be mapped has been written to since it was opened.
+  void check_unchanged() const;
 
  private:
   struct Member {
@@ -44,11 +51,18 @@ class ZipReader {
     size_t size;
     /// PyTorch can be told to leave checksums out.
     bool has_checksum;
+    bool is_compressed;
   };
 
-  void list_members(uint64_t file_size);
-  const Member& find(std::string_view name) const;
+  class MemberStream;
 
+  void open(zip_source* source, size_t archive_size);
+  const Member& find(std::string_view name) const;
+  Ref<Storage> map_storage(std::string_view name) const;
+
+  /// Belongs to `archive_`. Null for bytes in memory.
+  std::FILE* file_ = nullptr;
+  MappedFile pages_;
   std::unique_ptr<zip, ZipDiscarder> archive_;
   std::map<std::string, Member, std::less<>> members_;
 };

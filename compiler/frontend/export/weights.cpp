@@ -34,10 +34,7 @@ class WeightReader {
  private:
   Ref<Storage> storage(const std::string& member) {
     Ref<Storage>& shared = storages_[member];
-    if (!shared) {
-      shared = make_ref<Storage>(zip_.size(member));
-      zip_.read_into(member, shared->data());
-    }
+    if (!shared) shared = zip_.read_storage(member);
     return shared;
   }
 

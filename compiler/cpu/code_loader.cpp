@@ -1,0 +1,60 @@
+#include "compiler/cpu/code_loader.h"
+
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
+#include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Support/MemoryBuffer.h>
+
+#include "compiler/llvm/code_unit.h"
+#include "runtime/formula/math_library.h"
+
+namespace relight {
+namespace {
+
+namespace orc = llvm::orc;
+
+/// The very functions that the interpreter calls, whatever else the process has under their names.
+orc::SymbolMap math_library_symbols(orc::ExecutionSession& session) {
+  orc::SymbolMap symbols;
+  for (int code = 0; code <= static_cast<int>(Primitive::nextafter); ++code) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      if (const auto function = library_function(static_cast<Primitive>(code), dtype)) {
+        symbols[session.intern(function->name)] = {orc::ExecutorAddr::fromPtr(function->address),
+                                                   llvm::JITSymbolFlags::Callable};
+      }
+    }
+  }
+  return symbols;
+}
+
+}  // namespace
+
+struct CodeLoader::Session {
+  /// Frees the code.
+  ~Session() { llvm::consumeError(session.endSession()); }
+
+  orc::ExecutionSession session{value_or_throw(orc::SelfExecutorProcessControl::Create(
+      nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
+  orc::ObjectLinkingLayer linker{session};
+  orc::JITDylib& library = session.createBareJITDylib("kernels");
+};
+
+CodeLoader::CodeLoader() : session_(new Session) {
+  orc::JITDylib& library = session_->library;
+  throw_if_failed(library.define(orc::absoluteSymbols(math_library_symbols(session_->session))));
+  // For what LLVM itself may call, such as `memset`.
+  library.addGenerator(
+      value_or_throw(orc::DynamicLibrarySearchGenerator::GetForCurrentProcess('\0')));
+}
+
+CodeLoader::~CodeLoader() = default;
+
+KernelFunction CodeLoader::load(std::string_view object, const std::string& name) {
+  auto& [session, linker, library] = *session_;
+  throw_if_failed(linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  const auto symbol = value_or_throw(session.lookup(
+      orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols), name));
+  return symbol.getAddress().toPtr<KernelFunction>();
+}
+
+}  // namespace relight

@@ -4,6 +4,7 @@
 #include "compiler/deopt/continuation.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/pipeline.h"
+#include "interpreter/events.h"
 #include "runtime/cuda/scope.h"
 #include "runtime/error.h"
 
@@ -29,6 +30,7 @@ std::unique_ptr<Graph> without_guesses(const Graph& graph) {
 }  // namespace
 
 struct Function::Version {
+  int number = 0;
   std::unique_ptr<Graph> graph;
   Bytecode code;
   /// Doubles with each version, so that a program that never settles is recompiled ever less often.
@@ -45,6 +47,8 @@ struct Function::Unit {
 
   const std::unique_ptr<Graph> graph;
   const Bytecode code;
+  /// Null for the whole method.
+  const Node* resume_point = nullptr;
   /// Interpreted runs so far.
   std::atomic<int64_t> heat = 0;
   std::atomic<const Version*> current = nullptr;
@@ -55,7 +59,9 @@ struct Function::Unit {
 };
 
 Function::Function(Method method, Engine& engine)
-    : engine_(engine), signature_(std::move(method.signature)) {
+    : engine_(engine),
+      observer_(engine.options.observer ? &engine.options.observer : nullptr),
+      signature_(std::move(method.signature)) {
   const bool optimizes = engine.options.jit != JitMode::off;
   tidy_baseline(*method.graph);
   if (optimizes) instrument_baseline(*method.graph);
@@ -81,9 +87,8 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu)
   const Version* version = version_to_enter(*unit);
   while (true) {
     stats.optimized = stats.optimized || version != nullptr;
-    Context context{stats, gpu, &engine_.stress};
-    auto outcome = version != nullptr ? interpret(version->code, arguments, context)
-                                      : run_baseline(*unit, arguments, context);
+    Context context{stats, gpu, &engine_.stress, observer_};
+    auto outcome = run(*unit, version, arguments, context);
     if (auto* result = std::get_if<Value>(&outcome)) return std::move(*result);
 
     auto& transfer = std::get<Transfer>(outcome);
@@ -102,6 +107,14 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu)
     live = std::move(transfer.live);
     arguments = live;
   }
+}
+
+inline std::variant<Value, Transfer> Function::run(Unit& unit, const Version* version,
+                                                   std::span<Value> arguments, Context& context) {
+  const TimedEvent event(observer_,
+                         Event::Ran{{unit.resume_point, version != nullptr ? version->number : 0}});
+  return version != nullptr ? interpret(version->code, arguments, context)
+                            : run_baseline(unit, arguments, context);
 }
 
 std::variant<Value, Transfer> Function::run_baseline(Unit& unit, std::span<Value> arguments,
@@ -125,8 +138,10 @@ Function::Unit& Function::continuation(uint32_t resume_index) {
   if (Unit* unit = slot.load(std::memory_order_acquire)) return *unit;
   const std::lock_guard lock(continuations_mutex_);
   if (slot == nullptr) {
-    auto graph = build_continuation(resume_points_[resume_index]);
-    slot = owned_continuations_.emplace_back(std::make_unique<Unit>(std::move(graph), true)).get();
+    const Node* start = resume_points_[resume_index];
+    auto unit = std::make_unique<Unit>(build_continuation(start), true);
+    unit->resume_point = start;
+    slot = owned_continuations_.emplace_back(std::move(unit)).get();
   }
   return *slot;
 }
@@ -181,20 +196,40 @@ void Function::request_version(Unit& unit) {
 void Function::build_version(Unit& unit, std::unique_ptr<Graph> graph) {
   const Options& options = engine_.options;
   const DeviceScope scope(options.device);
-  const CompileQueue& queue = engine_.compiler;
-  optimize(*graph, {options.device, options.disabled_passes, options.verify,
-                    [&](std::string_view, const Graph&) { queue.check_not_stopping(); }});
-  Backend backend = engine_.backend;
-  backend.compile = [&](const Kernel& kernel) {
-    queue.check_not_stopping();
-    return engine_.backend.compile(kernel);
+  const CodeId code = {unit.resume_point, static_cast<int>(unit.versions.size()) + 1};
+  report(observer_, Event::BeganCompiling{code, graph.get()});
+  const Event::Clock::time_point start = Event::Clock::now();
+
+  const auto after_pass = [&, pass_start = start](std::string_view pass, const Graph&) mutable {
+    report(observer_, Event::RanPass{pass}, pass_start);
+    engine_.compiler.check_not_stopping();
+    pass_start = Event::Clock::now();
   };
+  optimize(*graph, {options.device, options.disabled_passes, options.verify, after_pass});
+
+  Backend backend = engine_.backend;
+  backend.compile = [this](const Kernel& kernel) { return compile_kernel(kernel); };
   auto version = std::make_unique<Version>();
+  version->number = code.version;
   version->code = compile_optimized(*graph, backend);
   version->graph = std::move(graph);
   version->tolerated_failures = int64_t{1} << unit.versions.size();
   version->failures = std::vector<std::atomic<int64_t>>(version->code.exit_count());
+  report(observer_, Event::Compiled{code, version->graph.get()}, start);
   unit.current = unit.versions.emplace_back(std::move(version)).get();
+}
+
+CompiledKernel Function::compile_kernel(const Kernel& kernel) const {
+  engine_.compiler.check_not_stopping();
+  const KernelCache& cache = engine_.cache;
+  const int64_t hits = cache.hits();
+  const int64_t misses = cache.misses();
+  const Event::Clock::time_point start = Event::Clock::now();
+  const CompiledKernel compiled = engine_.backend.compile(kernel);
+  if (const bool was_cached = cache.hits() > hits; was_cached || cache.misses() > misses) {
+    report(observer_, Event::LoadedKernel{&kernel, was_cached}, start);
+  }
+  return compiled;
 }
 
 }  // namespace relight

@@ -43,11 +43,16 @@ class Function {
   const Version* version_to_enter(Unit& unit);
   void request_version(Unit& unit);
   void build_version(Unit& unit, std::unique_ptr<Graph> graph);
+  CompiledKernel compile_kernel(const Kernel& kernel) const;
+  std::variant<Value, Transfer> run(Unit& unit, const Version* version, std::span<Value> arguments,
+                                    Context& context);
   std::variant<Value, Transfer> run_baseline(Unit& unit, std::span<Value> arguments,
                                              Context& context);
   static void count_failure(const Version& version, const Transfer& exit);
 
   Engine& engine_;
+  /// Null if nobody listens.
+  const Observer* const observer_;
   const Schema signature_;
   std::unique_ptr<Unit> entry_;
   std::vector<const Node*> resume_points_;

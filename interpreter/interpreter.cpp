@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "interpreter/events.h"
 #include "interpreter/gpu_call.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
@@ -57,6 +58,11 @@ class Frame {
     }
   }
 
+  void call_as_step() {
+    const TimedEvent step(context_.observer, Event::Stepped{at_->node});
+    call();
+  }
+
   void compute() {
     code_.scalar_functions[at_->immediate](output(), input(), state_.read(at_->inputs.back()));
   }
@@ -107,6 +113,7 @@ class Frame {
       const bool holds = code_.checks[at_->immediate].holds(input(), symbols());
       if (holds && !context_.stress->fails_next()) continue;
       exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
+      report(context_.observer, Event::BailedOut{at_->node, &input(), symbols(), holds});
       ++at_;
       return;
     }
@@ -126,6 +133,7 @@ class Frame {
   /// Returns whether the kernels ran.
   bool launch() {
     const CompiledGroup& group = code_.groups[at_->immediate];
+    const TimedEvent step(context_.observer, Event::Stepped{at_->node, group.launch_count()});
     if (group.writes()) before_write();
     if (!group.run(*at_, state_)) return false;
     context_.stats.kernels += group.launch_count();
@@ -152,11 +160,11 @@ std::variant<Value, Transfer> Frame::run() {
         break;
       case Opcode::call_tensor_op:
         ++context_.stats.interpreted_ops;
-        call();
+        call_as_step();
         break;
       case Opcode::call_product:
         ++context_.stats.kernels;
-        call();
+        call_as_step();
         break;
       case Opcode::compute:
         compute();

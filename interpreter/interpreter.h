@@ -33,6 +33,7 @@ struct Context {
   /// Null on the CPU.
   GpuCall* gpu = nullptr;
   GuardStress* stress = nullptr;
+  const Observer* observer = nullptr;
   /// Null where the run is not to be recorded.
   Profile* profile = nullptr;
   /// Asked at the start of each iteration whether to leave for this resume point.

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,6 +19,9 @@ enum class JitMode : uint8_t {
   background,  ///< Another thread compiles, and no call waits for it.
   blocking,    ///< The calling thread compiles, which makes runs repeatable.
 };
+
+struct Event;
+using Observer = std::function<void(const Event&)>;
 
 struct Options {
   JitMode jit = JitMode::background;
@@ -42,6 +46,8 @@ struct Options {
   int64_t cache_bytes = int64_t{64} << 20;
   /// Whether large weights stay in the file's pages where that is safe, or are always copied.
   bool map_weights = true;
+  /// Is told of runs, steps, bailouts and compilations; see interpreter/events.h.
+  Observer observer;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
   /// Whether the graph and the alias database are checked after each pass.

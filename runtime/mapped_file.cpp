@@ -98,7 +98,10 @@ struct Registry {
 class MappedStorage : public Storage {
  public:
   MappedStorage(std::span<std::byte> bytes, Pages pages, std::shared_ptr<FileLease> lease)
-      : Storage(Buffer::borrow(bytes)), key_(bytes.data()), pages_(pages), lease_(std::move(lease)) {}
+      : Storage(Buffer::borrow(bytes)),
+        key_(bytes.data()),
+        pages_(pages),
+        lease_(std::move(lease)) {}
   ~MappedStorage() override {
     Registry& registry = Registry::get();
     const std::lock_guard lock(registry.mutex);

@@ -2,92 +2,68 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
-
-#include <fcntl.h>
-#include <unistd.h>
+#include <limits>
+#include <optional>
 
 #include "runtime/error.h"
-#include "tools/json.h"
+#include "tools/bench_report.h"
+#include "tools/repetition.h"
+#include "tools/timeline.h"
+#include "tools/wording.h"
 
 namespace relight {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Beyond those that profile. Enough for a failing guard to bring about a new compilation.
-constexpr int64_t quiet_passes_to_settle = 10;
 /// Passes shorter than this are timed in batches, so that reading the clock does not show.
 constexpr double shortest_sample_seconds = 50e-6;
 constexpr size_t fewest_samples = 3;
-
-double seconds_between(Clock::time_point start, Clock::time_point end) {
-  return std::chrono::duration<double>(end - start).count();
-}
+/// What the table adds takes at most this part of `--seconds` for each tier, and these samples.
+constexpr double share_for_spread = 0.5;
+constexpr size_t most_spread_samples = 100'000;
 
 double seconds_since(Clock::time_point start) { return seconds_between(start, Clock::now()); }
 
-/// While it lives, what the model prints goes nowhere, and so stays out of the report.
-class Silence {
- public:
-  Silence() : output_(dup(STDOUT_FILENO)) { redirect_to(open("/dev/null", O_WRONLY)); }
-  Silence(const Silence&) = delete;
-  Silence& operator=(const Silence&) = delete;
-  ~Silence() { redirect_to(output_); }
-
- private:
-  static void redirect_to(int descriptor) {
-    std::fflush(stdout);
-    dup2(descriptor, STDOUT_FILENO);
-    close(descriptor);
-  }
-
-  int output_;
-};
-
-struct Report {
-  double load_seconds = 0;
-  double first_call_seconds = 0;
-  double worst_call_seconds = 0;
-  double settle_seconds = 0;
-  double pass_seconds = 0;
-  int64_t passes = 0;
-  int64_t compilations = 0;
-};
-
+/// One module from its cold start on. Its methods fail where a call does.
 class Benchmark {
  public:
-  Benchmark(const CommonOptions& common, std::vector<Call> calls)
-      : common_(common), calls_(std::move(calls)), module_(common.model, common.engine) {
-    module_.method(common.method);
-    for (const Call& arguments : calls_) {
-      for (const Value& argument : arguments) module_.move_to_device(argument);
-    }
+  Benchmark(const CommonOptions& common, const Options& engine, std::span<const Call> calls)
+      : common_(common), calls_(calls), module_(common.model, engine) {
+    prepare(module_, common.method, calls_);
   }
 
-  /// Fails where a call does.
-  Report measure(double seconds) {
-    const Silence silence;
+  BenchReport measure(const BenchOptions& options) {
     settle();
-    time_passes(seconds);
-    const CompilerStats compiler = module_.compiler_stats();
-    report_.compilations = compiler.compilations;
-    if (compiler.compilations > 0) {
-      report_.settle_seconds = seconds_between(loaded_, compiler.last_finished);
+    const auto batch = 1 + static_cast<int64_t>(shortest_sample_seconds / time_batch(1));
+    const Samples samples = time_passes("timing", batch, options.seconds);
+    report_.pass_seconds = samples.median();
+    report_.passes = static_cast<int64_t>(samples.size()) * batch;
+
+    report_.compiler = module_.compiler_stats();
+    if (report_.compiler.compilations > 0) {
+      report_.settle_seconds = seconds_between(loaded_, report_.compiler.last_finished);
     }
     report_.load_seconds = seconds_between(opened_, loaded_);
+    // A batch would average its slowest pass away.
+    if (!options.json)
+      report_.settled = batch == 1 ? samples : spread("timing single passes", options);
     return report_;
+  }
+
+  Samples spread(std::string_view activity, const BenchOptions& options) {
+    time_batch(1);
+    return time_passes(activity, 1, options.seconds * share_for_spread, most_spread_samples);
   }
 
  private:
   void settle() {
-    int64_t compilations = 0;
-    for (int64_t quiet = 0; quiet - quiet_passes_to_settle < common_.engine.hot_after;) {
+    Settling settling(common_.engine);
+    do {
       time_each_call();
-      const CompilerStats compiler = module_.compiler_stats();
-      quiet = compiler.is_busy || compiler.compilations != compilations ? 0 : quiet + 1;
-      compilations = compiler.compilations;
-    }
+      if (report_.cold_pass_seconds == 0) report_.cold_pass_seconds = seconds_since(loaded_);
+      progress_.show([&] { return settling.text(); });
+    } while (!settling.is_over(module_.compiler_stats()));
   }
 
   void time_each_call() {
@@ -103,17 +79,19 @@ class Benchmark {
     }
   }
 
-  void time_passes(double seconds) {
-    const auto batch = 1 + static_cast<int64_t>(shortest_sample_seconds / time_batch(1));
+  Samples time_passes(std::string_view activity, int64_t batch, double seconds,
+                      size_t most_samples = std::numeric_limits<size_t>::max()) {
     std::vector<double> samples;
     const Clock::time_point start = Clock::now();
-    while (samples.size() < fewest_samples || seconds_since(start) < seconds) {
+    while (samples.size() < fewest_samples ||
+           (seconds_since(start) < seconds && samples.size() < most_samples)) {
       samples.push_back(time_batch(batch) / static_cast<double>(batch));
+      progress_.show([&] {
+        return fmt::format("{}: {:.1f} of {:.1f} s, {} a pass", activity, seconds_since(start),
+                           seconds, duration_text(samples.back()));
+      });
     }
-    const auto median = samples.begin() + std::ssize(samples) / 2;
-    std::ranges::nth_element(samples, median);
-    report_.pass_seconds = *median;
-    report_.passes = std::ssize(samples) * batch;
+    return Samples(std::move(samples));
   }
 
   double time_batch(int64_t passes) {
@@ -128,52 +106,53 @@ class Benchmark {
   }
 
   const CommonOptions& common_;
-  std::vector<Call> calls_;
+  const std::span<const Call> calls_;
+  Progress progress_;
   Clock::time_point opened_ = Clock::now();
   Module module_;
   Clock::time_point loaded_ = Clock::now();
-  Report report_;
+  BenchReport report_;
 };
 
-std::string duration_text(double seconds) {
-  if (seconds < 1e-3) return fmt::format("{:.2f} us", seconds * 1e6);
-  return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
-}
-
-void print_table(const Report& report) {
-  fmt::print("load        {:>10}\n", duration_text(report.load_seconds));
-  fmt::print("first call  {:>10}\n", duration_text(report.first_call_seconds));
-  fmt::print("worst call  {:>10}\n", duration_text(report.worst_call_seconds));
-  fmt::print("settled in  {:>10}  (compilations: {})\n", duration_text(report.settle_seconds),
-             report.compilations);
-  fmt::print("one pass    {:>10}  (median of {})\n", duration_text(report.pass_seconds),
-             report.passes);
-}
-
-void print_json(const Report& report) {
-  fmt::print("{}\n", to_json(record({{"load_seconds", report.load_seconds},
-                                     {"first_call_seconds", report.first_call_seconds},
-                                     {"worst_call_seconds", report.worst_call_seconds},
-                                     {"settle_seconds", report.settle_seconds},
-                                     {"pass_seconds", report.pass_seconds},
-                                     {"passes", report.passes},
-                                     {"compilations", report.compilations}})));
+Options without_jit(Options engine) {
+  engine.jit = JitMode::off;
+  return engine;
 }
 
 }  // namespace
 
 ExitStatus bench_command(const CommonOptions& common, const BenchOptions& options) {
-  std::vector<Call> calls = prepare_calls(common);
+  const std::vector<Call> calls = prepare_calls(common);
   check(!calls.empty(), "{}: there are no calls to time", common.calls_file.string());
-  Benchmark benchmark(common, std::move(calls));
-  try {
-    const Report report = benchmark.measure(options.seconds);
-    options.json ? print_json(report) : print_table(report);
-    return ExitStatus::success;
-  } catch (const Error& error) {
-    fmt::print(stderr, "relight: a call failed: {}\n", error.what());
+  Timeline timeline(common);
+  std::optional<Benchmark> benchmark(std::in_place, common, timeline.engine_options(), calls);
+
+  BenchReport report;
+  std::optional<std::string> failure;
+  const auto attempt = [&](const auto& work) {
+    const Silence silence;
+    try {
+      work();
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+  };
+  attempt([&] { report = benchmark->measure(options); });
+  timeline.save();
+  if (!options.json && report.compiler.compilations > 0) {
+    attempt([&] {
+      benchmark.emplace(common, without_jit(common.engine), calls);
+      report.interpreted = benchmark->spread("timing the interpreter", options);
+    });
+  }
+  benchmark.reset();
+
+  if (failure) {
+    fmt::print(stderr, "relight: a call failed: {}\n", *failure);
     return ExitStatus::call_failed;
   }
+  options.json ? print_json(report) : print_table(report);
+  return ExitStatus::success;
 }
 
 }  // namespace relight

@@ -4,6 +4,7 @@
 #include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/random.h"
+#include "tools/output_file.h"
 #include "tools/typed_calls.h"
 
 namespace relight {
@@ -33,6 +34,13 @@ std::vector<Call> prepare_calls(const CommonOptions& options) {
     fail("the argument {} cannot be given together with --calls", options.words.front());
   }
   return load_calls(options.calls_file);
+}
+
+void check_output(const CommonOptions& options, const std::filesystem::path& output) {
+  if (output.empty()) return;
+  check_writable(output);
+  check(!is_same_file(output, options.model) && !is_same_file(output, options.calls_file),
+        "{} is an input, and would be overwritten", output.string());
 }
 
 }  // namespace relight

@@ -31,11 +31,16 @@ struct CommonOptions {
   uint64_t seed = 0;
 
   Options engine;
+  std::filesystem::path trace_file;
 };
 
 using Call = std::vector<Value>;
 
 /// First seeds the generator that random arguments and the program's operators draw from.
 std::vector<Call> prepare_calls(const CommonOptions& options);
+
+/// Fails before any work is done if the file cannot be written, or is one of the inputs. An empty
+/// path is no output.
+void check_output(const CommonOptions& options, const std::filesystem::path& output);
 
 }  // namespace relight

@@ -8,6 +8,7 @@
 
 #include "runtime/error.h"
 #include "tools/bench_command.h"
+#include "tools/explain_command.h"
 #include "tools/inspect_command.h"
 #include "tools/operators_command.h"
 #include "tools/opt_command.h"
@@ -125,6 +126,13 @@ void add_bench_options(CLI::App& command, BenchOptions& options) {
   command.add_flag("--json", options.json, "Print the report as JSON");
 }
 
+void add_explain_options(CLI::App& command, ExplainOptions& options) {
+  add_count(command, "--repeat", options.repeat, within(1), "Make each call N times in a row");
+  add_count(command, "--seconds", options.seconds, within(0, most_seconds), "How long to time");
+  command.add_flag("--all", options.all, "Cut no list short");
+  command.add_flag("--dot", options.dot, "Print a drawing for Graphviz, not the report");
+}
+
 void add_opt_options(CLI::App& command, OptOptions& options) {
   static const std::map<std::string, Emit> forms = {
       {"graph", Emit::graph}, {"bytecode", Emit::bytecode}, {"kernels", Emit::kernels},
@@ -177,6 +185,13 @@ ExitStatus dispatch(int count, char** words) {
   add_run_options(run, run_options);
   CLI::App& bench = add_command(app, "bench", "Time a model, from cold to settled", common);
   add_bench_options(bench, bench_options);
+  ExplainOptions explain_options;
+  CLI::App& explain =
+      add_command(app, "explain", "Show where the time goes, and what the JIT did", common);
+  add_explain_options(explain, explain_options);
+  for (CLI::App* command : {&run, &bench, &explain}) {
+    add_path(*command, "--trace", common.trace_file, "Save a timeline that Perfetto opens");
+  }
   CLI::App& opt = add_command(app, "opt", "Show what the compiler makes of a model", common);
   add_opt_options(opt, opt_options);
   InspectOptions inspect_options;
@@ -201,6 +216,7 @@ ExitStatus dispatch(int count, char** words) {
   common.words = argument_words(*app.get_subcommands().front());
 
   if (bench.parsed()) return bench_command(common, bench_options);
+  if (explain.parsed()) return explain_command(common, explain_options);
   if (opt.parsed()) return opt_command(common, opt_options);
   return run_command(common, run_options);
 }

@@ -30,6 +30,11 @@ fs::path destination_of(const fs::path& path) { return fs::weakly_canonical(fs::
 
 }  // namespace
 
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  if (a.empty() || b.empty() || fs::is_other(a) || fs::is_other(b)) return false;
+  return destination_of(a) == destination_of(b);
+}
+
 void check_writable(const fs::path& path) {
   if (fs::is_directory(path)) fail_writing(path, EISDIR);
   if (fs::exists(path) && access(path.c_str(), W_OK) != 0) fail_writing(path, errno);

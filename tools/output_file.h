@@ -5,6 +5,9 @@
 
 namespace relight {
 
+/// Whether writing to one would replace the other. An empty path is no file.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
 /// Fails as `write_file` would for want of a folder or a permission, but before the work is done.
 void check_writable(const std::filesystem::path& path);
 

@@ -9,6 +9,7 @@
 #include "tools/json.h"
 #include "tools/output_file.h"
 #include "tools/snapshot.h"
+#include "tools/timeline.h"
 
 namespace relight {
 namespace {
@@ -58,18 +59,11 @@ void print_failure(int64_t number, std::string_view message) {
   fmt::print(stderr, "relight: call {} failed: {}\n", number, message);
 }
 
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  if (a.empty() || b.empty() || fs::is_other(a) || fs::is_other(b)) return false;
-  return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
-}
-
 void check_outputs(const CommonOptions& common, const RunOptions& options) {
   check(!is_same_file(options.out_file, options.stats_file), "--out and --stats name one file");
   for (const fs::path& output : {options.out_file, options.stats_file}) {
-    if (output.empty()) continue;
-    check_writable(output);
-    check(!is_same_file(output, common.model) && !is_same_file(output, common.calls_file),
-          "{} is an input, and would be overwritten", output.string());
+    check(!is_same_file(output, common.trace_file), "--trace names the file of another output");
+    check_output(common, output);
   }
 }
 
@@ -77,7 +71,8 @@ void check_outputs(const CommonOptions& common, const RunOptions& options) {
 
 ExitStatus run_command(const CommonOptions& common, const RunOptions& options) {
   check_outputs(common, options);
-  Module module(common.model, common.engine);
+  Timeline timeline(common);
+  Module module(common.model, timeline.engine_options());
   // A method that is missing or does not compile is the file's fault, not a call's.
   module.method(common.method);
 
@@ -111,6 +106,7 @@ ExitStatus run_command(const CommonOptions& common, const RunOptions& options) {
         {{"compilations", module.compiler_stats().compilations}, {"calls", Value::list(stats)}});
     write_file(options.stats_file, to_json(report) + "\n");
   }
+  timeline.save();
   return status;
 }
 

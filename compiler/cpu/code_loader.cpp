@@ -53,7 +53,8 @@ KernelFunction CodeLoader::load(std::string_view object, const std::string& name
   auto& [session, linker, library] = *session_;
   throw_if_failed(linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
   const auto symbol = value_or_throw(session.lookup(
-      orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols), name));
+      orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
+      session.intern(name)));
   return symbol.getAddress().toPtr<KernelFunction>();
 }
 

@@ -131,7 +131,7 @@ TEST_F(KernelCacheTest, ServesManyWritersAtOnce) {
 
 TEST_F(KernelCacheTest, GivesALaterCompilerCodeThatRuns) {
   FormulaBuilder builder;
-  const Formula body = builder.finish({tan(builder.input(0, DType::float64)) + 2});
+  const Formula body = builder.finish(std::array{sin(builder.input(0, DType::float64)) + 2});
   PlainLaunch launch(PlainNest::dense(body, 1));
   for (const int generated : {1, 0}) {
     const KernelCache cache(root(), mebibyte);
@@ -157,7 +157,7 @@ TEST_F(KernelCacheTest, CompilersFreeTheirCode) {
     return count;
   };
   FormulaBuilder builder;
-  const Formula body = builder.finish({builder.input(0, DType::float32) + 1});
+  const Formula body = builder.finish(std::array{builder.input(0, DType::float32) + 1});
   const int before = generated_pages();
   {
     CpuCompiler compiler;

@@ -6,7 +6,7 @@
 
 #include "compiler/frontend/program.h"
 #include "interpreter/interpreter.h"
-#include "runtime/containers.h"
+#include "runtime/cuda/transfer.h"
 #include "tests/support/files.h"
 
 namespace relight {
@@ -77,7 +77,7 @@ TEST_F(Mapping, LeavesALargeAlignedMemberInItsFile) {
 TEST_F(Mapping, CopiesWhatItCannotOrMayNotMap) {
   expect_copy(load(/*may_map=*/false));
   const std::string bytes = read_file(path);
-  expect_copy(ZipReader(std::span(bytes)).read_storage("weight"));
+  expect_copy(ZipReader(std::as_bytes(std::span(bytes))).read_storage("weight"));
   {
     const std::ofstream writer(path, std::ios::app);
     expect_copy(load());

@@ -67,7 +67,7 @@ OpenedFile open_file(const std::filesystem::path& path, bool may_map) {
 }
 
 OpenedFile open_bytes(std::string_view bytes) {
-  if (bytes.starts_with(zip_magic)) return opened(ZipReader(std::span(bytes)));
+  if (bytes.starts_with(zip_magic)) return opened(ZipReader(std::as_bytes(std::span(bytes))));
   const FileKind kind = kind_of_head(bytes.substr(0, head_size));
   return {.kind = kind, .text = std::string(is_read_whole(kind) ? bytes : "")};
 }

@@ -103,7 +103,7 @@ ZipReader::ZipReader(const std::filesystem::path& path, bool may_map) {
   open(source, archive_size);
 }
 
-ZipReader::ZipReader(std::span<const char> bytes) {
+ZipReader::ZipReader(std::span<const std::byte> bytes) {
   open(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), bytes.size());
 }
 

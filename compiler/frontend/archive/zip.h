@@ -32,7 +32,7 @@ class ZipReader {
   /// With `may_map`, storages are the file's own pages where that is safe.
   explicit ZipReader(const std::filesystem::path& path, bool may_map = false);
   /// The bytes must outlive the reader, but not what it has read.
-  explicit ZipReader(std::span<const char> bytes);
+  explicit ZipReader(std::span<const std::byte> bytes);
 
   /// In alphabetical order.
   std::vector<std::string> names() const;

@@ -1,0 +1,101 @@
+#pragma once
+
+// What the engine tells `Options::observer`, on the thread where it happens. Nodes and graphs last
+// as long as their module, unless a comment says otherwise.
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "compiler/ir/graph.h"
+#include "interpreter/options.h"
+
+namespace relight {
+
+struct Kernel;
+
+/// One of the bytecodes of a method.
+struct CodeId {
+  /// Where a continuation starts. Null for the whole method.
+  const Node* resume_point = nullptr;
+  /// Optimized versions count from 1, and 0 is the baseline.
+  int version = 0;
+
+  auto operator<=>(const CodeId&) const = default;
+};
+
+struct Event {
+  using Clock = std::chrono::steady_clock;
+
+  /// Until it returned, failed or handed its values to a continuation.
+  struct Ran {
+    CodeId code;
+  };
+  /// A fusion group or a tensor operator. On a GPU, the time is that of queueing its work.
+  struct Stepped {
+    const Node* node;
+    /// Of generated kernels.
+    int64_t launches = 0;
+  };
+  /// Takes no time. The operand and the symbols last only for the event.
+  struct BailedOut {
+    const Node* guard;
+    const Value* operand;
+    const int64_t* symbols;
+    bool is_forced;
+  };
+  /// Takes no time. The graph has the profile's guesses, and is about to change.
+  struct BeganCompiling {
+    CodeId code;
+    const Graph* graph;
+  };
+  /// The name and the kernel last only for the event.
+  struct RanPass {
+    std::string_view name;
+  };
+  /// Only for a kernel that had not been loaded yet.
+  struct LoadedKernel {
+    const Kernel* kernel;
+    bool was_cached;
+  };
+  struct Compiled {
+    CodeId code;
+    const Graph* graph;
+  };
+  using What =
+      std::variant<Ran, Stepped, BailedOut, BeganCompiling, RanPass, LoadedKernel, Compiled>;
+
+  What what;
+  Clock::time_point begin;
+  Clock::time_point end;
+};
+
+/// Tells of something that ends now. The observer may be null.
+void report(const Observer* observer, const Event::What& what, Event::Clock::time_point begin = {});
+
+/// Tells of something that lasts as long as this object. Without an observer it costs two branches.
+template <class What>
+class TimedEvent {
+ public:
+  TimedEvent(const Observer* observer, What what) : observer_(observer), what_(what) {
+    if (observer_ != nullptr) [[unlikely]] {
+      begin_ = Event::Clock::now();
+    }
+  }
+  TimedEvent(const TimedEvent&) = delete;
+  TimedEvent& operator=(const TimedEvent&) = delete;
+  ~TimedEvent() {
+    if (observer_ != nullptr) [[unlikely]] {
+      report(observer_, what_, begin_);
+    }
+  }
+
+ private:
+  const Observer* observer_;
+  What what_;
+  Event::Clock::time_point begin_;
+};
+
+}  // namespace relight

@@ -1,0 +1,64 @@
+#include "tools/repetition.h"
+
+#include <cstdio>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "tools/wording.h"
+
+namespace relight {
+namespace {
+
+/// Beyond those that profile. Enough for a failing guard to bring about a new compilation.
+constexpr int64_t quiet_passes_to_settle = 10;
+constexpr std::chrono::milliseconds between_redraws(100);
+constexpr const char* erase_line = "\r\033[K";
+
+void redirect_output_to(int descriptor) {
+  std::fflush(stdout);
+  dup2(descriptor, STDOUT_FILENO);
+  close(descriptor);
+}
+
+}  // namespace
+
+void prepare(Module& module, std::string_view method, std::span<const Call> calls) {
+  module.method(method);
+  for (const Call& arguments : calls) {
+    for (const Value& argument : arguments) module.move_to_device(argument);
+  }
+}
+
+bool Settling::is_over(const CompilerStats& compiler) {
+  ++passes_;
+  const bool was_quiet = !compiler.is_busy && compiler.compilations == compilations_;
+  quiet_passes_ = was_quiet ? quiet_passes_ + 1 : 0;
+  compilations_ = compiler.compilations;
+  return quiet_passes_ - quiet_passes_to_settle >= hot_after_;
+}
+
+std::string Settling::text() const {
+  return fmt::format("settling: {}, {}", counted(passes_ + 1, "pass"),
+                     counted(compilations_, "compilation"));
+}
+
+Silence::Silence() : output_(dup(STDOUT_FILENO)) {
+  redirect_output_to(open("/dev/null", O_WRONLY));
+}
+
+Silence::~Silence() { redirect_output_to(output_); }
+
+Progress::Progress() : is_on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+Progress::~Progress() {
+  if (is_on_terminal_) std::fputs(erase_line, stderr);
+}
+
+void Progress::draw(const std::string& text) {
+  std::fputs((erase_line + text).c_str(), stderr);
+  due_ = std::chrono::steady_clock::now() + between_redraws;
+}
+
+}  // namespace relight

@@ -128,6 +128,7 @@ TEST(Archive, NamesWhatANearMissIs) {
       {zipped({{"archive_format", "pt2"}}), "torch.export"},
       {zipped({{"model.json", "{}"}}), "PyTorch 1.2"},
       {zipped({{"notes.txt", ""}}), "zip file of something else"},
+      {"\x1F\x8B\x08\0"s, "gzip file; if there is a model inside, unpack it"},
       {"\x08\x09\x12\x07pytorch", "ONNX"},
       {"\x02\0\0\0\0\0\0\0{\"weight\""s, "safetensors"},
       {"\x1C\0\0\0PTMF"s, "flatbuffer"},

@@ -34,6 +34,7 @@ FileKind kind_of_head(std::string_view head) {
   if (has_at(0, "version https://git-lfs")) return lfs_pointer;
   if (is_binary && has_at(4, "PTMF")) return mobile_flatbuffer;
   if (is_binary && has_at(8, "{\"")) return safetensors;
+  if (has_at(0, "\x1F\x8B")) return gzip;
   if (has_at(0, "\x80")) return plain_pickle;
   // The tag of a model's first field, its IR version.
   if (has_at(0, "\x08")) return onnx;
@@ -88,6 +89,8 @@ std::string_view describe(FileKind kind) {
       return "an archive in the format of PyTorch 1.2 and before";
     case FileKind::other_zip:
       return "a zip file of something else";
+    case FileKind::gzip:
+      return "a gzip file";
     case FileKind::plain_pickle:
       return "a plain pickle (as torch.save wrote before PyTorch 1.6)";
     case FileKind::mobile_flatbuffer:
@@ -118,6 +121,9 @@ std::string_view way_to_a_model(FileKind kind) {
     case FileKind::first_script_archive:
       return "load it with torch.jit.load in a PyTorch that still reads it, such as 1.4, and save "
              "it again";
+    case FileKind::other_zip:
+    case FileKind::gzip:
+      return "if there is a model inside, unpack it first";
     case FileKind::onnx:
       return "save the PyTorch model that it came from with torch.jit.save or torch.export.save";
     default:

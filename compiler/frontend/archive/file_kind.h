@@ -23,6 +23,7 @@ enum class FileKind : uint8_t {
   empty,
   first_script_archive,
   other_zip,
+  gzip,
   plain_pickle,
   onnx,
   safetensors,

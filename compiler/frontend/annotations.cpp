@@ -1,5 +1,6 @@
 #include "compiler/frontend/annotations.h"
 
+#include "compiler/frontend/complex_numbers.h"
 #include "compiler/frontend/typing.h"
 #include "runtime/ops/quantized.h"
 
@@ -26,6 +27,7 @@ TypePtr simple_type(std::string_view name) {
     return Type::integer();
   }
   if (name == "float") return Type::floating();
+  if (name == "complex") return complex_type();
   if (name == "bool") return Type::boolean();
   if (name == "str") return Type::string();
   if (name == "NoneType") return Type::none();

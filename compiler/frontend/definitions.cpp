@@ -6,6 +6,7 @@
 #include "compiler/frontend/annotations.h"
 #include "compiler/frontend/container_types.h"
 #include "compiler/frontend/lowering.h"
+#include "compiler/frontend/nested_tensors.h"
 #include "compiler/frontend/parser.h"
 #include "compiler/frontend/typing.h"
 
@@ -295,6 +296,7 @@ Method Definitions::instantiate(Function& function) {
 
 Method as_method(Compiled compiled, bool takes_self) {
   remember_container_types(*compiled.graph);
+  connect_padding_masks(*compiled.graph);
   Method method{std::move(compiled.signature), std::move(compiled.graph)};
   std::vector<Parameter>& arguments = method.signature.arguments;
   if (takes_self) {

@@ -299,7 +299,12 @@ Expression ExpressionParser::number() {
   std::erase(text, '_');
   const char marker = text.size() > 2 && text[0] == '0' ? static_cast<char>(text[1] | 0x20) : '\0';
   const int base = marker == 'x' ? 16 : marker == 'o' ? 8 : marker == 'b' ? 2 : 10;
-  if (base == 10 && text.find_first_of(".eE") != std::string::npos) {
+  if (base == 10 && (text.ends_with('j') || text.ends_with('J'))) {
+    text.pop_back();
+    if (const auto imaginary = parse_number<double>(text)) {
+      return literal(Value::tuple({0.0, *imaginary}), token);
+    }
+  } else if (base == 10 && text.find_first_of(".eE") != std::string::npos) {
     if (const auto real = parse_number<double>(text)) return literal(*real, token);
   } else if (const auto whole = parse_number<uint64_t>(text.substr(base == 10 ? 0 : 2), base)) {
     const bool is_negated = position_ >= 2 && tokens_[position_ - 2].text == "-";

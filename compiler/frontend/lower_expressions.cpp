@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/frontend/complex_numbers.h"
 #include "compiler/frontend/conversion.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/typing.h"
@@ -63,8 +64,8 @@ std::optional<Value> named_constant(std::string_view path) {
                                                        {"half", 5},
                                                        {"float", 6},
                                                        {"double", 7},
-                                                       {"complex64", 9},
-                                                       {"complex128", 10},
+                                                       {"cfloat", 9},
+                                                       {"cdouble", 10},
                                                        {"strided", 0},
                                                        {"sparse_coo", 1},
                                                        {"contiguous_format", 0},
@@ -82,7 +83,7 @@ std::optional<Value> named_constant(std::string_view path) {
   for (const auto& [known, code] : codes) {
     if (name == known) return code;
   }
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : storable_dtypes) {
     if (name == dtype_name(dtype)) return dtype;
   }
   return std::nullopt;
@@ -117,7 +118,9 @@ Meaning Lowering::meaning(const Expression& expression, const TypePtr& hint) {
       emit_.fail("'{}' is not defined on every path to here", expression.text);
     case Kind::literal:
       if (expression.value.is(Value::Tag::boolean)) return emit_.truth(expression.value.as_bool());
-      return emit_.constant(expression.value);
+      // Only an imaginary number is parsed to a pair.
+      return emit_.constant(expression.value,
+                            expression.value.is(Value::Tag::tuple) ? complex_type() : nullptr);
     case Kind::attribute:
       return member(meaning(expression[0]), expression.text);
     case Kind::call:
@@ -238,13 +241,13 @@ Var* Lowering::unary(const Expression& expression) {
   if (!is_minus && operand->type->is(Type::Kind::integer)) {
     return emit_.call("aten::sub", {emit_.constant(-1), operand});
   }
-  return emit_.call(is_minus ? "aten::neg" : "aten::bitwise_not", {operand});
+  return apply_operator(is_minus ? "aten::neg" : "aten::bitwise_not", {{operand}});
 }
 
 Var* Lowering::binary(std::string_view symbol, Var* left, Var* right) {
   const BinaryOperator& op = *std::ranges::find(binary_operators, symbol, &BinaryOperator::symbol);
   if (symbol == "in") std::swap(left, right);
-  const bool is_tuple = right->type->is(Type::Kind::tuple);
+  const bool is_tuple = right->type->is(Type::Kind::tuple) && !is_complex_number(right);
   if (left->type->is(Type::Kind::object)) return call_method(op.method, {left, right});
   if (symbol == "%" && left->type->is(Type::Kind::string)) {
     return apply_operator("aten::percentFormat", {{left, right}});
@@ -260,6 +263,7 @@ Var* Lowering::binary(std::string_view symbol, Var* left, Var* right) {
 /// Calls an operator, or what TorchScript makes of it where it has no overload for these operands.
 Var* Lowering::apply_operator(std::string_view name, const CallArguments& arguments) {
   if (Var* sorted = sort_objects(name, arguments)) return sorted;
+  if (Var* result = try_complex_call(emit_, name, arguments)) return result;
   if (Var* result = emit_.try_call(upgraders(name, definitions_.format_version()), arguments))
     return result;
   if (arguments.positional.size() != 2 || !arguments.keywords.empty())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/complex_numbers.h"
 #include "compiler/frontend/conversion.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/typing.h"
@@ -49,6 +50,9 @@ class TensorSubscript {
   void write(Var* value) const {
     if (value->type->is_subtype_of(*Type::number())) {
       value = emit_->call("relight::scalar_tensor", {value, emit_->call("prim::dtype", {view_})});
+    } else if (is_complex_number(value)) {
+      value =
+          emit_->call("relight::as_complex_operand", {value, emit_->list({view_}, view_->type)});
     }
     if (is_view()) {
       emit_->call("aten::copy_", {view_, value});

@@ -9,7 +9,9 @@ Var* find_keyword(const CallArguments& arguments, const Schema& schema, std::str
   for (const auto& [keyword, value] : arguments.keywords) {
     // PyTorch's functions call `input` what its schemas call `self`.
     const bool is_alias = keyword == "input" && name == "self" && !schema.find_argument("input");
-    if (keyword == name || is_alias) return value;
+    // A composite could not name an argument that is a keyword.
+    const bool is_escaped = keyword == "from" && name == "from_";
+    if (keyword == name || is_alias || is_escaped) return value;
   }
   return nullptr;
 }

@@ -45,7 +45,9 @@ void gate_complex_calls(Operator& op) {
     if (!is_complex_call) [[likely]] {
       return run(arguments);
     }
-    check(op.run_complex != nullptr, "relight has no {} for complex tensors", op.schema.name);
+    const std::string_view name = op.schema.name;
+    check(op.run_complex != nullptr, "relight has no {} for complex tensors",
+          name.starts_with("relight::") ? "such operator" : name);
     return op.run_complex(arguments);
   };
 }

@@ -24,7 +24,9 @@ bool contains(Domain domain, Category kind) {
 }  // namespace
 
 DType admit(Domain domain, DType dtype, std::string_view operator_name) {
-  check(contains(domain, category(dtype)), "{} is not implemented for '{}'", operator_name,
+  // An internal operator's name would mean nothing to the user, who is shown the failing call.
+  check(contains(domain, category(dtype)), "{} is not implemented for '{}'",
+        operator_name.starts_with("relight::") ? "this operator" : operator_name,
         scalar_type_name(dtype));
   return domain == Domain::to_floating && !is_floating(dtype) ? DType::float32 : dtype;
 }

@@ -41,10 +41,13 @@ Operator writing_form(const Schema& functional, Schema schema, size_t target,
     marked->alias_set = 'a';
     marked->is_written = true;
   }
+  // A factory computes in the dtype of the tensor that it fills.
+  const bool takes_dtype_of_out = target > 0 && functional.find_argument("layout").has_value();
   std::string arguments;
   for (const Parameter& argument : functional.arguments) {
     if (argument.is_keyword_only) arguments += argument.name + "=";
-    arguments += argument.name + ", ";
+    arguments += takes_dtype_of_out && argument.name == "dtype" ? "out.dtype" : argument.name;
+    arguments += ", ";
   }
   std::string body =
       fmt::format("return ops.relight.{}({}, torch.{}({}))", assign, schema.arguments[target].name,

@@ -139,6 +139,12 @@ TEST_F(Unpickler, LoadsCudaStoragesOnTheCpu) {
               ElementsAre(2, 255));
 }
 
+TEST_F(Unpickler, ReadsAComplexNumberAsItsParts) {
+  const Value number = load("cbuiltins\ncomplex\nG?\xF0\0\0\0\0\0\0G@\0\0\0\0\0\0\0\x86R"s);
+  EXPECT_EQ(number.as_tuple().at(0).as_float(), 1);
+  EXPECT_EQ(number.as_tuple().at(1).as_float(), 2);
+}
+
 TEST_F(Unpickler, MakesEveryBoolZeroOrOne) {
   const Value flags = load(tensor({.kind = "Bool", .sizes = {4}}));
   EXPECT_EQ(std::string(flags.as_tensor().data<char>(), 4), "\0\1\1\1"s);

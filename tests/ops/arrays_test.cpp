@@ -200,5 +200,55 @@ TEST(Losses, MatchPyTorch) {
   });
 }
 
+TEST(Restriding, ReinterpretsAndScatters) {
+  expect_results({
+      {"x = f(2, 2); x.view(dtype=torch.int32).bitwise_and_(2147483647); x, "
+       "x[1].view(dtype=torch.int16), a(2, 4).to(torch.uint8).view(dtype=torch.int32)",
+       "(float32[2, 2] 1.25 0.5 0.5 1.25, int16[4] 0 16128 0 16288, int32[2, 1] 50462976 "
+       "117835012)"},
+      {"x = f(6); torch.as_strided_scatter(x, a(2, 2) + 7., [2, 2], [3, 1], 1), x[1]",
+       "(float32[6] -1.25 7 8 1.25 9 10, float32[] 0.5)"},
+  });
+  expect_errors({
+      {"f(3).view(dtype=torch.float64)", "whole elements of float64"},
+      {"f(2, 2).t().view(dtype=torch.uint8)", "stride 1"},
+      {"a(2).view(dtype=torch.bool)", "numbers as bools"},
+      {"torch.as_strided_scatter(f(2), f(2), [2], [2])", "out of bounds"},
+  });
+}
+
+TEST(Arrangements, Combine) {
+  expect_results({
+      {"torch.combinations(a(4), 3), torch.combinations(f(2), 2, True), torch.combinations(a(2), "
+       "3), torch.combinations(a(2), 0)",
+       "(int64[4, 3] 0 1 2 0 1 3 0 2 3 1 2 3, float32[3, 2] -1.25 -1.25 -1.25 0.5 0.5 0.5, "
+       "int64[0, 3], int64[0])"},
+  });
+}
+
+TEST(Differences, EstimateGradients) {
+  expect_results({
+      {"torch.gradient(a(2, 3) ** 2), torch.gradient(f(4), spacing=0.5, edge_order=2)",
+       "([float32[2, 3] 9 15 21 9 15 21, float32[2, 3] 1 2 3 7 8 9], [float32[4] 6.25 0.75 0.75 "
+       "6.25])"},
+      {"torch.gradient(f(2, 4), spacing=[a(4) ** 2.], dim=[1], edge_order=2), torch.gradient(f(2, "
+       "2), spacing=[2., 4.])",
+       "([float32[2, 4] 2.271 1.229 -0.07708 0.7771 -1.396 -0.6042 0.2896 -0.6896], [float32[2, 2] "
+       "0.375 0.375 0.375 0.375, float32[2, 2] 0.4375 0.4375 0.4375 0.4375])"},
+  });
+}
+
+TEST(Losses, KeepMargins) {
+  expect_results({
+      {"y = torch.tensor([1., -1.]); torch.soft_margin_loss(f(2), y), "
+       "torch.margin_ranking_loss(f(2), -f(2), y, 0.5, 0), torch.hinge_embedding_loss(f(2), y, 1., "
+       "0)",
+       "(float32[] 1.238, float32[2] 3 1.5, float32[2] -1.25 0.5)"},
+      {"y = torch.tensor([1., -1.]); torch.cosine_embedding_loss(f(2, 3), f(3, 3)[1:], y, -1., 0), "
+       "torch.triplet_margin_loss(f(2, 3), -f(2, 3), f(3, 3)[1:], 1., 2., 1e-6, True, 0)",
+       "(float32[2] 1.5 1.956, float32[2] 2.415 3.525)"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

@@ -69,5 +69,35 @@ TEST(Complex, IsRefusedByOtherOperators) {
   });
 }
 
+TEST(Complex, NumbersCompute) {
+  expect_results({
+      {"c = 2 - 1j; c * c, c / 2j, 1 + c, c + c, -c, abs(c), c.real, c.imag, c == complex(2, -1), "
+       "c != 2",
+       "((3, -4), (-0.5, -1), (3, -1), (4, -2), (-2, 1), 2.236, 2, -1, True, True)"},
+  });
+  expect_errors({
+      {"1j < 2j", "no overload"},
+      {"torch.full([1], 1j)", "no overload"},
+  });
+}
+
+TEST(Complex, NumbersTakeOnThePrecisionOfTensors) {
+  expect_results({
+      {"torch.exp(1j * f(2)), f(2).double() + 0.1j, a(2) * 1j, f(1)[0] - 2j, 1j / f(2).abs()",
+       "(complex64[2] 0.3153 -0.949 0.8776 0.4794, complex128[2] -1.25 0.1 0.5 0.1, complex64[2] 0 "
+       "0 0 1, complex64[] -1.25 -2, complex64[2] 0 0.8 0 2)"},
+      {"z = f(3) * 1j; z *= 2 + 1j; z[1] = 3j; z, torch.tensor(1 - 1j), torch.where(f(2) > 0, "
+       "f(2), 1j)",
+       "(complex64[3] 1.25 -2.5 0 3 0.5 -1, complex64[] 1 -1, complex64[2] 0 1 0.5 0)"},
+  });
+}
+
+TEST(Errors, NameNoInternalOperator) {
+  expect_errors({
+      {"a(2).softmax(0)", "this operator is not implemented for 'Long'"},
+      {"(f(2) * 1j).softmax(0)", "no such operator for complex"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

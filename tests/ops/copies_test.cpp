@@ -104,5 +104,13 @@ TEST(Ordering, SortsAndSums) {
   });
 }
 
+TEST(Factories, ComputeInTheDtypeOfOut) {
+  expect_results({
+      {"x = f(1).double(); torch.linspace(0.1, 0.1, 1, out=x); x == 0.1, torch.zeros([2], "
+       "out=a(2))",
+       "(bool[1] 1, int64[2] 0 0)"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

@@ -50,5 +50,11 @@ TEST(Indexing, ChecksEveryIndex) {
   });
 }
 
+TEST(Indexing, SelectsOnlyByMasks) {
+  expect_errors({
+      {"f(2).masked_select(a(2))", "mask of bools"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

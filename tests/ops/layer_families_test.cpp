@@ -209,5 +209,33 @@ TEST(Layers, RefuseImpossibleGeometry) {
   });
 }
 
+TEST(NestedTensors, HideTheirPadding) {
+  expect_results({
+      {"g = f(4); x = torch._nested_tensor_from_mask(f(2, 3, 4), a(3) < a(2, 1) + 1); x = "
+       "torch._transformer_encoder_layer_fwd(x, 4, 2, f(12, 4), f(12), f(4, 4), f(4), True, False, "
+       "0.5, g, g, g, g, f(3, 4), f(3), f(4, 3), g) if g.dim() == 1 else g; x.to_padded_tensor(0., "
+       "[2, 3, 4]), x.to_padded_tensor(9.)[0]",
+       "(float32[2, 3, 4] 0.8718 0.8932 -0.666 1.974 0 0 0 0 0 0 0 0 0.1034 0.7507 -0.1448 2.864 "
+       "-0.1826 0.8473 -0.02916 2.626 0 0 0 0, float32[2, 4] 0.8718 0.8932 -0.666 1.974 9 9 9 9)"},
+  });
+  expect_errors({
+      {"torch._nested_tensor_from_mask(f(1, 2, 2), a(1, 2) > 0)", "left-aligned"},
+      {"x = torch._nested_tensor_from_mask(f(1, 2, 2), a(1, 2) < 1); "
+       "x.softmax(1).to_padded_tensor(0.)",
+       "nested tensors only between"},
+      {"torch._nested_tensor_from_mask(f(1, 2, 2), a(1, 2) < 2).to_padded_tensor(0., [1, 1, 2])",
+       "does not hold the sequences"},
+  });
+}
+
+TEST(FakeQuantization, RoundsToLevels) {
+  expect_results({
+      {"torch.fake_quantize_per_tensor_affine(f(5), 0.3, 2, 0, 5), "
+       "torch.fake_quantize_per_channel_affine(f(2, 3), torch.tensor([0.2, 0.7]), a(2).int(), 0, "
+       "-3, 3)",
+       "(float32[5] -0.6 0.6 -0.6 0.9 0.3, float32[2, 3] -0.6 0.4 -0.4 1.4 0 -0.7)"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

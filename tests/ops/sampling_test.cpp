@@ -78,5 +78,11 @@ TEST(Dropout, KeepsTheMeanInTraining) {
   });
 }
 
+TEST(Sampling, TakesFromAsAKeyword) {
+  expect_results({
+      {"f(1).uniform_(from=2., to=2.), a(1).random_(from=4, to=5)", "(float32[1] 2, int64[1] 4)"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

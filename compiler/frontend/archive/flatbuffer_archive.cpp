@@ -1,6 +1,7 @@
 // PyTorch's flatbuffer holds a pool of values, each of which refers to earlier ones by index.
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "compiler/frontend/archive/archive.h"
@@ -119,6 +120,10 @@ class Pool {
         return either.boxed<uint8_t>(content) != 0;
       case ValueKind::floating:
         return either.boxed<double>(content);
+      case ValueKind::complex: {
+        const auto [real, imaginary] = either.boxed<std::array<double, 2>>(content);
+        return Value::tuple({real, imaginary});
+      }
       case ValueKind::tensor:
         return tensor(either.table(content));
       case ValueKind::string:

@@ -60,6 +60,10 @@ Value build_device(Inputs arguments) {
   return kind == "cpu" ? Device::cpu : Device::cuda;
 }
 
+Value build_complex(Inputs arguments) {
+  return Value::tuple({arguments[0].value().as_float(), arguments[1].value().as_float()});
+}
+
 Value build_size(Inputs arguments) { return Value::list(arguments[0].value().as_tuple()); }
 
 Value build_dict(Inputs arguments) {
@@ -76,7 +80,9 @@ struct Builder {
   Value (*build)(Inputs);
 };
 
-constexpr std::array<Builder, 11> builders = {{
+constexpr std::array<Builder, 13> builders = {{
+    {"__builtin__.complex", 2, build_complex},
+    {"builtins.complex", 2, build_complex},
     {"collections.OrderedDict", 0, build_dict},
     {"torch.Size", 1, build_size},
     {"torch.device", 1, build_device},

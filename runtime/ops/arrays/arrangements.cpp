@@ -65,6 +65,19 @@ void define_grids(Registry& registry) {
       else:
           return torch.stack(torch.meshgrid(tensors), -1).flatten(0, -2)
   )"));
+  registry.add(composite(
+      "aten::combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor", R"(
+      if self.dim() != 1 or r < 0:
+          raise RuntimeError("combinations expects a vector, and a length that is not negative")
+      if r == 0:
+          return self.new_zeros([0])
+      positions = torch.arange(self.size(0))
+      picks = positions.unsqueeze(1)
+      for _ in range(r - 1):
+          sequels = (picks[:, -1:] < positions + int(with_replacement)).nonzero()
+          picks = torch.cat([picks[sequels[:, 0]], sequels[:, 1:]], 1)
+      return self[picks]
+  )"));
 }
 
 void define_stacks(Registry& registry) {

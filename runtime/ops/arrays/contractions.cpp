@@ -209,6 +209,19 @@ void define_inner_products(Registry& registry) {
       result = torch.matmul(halves, input1.unsqueeze(-1)).squeeze(-1)
       return result if bias is None else result + bias
   )"));
+  // What `bilinear` decomposes to. Each list names the dimensions that its operand lacks.
+  registry.add(composite(
+      "aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] "
+      "expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
+      R"(
+      rank = i1.dim() + len(expand1)
+      factors: List[Tensor] = []
+      for operand, lacked in ((i1, expand1), (i2, expand2), (i3, expand3)):
+          kept = [dim for dim in range(rank) if dim not in lacked and dim - rank not in lacked]
+          factors.append(ops.relight.place_dims(operand, kept, rank))
+      pair = ops.relight.contract(factors[0], factors[1], [dim for dim in sumdim if dim in expand3])
+      return ops.relight.contract(pair, factors[2], sumdim).squeeze(sumdim)
+  )"));
   registry.add(composite("aten::chain_matmul(Tensor[] matrices) -> Tensor", R"(
       product = matrices[0].clone()
       for i in range(len(matrices) - 1):

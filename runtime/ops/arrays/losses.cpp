@@ -60,6 +60,37 @@ void define_divergences(Registry& registry) {
           losses = losses * weight)");
 }
 
+void define_margins(Registry& registry) {
+  define_loss(registry, "soft_margin_loss(Tensor self, Tensor target, int reduction=1)", R"(
+      losses = (-self * target).exp().log1p())");
+  define_loss(registry,
+              "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., "
+              "int reduction=1)",
+              R"(
+      losses = (margin - target * (input1 - input2)).clamp_min(0))");
+  define_loss(registry,
+              "hinge_embedding_loss(Tensor self, Tensor target, float margin=1., int reduction=1)",
+              R"(
+      unlike = torch.where(target != 1, (margin - self).clamp_min(0), 0)
+      losses = unlike + torch.where(target != -1, self, 0))");
+  define_loss(registry,
+              "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., "
+              "int reduction=1)",
+              R"(
+      squares = (input1.square().sum([-1]) + 1e-12) * (input2.square().sum([-1]) + 1e-12)
+      cosines = (input1 * input2).sum([-1]) / squares.sqrt()
+      unlike = torch.where(target == -1, (cosines - margin).clamp_min(0), 0)
+      losses = unlike + torch.where(target == 1, 1 - cosines, 0))");
+  define_loss(registry,
+              "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float "
+              "margin=1., float p=2., float eps=1e-06, bool swap=False, int reduction=1)",
+              R"(
+      far = torch.pairwise_distance(anchor, negative, p, eps)
+      if swap:
+          far = far.minimum(torch.pairwise_distance(positive, negative, p, eps))
+      losses = (margin + torch.pairwise_distance(anchor, positive, p, eps) - far).clamp_min(0))");
+}
+
 void define_classifications(Registry& registry) {
   // Views a number for each class so that it broadcasts against the scores.
   registry.add(
@@ -124,6 +155,7 @@ void define_losses(Registry& registry) {
   )"));
   define_regressions(registry);
   define_divergences(registry);
+  define_margins(registry);
   define_classifications(registry);
 }
 

@@ -25,6 +25,40 @@ Tensor zeros_behind(const Layout& layout, cuda::Stream* stream) {
   return zeros;
 }
 
+/// A vector over all of a tensor's storage.
+Tensor whole_storage(const Tensor& self) {
+  const auto length = static_cast<int64_t>(self.storage()->size()) / item_size(self.dtype());
+  return self.view(contiguous_layout<int64_t>(self.dtype(), {length}));
+}
+
+/// The same bytes as elements of another dtype. The last dimension makes up for their size.
+constexpr auto reinterpret = [](const Tensor& self, DType dtype) {
+  // Kernels rely on a bool's byte being 0 or 1.
+  check((dtype == DType::boolean) == (self.dtype() == DType::boolean),
+        "relight cannot view bools as numbers, or numbers as bools; convert them with to()");
+  const int64_t old_size = item_size(self.dtype());
+  const int64_t new_size = item_size(dtype);
+  Layout layout = self.layout();
+  layout.dtype = dtype;
+  if (old_size == new_size) return self.view(std::move(layout));
+
+  check(self.rank() > 0 && (layout.strides.back() == 1 || layout.sizes.back() == 1),
+        "view(): a dtype of another size needs a last dimension with stride 1");
+  const auto recount = [&](int64_t& elements) {
+    const int64_t bytes = checked_mul(elements, old_size);
+    check(bytes % new_size == 0,
+          "view(): the last size, the strides and the offset must each "
+          "span whole elements of {}",
+          dtype_name(dtype));
+    elements = bytes / new_size;
+  };
+  for (int64_t dim = 0; dim + 1 < layout.rank(); ++dim) recount(layout.strides[dim]);
+  recount(layout.sizes.back());
+  recount(layout.offset);
+  layout.strides.back() = 1;
+  return self.view(std::move(layout));
+};
+
 /// Keeps the elements that lie in the storage, and adds zeros where that is too short.
 constexpr auto resize = [](const Tensor& self, const Sizes& sizes, std::optional<int64_t> format) {
   check(format.value_or(0) == 0, "relight can resize a tensor only to the contiguous format");
@@ -33,10 +67,9 @@ constexpr auto resize = [](const Tensor& self, const Sizes& sizes, std::optional
   layout.offset = self.layout().offset;
   Tensor base = self;
   if (storage_size(layout) > self.storage()->size()) {
-    const auto length = static_cast<int64_t>(self.storage()->size()) / item_size(self.dtype());
-    const Layout kept = contiguous_layout<int64_t>(self.dtype(), {length});
+    const Tensor kept = whole_storage(self);
     base = zeros_behind(layout, self.stream());
-    copy_elements(base.view(kept), self.view(kept));
+    copy_elements(base.view(kept.layout()), kept);
   }
   self.become(base.view(std::move(layout)));
   return self;
@@ -58,6 +91,20 @@ void define_restriding(Registry& registry) {
         return self;
       },
       reshapes));
+  registry.add(opaque(
+      "relight::clone_with_storage(Tensor self) -> Tensor",
+      [](const Tensor& self) { return clone(whole_storage(self)).view(self.layout()); }, portable));
+  registry.add(
+      composite("aten::as_strided_scatter(Tensor self, Tensor src, SymInt[] size, SymInt[] stride, "
+                "SymInt? storage_offset=None) -> Tensor",
+                R"(
+      result = ops.relight.clone_with_storage(self)
+      ops.relight.assign(result.as_strided(size, stride, storage_offset), src.to(self.dtype))
+      return result
+  )"));
+  // A dtype is an int, so that one without its keyword is a size, as in TorchScript.
+  registry.add(opaque("aten::view.dtype(Tensor(a) self, *, ScalarType dtype) -> Tensor(a)",
+                      reinterpret, portable));
   registry.add(opaque(
       "aten::storage_offset(Tensor self) -> int", [](const Layout& self) { return self.offset; },
       never_fails));

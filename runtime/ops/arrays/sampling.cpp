@@ -100,7 +100,6 @@ struct Distribution {
   std::string_view statements;
 };
 
-// PyTorch's `from` is a keyword to a composite, and so is `from_` here.
 constexpr Distribution distributions[] = {
     {"uniform_", "uniform", ", float from_=0., float to=1.", R"(
       if from_ > to:

@@ -164,6 +164,51 @@ void define_differences(Registry& registry) {
   }
 }
 
+void define_gradients(Registry& registry) {
+  // The slope of the parabola through each point and its neighbors, which lie `steps` apart.
+  registry.add(
+      composite("relight::slopes(Tensor self, Tensor steps, int dim, int edge_order) -> Tensor", R"(
+      if edge_order < 1 or edge_order > 2 or self.size(dim) <= edge_order:
+          raise RuntimeError("gradient expects an edge_order of 1 or 2, and more points than that")
+      if steps.size() != [self.size(dim) - 1]:
+          raise RuntimeError("gradient expects a coordinate for each point")
+      chords = self.movedim(dim, -1).diff() / steps
+      bends = chords.diff() / (steps[:-1] + steps[1:])
+      first, last = chords[..., :1], chords[..., -1:]
+      if edge_order == 2:
+          first, last = first - bends[..., :1] * steps[:1], last + bends[..., -1:] * steps[-1:]
+      inner = chords[..., :-1] + bends * steps[:-1]
+      return torch.cat([first, inner, last], -1).movedim(-1, dim).contiguous()
+  )"));
+  registry.add(composite("relight::even_steps(Tensor self, int dim, Scalar spacing) -> Tensor", R"(
+      return torch.full([self.size(dim) - 1], spacing, dtype=torch.result_type(self, 1.))
+  )"));
+
+  // `steps` is an expression for those along `dims[i]`.
+  const auto add = [&](std::string_view one_dim, std::string_view listed_dims,
+                       std::string_view spacing, std::string_view count, std::string_view steps) {
+    const std::string body = fmt::format(R"(
+      if len(dims) != {}:
+          raise RuntimeError("gradient expects a spacing for each dimension")
+      return [ops.relight.slopes(self, {}, dims[i], edge_order) for i in range(len(dims))]
+    )",
+                                         count, steps);
+    const auto schema = [&](std::string_view overload, std::string_view dim) {
+      return fmt::format("aten::gradient.{}(Tensor self, *, {}, {}, int edge_order=1) -> Tensor[]",
+                         overload, spacing, dim);
+    };
+    registry.add(composite(schema(one_dim, "int? dim=None"), R"(
+      dims = ops.relight.dim_range(0, self.dim()) if dim is None else [dim])" +
+                                                                 body));
+    registry.add(composite(schema(listed_dims, "int[] dim"), "      dims = dim" + body));
+  };
+  add("scalarint", "scalararray", "Scalar? spacing=None", "len(dims)",
+      "ops.relight.even_steps(self, dims[i], 1 if spacing is None else spacing)");
+  add("scalarrayint", "scalarrayarray", "Scalar[] spacing", "len(spacing)",
+      "ops.relight.even_steps(self, dims[i], spacing[i])");
+  add("tensorarrayint", "tensorarray", "Tensor[] spacing", "len(spacing)", "spacing[i].diff()");
+}
+
 }  // namespace
 
 void define_scans(Registry& registry) {
@@ -172,6 +217,7 @@ void define_scans(Registry& registry) {
   registry.add(running_log_sum());
   define_running_extrema(registry);
   define_differences(registry);
+  define_gradients(registry);
 }
 
 }  // namespace relight

@@ -6,6 +6,7 @@ namespace relight {
 
 /// The operators between complex and real tensors.
 void define_complex_parts(Registry& registry);
+void define_complex_numbers(Registry& registry);
 
 // These extend operators that must have been defined.
 void extend_elementwise_to_complex(Registry& registry);

@@ -316,6 +316,8 @@ void define_advanced_indexing(Registry& registry) {
   registry.add(opaque("aten::nonzero(Tensor self) -> Tensor",
                       [](const Tensor& self) { return nonzero(self); }));
   registry.add(composite("aten::masked_select(Tensor self, Tensor mask) -> Tensor", R"(
+      if mask.dtype != torch.bool and mask.dtype != torch.uint8:
+          raise RuntimeError("masked_select: expected a mask of bools")
       spread = ops.relight.convert_like(self, mask, mask.dtype)
       return torch.index(self.expand_as(spread), [spread])
   )"));

@@ -10,6 +10,8 @@ void define_layer_families(Registry& registry) {
   define_group_norms(registry);
   define_packed_sequences(registry);
   define_transformers(registry);
+  define_nested_tensors(registry);
+  define_internal_forms(registry);
   define_detection(registry);
 }
 

@@ -116,6 +116,25 @@ void define_interpolate(Registry& registry) {
   add(".size_list", true, false);
 }
 
+/// Still older ones call `upsample` so, with whole factors.
+void define_upsample(Registry& registry) {
+  const auto add = [&](std::string_view name, std::string_view options, std::string_view passed) {
+    for (const auto& [overload, size] : {std::pair{"", "int"}, {".size_list", "int[]"}}) {
+      registry.add(composite(
+          fmt::format("aten::{}{}(Tensor input, {}? size=None, int? scale_factor=None{}) -> Tensor",
+                      name, overload, size, options),
+          fmt::format(R"(
+          factor = None if scale_factor is None else float(scale_factor)
+          return torch.__interpolate(input, size, factor, {})
+      )",
+                      passed)));
+    }
+  };
+  add("__upsample", R"(, str mode="nearest", bool? align_corners=None)", "mode, align_corners");
+  add("__upsample_nearest", "", R"("nearest")");
+  add("__upsample_bilinear", "", R"("bilinear", True)");
+}
+
 }  // namespace
 
 void define_resampling(Registry& registry) {
@@ -148,6 +167,7 @@ void define_resampling(Registry& registry) {
   define_filter(registry, smooth_cubic, "smooth_cubic", {"_upsample_bicubic2d_aa"});
   define_filter(registry, smooth_lanczos, "smooth_lanczos", {"_upsample_lanczos2d_aa"});
   define_interpolate(registry);
+  define_upsample(registry);
 }
 
 }  // namespace relight

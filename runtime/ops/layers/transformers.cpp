@@ -52,6 +52,9 @@ void define_transformers(Registry& registry) {
       "Tensor norm_bias_2, Tensor ffn_weight_1, Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor "
       "ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
       R"(
+      padding = ops.relight.padding_of(src)
+      if padding is not None:
+          mask, mask_type = padding, 1
       shape = [embed_dim]
       x = torch.layer_norm(src, shape, norm_weight_1, norm_bias_1, eps) if norm_first else src
       attended, _ = torch._native_multi_head_attention(
@@ -66,7 +69,8 @@ void define_transformers(Registry& registry) {
       x = torch.linear(x, ffn_weight_1, ffn_bias_1)
       x = torch.gelu(x) if use_gelu else torch.relu(x)
       x = torch.linear(x, ffn_weight_2, ffn_bias_2) + stream
-      return x if norm_first else torch.layer_norm(x, shape, norm_weight_2, norm_bias_2, eps)
+      x = x if norm_first else torch.layer_norm(x, shape, norm_weight_2, norm_bias_2, eps)
+      return ops.relight.with_padding(x, padding)
   )"));
 }
 

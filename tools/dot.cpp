@@ -78,6 +78,10 @@ class Drawing {
     }
     if (node->is(NodeKind::constant) || node->is(NodeKind::uninitialized)) return;
     if (node->is(NodeKind::evaluate)) return draw_plain(node, fact_text(node->output()));
+    if (node->is(NodeKind::get_attribute) || node->is(NodeKind::set_attribute)) {
+      const char* verb = node->is(NodeKind::get_attribute) ? "read ." : "write .";
+      return draw_plain(node, verb + node->get<std::string>());
+    }
     const bool is_step = node->op() != nullptr && node->op()->computes_tensor();
     const bool is_unfused = is_step && !is_in_group_;
     draw_plain(node, on_lines(operators_text(node), is_unfused ? share_text(node) : ""),
@@ -136,7 +140,8 @@ class Drawing {
       add_node(id, guess_text(*constant), constant_style);
       add_edge(id, user, "");
     } else if (const auto source = sources_.find(input); source != sources_.end()) {
-      add_edge(source->second, user, input->layout() != nullptr ? " " + fact_text(input) : "");
+      add_edge(source->second, user,
+               input->layout() != nullptr ? " " + shape_text(*input->layout()) : "");
     }
   }
 

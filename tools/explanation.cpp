@@ -144,10 +144,8 @@ class Report {
 
     if (!rows.empty()) print_table({"Value", "Profiled", "Guard", ""}, rows);
     if (constants > 0) {
-      fmt::print(
-          "{}  It takes {} of the model's weights and attributes as constant, until one is "
-          "written.\n",
-          rows.empty() ? "\n" : "", constants);
+      fmt::print("\n  Constant until written: {} of the model's weights and attributes.\n",
+                 constants);
     }
   }
 

@@ -146,6 +146,10 @@ std::string operators_text(const Node* node) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string shape_text(const SymLayout& layout) {
+  return short_dtype_name(layout.dtype) + bracketed(layout.sizes);
+}
+
 std::string fact_text(const Var* var) {
   if (const SymLayout* layout = var->layout()) return layout_text(*layout);
   const auto* integer = std::get_if<SymInt>(&var->fact);
@@ -159,9 +163,7 @@ std::string results_text(const Node* node) {
   }
   std::vector<std::string> shapes;
   for (const Var* result : results) {
-    if (const SymLayout* layout = result->layout()) {
-      shapes.push_back(short_dtype_name(layout->dtype) + bracketed(layout->sizes));
-    }
+    if (const SymLayout* layout = result->layout()) shapes.push_back(shape_text(*layout));
   }
   const bool are_alike =
       shapes.size() > 2 && std::ranges::count(shapes, shapes[0]) == std::ssize(shapes);

@@ -28,6 +28,8 @@ std::string code_name(std::string_view method, CodeId code);
 /// The operator, or those of a fusion group: `sin, 4 mul, add`.
 std::string operators_text(const Node* node);
 
+/// Without the strides.
+std::string shape_text(const SymLayout& layout);
 /// A layout or an integer if that is known, and otherwise the type.
 std::string fact_text(const Var* var);
 /// The tensors that a node gives or a group writes, with commas between.

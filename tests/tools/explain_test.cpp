@@ -116,8 +116,8 @@ TEST_F(Explain, PointsAtTheModelsOwnLinesInAnArchive) {
   const Finished finished = relight({"explain", fixture("models/gated_mlp/model.pt"), "--calls",
                                      fixture("models/gated_mlp/calls.pt"), "--seconds", "0"});
   EXPECT_EQ(finished.status, 0) << finished.err;
-  EXPECT_THAT(finished.out, AllOf(HasSubstr("weights and attributes as constant"),
-                                  HasSubstr("__torch__.py:"), Not(HasSubstr("linear.py"))));
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("Constant until written"), HasSubstr("__torch__.py:"),
+                                  Not(HasSubstr("linear.py"))));
 }
 
 TEST_F(Explain, ReportsEachCallThatFailsOnce) {

@@ -2,10 +2,12 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+add_library(no_cache OBJECT support/no_cache.cpp)
+
 # One program for each folder. Tests of any layer may run script, so each links them all.
 foreach(folder runtime ops frontend compiler codegen interpreter tools gpu)
   relight_sources(sources ${folder})
-  add_executable(${folder}_tests ${sources} support/no_cache.cpp)
+  add_executable(${folder}_tests ${sources} $<TARGET_OBJECTS:no_cache>)
   target_link_libraries(${folder}_tests PRIVATE
     relight_interpreter relight_codegen GTest::gmock_main rapidcheck nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -120,8 +120,7 @@ class Drawing {
 
   void draw_plain(const Node* node, const std::string& label, std::string_view style = "") {
     const std::string id = id_of(node);
-    std::string tooltip;
-    for (const auto& [place, text] : source_lines(node)) tooltip += place + "  " + text;
+    std::string tooltip = source_text(node);
     // Graphviz unescapes a tooltip twice.
     std::ranges::replace(tooltip, '\\', '/');
     add_node(id, label, fmt::format("tooltip={} {}", in_quotes(tooltip), style));

@@ -4,7 +4,6 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "compiler/kernel/kernel.h"
 #include "runtime/overloaded.h"
@@ -23,12 +22,6 @@ constexpr int compiler_track = 2;
 bool belongs_to_a_call(const Event::What& what) {
   return std::holds_alternative<Event::Ran>(what) || std::holds_alternative<Event::Stepped>(what) ||
          std::holds_alternative<Event::BailedOut>(what);
-}
-
-std::string source_text(const Node* node) {
-  std::vector<std::string> lines;
-  for (const auto& [place, text] : source_lines(node)) lines.push_back(place + "  " + text);
-  return fmt::to_string(fmt::join(lines, "\n"));
 }
 
 std::string naming(const char* what, int track, const std::string& name) {

@@ -216,6 +216,14 @@ std::vector<SourceLine> source_lines(const Node* node) {
   return lines;
 }
 
+std::string source_text(const Node* node) {
+  std::vector<std::string> lines;
+  for (const auto& [place, text] : source_lines(node)) {
+    lines.push_back(fmt::format("{}  {}", place, text));
+  }
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
 std::string place_of(const Node* node) {
   const std::vector<SourceLine> lines = source_lines(node);
   return lines.empty() ? "" : lines.front().place;

@@ -52,6 +52,8 @@ struct SourceLine {
 /// Where the node came from, or a group's members did. For code of `torch.nn`, that is the line of
 /// the model that called it.
 std::vector<SourceLine> source_lines(const Node* node);
+/// Those places with their text, one on each line.
+std::string source_text(const Node* node);
 /// The first of those places, or nothing.
 std::string place_of(const Node* node);
 

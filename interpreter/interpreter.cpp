@@ -59,8 +59,16 @@ class Frame {
   }
 
   void call_as_step() {
-    const TimedEvent step(context_.observer, Event::Stepped{at_->node});
-    call();
+    if (context_.observer == nullptr) return call();
+    observe(0, [&] { call(); });
+  }
+
+  /// Out of line, so that a run without an observer pays only for one branch.
+  template <class Work>
+  [[gnu::noinline, gnu::cold]] auto observe(int64_t launches, const Work& work)
+      -> decltype(work()) {
+    const TimedEvent step(context_.observer, Event::Stepped{at_->node, launches});
+    return work();
   }
 
   void compute() {
@@ -133,9 +141,9 @@ class Frame {
   /// Returns whether the kernels ran.
   bool launch() {
     const CompiledGroup& group = code_.groups[at_->immediate];
-    const TimedEvent step(context_.observer, Event::Stepped{at_->node, group.launch_count()});
     if (group.writes()) before_write();
-    if (!group.run(*at_, state_)) return false;
+    const auto run = [&] { return group.run(*at_, state_); };
+    if (!(context_.observer == nullptr ? run() : observe(group.launch_count(), run))) return false;
     context_.stats.kernels += group.launch_count();
     return true;
   }

@@ -1,29 +1,30 @@
 #include "interpreter/compile_queue.h"
 
+#include <thread>
+
 #include "runtime/error.h"
+#include "runtime/memory_limit.h"
 
 namespace relight {
 
 void CompileQueue::submit(Job job) {
   const std::lock_guard lock(mutex_);
-  jobs_.push_back(std::move(job));
+  if (!stats_.is_busy) std::thread(&CompileQueue::serve, this).detach();
   stats_.is_busy = true;
-  if (!thread_.joinable()) thread_ = std::thread(&CompileQueue::serve, this);
-  changed_.notify_all();
+  jobs_.push_back(std::move(job));
 }
 
 void CompileQueue::wait() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return !stats_.is_busy; });
+  idle_.wait(lock, [&] { return !stats_.is_busy; });
 }
 
 void CompileQueue::stop() {
   {
     const std::lock_guard lock(mutex_);
     is_stopping_ = true;
-    changed_.notify_all();
   }
-  if (thread_.joinable()) thread_.join();
+  wait();
 }
 
 void CompileQueue::check_not_stopping() const {
@@ -33,6 +34,8 @@ void CompileQueue::check_not_stopping() const {
 
 void CompileQueue::run(const Job& job) {
   const std::lock_guard one_at_a_time(running_);
+  // Whichever thread compiles, the constants that it makes are no part of a call.
+  const MemoryLimit::Scope unlimited(nullptr);
   try {
     job();
   } catch (const Error& error) {
@@ -52,9 +55,7 @@ CompilerStats CompileQueue::stats() const {
 
 void CompileQueue::serve() {
   std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return is_stopping_ || !jobs_.empty(); });
-    if (is_stopping_) return;
+  while (!is_stopping_ && !jobs_.empty()) {
     const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
@@ -66,9 +67,9 @@ void CompileQueue::serve() {
     }
     lock.lock();
     if (!failure.empty()) stats_.failure = std::move(failure);
-    stats_.is_busy = !jobs_.empty();
-    changed_.notify_all();
   }
+  stats_.is_busy = false;
+  idle_.notify_all();
 }
 
 }  // namespace relight

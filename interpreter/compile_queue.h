@@ -4,13 +4,13 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <thread>
 
 #include "interpreter/options.h"
 
 namespace relight {
 
-/// Runs compilations one at a time, on a thread that starts with the first of them.
+/// Runs compilations one at a time, on a thread that lasts only while there are some. So a process
+/// that forks in between can go on compiling on both sides.
 class CompileQueue {
  public:
   using Job = std::function<void()>;
@@ -37,11 +37,10 @@ class CompileQueue {
   mutable std::mutex mutex_;
   /// Held for the length of a job.
   std::mutex running_;
-  std::condition_variable changed_;
+  std::condition_variable idle_;
   std::deque<Job> jobs_;
   CompilerStats stats_;
   bool is_stopping_ = false;
-  std::thread thread_;
 };
 
 }  // namespace relight

@@ -33,6 +33,8 @@ Engine::Engine(Options engine_options)
     : options(std::move(engine_options)),
       pool(options.threads > 0 ? options.threads
                                : static_cast<int>(std::thread::hardware_concurrency())),
+      memory_limit(options.memory_limit > 0 ? make_ref<MemoryLimit>(options.memory_limit)
+                                            : nullptr),
       stress(options.fail_guard_every),
       cache(open_cache(options)),
       kernels(cache),

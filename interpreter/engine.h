@@ -5,6 +5,7 @@
 #include "interpreter/compile_queue.h"
 #include "interpreter/gpu_operators.h"
 #include "interpreter/interpreter.h"
+#include "runtime/memory_limit.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
@@ -16,6 +17,9 @@ struct Engine {
 
   const Options options;
   ThreadPool pool;
+  /// Null for none.
+  const Ref<MemoryLimit> memory_limit;
+  std::atomic<bool> may_compile = true;
   GuardStress stress;
   const KernelCache cache;
   /// Used only by the jobs of `compiler`, which run one at a time.

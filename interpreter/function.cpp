@@ -81,13 +81,15 @@ std::unique_ptr<Graph> Function::profiled_graph(std::optional<size_t> resume_ind
   return with_guesses(*unit.graph, profile_);
 }
 
-Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu) {
+Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu,
+                     const OwnSlots* own) {
   std::vector<Value> live;
   Unit* unit = entry_.get();
   const Version* version = version_to_enter(*unit);
   while (true) {
     stats.optimized = stats.optimized || version != nullptr;
     Context context{stats, gpu, &engine_.stress, observer_};
+    context.own_slots = own;
     auto outcome = run(*unit, version, arguments, context);
     if (auto* result = std::get_if<Value>(&outcome)) return std::move(*result);
 
@@ -160,6 +162,7 @@ void Function::count_failure(const Version& version, const Transfer& exit) {
 }
 
 void Function::request_version(Unit& unit) {
+  if (!engine_.may_compile) return;
   std::unique_lock lock(profile_mutex_, std::try_to_lock);
   if (!lock.owns_lock() || unit.is_closed.exchange(true)) return;
   const bool is_entry = &unit == entry_.get();

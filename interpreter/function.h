@@ -29,8 +29,8 @@ class Function {
   ~Function();
 
   const Schema& signature() const { return signature_; }
-  /// Consumes the arguments. `gpu` is null on the CPU.
-  Value call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu);
+  /// Consumes the arguments. `gpu` is null on the CPU, and `own` for a module without any.
+  Value call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu, const OwnSlots* own);
 
   /// The baseline graph or a continuation with the guesses so far, as the optimizer would get it.
   std::unique_ptr<Graph> profiled_graph(std::optional<size_t> resume_index = {});

@@ -5,6 +5,7 @@
 
 #include "interpreter/events.h"
 #include "interpreter/gpu_call.h"
+#include "interpreter/own_slots.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/spare_items.h"
@@ -212,11 +213,11 @@ std::variant<Value, Transfer> Frame::run() {
         unpack(input());
         break;
       case Opcode::get_attribute:
-        output() = accessed_object().get(at_->immediate);
+        output() = read_slot(accessed_object(), at_->immediate, context_.own_slots);
         break;
       case Opcode::set_attribute:
         before_write();
-        accessed_object().set(at_->immediate, input(1));
+        write_slot(accessed_object(), at_->immediate, context_.own_slots, input(1));
         break;
       case Opcode::is_instance:
         output() = is_instance(input(), *at_->node->get<TypePtr>());

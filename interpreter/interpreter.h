@@ -14,6 +14,7 @@
 namespace relight {
 
 class GpuCall;
+class OwnSlots;
 
 /// Makes every Nth guard check fail, counted over all calls.
 class GuardStress {
@@ -38,6 +39,8 @@ struct Context {
   Profile* profile = nullptr;
   /// Asked at the start of each iteration whether to leave for this resume point.
   std::function<bool(uint32_t)> leaves_loop;
+  /// Null where the model's objects serve as they are.
+  const OwnSlots* own_slots = nullptr;
 };
 
 /// The state with which a run ends early, to be continued by other code.

@@ -5,74 +5,19 @@
 #include <mutex>
 
 #include "compiler/frontend/program.h"
+#include "interpreter/arguments.h"
+#include "interpreter/attributes.h"
 #include "interpreter/function.h"
 #include "interpreter/gpu_call.h"
-#include "runtime/containers.h"
+#include "interpreter/outputs.h"
+#include "interpreter/state.h"
+#include "runtime/allocator.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/cuda/transfer.h"
-#include "runtime/error.h"
-#include "runtime/local_vector.h"
+#include "runtime/operator/registry.h"
 
 namespace relight {
 namespace {
-
-/// The conversions that PyTorch makes when Python calls a script: an int for a float, and a tuple
-/// or a list for the other.
-Value converted(const Value& value, const Type& type) {
-  if (value.has_type(type)) return value;
-  if (type.is(Type::Kind::floating) && value.is_number()) return value.to_double();
-  const std::vector<TypePtr>& elements = type.elements();
-  if (type.is(Type::Kind::one_of)) {
-    for (const TypePtr& alternative : elements) {
-      if (Value result = converted(value, *alternative); result.has_type(type)) return result;
-    }
-  }
-  if (!value.is(Value::Tag::list) && !value.is(Value::Tag::tuple)) return value;
-  std::vector<Value> items = value.is(Value::Tag::list) ? value.as_list().items : value.as_tuple();
-  const bool to_list = type.is(Type::Kind::list);
-  const bool to_tuple = type.is(Type::Kind::tuple) && items.size() == elements.size();
-  if (!to_list && !to_tuple) return value;
-  for (size_t index = 0; index < items.size(); ++index) {
-    items[index] = converted(items[index], *elements[to_list ? 0 : index]);
-  }
-  return to_list ? Value::list(std::move(items)) : Value::tuple(std::move(items));
-}
-
-using CallArguments = LocalVector<Value, 8>;
-
-/// Appends a value for each parameter: what was given, converted, or else its default.
-void append_arguments(std::string_view name, const Schema& signature, std::span<Value> given,
-                      CallArguments& arguments) {
-  check(given.size() <= signature.arguments.size(),
-        "{}() takes at most {} arguments, but was given {}", name, signature.arguments.size(),
-        given.size());
-  for (size_t index = 0; const Parameter& parameter : signature.arguments) {
-    if (index < given.size()) {
-      arguments.push_back(std::move(given[index++]));
-    } else {
-      check(parameter.default_value.has_value(), "{}() is missing the argument '{}'", name,
-            parameter.name);
-      arguments.push_back(*parameter.default_value);
-    }
-    Value& argument = arguments.back();
-    if (argument.has_type(*parameter.type)) continue;
-    argument = converted(argument, *parameter.type);
-    check(argument.has_type(*parameter.type),
-          "{}() expects a value of type {} for '{}', but was given {}", name, parameter.type->str(),
-          parameter.name, argument.type()->str());
-  }
-}
-
-/// A kernel would take the address of a tensor elsewhere for one of its own.
-void check_devices(std::string_view name, std::span<const Value> arguments,
-                   const cuda::Stream* stream) {
-  for (const Value& argument : arguments) {
-    for_each_tensor(argument, [&](const Tensor& tensor) {
-      check(tensor.stream() == stream,
-            "{}() was given a tensor that is not on the module's device and stream", name);
-    });
-  }
-}
 
 /// The methods compiled so far form a list that only grows, so that calls search it without a lock.
 struct CompiledMethod {
@@ -83,13 +28,29 @@ struct CompiledMethod {
 
 }  // namespace
 
-struct Module::State {
-  State(std::unique_ptr<Program> loaded, Options options)
-      : program(std::move(loaded)), engine(std::move(options)) {
+struct Module::Shared {
+  /// While it lives, this thread has the frontend to itself.
+  class Frontend {
+   public:
+    explicit Frontend(Shared& shared)
+        : lock_(shared.frontend_mutex),
+          operators_(shared.engine.options.operators.get()),
+          device_(shared.engine.options.device) {}
+
+   private:
+    std::lock_guard<std::mutex> lock_;
+    Registry::Extension operators_;
+    DeviceScope device_;
+  };
+
+  Shared(Options options, const Loader& load) : engine(std::move(options)) {
+    const Registry::Extension operators(engine.options.operators.get());
+    const MemoryLimit::Scope limit(engine.memory_limit.get());
+    program = load(engine.options);
     move_to_device(program->self());
   }
   // The compiler's thread refers to the functions.
-  ~State() { engine.compiler.stop(); }
+  ~Shared() { engine.compiler.stop(); }
 
   Function* find(std::string_view name) const {
     for (const CompiledMethod* method = latest; method != nullptr; method = method->earlier) {
@@ -99,15 +60,20 @@ struct Module::State {
   }
 
   Function& compile(std::string_view name) {
-    const std::lock_guard lock(compiling);
+    const Frontend frontend(*this);
     if (Function* function = find(name)) return *function;
-    const DeviceScope scope(engine.options.device);
     Method method = program->compile(name);
     move_constants_to_device(method);
     auto function = std::make_unique<Function>(std::move(method), engine);
     methods.push_back({std::string(name), std::move(function), latest});
     latest = &methods.back();
     return *methods.back().function;
+  }
+
+  const AttributeWrites& state() {
+    const Frontend frontend(*this);
+    if (!writes) writes = find_state(*program);
+    return *writes;
   }
 
   void move_to_device(const Value& value) const {
@@ -122,28 +88,64 @@ struct Module::State {
     });
   }
 
-  std::unique_ptr<Program> program;
   Engine engine;
-  std::mutex compiling;
+  std::unique_ptr<Program> program;
+  std::mutex frontend_mutex;
+  std::optional<AttributeWrites> writes;
   std::deque<CompiledMethod> methods;
   std::atomic<const CompiledMethod*> latest = nullptr;
 };
 
 Module::Module(const std::filesystem::path& path, Options options)
-    : state_(std::make_unique<State>(
-          load_program(path, evaluate_graph, options.map_weights && options.device == Device::cpu),
-          std::move(options))) {}
+    : Module(std::move(options), [&](const Options& chosen) {
+        return load_program(path, evaluate_graph, chosen.map_weights && chosen.device == Device::cpu);
+      }) {}
+
+Module::Module(std::span<const std::byte> contents, Options options)
+    : Module(std::move(options), [&](const Options&) {
+        const auto* first = reinterpret_cast<const char*>(contents.data());
+        return load_program_from_memory({first, contents.size()}, evaluate_graph);
+      }) {}
 
 Module::Module(Source source, Options options)
-    : state_(std::make_unique<State>(parse_program(std::move(source)), std::move(options))) {}
+    : Module(std::move(options), [&](const Options&) { return parse_program(std::move(source)); }) {}
 
-Module::~Module() = default;
+Module::Module(Options options, const Loader& load)
+    : Module(std::make_shared<Shared>(std::move(options), load), nullptr) {}
 
-std::vector<std::string> Module::method_names() const { return state_->program->method_names(); }
+Module::Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own)
+    : shared_(std::move(shared)),
+      attributes_(std::make_unique<Attributes>(shared_->program->self(), std::move(own))) {}
+
+Module::~Module() {
+  const std::weak_ptr<Shared> model = shared_;
+  attributes_ = nullptr;
+  shared_ = nullptr;
+  // What the compiler's thread made would otherwise pile up here, model after model.
+  if (model.expired()) empty_thread_cache();
+}
+
+std::unique_ptr<Module> Module::clone() const {
+  const AttributeWrites& writes = shared_->state();
+  const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
+  const Attributes::Snapshot own = attributes_->snapshot();
+  return std::unique_ptr<Module>(
+      new Module(shared_, copy_state(shared_->program->self(), own.get(), writes, stream())));
+}
+
+bool Module::has_state() const {
+  const AttributeWrites& writes = shared_->state();
+  return !writes.assigned.empty() || !writes.modified.empty();
+}
+
+std::vector<std::string> Module::method_names() const {
+  const Shared::Frontend frontend(*shared_);
+  return shared_->program->method_names();
+}
 
 Function& Module::method(std::string_view name) {
-  Function* function = state_->find(name);
-  return function != nullptr ? *function : state_->compile(name);
+  Function* function = shared_->find(name);
+  return function != nullptr ? *function : shared_->compile(name);
 }
 
 const Schema& Module::signature(std::string_view name) { return method(name).signature(); }
@@ -152,36 +154,70 @@ Value Module::call(std::string_view name, std::vector<Value> arguments, CallStat
   CallStats unwanted;
   CallStats& call_stats = stats != nullptr ? *stats : unwanted;
   call_stats = {};
+  return call_consuming(name, arguments, call_stats);
+}
 
+Value Module::call_consuming(std::string_view name, std::span<Value> arguments, CallStats& stats) {
   Function& function = method(name);
-  Engine& engine = state_->engine;
+  Engine& engine = shared_->engine;
   if (cuda::Gpu::is_open()) check_devices(name, arguments, engine.backend.stream);
   CallArguments all;
-  if (const Value& self = state_->program->self(); !self.is_none()) all.push_back(self);
+  if (const Value& self = shared_->program->self(); !self.is_none()) all.push_back(self);
   append_arguments(name, function.signature(), arguments, all);
-  const ThreadPool::Scope scope(&engine.pool);
+
+  const ThreadPool::Scope threads(&engine.pool);
+  const MemoryLimit::Scope limit(engine.memory_limit.get());
+  const Attributes::Snapshot own = attributes_->snapshot();
   if (engine.gpu_operators == nullptr)
-    return function.call({all.data(), all.size()}, call_stats, nullptr);
-  GpuCall gpu(*engine.gpu_operators, call_stats);
-  return gpu.complete([&] { return function.call({all.data(), all.size()}, call_stats, &gpu); });
+    return function.call({all.data(), all.size()}, stats, nullptr, own.get());
+  GpuCall gpu(*engine.gpu_operators, stats);
+  return gpu.complete(
+      [&] { return function.call({all.data(), all.size()}, stats, &gpu, own.get()); });
 }
 
-void Module::move_to_device(const Value& value) {
-  move_tensors(value, state_->engine.backend.stream);
+void Module::write_result(const Value& result, std::span<const Value> outputs) {
+  if (shared_->engine.gpu_operators == nullptr) return write_outputs(result, outputs);
+  CallStats unwanted;
+  GpuCall(*shared_->engine.gpu_operators, unwanted).complete([&] {
+    write_outputs(result, outputs);
+    return Value();
+  });
 }
+
+void Module::set_attributes(const Attributes::Named& values) {
+  const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
+  attributes_->set(values, stream());
+}
+
+std::map<std::string, std::string> Module::extra_files() const {
+  return shared_->program->accessories().extra_files;
+}
+
+void Module::move_to_device(const Value& value) { move_tensors(value, stream()); }
 
 void Module::synchronize() {
-  if (cuda::Stream* stream = state_->engine.backend.stream) stream->synchronize();
+  if (stream() != nullptr) stream()->synchronize();
 }
 
+cuda::Stream* Module::stream() const { return shared_->engine.backend.stream; }
+
+const Options& Module::options() const { return shared_->engine.options; }
+
 CompilerStats Module::compiler_stats() const {
-  const Engine& engine = state_->engine;
+  const Engine& engine = shared_->engine;
   CompilerStats stats = engine.compiler.stats();
   stats.kernels_compiled = engine.cache.misses();
   stats.kernels_cached = engine.cache.hits();
   return stats;
 }
 
-void Module::wait_for_compiler() { state_->engine.compiler.wait(); }
+void Module::wait_for_compiler() { shared_->engine.compiler.wait(); }
+
+void Module::allow_compilation(bool allowed) {
+  shared_->engine.may_compile = allowed;
+  if (!allowed) wait_for_compiler();
+}
+
+bool Module::is_compilation_forbidden() const { return !shared_->engine.may_compile; }
 
 }  // namespace relight

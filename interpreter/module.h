@@ -1,7 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,16 +15,26 @@
 
 namespace relight {
 
+class Attributes;
 class Function;
+class OwnSlots;
+class Program;
 
 /// A loaded model with its compiled code. Many threads may call it, as long as no method that they
 /// call writes attributes.
 class Module {
  public:
   Module(const std::filesystem::path& path, Options options);
+  /// From a file's contents, which it does not need afterwards.
+  Module(std::span<const std::byte> contents, Options options);
   /// From TorchScript source or IR text.
   Module(Source source, Options options);
   ~Module();
+
+  /// Shares the engine, the compiled code and the weights, and copies what a method may write.
+  std::unique_ptr<Module> clone() const;
+  /// Whether a method may write an attribute.
+  bool has_state() const;
 
   std::vector<std::string> method_names() const;
   /// Compiles the method on its first use. Fails if there is none or its source has an error.
@@ -32,18 +45,39 @@ class Module {
   /// and leaves `stats` telling of the call up to there. The arguments' tensors must be on the
   /// module's device. On a GPU, the results are ready once the stream has done its work so far.
   Value call(std::string_view name, std::vector<Value> arguments, CallStats* stats = nullptr);
+  /// Likewise, for a caller that must not allocate. Adds to `stats`.
+  Value call_consuming(std::string_view name, std::span<Value> arguments, CallStats& stats);
+  /// As `write_outputs` does, on either device.
+  void write_result(const Value& result, std::span<const Value> outputs);
+
+  const Attributes& attributes() const { return *attributes_; }
+  void set_attributes(const std::vector<std::pair<std::string, Value>>& values);
+  std::map<std::string, std::string> extra_files() const;
 
   /// Moves the storage of each tensor in the value, so that views stay views.
   void move_to_device(const Value& value);
   /// Waits for the GPU, if the module is on one.
   void synchronize();
+  /// Null on the CPU.
+  cuda::Stream* stream() const;
+  const Options& options() const;
 
   CompilerStats compiler_stats() const;
   void wait_for_compiler();
+  /// Forbidding it waits for the compilations that were asked for.
+  void allow_compilation(bool allowed);
+  bool is_compilation_forbidden() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  /// What clones have in common.
+  struct Shared;
+  using Loader = std::function<std::unique_ptr<Program>(const Options&)>;
+
+  Module(Options options, const Loader& load);
+  Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own);
+
+  std::shared_ptr<Shared> shared_;
+  std::unique_ptr<Attributes> attributes_;
 };
 
 }  // namespace relight

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,8 @@
 #include "runtime/tensor.h"
 
 namespace relight {
+
+class Registry;
 
 enum class JitMode : uint8_t {
   off,         ///< Only the interpreter runs, and it does not profile.
@@ -48,6 +51,10 @@ struct Options {
   bool map_weights = true;
   /// Is told of runs, steps, bailouts and compilations; see interpreter/events.h.
   Observer observer;
+  /// The most bytes that the tensors of the module and its clones may hold at once. 0 for any.
+  size_t memory_limit = 0;
+  /// The host's own, or null.
+  std::shared_ptr<const Registry> operators;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
   /// Whether the graph and the alias database are checked after each pass.

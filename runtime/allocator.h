@@ -11,6 +11,9 @@ namespace relight {
 /// `bytes` is at least 8.
 size_t size_class(size_t bytes);
 
+/// Has the calling thread's cache hand all its blocks over to the shared allocator.
+void empty_thread_cache();
+
 /// Keeps freed buffers for reuse. The C library gives large ones back to the kernel, and faulting
 /// their pages in again costs many times what a fused kernel does.
 class CachingAllocator {

@@ -117,6 +117,8 @@ void free_block(void* block, size_t bytes) noexcept {
   }
 }
 
+void empty_thread_cache() { cache.hand_over(); }
+
 size_t thread_cache_bytes() { return cache.bytes; }
 
 void* RefCounted::operator new(size_t bytes) { return allocate_block(bytes); }

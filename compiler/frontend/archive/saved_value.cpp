@@ -6,18 +6,25 @@
 #include "runtime/error.h"
 
 namespace relight {
+namespace {
+
+Value value_in(const OpenedFile& file) {
+  check(file.kind == FileKind::saved_value, "it is {}, not a file that torch.save wrote",
+        describe(file.kind));
+  return unpickle(*file.zip, "data");
+}
+
+}  // namespace
 
 Value load_value(const std::filesystem::path& path) {
   try {
-    const auto [kind, zip, text] = open_file(path);
-    if (kind != FileKind::saved_value) {
-      fail("it is {}, not a file that torch.save wrote", describe(kind));
-    }
-    return unpickle(*zip, "data");
+    return value_in(open_file(path));
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }
 }
+
+Value load_value_from_memory(std::string_view bytes) { return value_in(open_bytes(bytes)); }
 
 std::string save_value(const Value& value) {
   const Pickle pickled = pickle(value);

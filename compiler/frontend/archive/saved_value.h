@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "runtime/value.h"
 
@@ -11,6 +12,8 @@ namespace relight {
 
 /// Reads tensors, numbers, strings and containers of them. Strides and shared storages are kept.
 Value load_value(const std::filesystem::path& path);
+/// Likewise from a file's contents.
+Value load_value_from_memory(std::string_view bytes);
 
 /// The bytes of such a file. `pickle` says what it can hold.
 std::string save_value(const Value& value);

@@ -1,0 +1,33 @@
+#pragma once
+
+// Which attributes are a module's state. `AliasDb` cannot tell, as it takes all that existed before
+// a call for one location.
+
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "compiler/ir/graph.h"
+
+namespace relight {
+
+/// The names of a class and of one of its attributes.
+using Field = std::pair<std::string, std::string>;
+
+struct AttributeWrites {
+  /// Those that may be given another value.
+  std::set<Field> assigned;
+  /// Those that may hold a tensor, a list or a dict that is written in place.
+  std::set<Field> modified;
+};
+
+/// For baseline graphs without profile nodes, run in any order. Follows each written operand back
+/// through views, containers, control flow and other attributes.
+AttributeWrites find_attribute_writes(std::span<const std::unique_ptr<Graph>> graphs);
+
+/// Of a `get_attribute` or a `set_attribute`.
+Field field_of(const Node* access);
+
+}  // namespace relight

@@ -1,0 +1,70 @@
+#include "runtime/deep_copy.h"
+
+#include <algorithm>
+
+#include "runtime/containers.h"
+#include "runtime/cuda/stream.h"
+
+namespace relight {
+namespace {
+
+Ref<Storage> copy_storage(const Storage& original, cuda::Stream* stream) {
+  Ref<Storage> copy = make_ref<Storage>(original.size());
+  if (original.stream() != nullptr) {
+    original.stream()->download({copy->data(), copy->size()}, original.data());
+  } else {
+    std::copy_n(original.data(), original.size(), copy->data());
+  }
+  copy->move_to(stream);
+  return copy;
+}
+
+}  // namespace
+
+Value DeepCopier::copy(const Value& value) {
+  switch (value.tag()) {
+    case Value::Tag::tensor:
+      return copy_tensor(value.as_tensor());
+    case Value::Tag::tuple:
+      return Value::tuple(copy_items(value.as_tuple()));
+    case Value::Tag::list:
+      return copy_list(value.as_list());
+    case Value::Tag::dict:
+      return copy_dict(value.as_dict());
+    default:
+      return value;
+  }
+}
+
+Value DeepCopier::copy_tensor(const Tensor& tensor) {
+  const Storage& original = *tensor.storage();
+  if (keeps_ && keeps_(original)) return tensor;
+  Ref<Storage>& storage = storages_[&original];
+  if (storage == nullptr) storage = copy_storage(original, stream_);
+  return copies_.try_emplace(&tensor.layout(), Tensor(storage, tensor.layout())).first->second;
+}
+
+Value DeepCopier::copy_list(const List& list) {
+  Value& known = copies_[&list];
+  if (!known.is_none()) return known;
+  known = make_ref<List>();
+  known.as_list().items = copy_items(list.items);
+  return known;
+}
+
+Value DeepCopier::copy_dict(const Dict& dict) {
+  Value& known = copies_[&dict];
+  if (!known.is_none()) return known;
+  known = make_ref<Dict>();
+  for (const auto& [key, item] : dict.entries()) known.as_dict().set(copy(key), copy(item));
+  return known;
+}
+
+std::vector<Value> DeepCopier::copy_items(const std::vector<Value>& items) {
+  std::vector<Value> copied;
+  copied.reserve(items.size());
+  for (const Value& item : items) copied.push_back(copy(item));
+  return copied;
+}
+
+}  // namespace relight

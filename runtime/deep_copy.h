@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// Copies values with all that they hold, but for objects. What the originals share, the copies
+/// share too. The originals must outlive it.
+class DeepCopier {
+ public:
+  using Filter = std::function<bool(const Storage&)>;
+  using Storages = std::unordered_map<const Storage*, Ref<Storage>>;
+
+  /// Tensors go to this stream's GPU, or else to the host, except those whose storage it `keeps`.
+  explicit DeepCopier(cuda::Stream* stream, Filter keeps = nullptr)
+      : stream_(stream), keeps_(std::move(keeps)) {}
+
+  Value copy(const Value& value);
+
+  /// The copies so far, by their originals.
+  const Storages& storages() const { return storages_; }
+
+ private:
+  Value copy_tensor(const Tensor& tensor);
+  Value copy_list(const List& list);
+  Value copy_dict(const Dict& dict);
+  std::vector<Value> copy_items(const std::vector<Value>& items);
+
+  cuda::Stream* stream_;
+  Filter keeps_;
+  Storages storages_;
+  /// Of tensors, lists and dicts.
+  std::unordered_map<const void*, Value> copies_;
+};
+
+}  // namespace relight

@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(relight VERSION 0.1.0 LANGUAGES C CXX)
+project(relight VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Runs TorchScript models without libtorch or Python")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -28,10 +29,20 @@ include(cmake/sources.cmake)
 add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(interpreter)
+add_subdirectory(api)
+
+# pip builds the library and the Python package, and nothing else.
+if(SKBUILD)
+  add_subdirectory(python)
+  return()
+endif()
+
 add_subdirectory(tools)
+include(cmake/packages.cmake)
 
 if(RELIGHT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+  add_subdirectory(examples)
 endif()

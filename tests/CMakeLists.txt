@@ -31,4 +31,16 @@ add_dependencies(gpu_tests fake_cuda fake_cublas)
 add_dependencies(tools_tests relight fake_cuda fake_cublas)
 target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:relight>")
 
+# These see only what a host does.
+relight_sources(sources api)
+add_executable(api_tests ${sources} support/no_cache.cpp)
+target_link_libraries(api_tests PRIVATE relight::relight GTest::gmock_main)
+target_include_directories(api_tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(api_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  RELIGHT_STAND_IN="$<TARGET_FILE:fake_cuda>" RELIGHT_STAND_IN_BLAS="$<TARGET_FILE:fake_cublas>")
+target_compile_options(api_tests PRIVATE -O0)
+target_precompile_headers(api_tests PRIVATE <gmock/gmock.h> <complex> <filesystem> <thread>)
+add_dependencies(api_tests fake_cuda fake_cublas)
+gtest_discover_tests(api_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX api/)
+
 add_subdirectory(fake_cuda)

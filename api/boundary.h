@@ -1,0 +1,60 @@
+#pragma once
+
+// What every function of the C interface needs: handles for values, and statuses for exceptions.
+
+#include <relight/relight.h>
+
+#include "runtime/error.h"
+#include "runtime/local_vector.h"
+#include "runtime/value.h"
+
+/// It comes from the thread's cache, so a warm call makes its handles without allocating.
+// NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
+struct relight_value final : relight::RefCounted {
+  explicit relight_value(relight::Value held) : value(std::move(held)) {}
+
+  const relight::Value value;
+};
+
+namespace relight::api {
+
+/// Keeps the message of the exception that is being handled.
+relight_status status_of_exception() noexcept;
+
+template <class Body>
+relight_status guarded(const Body& body) noexcept {
+  try {
+    body();
+    return RELIGHT_OK;
+  } catch (...) {
+    return status_of_exception();
+  }
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  check(pointer != nullptr, "'{}' is NULL", name);
+  return pointer;
+}
+
+/// Stores what `make` returns.
+template <class Result, class Make>
+relight_status give(Result* result, const Make& make) noexcept {
+  return guarded([&] {
+    check(result != nullptr, "the pointer for the result is NULL");
+    *result = make();
+  });
+}
+
+const Value& value_of(const relight_value* handle);
+relight_value* handle_of(Value value);
+
+template <class Make>
+relight_status give_value(relight_value** result, const Make& make) noexcept {
+  return give(result, [&] { return handle_of(make()); });
+}
+
+using Values = LocalVector<Value, 8>;
+Values values_of(relight_value* const* handles, size_t count);
+
+}  // namespace relight::api

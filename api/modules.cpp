@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include "api/boundary.h"
+#include "api/options.h"
+#include "api/recycling.h"
+#include "compiler/frontend/archive/saved_value.h"
+#include "interpreter/attributes.h"
+#include "interpreter/module.h"
+#include "interpreter/outputs.h"
+#include "interpreter/warm_up.h"
+#include "runtime/containers.h"
+#include "runtime/deep_copy.h"
+
+using namespace relight;
+using namespace relight::api;
+
+// NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
+struct relight_module {
+  explicit relight_module(std::unique_ptr<Module> loaded)
+      : module(std::move(loaded)),
+        default_method(std::ranges::count(module->method_names(), "__call__") > 0 ? "__call__"
+                                                                                  : "forward") {}
+
+  std::string_view method(const char* name) const {
+    return name != nullptr ? name : default_method;
+  }
+
+  /// A module on the GPU gets copies of the host's tensors, and so must not write them.
+  Values arguments(relight_value* const* handles, size_t count) const {
+    Values values = values_of(handles, count);
+    if (module->stream() == nullptr) return values;
+    DeepCopier uploader(module->stream(),
+                        [](const Storage& storage) { return storage.stream() != nullptr; });
+    for (Value& value : values) value = uploader.copy(value);
+    for (const auto& [original, copy] : uploader.storages()) copy->constancy().make_read_only();
+    return values;
+  }
+
+  Value call(const char* name, relight_value* const* handles, size_t count) {
+    const Recycling recycling(module->is_compilation_forbidden());
+    Values values = arguments(handles, count);
+    CallStats stats;
+    Value result = module->call_consuming(method(name), {values.data(), values.size()}, stats);
+    if (!stats.optimized) ++interpreted_calls;
+    if (stats.bailouts > 0) bailouts += stats.bailouts;
+    return result;
+  }
+
+  const std::unique_ptr<Module> module;
+  const std::string_view default_method;
+  std::atomic<int64_t> interpreted_calls = 0;
+  std::atomic<int64_t> bailouts = 0;
+};
+
+namespace {
+
+Module& module_of(const relight_module* handle) { return *required(handle, "module")->module; }
+
+/// Leaves memory in the thread's cache for the handles that a host makes around a call.
+void reserve_handles() {
+  std::array<Ref<relight_value>, 32> handles;
+  for (Ref<relight_value>& handle : handles) handle = make_ref<relight_value>(Value());
+}
+
+template <class Entries>
+Value dict_of(const Entries& entries) {
+  const Ref<Dict> dict = make_ref<Dict>();
+  for (const auto& [name, value] : entries) dict->set(name, value);
+  return dict;
+}
+
+}  // namespace
+
+relight_status relight_load(const char* path, const relight_options* options,
+                            relight_module** module) {
+  return give(module, [&] {
+    return new relight_module(std::make_unique<Module>(
+        std::filesystem::path(required(path, "path")), engine_options(options)));
+  });
+}
+
+relight_status relight_load_memory(const void* bytes, size_t size, const relight_options* options,
+                                   relight_module** module) {
+  return give(module, [&] {
+    if (size > 0) required(bytes, "bytes");
+    return new relight_module(std::make_unique<Module>(
+        std::span(static_cast<const std::byte*>(bytes), size), engine_options(options)));
+  });
+}
+
+relight_status relight_clone(const relight_module* module, relight_module** clone) {
+  return give(clone, [&] { return new relight_module(module_of(module).clone()); });
+}
+
+void relight_unload(relight_module* module) { delete module; }
+
+relight_status relight_call(relight_module* module, const char* method,
+                            relight_value* const* arguments, size_t count, relight_value** result) {
+  return guarded([&] {
+    Value value = required(module, "module")->call(method, arguments, count);
+    if (result != nullptr) *result = handle_of(std::move(value));
+  });
+}
+
+relight_status relight_call_into(relight_module* module, const char* method,
+                                 relight_value* const* arguments, size_t count,
+                                 relight_value* const* outputs, size_t output_count) {
+  return guarded([&] {
+    const Values tensors = values_of(outputs, output_count);
+    const std::span targets(tensors.data(), tensors.size());
+    prepare_outputs(targets, module_of(module).stream());
+    const Value result = module->call(method, arguments, count);
+    module->module->write_result(result, targets);
+  });
+}
+
+relight_status relight_warm_up(relight_module* module, const char* method,
+                               relight_value* const* arguments, size_t count) {
+  return guarded([&] {
+    const Values examples = required(module, "module")->arguments(arguments, count);
+    const std::span all(examples.data(), examples.size());
+    warm_up(*module->module, module->method(method), all);
+    // Only what the settled code needs is worth keeping.
+    const Recycling recycling(true);
+    rehearse(*module->module, module->method(method), all);
+    reserve_handles();
+  });
+}
+
+relight_status relight_allow_compilation(relight_module* module, bool allowed) {
+  return guarded([&] { module_of(module).allow_compilation(allowed); });
+}
+
+relight_status relight_get_attribute(const relight_module* module, const char* name,
+                                     relight_value** value) {
+  return give_value(value,
+                    [&] { return module_of(module).attributes().get(required(name, "name")); });
+}
+
+relight_status relight_set_attribute(relight_module* module, const char* name,
+                                     const relight_value* value) {
+  return guarded([&] { module_of(module).set_attributes({{required(name, "name"), value_of(value)}}); });
+}
+
+relight_status relight_save_state(const relight_module* module, relight_value** bytes) {
+  return give_value(bytes, [&] {
+    const Value state = dict_of(module_of(module).clone()->attributes().own());
+    const auto is_on_host = [](const Storage& storage) { return storage.stream() == nullptr; };
+    return save_value(DeepCopier(nullptr, is_on_host).copy(state));
+  });
+}
+
+relight_status relight_load_state(relight_module* module, const void* bytes, size_t size) {
+  return guarded([&] {
+    if (size > 0) required(bytes, "bytes");
+    const Value state = load_value_from_memory({static_cast<const char*>(bytes), size});
+    Attributes::Named values;
+    for (const auto& [name, value] : state.as_dict().entries()) {
+      values.emplace_back(name.as_string(), value);
+    }
+    module_of(module).set_attributes(values);
+  });
+}
+
+relight_status relight_methods(const relight_module* module, relight_value** names) {
+  return give_value(names, [&] {
+    const std::vector<std::string> all = module_of(module).method_names();
+    return Value::list({all.begin(), all.end()});
+  });
+}
+
+relight_status relight_parameters(const relight_module* module, const char* method,
+                                  relight_value** parameters) {
+  return give_value(parameters, [&] {
+    std::vector<Value> all;
+    for (const Parameter& each : module_of(module).signature(module->method(method)).arguments) {
+      std::vector<Value> fields = {each.name, each.type->str()};
+      if (each.default_value) {
+        fields.push_back(DeepCopier(module->module->stream()).copy(*each.default_value));
+      }
+      all.push_back(Value::tuple(std::move(fields)));
+    }
+    return Value::list(std::move(all));
+  });
+}
+
+relight_status relight_attributes(const relight_module* module, relight_value** dict) {
+  return give_value(dict, [&] { return dict_of(module_of(module).attributes().all()); });
+}
+
+relight_status relight_extra_files(const relight_module* module, relight_value** dict) {
+  return give_value(dict, [&] { return dict_of(module_of(module).extra_files()); });
+}
+
+relight_status relight_statistics(const relight_module* module, relight_value** dict) {
+  return give_value(dict, [&] {
+    return dict_of(std::initializer_list<std::pair<const char*, int64_t>>{
+        {"compilations", module_of(module).compiler_stats().compilations},
+        {"interpreted_calls", module->interpreted_calls},
+        {"bailouts", module->bailouts}});
+  });
+}

@@ -1,0 +1,56 @@
+#include "api/options.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "api/boundary.h"
+#include "api/operators.h"
+#include "api/tensors.h"
+#include "runtime/cuda/stream.h"
+
+namespace relight::api {
+namespace {
+
+/// Fields that the host's release lacks are zero, and those that this one lacks must be.
+relight_options of_this_release(const relight_options* given) {
+  relight_options options{};
+  if (given == nullptr) return options;
+  check(given->size >= sizeof(given->size), "the options' size must be sizeof(relight_options)");
+  const std::span bytes(reinterpret_cast<const char*>(given), given->size);
+  const size_t known = std::min(bytes.size(), sizeof(options));
+  check(std::ranges::all_of(bytes.subspan(known), std::logical_not()),
+        "an option is set that relight {} does not have", relight_version());
+  std::memcpy(&options, given, known);
+  return options;
+}
+
+JitMode jit_from_code(relight_jit code) {
+  if (code == RELIGHT_JIT_BACKGROUND) return JitMode::background;
+  check(code == RELIGHT_JIT_BLOCKING || code == RELIGHT_JIT_OFF, "there is no JIT mode {}", code);
+  return code == RELIGHT_JIT_BLOCKING ? JitMode::blocking : JitMode::off;
+}
+
+}  // namespace
+
+Options engine_options(const relight_options* given) {
+  const relight_options plain = of_this_release(given);
+  check(plain.threads >= 0, "the number of threads cannot be negative");
+  Options options{.jit = jit_from_code(plain.jit),
+                  .threads = plain.threads,
+                  .device = device_from_code(plain.device),
+                  .cuda_stream = plain.cuda_stream,
+                  .map_weights = plain.copy_weights == 0,
+                  .memory_limit = plain.memory_limit};
+  if (plain.cache_folder != nullptr) {
+    options.cache_dir = plain.cache_folder;
+    options.use_cache = !options.cache_dir.empty();
+  }
+  if (plain.operator_count > 0) {
+    options.operators = host_operators(
+        {required(plain.operators, "operators"), plain.operator_count},
+        options.device == Device::cuda ? &cuda::Stream::get(plain.cuda_stream) : nullptr);
+  }
+  return options;
+}
+
+}  // namespace relight::api

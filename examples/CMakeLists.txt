@@ -1,0 +1,20 @@
+# Part of relight's build, or a project of its own over an installed relight.
+cmake_minimum_required(VERSION 3.16)
+project(relight_examples LANGUAGES C CXX)
+
+if(NOT TARGET relight::relight)
+  find_package(relight 0.1 REQUIRED)
+endif()
+
+add_executable(control_loop control_loop.cpp)
+target_compile_features(control_loop PRIVATE cxx_std_17)
+target_link_libraries(control_loop PRIVATE relight::relight)
+
+add_executable(stream stream.c)
+target_link_libraries(stream PRIVATE relight::relight m)
+
+enable_testing()
+add_test(NAME examples/control_loop COMMAND control_loop WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME examples/stream COMMAND stream WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(examples/control_loop examples/stream
+  PROPERTIES ENVIRONMENT RELIGHT_CACHE_DIR=off)

@@ -1,0 +1,246 @@
+/* relight's C interface, and the library's whole ABI. docs/embedding.md is its guide.
+ *
+ * A function that can fail returns a status, and then leaves its results untouched. Each value that
+ * a function gives is the caller's to release. No function takes over a value that it is given. */
+
+#ifndef RELIGHT_RELIGHT_H
+#define RELIGHT_RELIGHT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RELIGHT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C. */
+
+/* As in "0.1.0". */
+RELIGHT_API const char* relight_version(void);
+
+/* Errors. A later release may add statuses, kinds and dtypes. */
+
+typedef int32_t relight_status;
+enum {
+  RELIGHT_OK = 0,
+  RELIGHT_FAILED = 1, /* The script raised, or a file or an argument was refused. */
+  RELIGHT_OUT_OF_MEMORY = 2,
+  RELIGHT_INTERNAL_ERROR = 3 /* A fault of relight's own. */
+};
+
+/* The message of this thread's latest failure, with the script's call stack. Valid until the next.
+ */
+RELIGHT_API const char* relight_last_error(void);
+
+/* Values: what a script takes and returns. NULL is None. Any thread may use a value. */
+
+typedef struct relight_value relight_value;
+
+typedef int32_t relight_kind;
+enum {
+  RELIGHT_KIND_NONE = 0,
+  RELIGHT_KIND_BOOL = 1,
+  RELIGHT_KIND_INT = 2,
+  RELIGHT_KIND_FLOAT = 3,
+  RELIGHT_KIND_STRING = 4, /* A script's device is the string "cpu" or "cuda". */
+  RELIGHT_KIND_TENSOR = 5,
+  RELIGHT_KIND_TUPLE = 6,
+  RELIGHT_KIND_LIST = 7,
+  RELIGHT_KIND_DICT = 8,
+  RELIGHT_KIND_OBJECT = 9 /* An instance of a script's class, which can only be passed back. */
+};
+
+RELIGHT_API relight_kind relight_kind_of(const relight_value* value);
+/* Returns its argument, which then needs one more release. */
+RELIGHT_API relight_value* relight_retain(relight_value* value);
+RELIGHT_API void relight_release(relight_value* value);
+
+RELIGHT_API relight_status relight_make_bool(bool flag, relight_value** value);
+RELIGHT_API relight_status relight_make_int(int64_t number, relight_value** value);
+RELIGHT_API relight_status relight_make_float(double number, relight_value** value);
+RELIGHT_API relight_status relight_make_string(const char* text, size_t size,
+                                               relight_value** value);
+RELIGHT_API relight_status relight_make_tuple(relight_value* const* items, size_t count,
+                                              relight_value** value);
+RELIGHT_API relight_status relight_make_list(relight_value* const* items, size_t count,
+                                             relight_value** value);
+RELIGHT_API relight_status relight_make_dict(relight_value* const* keys,
+                                             relight_value* const* items, size_t count,
+                                             relight_value** value);
+
+RELIGHT_API relight_status relight_get_bool(const relight_value* value, bool* flag);
+RELIGHT_API relight_status relight_get_int(const relight_value* value, int64_t* number);
+/* Also of an int or a bool. */
+RELIGHT_API relight_status relight_get_float(const relight_value* value, double* number);
+/* The text is followed by a zero, and lives as long as the value. */
+RELIGHT_API relight_status relight_get_string(const relight_value* value, const char** text,
+                                              size_t* size);
+/* Of a tuple, a list or a dict. A dict keeps the order of insertion. */
+RELIGHT_API relight_status relight_get_size(const relight_value* value, size_t* count);
+RELIGHT_API relight_status relight_get_item(const relight_value* value, size_t index,
+                                            relight_value** item);
+RELIGHT_API relight_status relight_get_key(const relight_value* dict, size_t index,
+                                           relight_value** key);
+
+/* Tensors. */
+
+typedef int32_t relight_dtype; /* PyTorch's numbers, so an int can stand for a script's dtype. */
+enum {
+  RELIGHT_UINT8 = 0,
+  RELIGHT_INT8 = 1,
+  RELIGHT_INT16 = 2,
+  RELIGHT_INT32 = 3,
+  RELIGHT_INT64 = 4,
+  RELIGHT_FLOAT16 = 5,
+  RELIGHT_FLOAT32 = 6,
+  RELIGHT_FLOAT64 = 7,
+  RELIGHT_COMPLEX64 = 9,
+  RELIGHT_COMPLEX128 = 10,
+  RELIGHT_BOOL = 11,
+  RELIGHT_BFLOAT16 = 15
+};
+
+typedef int32_t relight_device;
+enum { RELIGHT_CPU = 0, RELIGHT_CUDA = 1 };
+
+/* In a description that relight gives: the host must not write it, as with a model's weights.
+ * In one that the host gives: a script that tries to write it fails. */
+enum { RELIGHT_READ_ONLY = 1 };
+
+/* Describes a tensor's memory. */
+typedef struct relight_tensor {
+  void* data; /* The first element. */
+  relight_dtype dtype;
+  int32_t rank;
+  const int64_t* sizes;
+  const int64_t* strides; /* In elements, and never negative. NULL for row-major order. */
+  uint32_t flags;
+  relight_device device;
+  void* cuda_stream; /* The CUstream that orders its reads and writes. */
+} relight_tensor;
+
+/* A row-major tensor on the CPU, with undefined elements. */
+RELIGHT_API relight_status relight_make_tensor(relight_dtype dtype, int32_t rank,
+                                               const int64_t* sizes, relight_value** tensor);
+/* Makes no copy. The memory must stay until the tensor and all its views are gone, those in a
+ * result or in a module's state too. Then `release`, unless NULL, gets `context`, on any thread.
+ * After a failure it is not called. */
+RELIGHT_API relight_status relight_wrap(const relight_tensor* memory, void (*release)(void*),
+                                        void* context, relight_value** tensor);
+/* The pointers live as long as the value, unless a script reshapes the tensor in place. */
+RELIGHT_API relight_status relight_get_tensor(const relight_value* tensor, relight_tensor* memory);
+/* A writable, row-major copy on the CPU. Waits for the GPU, if that has the tensor. */
+RELIGHT_API relight_status relight_copy_to_cpu(const relight_value* tensor, relight_value** copy);
+
+struct DLManagedTensor;
+/* Takes `managed` over, unless it fails. `cuda_stream` is as in a `relight_tensor`. */
+RELIGHT_API relight_status relight_from_dlpack(struct DLManagedTensor* managed, void* cuda_stream,
+                                               relight_value** tensor);
+/* The caller runs its deleter. DLPack cannot say read-only, so such a tensor is copied. */
+RELIGHT_API relight_status relight_to_dlpack(const relight_value* tensor,
+                                             struct DLManagedTensor** managed);
+
+/* Operators of the host's. */
+
+typedef struct relight_operator {
+  /* In PyTorch's notation: "audio::gate(Tensor x, float floor=0.1) -> Tensor". */
+  const char* schema;
+  /* Runs on each thread that calls the module, with every argument. Several results are a tuple.
+   * relight takes the result over. */
+  relight_status (*run)(void* context, relight_value* const* arguments, size_t count,
+                        relight_value** result);
+  /* Must outlive the module and its clones. */
+  void* context;
+} relight_operator;
+
+/* For an operator to return. */
+RELIGHT_API relight_status relight_fail(const char* message);
+
+/* Modules. Many threads may use one at once, unless one of them runs a method that writes state. */
+
+typedef struct relight_module relight_module;
+
+typedef int32_t relight_jit;
+enum {
+  RELIGHT_JIT_BACKGROUND = 0, /* Another thread compiles, and no call waits for it. */
+  RELIGHT_JIT_BLOCKING = 1,   /* The calling thread compiles. */
+  RELIGHT_JIT_OFF = 2
+};
+
+/* Zero is each field's default, and later releases add fields only at the end. */
+typedef struct relight_options {
+  size_t size; /* sizeof(relight_options) */
+  relight_jit jit;
+  int32_t threads;      /* For one kernel, the caller included. 0 for one for each core. */
+  int32_t copy_weights; /* Unless 0, no weight stays in the file's pages. */
+  relight_device device;
+  void* cuda_stream;        /* A CUstream of the first GPU. NULL is its default stream. */
+  const char* cache_folder; /* For compiled kernels. NULL for the usual one, and "" for none. */
+  size_t memory_limit;      /* In bytes, for the tensors of the module and its clones. */
+  const relight_operator* operators;
+  size_t operator_count;
+} relight_options;
+
+/* An archive of torch.jit.save or torch.export.save, or TorchScript source. `options` may be NULL.
+ * The module needs neither the bytes nor the options afterwards. */
+RELIGHT_API relight_status relight_load(const char* path, const relight_options* options,
+                                        relight_module** module);
+RELIGHT_API relight_status relight_load_memory(const void* bytes, size_t size,
+                                               const relight_options* options,
+                                               relight_module** module);
+/* Shares the weights, the compiled code and the options, and copies the state. */
+RELIGHT_API relight_status relight_clone(const relight_module* module, relight_module** clone);
+/* No other thread is using the module. Its clones and its results live on. */
+RELIGHT_API void relight_unload(relight_module* module);
+
+/* A NULL `method` is `forward`, between the module's hooks if it has any. Arguments that are left
+ * out get their defaults. `result` may be NULL. */
+RELIGHT_API relight_status relight_call(relight_module* module, const char* method,
+                                        relight_value* const* arguments, size_t count,
+                                        relight_value** result);
+/* Writes each tensor and number of the result, in order, to a tensor of the same dtype and sizes. A
+ * number takes any tensor of one element that can hold its kind. A NULL output drops its result. */
+RELIGHT_API relight_status relight_call_into(relight_module* module, const char* method,
+                                             relight_value* const* arguments, size_t count,
+                                             relight_value* const* outputs, size_t output_count);
+/* Returns once calls like this one run compiled code, and this thread has the memory for them.
+ * It runs the method several times, on copies of the state and of the arguments. */
+RELIGHT_API relight_status relight_warm_up(relight_module* module, const char* method,
+                                           relight_value* const* arguments, size_t count);
+/* For the module and its clones. Forbidding it waits for the compilations that have begun. */
+RELIGHT_API relight_status relight_allow_compilation(relight_module* module, bool allowed);
+
+/* By a name such as "encoder.0.weight". Makes no copy. */
+RELIGHT_API relight_status relight_get_attribute(const relight_module* module, const char* name,
+                                                 relight_value** value);
+/* Copies the value. Safe during any call, which goes on with the old value, and which this may
+ * wait for. Clones keep theirs. */
+RELIGHT_API relight_status relight_set_attribute(relight_module* module, const char* name,
+                                                 const relight_value* value);
+/* A string with the bytes that torch.save would write for a dict of the attributes that were set,
+ * or that a method may write. */
+RELIGHT_API relight_status relight_save_state(const relight_module* module, relight_value** bytes);
+/* Sets each attribute in such a dict, or in a state dict of PyTorch's. A call sees all or none. */
+RELIGHT_API relight_status relight_load_state(relight_module* module, const void* bytes,
+                                              size_t size);
+
+/* A list of names. */
+RELIGHT_API relight_status relight_methods(const relight_module* module, relight_value** names);
+/* A list with the tuple (name, type) or (name, type, default) for each of a method's parameters. */
+RELIGHT_API relight_status relight_parameters(const relight_module* module, const char* method,
+                                              relight_value** parameters);
+/* A dict of every attribute, by name. */
+RELIGHT_API relight_status relight_attributes(const relight_module* module, relight_value** dict);
+/* A dict of the contents of torch.jit.save's `_extra_files`, by name. */
+RELIGHT_API relight_status relight_extra_files(const relight_module* module, relight_value** dict);
+/* A dict of the counts "compilations", "interpreted_calls" and "bailouts". */
+RELIGHT_API relight_status relight_statistics(const relight_module* module, relight_value** dict);
+
+/* NOLINTEND(modernize-use-using,readability-identifier-naming) */
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,182 @@
+#pragma once
+
+// relight's C++ interface. It is inline over the C interface, where each function's contract
+// stands, so it suits any compiler and standard library of C++17 or later. Failures throw `Error`.
+
+#include <cstddef>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <relight/relight.h>
+#include <relight/value.hpp>
+
+namespace relight {
+inline namespace v1 {
+
+enum class Jit : relight_jit {
+  background = RELIGHT_JIT_BACKGROUND,
+  blocking = RELIGHT_JIT_BLOCKING,
+  off = RELIGHT_JIT_OFF,
+};
+
+struct Operator {
+  /// In PyTorch's notation: `audio::gate(Tensor x, float floor=0.1) -> Tensor`.
+  std::string schema;
+  /// Gets every argument, and gives several results as a tuple. It may throw.
+  std::function<Value(Span<Value>)> run;
+};
+
+/// Later releases add fields only at the end.
+struct Options {
+  Jit jit = Jit::background;
+  /// For one kernel, the caller included. 0 for one for each core.
+  int threads = 0;
+  /// Whether no weight stays in the file's pages.
+  bool copy_weights = false;
+  Device device = Device::cpu;
+  /// A `CUstream` of the first GPU. Null is its default stream.
+  void* cuda_stream = nullptr;
+  /// For compiled kernels. Unset for the usual one, and empty for none.
+  std::optional<std::filesystem::path> cache_folder = {};
+  /// In bytes, for the tensors of the module and its clones. 0 for none.
+  size_t memory_limit = 0;
+  std::vector<Operator> operators = {};
+};
+
+/// A method's or an attribute's name, for the length of a call. It never allocates.
+class Name {
+ public:
+  Name(const char* text) : text_(text) {}
+  Name(const std::string& text) : text_(text.c_str()) {}
+
+  const char* c_str() const { return text_; }
+
+ private:
+  const char* text_;
+};
+
+/// A loaded model. Many threads may use one at once, unless one of them runs a method that writes
+/// state: then each takes a clone.
+class Module {
+ public:
+  static Module load(const std::filesystem::path& path, const Options& options = {}) {
+    return load_with(options, relight_load, path.c_str());
+  }
+  static Module load_memory(const void* bytes, size_t size, const Options& options = {}) {
+    return load_with(options, relight_load_memory, bytes, size);
+  }
+
+  /// Shares the weights, the compiled code and the options, and copies the state.
+  Module clone() const {
+    return {detail::result_of<relight_module*>(relight_clone, handle()), operators_};
+  }
+
+  /// `forward`, between the module's hooks if it has any.
+  template <class... Arguments>
+  Value operator()(const Arguments&... arguments) {
+    return call(nullptr, {Value(arguments)...});
+  }
+  Value call(Name method, Span<Value> arguments = {}) {
+    return ask(relight_call, method.c_str(), detail::handles(arguments), arguments.size());
+  }
+  /// Writes each tensor and number of the result, in order, to one of the tensors in `outputs`.
+  void call_into(Name method, Span<Value> arguments, Span<Value> outputs) {
+    detail::check(relight_call_into(handle(), method.c_str(), detail::handles(arguments),
+                                    arguments.size(), detail::handles(outputs), outputs.size()));
+  }
+
+  /// Returns once calls like this one run compiled code, and this thread has the memory for them.
+  void warm_up(Name method, Span<Value> arguments = {}) {
+    detail::check(
+        relight_warm_up(handle(), method.c_str(), detail::handles(arguments), arguments.size()));
+  }
+  void allow_compilation(bool allowed) {
+    detail::check(relight_allow_compilation(handle(), allowed));
+  }
+
+  /// By a name such as `encoder.0.weight`.
+  Value get(Name attribute) const { return ask(relight_get_attribute, attribute.c_str()); }
+  void set(Name attribute, const Value& value) {
+    detail::check(relight_set_attribute(handle(), attribute.c_str(), value.handle()));
+  }
+  /// The attributes that were set or that a method may write, in the format of `torch.save`.
+  std::string save_state() const { return ask(relight_save_state).as_string(); }
+  /// Also takes a saved `state_dict`. A call sees all of the change or none.
+  void load_state(std::string_view bytes) {
+    detail::check(relight_load_state(handle(), bytes.data(), bytes.size()));
+  }
+
+  std::vector<std::string> methods() const {
+    const Value list = ask(relight_methods);
+    std::vector<std::string> names(list.size());
+    for (size_t index = 0; index < names.size(); ++index) names[index] = list[index].as_string();
+    return names;
+  }
+  /// A list of the tuples `(name, type)` and `(name, type, default)`.
+  Value parameters(Name method) const { return ask(relight_parameters, method.c_str()); }
+
+  // Each of these is a dict by name.
+  Value attributes() const { return ask(relight_attributes); }
+  Value extra_files() const { return ask(relight_extra_files); }
+  Value statistics() const { return ask(relight_statistics); }
+
+  /// For the C interface.
+  relight_module* handle() const { return handle_.get(); }
+
+ private:
+  using Operators = std::shared_ptr<std::vector<Operator>>;
+
+  Module(relight_module* loaded, Operators operators)
+      : operators_(std::move(operators)), handle_(loaded, relight_unload) {}
+
+  template <class Function, class... Arguments>
+  Value ask(Function function, Arguments... arguments) const {
+    return Value::adopt(detail::result_of<relight_value*>(function, handle(), arguments...));
+  }
+
+  template <class Function, class... Arguments>
+  static Module load_with(const Options& options, Function function, Arguments... arguments) {
+    auto operators = std::make_shared<std::vector<Operator>>(options.operators);
+    std::vector<relight_operator> table;
+    for (Operator& op : *operators) table.push_back({op.schema.c_str(), run_operator, &op});
+
+    relight_options plain{};
+    plain.size = sizeof(plain);
+    plain.jit = static_cast<relight_jit>(options.jit);
+    plain.threads = options.threads;
+    plain.copy_weights = options.copy_weights ? 1 : 0;
+    plain.device = static_cast<relight_device>(options.device);
+    plain.cuda_stream = options.cuda_stream;
+    plain.cache_folder = options.cache_folder ? options.cache_folder->c_str() : nullptr;
+    plain.memory_limit = options.memory_limit;
+    plain.operators = table.data();
+    plain.operator_count = table.size();
+    return {detail::result_of<relight_module*>(function, arguments..., &plain), operators};
+  }
+
+  static relight_status run_operator(void* op, relight_value* const* arguments, size_t count,
+                                     relight_value** result) {
+    try {
+      const Span<Value> values(reinterpret_cast<const Value*>(arguments), count);
+      *result = relight_retain(static_cast<Operator*>(op)->run(values).handle());
+      return RELIGHT_OK;
+    } catch (const std::exception& error) {
+      return relight_fail(error.what());
+    } catch (...) {
+      return relight_fail("the operator threw something that is no std::exception");
+    }
+  }
+
+  Operators operators_;
+  std::unique_ptr<relight_module, void (*)(relight_module*)> handle_;
+};
+
+}  // namespace v1
+}  // namespace relight

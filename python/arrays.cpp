@@ -1,0 +1,158 @@
+#include "python/arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include <dlpack/dlpack.h>
+#include <nanobind/ndarray.h>
+
+namespace relight::python {
+namespace {
+
+using DTypePair = std::pair<DType, nb::dlpack::dtype>;
+
+constexpr DTypePair pair(DType dtype, nb::dlpack::dtype_code code, uint8_t bits) {
+  return {dtype, {static_cast<uint8_t>(code), bits, 1}};
+}
+
+using enum nb::dlpack::dtype_code;
+constexpr std::array dtypes = {
+    pair(DType::float32, Float, 32),     pair(DType::float64, Float, 64),
+    pair(DType::float16, Float, 16),     pair(DType::bfloat16, Bfloat, 16),
+    pair(DType::int64, Int, 64),         pair(DType::int32, Int, 32),
+    pair(DType::int16, Int, 16),         pair(DType::int8, Int, 8),
+    pair(DType::uint8, UInt, 8),         pair(DType::boolean, Bool, 8),
+    pair(DType::complex64, Complex, 64), pair(DType::complex128, Complex, 128)};
+
+constexpr const char* unused_capsule = "dltensor";
+
+/// What is needed of torch. It lasts as long as the process.
+struct Torch {
+  nb::object tensor_type;
+  nb::object to_dlpack;
+  nb::object from_dlpack;
+  nb::str resolve_conj{"resolve_conj"};
+  nb::str resolve_neg{"resolve_neg"};
+};
+
+const Torch* imported_torch() {
+  static const Torch* torch = nullptr;
+  if (torch != nullptr) return torch;
+  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  // Another thread may be half way through importing it.
+  if (!module.is_valid() || !nb::hasattr(module, "to_dlpack")) return nullptr;
+  torch = new Torch{module.attr("Tensor"), module.attr("to_dlpack"), module.attr("from_dlpack")};
+  return torch;
+}
+
+[[noreturn]] void refuse(nb::handle array) {
+  const nb::str dtype(nb::getattr(array, "dtype", nb::none()));
+  throw nb::type_error(("relight has no tensors of " + std::string(dtype.c_str())).c_str());
+}
+
+/// Nothing if its strides or its alignment rule that out.
+template <class Array>
+std::optional<Tensor> borrow(nb::handle object, Array array, void* cuda_stream, uint32_t flags) {
+  const auto* dtype = std::ranges::find(dtypes, array.dtype(), &DTypePair::second);
+  if (dtype == dtypes.end()) refuse(object);
+  const bool is_on_gpu = array.device_type() == nb::device::cuda::value && array.device_id() == 0;
+  if (!is_on_gpu && array.device_type() != nb::device::cpu::value) {
+    throw nb::type_error("the array is neither on the CPU nor on the first CUDA device");
+  }
+  const std::span strides(array.stride_ptr(), array.ndim());
+  if (!is_on_gpu && (std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; }) ||
+                     reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() != 0)) {
+    return std::nullopt;
+  }
+  const relight_tensor memory = {.data = const_cast<void*>(array.data()),
+                                 .dtype = static_cast<relight_dtype>(dtype->first),
+                                 .rank = static_cast<int32_t>(array.ndim()),
+                                 .sizes = array.shape_ptr(),
+                                 .strides = array.stride_ptr(),
+                                 .flags = flags,
+                                 .device = is_on_gpu ? RELIGHT_CUDA : RELIGHT_CPU,
+                                 .cuda_stream = cuda_stream};
+  return Tensor::wrap(memory, std::make_shared<Array>(std::move(array)));
+}
+
+std::optional<Tensor> borrow(nb::handle object, void* cuda_stream, uint32_t flags) {
+  if (nb::ndarray<> array; nb::try_cast(object, array, false)) {
+    return borrow(object, std::move(array), cuda_stream, flags);
+  }
+  if (nb::ndarray<nb::ro> array; nb::try_cast(object, array, false)) {
+    return borrow(object, std::move(array), cuda_stream, RELIGHT_READ_ONLY);
+  }
+  return std::nullopt;
+}
+
+template <class... Traits>
+nb::object numpy_view(const Tensor& tensor, const relight_tensor& memory) {
+  const nb::capsule owner(relight_retain(tensor.handle()), [](void* handle) noexcept {
+    relight_release(static_cast<relight_value*>(handle));
+  });
+  const auto* dtype =
+      std::ranges::find(dtypes, static_cast<DType>(memory.dtype), &DTypePair::first);
+  return nb::ndarray<nb::numpy, Traits...>(memory.data, memory.rank,
+                                           reinterpret_cast<const size_t*>(memory.sizes), owner,
+                                           memory.strides, dtype->second)
+      .cast();
+}
+
+}  // namespace
+
+bool is_torch_tensor(nb::handle object) {
+  const Torch* torch = imported_torch();
+  return torch != nullptr && PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(
+                                                                  torch->tensor_type.ptr())) != 0;
+}
+
+// `__dlpack__` is written in Python, and takes longer than a small model does.
+Tensor from_torch(nb::handle tensor, void* cuda_stream) {
+  const Torch& torch = *imported_torch();
+  const nb::object capsule =
+      torch.to_dlpack(tensor.attr(torch.resolve_conj)().attr(torch.resolve_neg)());
+  auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), unused_capsule));
+  if (managed == nullptr) throw nb::python_error();
+  Tensor borrowed = Tensor::from_dlpack(managed, cuda_stream);
+  PyCapsule_SetName(capsule.ptr(), "used_dltensor");
+  return borrowed;
+}
+
+Tensor from_array(nb::handle array, void* cuda_stream) {
+  if (std::optional<Tensor> tensor = borrow(array, cuda_stream, 0)) return std::move(*tensor);
+  // The caller would never see a write to this copy.
+  const nb::object copy =
+      nb::module_::import_("numpy").attr("array")(array, nb::arg("order") = "C");
+  if (std::optional<Tensor> tensor = borrow(copy, cuda_stream, RELIGHT_READ_ONLY)) {
+    return std::move(*tensor);
+  }
+  refuse(array);
+}
+
+nb::object to_torch(const Tensor& tensor) {
+  const auto delete_if_unused = [](PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, unused_capsule) == 0) return;
+    auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, unused_capsule));
+    managed->deleter(managed);
+  };
+  const nb::object capsule =
+      nb::steal(PyCapsule_New(tensor.to_dlpack(), unused_capsule, delete_if_unused));
+  if (!capsule.is_valid()) throw nb::python_error();
+  return imported_torch()->from_dlpack(capsule);
+}
+
+nb::object to_numpy(const Tensor& tensor) {
+  const relight_tensor memory = tensor.memory();
+  if (memory.dtype == RELIGHT_BFLOAT16) {
+    throw nb::type_error("NumPy has no bfloat16; pass torch tensors to get torch tensors");
+  }
+  if (memory.device != RELIGHT_CPU) return to_numpy(tensor.copy_to_cpu());
+  return (memory.flags & RELIGHT_READ_ONLY) != 0 ? numpy_view<nb::ro>(tensor, memory)
+                                                 : numpy_view<>(tensor, memory);
+}
+
+}  // namespace relight::python

@@ -1,0 +1,25 @@
+#pragma once
+
+// NumPy arrays and torch tensors, to and from relight's without a copy.
+
+#include <nanobind/nanobind.h>
+#include <relight/relight.hpp>
+
+namespace relight::python {
+
+namespace nb = nanobind;
+
+/// Never imports torch: until something else has, nothing is a tensor of its.
+bool is_torch_tensor(nb::handle object);
+
+/// Its memory on a GPU is taken to be ordered by this stream.
+Tensor from_torch(nb::handle tensor, void* cuda_stream);
+/// Likewise for anything else with DLPack.
+Tensor from_array(nb::handle array, void* cuda_stream);
+
+/// torch has no read-only tensors, so one of those is copied.
+nb::object to_torch(const Tensor& tensor);
+/// A tensor on the GPU is copied.
+nb::object to_numpy(const Tensor& tensor);
+
+}  // namespace relight::python

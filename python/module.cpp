@@ -1,0 +1,178 @@
+// `relight._native`, which only the package itself uses.
+
+#include <cstring>
+#include <optional>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <relight/relight.hpp>
+#include <unistd.h>
+
+#include "python/values.h"
+
+namespace relight::python {
+namespace {
+
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // Python is exiting, and ends its daemon threads by an unwinding that would abort here.
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const WithoutGil released;
+  return work();
+}
+
+/// Without a name, it is the module's own call.
+using Method = std::optional<const char*>;
+
+class NativeModule {
+ public:
+  NativeModule(Module module, void* cuda_stream)
+      : module_(std::move(module)), cuda_stream_(cuda_stream) {}
+  NativeModule(NativeModule&&) = default;
+  // It waits for the compiler's thread.
+  ~NativeModule() {
+    without_gil([&] { module_.reset(); });
+  }
+
+  NativeModule clone() const {
+    return {without_gil([&] { return module_->clone(); }), cuda_stream_};
+  }
+
+  nb::object call(Method method, const nb::tuple& arguments) {
+    Converter converter(cuda_stream_);
+    const std::vector<Value> values = converter.from_each(arguments);
+    return converter.to_python(
+        without_gil([&] { return module_->call(method.value_or(nullptr), values); }));
+  }
+
+  void warm_up(Method method, const nb::tuple& arguments) {
+    const std::vector<Value> values = Converter(cuda_stream_).from_each(arguments);
+    without_gil([&] { module_->warm_up(method.value_or(nullptr), values); });
+  }
+
+  void allow_compilation(bool allowed) {
+    without_gil([&] { module_->allow_compilation(allowed); });
+  }
+
+  nb::object get(const char* name) const { return to_python(module_->get(name)); }
+
+  void set(const char* name, nb::handle object) {
+    const Value value = Converter(cuda_stream_).from_python(object);
+    without_gil([&] { module_->set(name, value); });
+  }
+
+  nb::bytes save_state() const {
+    const std::string bytes = without_gil([&] { return module_->save_state(); });
+    return nb::bytes(bytes.data(), bytes.size());
+  }
+
+  void load_state(const nb::bytes& bytes) {
+    const std::string_view contents(bytes.c_str(), bytes.size());
+    without_gil([&] { module_->load_state(contents); });
+  }
+
+  nb::list methods() const {
+    nb::list names;
+    for (const std::string& name : module_->methods()) names.append(name.c_str());
+    return names;
+  }
+
+  nb::object parameters(Method method) const {
+    return to_python(without_gil([&] { return module_->parameters(method.value_or(nullptr)); }));
+  }
+
+  template <Value (Module::*dict)() const>
+  nb::object ask() const {
+    return to_python(without_gil([&] { return (*module_.*dict)(); }));
+  }
+
+ private:
+  nb::object to_python(const Value& value) const {
+    return Converter(cuda_stream_).to_python(value);
+  }
+
+  std::optional<Module> module_;
+  void* cuda_stream_;
+};
+
+NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, bool copy_weights,
+                  int device, uintptr_t cuda_stream, nb::handle cache_folder, size_t memory_limit) {
+  Options options = {.jit = static_cast<Jit>(jit),
+                     .threads = threads,
+                     .copy_weights = copy_weights,
+                     .device = static_cast<Device>(device),
+                     // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has no pointers.
+                     .cuda_stream = reinterpret_cast<void*>(cuda_stream),
+                     .memory_limit = memory_limit};
+  if (!cache_folder.is_none()) options.cache_folder = nb::cast<nb::bytes>(cache_folder).c_str();
+  const char* bytes = source.c_str();
+  const size_t size = source.size();
+  return {without_gil([&] {
+            return is_path ? Module::load(bytes, options)
+                           : Module::load_memory(bytes, size, options);
+          }),
+          options.cuda_stream};
+}
+
+void raise_error(const std::exception_ptr& thrown, void* type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
+        error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "replace"));
+    PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+  }
+}
+
+void define(nb::module_& native) {
+  // A daemon thread may still hold a module when Python exits.
+  nb::set_leak_warnings(false);
+  PyObject* error = PyErr_NewExceptionWithDoc(
+      "relight.Error", "A script raised, or a file or an argument was refused.", PyExc_RuntimeError,
+      nullptr);
+  native.attr("Error") = nb::handle(error);
+  nb::register_exception_translator(raise_error, error);
+  native.attr("version") = relight_version();
+
+  // NOLINTNEXTLINE(bugprone-unused-raii): making it defines the class.
+  nb::class_<Object>(native, "Object");
+  const auto method = nb::arg("method").none();
+  nb::class_<NativeModule>(native, "Module")
+      .def("clone", &NativeModule::clone)
+      .def("call", &NativeModule::call, method, nb::arg("arguments"))
+      .def("warm_up", &NativeModule::warm_up, method, nb::arg("arguments"))
+      .def("allow_compilation", &NativeModule::allow_compilation)
+      .def("get", &NativeModule::get)
+      .def("set", &NativeModule::set, nb::arg("name"), nb::arg("value").none())
+      .def("methods", &NativeModule::methods)
+      .def("parameters", &NativeModule::parameters, method)
+      .def("attributes", &NativeModule::ask<&Module::attributes>)
+      .def("save_state", &NativeModule::save_state)
+      .def("load_state", &NativeModule::load_state)
+      .def("extra_files", &NativeModule::ask<&Module::extra_files>)
+      .def("statistics", &NativeModule::ask<&Module::statistics>);
+  native.def("load", load, nb::arg("source"), nb::arg("is_path"), nb::arg("jit"),
+             nb::arg("threads"), nb::arg("copy_weights"), nb::arg("device"), nb::arg("cuda_stream"),
+             nb::arg("cache_folder").none(), nb::arg("memory_limit"));
+}
+
+}  // namespace
+}  // namespace relight::python
+
+NB_MODULE(_native, native) { relight::python::define(native); }

@@ -1,0 +1,8 @@
+"""Runs TorchScript models on NumPy arrays or torch tensors, without needing torch."""
+
+from relight import _native
+from relight._module import Module, load
+from relight._native import Error
+
+__all__ = ["Error", "Module", "load"]
+__version__ = _native.version

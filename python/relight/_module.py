@@ -1,0 +1,190 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from relight import _native
+
+_JIT_MODES = ("background", "blocking", "off")
+_DEVICES = ("cpu", "cuda")
+
+
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    *,
+    jit: Literal["background", "blocking", "off"] = "background",
+    threads: int = 0,
+    copy_weights: bool = False,
+    device: Literal["cpu", "cuda"] = "cpu",
+    cuda_stream: int = 0,
+    cache_folder: str | os.PathLike[str] | None = None,
+    memory_limit: int = 0,
+) -> Module:
+    """Loads what torch.jit.save or torch.export.save wrote, or TorchScript source.
+
+    source: a path, or the file's contents.
+    jit: whether another thread compiles, the calling one, or none.
+    threads: for one kernel, the caller included. 0 for one for each core.
+    copy_weights: whether no weight stays in the file's pages.
+    cuda_stream: as in `torch.cuda.current_stream().cuda_stream`.
+    cache_folder: for compiled kernels. None for the usual one, and "" for none.
+    memory_limit: in bytes, for the tensors of the module and its clones. 0 for none.
+    """
+    if min(threads, cuda_stream, memory_limit) < 0:
+        raise ValueError("threads, cuda_stream and memory_limit cannot be negative")
+    options: dict[str, Any] = {
+        "jit": _code("jit", jit, _JIT_MODES),
+        "threads": threads,
+        "copy_weights": copy_weights,
+        "device": _code("device", device, _DEVICES),
+        "cuda_stream": cuda_stream,
+        "cache_folder": None if cache_folder is None else os.fsencode(cache_folder),
+        "memory_limit": memory_limit,
+    }
+    if isinstance(source, bytes | bytearray | memoryview):
+        contents = bytes(source)
+        return Module(_native.load(contents, False, **options), contents, options)
+    file = _File.at(source)
+    return Module(_native.load(os.fsencode(source), True, **options), file, options)
+
+
+class Module:
+    """A loaded model. Call it, or any of its methods by name, as in `module.encode(x)`.
+
+    Results are torch tensors if any argument is one, and otherwise NumPy arrays. Neither way is
+    anything copied. Calls release the GIL. Many threads may use one module, unless one of them runs
+    a method that writes state: then each takes a clone.
+    """
+
+    def __init__(
+        self, native: _native.Module, origin: _File | bytes, options: dict[str, Any]
+    ) -> None:
+        """Use `relight.load`."""
+        self._native = native
+        self._methods = native.methods()
+        self._origin = origin
+        self._options = options
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        """Runs `forward`, between the module's hooks if it has any."""
+        if keywords:
+            arguments = self._bind(None, arguments, keywords)
+        return self._native.call(None, arguments)
+
+    def call(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
+        return self._native.call(method, self._bind(method, arguments, keywords))
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in vars(self).get("_methods", ()):
+            raise AttributeError(f"the model has no method '{name}'; get() reads its attributes")
+        return partial(self.call, name)
+
+    def warm_up(self, method: str, /, *arguments: Any, **keywords: Any) -> None:
+        """Returns once calls like this one run compiled code. Changes no state and no argument."""
+        self._native.warm_up(method, self._bind(method, arguments, keywords))
+
+    def allow_compilation(self, allowed: bool) -> None:
+        """For the module and its clones."""
+        self._native.allow_compilation(allowed)
+
+    def clone(self) -> Module:
+        """Shares the weights, the compiled code and the options, and copies the state."""
+        return Module(self._native.clone(), self._origin, self._options)
+
+    def get(self, name: str) -> Any:
+        """By a name such as "encoder.0.weight". A weight is a read-only array."""
+        return self._native.get(name)
+
+    def set(self, name: str, value: Any) -> None:
+        """Copies the value. Safe during any call, which goes on with the old one."""
+        self._native.set(name, value)
+
+    def methods(self) -> list[str]:
+        return list(self._methods)
+
+    def parameters(self, method: str) -> list[tuple[Any, ...]]:
+        """`(name, type)` or `(name, type, default)` for each of the method's parameters."""
+        return self._native.parameters(method)
+
+    def attributes(self) -> dict[str, Any]:
+        return self._native.attributes()
+
+    def save_state(self) -> bytes:
+        """The attributes that were set or that a method may write, in the format of torch.save."""
+        return self._native.save_state()
+
+    def load_state(self, contents: bytes) -> None:
+        """Also takes a saved `state_dict`. A call sees all of the change or none."""
+        self._native.load_state(contents)
+
+    def extra_files(self) -> dict[str, bytes]:
+        files = self._native.extra_files()
+        return {name: text.encode(errors="surrogateescape") for name, text in files.items()}
+
+    def statistics(self) -> dict[str, int]:
+        """The counts "compilations", "interpreted_calls" and "bailouts"."""
+        return self._native.statistics()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The whole model travels, with its state, so the other side needs no file."""
+        contents = self._origin if isinstance(self._origin, bytes) else self._origin.read()
+        return _restore, (contents, self._options | {"cuda_stream": 0}, self.save_state())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Module:
+        return self.clone()
+
+    def _bind(
+        self, method: str | None, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[Any, ...]:
+        if not keywords:
+            return arguments
+        title = f"{method or 'forward'}()"
+        rest = self._native.parameters(method)[len(arguments) :]
+        for name in keywords.keys() - {name for name, *_ in rest}:
+            raise TypeError(f"{title} has no parameter '{name}' left to fill")
+        for name, _, *default in rest:
+            if name not in keywords and not default:
+                raise TypeError(f"{title} is missing the argument '{name}'")
+            arguments += (keywords[name] if name in keywords else default[0],)
+        return arguments
+
+
+@dataclass(frozen=True)
+class _File:
+    """A model's file as it was at loading. Only pickling reads it again."""
+
+    path: Path
+    version: tuple[int, int] | None
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> _File:
+        absolute = Path(path).absolute()
+        if not absolute.is_file():
+            return cls(absolute, None)
+        status = absolute.stat()
+        return cls(absolute, (status.st_size, status.st_mtime_ns))
+
+    def read(self) -> bytes:
+        if self.version is None or _File.at(self.path) != self:
+            raise _native.Error(
+                f"{self.path} is not as it was at loading; to pickle the module, keep the file "
+                "or load its bytes"
+            )
+        return self.path.read_bytes()
+
+
+def _code(option: str, choice: str, choices: tuple[str, ...]) -> int:
+    if choice not in choices:
+        raise ValueError(f"{option} must be one of {choices}, but is {choice!r}")
+    return choices.index(choice)
+
+
+def _restore(contents: bytes, options: dict[str, Any], state: bytes) -> Module:
+    """Pickles name this function."""
+    module = Module(_native.load(contents, False, **options), contents, options)
+    module.load_state(state)
+    return module

@@ -46,8 +46,7 @@ class Assembler {
         backend_(backend),
         operand_of_(graph.var_count()),
         lifetimes_(graph),
-        memory_(
-            plan_memory(graph, lifetimes_, backend != nullptr ? backend->device : Device::cpu)) {}
+        memory_(plan_memory(graph, lifetimes_, backend)) {}
 
   Bytecode assemble() {
     const Block* body = graph_.body();

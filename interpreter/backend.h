@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <variant>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/kernel/panels.h"
 #include "runtime/tensor.h"
 
 namespace relight {
@@ -18,6 +20,8 @@ struct Backend {
   /// Null for the host's memory.
   cuda::Stream* stream = nullptr;
   std::function<CompiledKernel(const Kernel&)> compile;
+  /// For one compilation at a time.
+  std::shared_ptr<PanelCache> panels = std::make_shared<PanelCache>();
 };
 
 }  // namespace relight

@@ -84,6 +84,48 @@ inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64
                [&](int64_t begin, int64_t end) { function(values.data(), begin, end); });
 }
 
+void CompiledGroup::StripLoop::run(std::span<const int64_t> bases, const int64_t* symbols) const {
+  const int64_t all_rows = rows.evaluate(symbols);
+  if (all_rows == 0) return;
+  const int64_t strip_rows = std::min(all_rows, most_rows.evaluate(symbols));
+  const int64_t strips_of_rows = (all_rows - 1) / strip_rows + 1;
+  int64_t count = strips_of_rows;
+  for (const SizeFormula& extent : extents) count *= extent.evaluate(symbols);
+  if (count == 0) return;
+
+  using Integers = LocalVector<int64_t, 64>;
+  const auto symbols_of = [&](int64_t strip) {
+    Integers values(symbols, symbols + first_symbol);
+    values.resize(first_symbol + extents.size());
+    const int64_t first_row = strip % strips_of_rows * strip_rows;
+    values.push_back(first_row);
+    values.push_back(std::min(strip_rows, all_rows - first_row));
+    strip /= strips_of_rows;
+    for (size_t level = extents.size(); level-- > 0;) {
+      const int64_t extent = extents[level].evaluate(symbols);
+      values[first_symbol + level] = std::exchange(strip, strip / extent) % extent;
+    }
+    return values;
+  };
+  int64_t steps = 1;
+  for (const Integers first = symbols_of(0); const CompiledLaunch& launch : launches)
+    steps += launch.extent.evaluate(first.data()) * launch.work.evaluate(first.data());
+
+  parallel_for(count, steps_per_task / steps + 1, [&](int64_t begin, int64_t end) {
+    Integers own_bases(bases.begin(), bases.end() - std::ssize(row_bytes));
+    LocalVector<Buffer, 4> buffers;
+    for (const SizeFormula& bytes : row_bytes) {
+      own_bases.push_back(
+          bits_of(buffers.emplace_back(bytes.evaluate(symbols) * strip_rows).data()));
+    }
+    for (int64_t strip = begin; strip < end; ++strip) {
+      const Integers values = symbols_of(strip);
+      for (const CompiledLaunch& launch : launches)
+        launch.run(own_bases.data(), values.data(), nullptr);
+    }
+  });
+}
+
 std::span<const std::byte> CompiledGroup::ByteRange::find(const Instruction& instruction,
                                                           const FrameState& frame) const {
   const Tensor& tensor = frame.read(instruction.inputs[operand]).as_tensor();
@@ -121,6 +163,7 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
   }
   for (const CompiledLaunch& launch : launches_)
     launch.run(bases.data(), frame.symbols.data(), stream_);
+  if (strips_) strips_->run({bases.data(), bases.size()}, frame.symbols.data());
   for (const Output& output : outputs_) output.keep_donor(frame);
   return true;
 }

@@ -26,7 +26,7 @@ class CompiledGroup {
   CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
                 const Backend& backend);
 
-  int64_t launch_count() const { return std::ssize(launches_); }
+  int64_t launch_count() const { return std::ssize(launches_) + (strips_ ? 1 : 0); }
   /// Whether it writes a tensor that it did not make.
   bool writes() const { return !written_.empty(); }
 
@@ -49,7 +49,7 @@ class CompiledGroup {
     std::byte* address(FrameState& frame, cuda::Stream* stream) const;
   };
   /// A slot is the sum of an offset and a *base*. The bases are 0, and then the address or the bits
-  /// of each input operand, of each output operand, and of each of `buffers_`.
+  /// of each input operand, of each output operand, of each of `buffers_`, and of a strip's.
   struct SlotFormula {
     uint32_t base;
     SizeFormula offset;
@@ -62,6 +62,18 @@ class CompiledGroup {
     int64_t alignment;
 
     void run(const int64_t* bases, const int64_t* symbols, cuda::Stream* stream) const;
+  };
+  /// A plan's `Strips`.
+  struct StripLoop {
+    std::vector<SizeFormula> extents;
+    SizeFormula rows;
+    SizeFormula most_rows;
+    uint32_t first_symbol;
+    std::vector<SizeFormula> row_bytes;
+    std::vector<CompiledLaunch> launches;
+
+    /// `bases` has room for the buffers at its end.
+    void run(std::span<const int64_t> bases, const int64_t* symbols) const;
   };
   struct ByteRange {
     uint32_t operand;
@@ -78,6 +90,7 @@ class CompiledGroup {
   std::vector<Output> outputs_;
   std::vector<ArenaBuffer> buffers_;
   std::vector<CompiledLaunch> launches_;
+  std::optional<StripLoop> strips_;
   /// Positions among the input operands.
   std::vector<uint32_t> written_;
   std::vector<std::pair<ByteRange, ByteRange>> disjoint_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/kernel/members.h"
 #include "interpreter/size_formula.h"
 
 namespace relight {
@@ -52,9 +53,10 @@ class Planner {
  public:
   explicit Planner(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {}
 
-  MemoryPlan plan(const Graph& graph, Device device) {
+  MemoryPlan plan(const Graph& graph, const Backend* backend) {
     for_each_within(graph.body(), [&](const Node* node) {
-      if (node->is(NodeKind::fusion_group)) memory_.groups[node].plan = plan_group(node, device);
+      if (!is_outermost_group(node)) return;
+      memory_.groups[node].plan = plan_group(node, backend->device, backend->panels.get());
     });
     visit(graph.body());
     memory_.buffer_count = buffers_.count();
@@ -97,6 +99,8 @@ class Planner {
 
   /// Whether the node is a group whose nodes are never run one by one.
   bool is_always_launched(const Node* node) const {
+    if (node != nullptr && node->is(NodeKind::fusion_group) && !is_outermost_group(node))
+      node = node->owner();
     const auto found = memory_.groups.find(node);
     return found != memory_.groups.end() && found->second.plan.is_always_launched();
   }
@@ -128,8 +132,8 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, Device device) {
-  return Planner(lifetimes).plan(graph, device);
+MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend* backend) {
+  return Planner(lifetimes).plan(graph, backend);
 }
 
 }  // namespace relight

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "compiler/kernel/plan.h"
+#include "interpreter/backend.h"
 #include "interpreter/lifetimes.h"
 
 namespace relight {
@@ -33,6 +34,7 @@ struct MemoryPlan {
   uint32_t buffer_count = 0;
 };
 
-MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, Device device);
+/// A graph without fusion groups needs no `backend`.
+MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend* backend);
 
 }  // namespace relight

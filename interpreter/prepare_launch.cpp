@@ -27,9 +27,22 @@ class CompiledGroup::Preparation {
     for (size_t index = 0; const uint32_t buffer : group.scratch_buffers) {
       scratch_.push_back(add_buffer(buffer, LayoutFormula(plan_.scratch[index++])));
     }
+    first_strip_buffer_ = base_count_;
+    if (plan_.strips) base_count_ += plan_.strips->row_lengths.size();
   }
 
   uint32_t base_count() const { return base_count_; }
+
+  static StripLoop loop_over(const Strips& strips) {
+    StripLoop loop = {
+        .extents = std::vector<SizeFormula>(strips.extents.begin(), strips.extents.end()),
+        .rows = SizeFormula(strips.rows),
+        .most_rows = SizeFormula(strips.most_rows),
+        .first_symbol = strips.first_symbol};
+    for (const auto& [dtype, length] : strips.row_lengths)
+      loop.row_bytes.emplace_back(length * item_size(dtype));
+    return loop;
+  }
 
   /// The position among the instruction's inputs of one that is not in the arena.
   uint32_t operand(uint32_t input) const { return inputs_[input] - 1; }
@@ -68,6 +81,8 @@ class CompiledGroup::Preparation {
         return element(outputs_[index], plan_.outputs[index].dtype);
       case SlotSource::Kind::scratch_address:
         return element(scratch_[index], plan_.scratch[index].dtype);
+      case SlotSource::Kind::strip_address:
+        return element(first_strip_buffer_ + index, plan_.strips->row_lengths[index].first);
       case SlotSource::Kind::constant_address: {
         const Tensor& constant = plan_.constants[index];
         return element(0, constant.dtype(), reinterpret_cast<intptr_t>(constant.bytes()));
@@ -86,6 +101,7 @@ class CompiledGroup::Preparation {
   std::vector<uint32_t> inputs_;
   std::vector<uint32_t> outputs_;
   std::vector<uint32_t> scratch_;
+  uint32_t first_strip_buffer_ = 0;
 };
 
 CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
@@ -99,8 +115,11 @@ CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::opt
     if (group.output_buffers[index]) continue;
     outputs_.push_back({LayoutFormula(plan.outputs[index]), swaps[index]});
   }
+  if (plan.strips) strips_ = Preparation::loop_over(*plan.strips);
   for (const Launch& launch : plan.launches) {
-    launches_.push_back(preparation.launch(launch, backend.compile(launch.kernel)));
+    const bool is_in_strips = strips_ && launches_.size() == plan.strips->first_launch;
+    (is_in_strips ? strips_->launches : launches_)
+        .push_back(preparation.launch(launch, backend.compile(launch.kernel)));
   }
   for (const uint32_t input : plan.written) {
     if (!group.input_buffers[input]) written_.push_back(preparation.operand(input));

@@ -18,6 +18,7 @@ constexpr int64_t chunks_per_thread = 8;
 /// Bridges the gap between one kernel and the next, which is shorter than a wake-up.
 constexpr auto spin_time = std::chrono::microseconds(200);
 constexpr int spins_between_yields = 64;
+constexpr size_t cache_line = 64;
 
 thread_local ThreadPool* current_pool = nullptr;
 
@@ -80,7 +81,7 @@ class Signal {
 /// loop only while it holds a chunk, so one that comes late finds nothing, or the next loop.
 class ThreadPool::Workers {
  public:
-  explicit Workers(int threads) : thread_count_(threads) {}
+  explicit Workers(int threads) : thread_count_(threads), shares_(std::max(threads, 1)) {}
 
   ~Workers() {
     is_stopping_ = true;
@@ -92,17 +93,22 @@ class ThreadPool::Workers {
   bool try_run(int64_t count, int64_t grain, RangeTask task) {
     if (thread_count_ <= 1 || is_busy_.exchange(true)) return false;
     const std::unique_ptr<std::atomic<bool>, Clear> turn(&is_busy_);
-    while (std::ssize(threads_) < thread_count_ - 1) threads_.emplace_back([this] { serve(); });
+    while (std::ssize(threads_) < thread_count_ - 1)
+      threads_.emplace_back(&Workers::serve, this, threads_.size() + 1);
 
     const int64_t grains = divide_up(count, grain);
     const int64_t chunk_size = grain * divide_up(grains, chunks_per_thread * thread_count_);
     const auto chunks = static_cast<uint32_t>(divide_up(count, chunk_size));
     loop_ = {.task = &task, .count = count, .chunk_size = chunk_size};
     unfinished_ = chunks;
-    unclaimed_ = Chunks{0, chunks};
+    const auto first_of = [&](int64_t thread) {
+      return static_cast<uint32_t>((thread * chunks + thread_count_ - 1) / thread_count_);
+    };
+    for (int thread = thread_count_; thread-- > 0;)
+      shares_[thread].unclaimed = Chunks{first_of(thread), first_of(thread + 1)};
     work_.notify();
 
-    run_chunks(End::front);
+    run_chunks(0);
     finish_.wait([this] { return unfinished_ == 0; });
     if (has_failed_) {
       has_failed_ = false;
@@ -129,25 +135,33 @@ class ThreadPool::Workers {
     bool empty() const { return begin == end; }
   };
 
-  /// The caller claims from the front and workers from the back, so that from one loop to the
-  /// next each tends to get the elements that are in its cache.
-  enum class End : uint8_t { front, back };
+  /// Each thread has the same share of every loop, and so tends to get the elements that are in its
+  /// cache. It runs them in order, which lets a kernel fetch ahead.
+  struct alignas(cache_line) Share {
+    std::atomic<Chunks> unclaimed = Chunks{0, 0};
+  };
 
-  void serve() {
+  void serve(size_t thread) {
     while (!is_stopping_) {
-      run_chunks(End::back);
-      work_.wait([this] { return !unclaimed_.load().empty() || is_stopping_; });
+      run_chunks(thread);
+      work_.wait([&] { return !shares_[thread].unclaimed.load().empty() || is_stopping_; });
     }
   }
 
-  void run_chunks(End end) {
-    for (Chunks seen = unclaimed_; !seen.empty(); seen = unclaimed_) {
-      Chunks rest = seen;
-      const uint32_t chunk = end == End::front ? rest.begin++ : --rest.end;
-      if (!unclaimed_.compare_exchange_weak(seen, rest)) continue;
-      if (!has_failed_) run_chunk(chunk);
-      if (--unfinished_ == 0) finish_.notify();
+  /// Its own from the front, and then those of the others from the back.
+  void run_chunks(size_t thread) {
+    uint32_t finished = 0;
+    for (size_t turn = 0; turn < shares_.size(); ++turn) {
+      std::atomic<Chunks>& unclaimed = shares_[(thread + turn) % shares_.size()].unclaimed;
+      for (Chunks seen = unclaimed; !seen.empty(); seen = unclaimed) {
+        Chunks rest = seen;
+        const uint32_t chunk = turn == 0 ? rest.begin++ : --rest.end;
+        if (!unclaimed.compare_exchange_weak(seen, rest)) continue;
+        if (!has_failed_) run_chunk(chunk);
+        ++finished;
+      }
     }
+    if (finished > 0 && (unfinished_ -= finished) == 0) finish_.notify();
   }
 
   void run_chunk(int64_t chunk) {
@@ -166,7 +180,7 @@ class ThreadPool::Workers {
   Signal finish_;
 
   Loop loop_ = {};
-  std::atomic<Chunks> unclaimed_ = Chunks{0, 0};
+  std::vector<Share> shares_;
   std::atomic<uint32_t> unfinished_ = 0;
   std::atomic<bool> has_failed_ = false;
   std::atomic<bool> is_stopping_ = false;

@@ -5,6 +5,7 @@
 
 #include "compiler/cuda/ptx.h"
 #include "compiler/ir/text.h"
+#include "compiler/kernel/members.h"
 #include "compiler/passes/pipeline.h"
 #include "interpreter/function.h"
 #include "runtime/error.h"
@@ -53,7 +54,7 @@ std::vector<std::string> chosen_passes(const OptOptions& options, Device device)
 std::vector<Kernel> distinct_kernels(const Graph& graph, Device device) {
   std::vector<Kernel> kernels;
   for (const Node* node : graph.body()->nodes_recursively()) {
-    if (!node->is(NodeKind::fusion_group)) continue;
+    if (!is_outermost_group(node)) continue;
     for (Launch& launch : plan_group(node, device).launches) {
       if (std::ranges::count(kernels, launch.kernel) == 0)
         kernels.push_back(std::move(launch.kernel));
@@ -102,7 +103,8 @@ ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
   record_profile(module, common, status);
 
   const std::unique_ptr<Graph> graph = function.profiled_graph(options.continuation);
-  PipelineOptions pipeline{.disabled = common.engine.disabled_passes, .verify = true};
+  PipelineOptions pipeline{
+      .device = device, .disabled = common.engine.disabled_passes, .verify = true};
   if (prints_each) {
     pipeline.after_pass = [](std::string_view pass, const Graph& so_far) {
       fmt::print("# after {}\n{}\n", pass, print_graph(so_far));

@@ -79,9 +79,7 @@ class ActionEmitter::PassEmitter {
     }
     llvm::Value* length = emitter_.getInt64(blocking_->length);
     emitter_.loop(emitter_.getInt64(0), extent, length, [&](llvm::Value* begin) {
-      llvm::Value* end = emitter_.CreateNSWAdd(begin, length);
-      end = emitter_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end, extent);
-      emit_range(level, begin, end, at);
+      emit_range(level, begin, emitter_.least(emitter_.CreateNSWAdd(begin, length), extent), at);
       for (auto& [number, accumulator] : accumulators_) accumulator.end_block();
     });
   }

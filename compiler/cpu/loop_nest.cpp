@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 
 #include "compiler/cpu/action_emitter.h"
+#include "compiler/cpu/tile_nest.h"
 #include "compiler/cpu/vector_widths.h"
 #include "runtime/formula/math_library.h"
 #include "runtime/host_vectors.h"
@@ -19,22 +20,18 @@ constexpr int64_t buffer_bytes = 64 << 10;
 
 class LoopNest {
  public:
-  LoopNest(const Kernel& kernel, llvm::Function& function)
-      : kernel_(kernel),
-        function_(function),
+  LoopNest(Emitter& emitter, const Kernel& kernel, llvm::Value* begin, llvm::Value* end)
+      : emitter_(emitter),
+        kernel_(kernel),
+        begin_(begin),
+        end_(end),
         placements_(place_steps(kernel)),
         tiling_(kernel.vectorizes_loops ? std::nullopt
                                         : std::optional(choose_axis_tiling(kernel, placements_))),
         schedule_(make_schedule()),
-        emitter_(function, {.fuses_multiply_add = uses_fused_multiply_add(),
-                            .register_bytes = host_vector_bytes()}),
         actions_(emitter_, kernel, placements_, schedule_) {}
 
-  void emit() {
-    load_slots();
-    emit_axis(0, Cursor(emitter_, kernel_));
-    emitter_.CreateRetVoid();
-  }
+  void emit() { emit_axis(0, Cursor(emitter_, kernel_)); }
 
  private:
   Schedule make_schedule() const {
@@ -48,26 +45,12 @@ class LoopNest {
     return schedule;
   }
 
-  void load_slots() {
-    std::vector<llvm::Value*> slots;
-    for (llvm::Type* type : slot_types(kernel_, emitter_.getContext())) {
-      llvm::Value* address =
-          emitter_.CreateConstGEP1_64(emitter_.getInt64Ty(), function_.getArg(0), slots.size());
-      slots.push_back(emitter_.CreateLoad(type, address, "slot" + llvm::Twine(slots.size())));
-    }
-    emitter_.set_slots(std::move(slots));
-  }
-
   void emit_axis(size_t axis, Cursor at) {
     actions_.emit_depth(axis, at);
     if (axis == kernel_.axes.size()) return;
 
-    llvm::Value* begin = emitter_.getInt64(0);
-    llvm::Value* end = emitter_.index(kernel_.axes[axis]);
-    if (axis == 0) {
-      begin = function_.getArg(1);
-      end = function_.getArg(2);
-    }
+    llvm::Value* begin = axis == 0 ? begin_ : emitter_.getInt64(0);
+    llvm::Value* end = axis == 0 ? end_ : emitter_.index(kernel_.axes[axis]);
     if (tiling_ && axis + 1 == kernel_.axes.size()) {
       for_each_strip(emitter_, begin, end, tiled_extent(*tiling_), *tiling_,
                      [&](llvm::Value* start, const Strip& strip) {
@@ -88,15 +71,25 @@ class LoopNest {
     return extent;
   }
 
+  Emitter& emitter_;
   const Kernel& kernel_;
-  llvm::Function& function_;
+  llvm::Value* begin_;
+  llvm::Value* end_;
   const std::vector<Placement> placements_;
   /// Of the last axis, if vectors lie along it.
   const std::optional<Tiling> tiling_;
   const Schedule schedule_;
-  Emitter emitter_;
   ActionEmitter actions_;
 };
+
+void load_slots(Emitter& emitter, const Kernel& kernel, llvm::Value* array) {
+  std::vector<llvm::Value*> slots;
+  for (llvm::Type* type : slot_types(kernel, emitter.getContext())) {
+    llvm::Value* address = emitter.CreateConstGEP1_64(emitter.getInt64Ty(), array, slots.size());
+    slots.push_back(emitter.CreateLoad(type, address, "slot" + llvm::Twine(slots.size())));
+  }
+  emitter.set_slots(std::move(slots));
+}
 
 }  // namespace
 
@@ -108,7 +101,16 @@ void emit_loop_nest(const Kernel& kernel, const std::string& name, llvm::Module&
   function->getArg(0)->setName("slots");
   function->getArg(1)->setName("begin");
   function->getArg(2)->setName("end");
-  LoopNest(kernel, *function).emit();
+
+  Emitter emitter(*function, {.fuses_multiply_add = uses_fused_multiply_add(),
+                              .register_bytes = host_vector_bytes()});
+  load_slots(emitter, kernel, function->getArg(0));
+  if (kernel.tiles) {
+    emit_tasks(emitter, kernel, function->getArg(1), function->getArg(2));
+  } else {
+    LoopNest(emitter, kernel, function->getArg(1), function->getArg(2)).emit();
+  }
+  emitter.CreateRetVoid();
 }
 
 }  // namespace relight

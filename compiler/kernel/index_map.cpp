@@ -83,6 +83,16 @@ std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& v
   return map;
 }
 
+std::optional<SymLayout> rebased(const SymLayout& view, const SymLayout& base,
+                                 const SymLayout& new_base) {
+  const std::optional<IndexMap> map = view_index_map(base, view);
+  if (!map) return std::nullopt;
+  const AffineIndex position = storage_index(new_base, *map);
+  SymLayout result = {view.dtype, view.sizes, position.steps, position.start};
+  result.strides.resize(view.rank());
+  return result;
+}
+
 IndexMap compose(const IndexMap& outer, const IndexMap& inner) {
   IndexMap map;
   for (const AffineIndex& index : outer) {

@@ -29,6 +29,10 @@ IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes);
 /// dimension of the view may run over from one of the base's into the next, as after `flatten`.
 std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& view);
 
+/// The same elements as `view` picks from the dense `base`, once that has the layout `new_base`.
+std::optional<SymLayout> rebased(const SymLayout& view, const SymLayout& base,
+                                 const SymLayout& new_base);
+
 /// `outer` indexes by the dimensions that `inner` gives indices for.
 IndexMap compose(const IndexMap& outer, const IndexMap& inner);
 

@@ -23,6 +23,8 @@ std::string print_place(const Access& access) {
   if (access.loop) {
     text += fmt::format(" in loop {} by {}", *access.loop, print_indices(access.loop_strides));
   }
+  if (access.offset != 0) text += fmt::format(" plus {}", access.offset);
+  if (access.is_packed) text += " packed";
   if (access.lookup) text += fmt::format(" plus result {}", *access.lookup);
   return access.is_in_place ? text + " in place" : text;
 }
@@ -43,6 +45,13 @@ std::string print_heading(const Kernel& kernel) {
   if (kernel.lanes != 0) text += fmt::format(", in {} lanes", kernel.lanes);
   if (kernel.team != 1) text += fmt::format(", in teams of {}", kernel.team);
   if (kernel.splits_loops) text += ", splitting loops";
+  if (const std::optional<Tiles>& tiles = kernel.tiles) {
+    text += fmt::format(
+        "\ntiles of {} rows from {} axes, in blocks of {}, over {} columns, {} deep, prefetching "
+        "{}",
+        tiles->rows, tiles->row_axes, tiles->block_rows, print_indices({&tiles->columns, 1}),
+        tiles->depth, tiles->prefetches);
+  }
   for (size_t number = 0; const Loop& loop : kernel.loops) {
     text += fmt::format("\nloop {} over {}", number++, print_indices(loop.extents));
   }
@@ -108,7 +117,8 @@ std::string print_kernel(const Kernel& kernel) {
 }
 
 std::string describe_kernel(const Kernel& kernel) {
-  std::string name = (kernel.vectorizes_loops ? "rows_" : "map_") + describe_extents(kernel.axes);
+  std::string name = kernel.tiles ? "tiles_" : kernel.vectorizes_loops ? "rows_" : "map_";
+  name += describe_extents(kernel.axes);
   for (const Loop& loop : kernel.loops) name += "_loop_" + describe_extents(loop.extents);
 
   std::vector<std::string_view> said = {""};

@@ -48,6 +48,11 @@ struct Access {
   /// Set on both an input and an output that are the same memory, with the same loop and strides.
   /// The input reads what was there before the launch.
   bool is_in_place = false;
+  /// On the CPU, elements to add to the address, so that many accesses can share one slot.
+  int64_t offset = 0;
+  /// For an input of `Tiles`: it lies in the order in which it is read, and the last panel is as
+  /// wide as the others.
+  bool is_packed = false;
 
   bool operator==(const Access&) const = default;
 };
@@ -79,6 +84,24 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
+/// How the CPU runs a kernel whose reductions are all dot products of two inputs, which alone lie
+/// in loops. Its axes are batches, panels, rows, and the columns of one panel. A *task* is one
+/// panel of one block of rows. It sums a tile at a time in registers, and then does the rest.
+struct Tiles {
+  uint32_t row_axes = 1;
+  /// In a tile, and in a block. The second is a multiple of the first.
+  int64_t rows = 1;
+  int64_t block_rows = 1;
+  /// Of all panels together, of which the last may be narrower.
+  Index columns;
+  /// About how many terms the tiles of a block sum before any of them goes on.
+  int64_t depth = 1;
+  /// The cache lines of packed inputs that a tile fetches ahead for each term.
+  int64_t prefetches = 0;
+
+  bool operator==(const Tiles&) const = default;
+};
+
 /// No output overlaps itself, another output, or an input other than in place. So the points of
 /// the axes may run in any order.
 struct Kernel {
@@ -102,6 +125,7 @@ struct Kernel {
   uint32_t team = 1;
   /// On a GPU, whether several teams share them. Likewise.
   bool splits_loops = false;
+  std::optional<Tiles> tiles;
 
   bool operator==(const Kernel&) const = default;
 };
@@ -118,7 +142,7 @@ std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> 
 
 /// Runs the points whose index on the outermost axis lies in `[begin, end)`. Where vectors lie
 /// along that axis, `begin` is a multiple of `range_alignment`, and so is `end` unless it is the
-/// extent.
+/// extent. With `Tiles`, the range is one of tasks, ordered by batch, block and panel.
 using KernelFunction = void (*)(const Slot* slots, int64_t begin, int64_t end);
 inline constexpr int64_t range_alignment = 64;
 

@@ -50,6 +50,44 @@ std::set<int64_t> part_ends(const Node* concatenation) {
   return ends;
 }
 
+std::optional<std::vector<SymLayout>> places_in(const SymLayout& whole, const Node* placing) {
+  std::vector<Fact> facts = local_facts(placing);
+  if (placing->has_form(Form::concatenation))
+    facts.front() = list_fact(placing->input(), parts_of(placing));
+  const Assumptions guarded_by_shape_inference(*placing->graph().symbols());
+  PlacementOf<SymInt> placement;
+  try {
+    placement = placing->op()->place(facts);
+  } catch (const NotInferable&) {
+    return std::nullopt;
+  }
+  if (same_shape_and_strides(whole, placement.whole)) return std::move(placement.parts);
+  for (SymLayout& part : placement.parts) {
+    const std::optional<SymLayout> moved = rebased(part, placement.whole, whole);
+    if (!moved) return std::nullopt;
+    part = *moved;
+  }
+  return std::move(placement.parts);
+}
+
+bool has_frozen_weights(const Node* node) {
+  if (!node->has_form(Form::contraction)) return false;
+  const Value* is_frozen = node->inputs().back()->constant();
+  return is_frozen != nullptr && is_frozen->as_bool() && node->input(1)->constant() != nullptr;
+}
+
+std::vector<const Node*> stages_of(const Node* group) {
+  if (!group->block()->head()->next()->is(NodeKind::fusion_group)) return {group};
+  const std::vector<Node*> stages = group->block()->nodes();
+  return {stages.begin(), stages.end()};
+}
+
+bool is_outermost_group(const Node* node) {
+  const Node* owner = node->owner();
+  return node->is(NodeKind::fusion_group) &&
+         (owner == nullptr || !owner->is(NodeKind::fusion_group));
+}
+
 std::span<Var* const> operands_of(const Node* node) {
   return node->has_form(Form::concatenation) ? parts_of(node) : node->inputs();
 }
@@ -93,6 +131,7 @@ std::optional<Dims> RowFinder::find(const Var* tensor) {
   const Node* node = tensor->node();
   if (node->is(NodeKind::view)) return rows_of_view(node);
   if (node->has_form(Form::reduction)) return rows_of_reduction(node);
+  if (node->has_form(Form::contraction)) return varying_dims(sizes_of(tensor));
   std::optional<Dims> all;
   for (const Var* operand : operands_of(node)) {
     if (const std::optional<Dims> dims = rows(operand, tensor)) all = all.value_or(0) | *dims;

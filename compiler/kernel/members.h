@@ -36,6 +36,25 @@ std::optional<size_t> joined_dim(const Node* concatenation);
 /// Along that dimension.
 std::set<int64_t> part_ends(const Node* concatenation);
 
+/// Whether the node only puts its operands into their places: a concatenation or a padding.
+inline bool is_placing(const Node* node) { return node->op() != nullptr && node->op()->place; }
+/// Those places in a result with the layout `whole`, which may have another order of strides than
+/// the node's own. Nothing where they are not known.
+std::optional<std::vector<SymLayout>> places_in(const SymLayout& whole, const Node* placing);
+
+/// A *core* is a contraction or a block map. It reads its operands from memory and decides the
+/// loops of its kernel. Only an *epilogue* joins it, which takes each of its elements once.
+inline bool is_core(const Node* node) {
+  return node->has_form(Form::contraction) || node->has_form(Form::block_map);
+}
+/// Whether a contraction's second operand is a constant that may be packed.
+bool has_frozen_weights(const Node* node);
+
+/// A chain's groups, or any other group by itself.
+std::vector<const Node*> stages_of(const Node* group);
+/// Whether the node is a fusion group that is no stage of a chain.
+bool is_outermost_group(const Node* node);
+
 /// A concatenation's parts, and any other node's inputs.
 std::span<Var* const> operands_of(const Node* node);
 

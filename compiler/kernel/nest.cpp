@@ -1,278 +1,92 @@
 #include "compiler/kernel/nest.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "compiler/analysis/facts.h"
-#include "runtime/operator/pointwise.h"
+#include "runtime/formula/expr.h"
 
 namespace relight {
-namespace {
 
-DType number_dtype(const Type& type) {
-  if (type.is(Type::Kind::boolean)) return DType::boolean;
-  return type.is(Type::Kind::integer) ? DType::int64 : DType::float64;
+std::vector<NestAccess*> Nest::accesses() {
+  std::vector<NestAccess*> all;
+  for (auto* some : {&stores, &loads}) {
+    for (NestAccess& access : *some) all.push_back(&access);
+  }
+  return all;
 }
 
-/// Evaluates members at symbolic indices, from the stored values back to the loads.
-class Tracer {
- public:
-  Tracer(const Block* members, std::vector<Var*>& inputs) : members_(members), inputs_(inputs) {
-    std::ranges::copy_if(members->nodes(), std::back_inserter(writes_), is_write);
-  }
+Axes Nest::axes_of(const NestAccess& access) const {
+  Axes axes;
+  const auto moves = [&](size_t axis) { return access.position.varies_along(axis); };
+  std::ranges::copy_if(parallel, std::back_inserter(axes), moves);
+  if (access.loop) std::ranges::copy_if(loops[*access.loop], std::back_inserter(axes), moves);
+  return axes;
+}
 
-  Nest trace(std::span<const Piece> pieces) {
-    for (const SymInt& extent : pieces.front().extents_of(pieces.front().parallel)) {
-      nest_.parallel.push_back(nest_.add_axis(extent));
-    }
-    std::vector<Expr> stored;
-    for (const Piece& piece : pieces) stored.push_back(store(piece));
-    finish(std::move(stored));
-    return std::move(nest_);
+const Tensor* Nest::packable_constant(const NestAccess& load, std::span<Var* const> inputs) const {
+  if (load.kind != SlotSource::Kind::input_address || load.lookup || !load.loop) return nullptr;
+  const Value* constant = inputs[load.index]->constant();
+  // Nothing can write a tensor that folding made.
+  if (constant == nullptr ||
+      (!load.is_frozen && constant->as_tensor().storage()->constancy().has_begun())) {
+    return nullptr;
   }
-
- private:
-  /// A formula input: a load, or the result of a reduction. `needs` is the load's lookup, or the
-  /// reduction's term.
-  struct Source {
-    std::variant<NestAccess, Reduction> what;
-    std::vector<Expr> needs;
+  const Axes axes = axes_of(load);
+  const auto is_fixed = [&](size_t axis) {
+    return extents[axis].is_constant() && load.position.step(axis).is_constant();
   };
+  const bool fits = load.position.start.is_constant() && std::ranges::all_of(axes, is_fixed) &&
+                    typical_points(axes) <= constant->as_tensor().numel();
+  return fits ? &constant->as_tensor() : nullptr;
+}
 
-  bool is_member(const Var* var) const { return var->node()->parent() == members_; }
-
-  Expr store(const Piece& piece) {
-    const Dims looped = varying_dims(piece.extents) & ~piece.parallel;
-    std::optional<uint32_t> loop;
-    if (looped != 0) loop = loop_over(piece.extents_of(looped));
-    IndexMap at;
-    for (size_t dim = 0, parallel = 0, inner = 0; dim < piece.extents.size(); ++dim) {
-      const SymInt& start = piece.starts[dim];
-      if (contains(piece.parallel, dim)) {
-        at.push_back(AffineIndex::along(nest_.parallel[parallel++], start));
-      } else {
-        at.push_back(contains(looped, dim) ? AffineIndex::along(nest_.loops[*loop][inner++], start)
-                                           : AffineIndex{start});
-      }
-    }
-    nest_.stores.push_back(
-        {piece.kind, piece.index, piece.place.dtype, storage_index(piece.place, at), loop});
-    return cast(element(piece.value, at, members_->tail()), piece.place.dtype);
+Tensor Nest::view_along(const Axes& axes, const NestAccess& load, const Tensor& constant) const {
+  Layout read{.dtype = load.dtype, .offset = load.position.start.hint()};
+  for (const size_t axis : axes) {
+    read.sizes.push_back(extents[axis].hint());
+    read.strides.push_back(load.position.step(axis).hint());
   }
+  return constant.relative_view(read);
+}
 
-  /// Loops of the same extents are one, so that they share their loads and their work.
-  uint32_t loop_over(const SymSizes& extents) {
-    for (uint32_t loop = 0; loop < nest_.loops.size(); ++loop) {
-      if (identical(nest_.extents_of(nest_.loops[loop]), extents)) return loop;
-    }
-    Axes axes;
-    for (const SymInt& extent : extents) axes.push_back(nest_.add_axis(extent));
-    nest_.loops.push_back(std::move(axes));
-    return nest_.loops.size() - 1;
+void Nest::redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
+                    const std::optional<SymInt>& pitch) const {
+  load = {kind, static_cast<uint32_t>(index), load.dtype, {}, load.loop};
+  SymInt stride = 1;
+  for (const size_t axis : axes | std::views::reverse) {
+    load.position.set_step(axis, stride);
+    stride *= pitch && axis == axes.back() ? *pitch : extents[axis];
   }
+}
 
-  std::optional<uint32_t> loop_of(const IndexMap& at) const {
-    for (uint32_t loop = 0; loop < nest_.loops.size(); ++loop) {
-      for (const size_t axis : nest_.loops[loop]) {
-        if (std::ranges::any_of(at, [&](const auto& index) { return index.varies_along(axis); }))
-          return loop;
-      }
-    }
-    return std::nullopt;
+Nest Nest::copy_first(NestAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
+                      const std::optional<SymInt>& pitch) const {
+  FormulaBuilder builder;
+  const Expr element = builder.input(0, load.dtype);
+  Nest copy{
+      .extents = extents, .parallel = axes, .loads = {load}, .body = builder.finish({&element, 1})};
+  redirect(load, SlotSource::Kind::scratch_address, scratch.size(), axes, pitch);
+  copy.stores = {load};
+  copy.loads.front().loop = copy.stores.front().loop = std::nullopt;
+  SymSizes room = extents_of(axes);
+  if (pitch) room.back() = *pitch;
+  scratch.push_back({load.dtype, {element_count(room)}, {1}});
+  return copy;
+}
+
+Nest fill_nest(SlotSource::Kind kind, uint32_t index, const SymLayout& place, const Value& number) {
+  FormulaBuilder builder;
+  const Expr element = cast(builder.constant(number), place.dtype);
+  Nest nest{.body = builder.finish({&element, 1}), .is_generic = true};
+  AffineIndex position{place.offset};
+  for (int64_t dim = 0; dim < place.rank(); ++dim) {
+    if (identical(place.sizes[dim], 1)) continue;
+    nest.parallel.push_back(nest.add_axis(place.sizes[dim]));
+    position.set_step(nest.parallel.back(), place.strides[dim]);
   }
-
-  /// The element of a tensor that `at` picks, as `reader` finds it.
-  Expr element(Var* tensor, const IndexMap& at, const Node* reader) {
-    if (!is_member(root_of(tensor))) {
-      const auto write = std::find_if(writes_.rbegin(), writes_.rend(), [&](const Node* each) {
-        return each->is_before(reader) && are_same_elements(each->input(0), tensor);
-      });
-      if (write != writes_.rend()) return element((*write)->output(), at, reader);
-      return load(root_of(tensor), tensor->layout()->dtype,
-                  storage_index(layout_in_root(tensor), at));
-    }
-    for (const auto& [earlier, expr] : elements_[tensor]) {
-      if (identical(earlier, at)) return expr;
-    }
-    const Expr expr = compute(tensor->node(), at);
-    elements_[tensor].emplace_back(at, expr);
-    return expr;
-  }
-
-  Expr operand(const Node* node, size_t index, const IndexMap& at) {
-    Var* var = node->input(index);
-    if (var->layout() != nullptr) return element(var, broadcast_map(at, sizes_of(var)), node);
-    if (var->constant() != nullptr) return formula_.constant(*var->constant());
-    return read(
-        {SlotSource::Kind::input_number, input_number(inputs_, var), number_dtype(*var->type)});
-  }
-
-  Expr compute(const Node* node, const IndexMap& at) {
-    const SymLayout& layout = *node->output()->layout();
-    if (node->is(NodeKind::view)) {
-      const IndexMap into_base = view_index_map(*node->input()->layout(), layout).value();
-      return element(node->input(), compose(into_base, at), node);
-    }
-    if (is_write(node)) return cast(operand(node, 1, at), layout.dtype);
-    if (node->has_form(Form::reduction)) return reduce(node, at);
-    if (node->has_form(Form::gather)) return gather(node, at);
-    if (node->has_form(Form::concatenation)) return cast(element_of_part(node, at), layout.dtype);
-
-    const Pointwise& pointwise = *node->op()->pointwise;
-    std::vector<Expr> operands;
-    while (pointwise.is_operand(operands.size()))
-      operands.push_back(operand(node, operands.size(), at));
-    return pointwise.trace(local_facts(node), operands);
-  }
-
-  /// Pieces are cut at the boundaries, so the part is the one in which the index starts.
-  Expr element_of_part(const Node* concatenation, IndexMap at) {
-    const size_t dim = joined_dim(concatenation).value();
-    for (Var* part : parts_of(concatenation)) {
-      const SymInt& length = sizes_of(part)[dim];
-      if (at[dim].start.hint() < length.hint())
-        return element(part, broadcast_map(at, sizes_of(part)), concatenation);
-      at[dim].start -= length;
-    }
-    throw std::logic_error("a piece lies outside its concatenation");
-  }
-
-  Expr gather(const Node* node, const IndexMap& at) {
-    Var* source = node->input(0);
-    SymLayout rows = layout_in_root(source);
-    const Expr last = integer(rows.sizes.back() - 1);
-    const Expr stride = integer(rows.strides.back());
-    rows.sizes.pop_back();
-    rows.strides.pop_back();
-    const Expr offset = minimum(maximum(operand(node, 1, at), 0), last) * stride;
-    return read({SlotSource::Kind::input_address, input_number(inputs_, root_of(source)),
-                 rows.dtype, storage_index(rows, broadcast_map(at, rows.sizes)), loop_of(at)},
-                {offset});
-  }
-
-  Expr reduce(const Node* node, const IndexMap& at) {
-    const std::unique_ptr<TracedReduction> reduction = traced_reduction(node);
-    const SymSizes& sizes = sizes_of(node->input());
-    IndexMap inner(sizes.size());
-    DimOrder reduced;
-    SymSizes extents;
-    for (size_t dim = 0, result_dim = 0; dim < sizes.size(); ++dim) {
-      if (!reduction->is_reduced[dim]) {
-        inner[dim] = at[result_dim];
-      } else if (!identical(sizes[dim], 1)) {
-        reduced.push_back(dim);
-        extents.push_back(sizes[dim]);
-      }
-      if (!reduction->is_reduced[dim] || reduction->keeps_dims) ++result_dim;
-    }
-    const auto term = [&] { return reduction->start(element(node->input(), inner, node)); };
-
-    const SymInt count = element_count(extents);
-    Expr total = reduction->initial(formula_);
-    if (is_tiny(count)) {
-      for (int64_t position = 0; position < count.hint(); ++position) {
-        for (int64_t rest = position; const int64_t dim : reduced) {
-          inner[dim].start = std::exchange(rest, rest / sizes[dim].hint()) % sizes[dim].hint();
-        }
-        total = reduction->combine(total, term());
-      }
-    } else {
-      const uint32_t loop = loop_over(extents);
-      for (size_t index = 0; index < reduced.size(); ++index) {
-        inner[reduced[index]] = AffineIndex::along(nest_.loops[loop][index]);
-      }
-      total = reduce_in_loop(*reduction, loop, total, term());
-    }
-    return reduction->finish(total, integer(count));
-  }
-
-  Expr reduce_in_loop(const TracedReduction& traced, uint32_t loop, Expr initial, Expr term) {
-    FormulaBuilder builder;
-    const Expr total = builder.input(0, term.dtype());
-    const Expr combined = traced.combine(total, builder.input(1, term.dtype()));
-    const Reduction reduction{loop, term.dtype(), initial.constant_bits().value(),
-                              builder.finish({&combined, 1})};
-
-    sources_.push_back({reduction, {term}});
-    return formula_.input(sources_.size() - 1, term.dtype());
-  }
-
-  Expr integer(const SymInt& value) {
-    if (value.is_constant()) return formula_.constant(value.hint());
-    return read({SlotSource::Kind::integer, 0, DType::int64, {value}});
-  }
-
-  Expr load(Var* root, DType dtype, const AffineIndex& position) {
-    return read({SlotSource::Kind::input_address, input_number(inputs_, root), dtype, position,
-                 loop_of({position})});
-  }
-
-  Expr read(NestAccess access, std::vector<Expr> lookup = {}) {
-    const auto same = std::ranges::find_if(sources_, [&](const Source& source) {
-      const auto* earlier = std::get_if<NestAccess>(&source.what);
-      return earlier != nullptr && earlier->kind == access.kind && earlier->index == access.index &&
-             earlier->loop == access.loop && identical(earlier->position, access.position) &&
-             std::ranges::equal(source.needs, lookup, {}, &Expr::step, &Expr::step);
-    });
-    const Expr expr = formula_.input(same - sources_.begin(), access.dtype);
-    if (same == sources_.end()) sources_.push_back({std::move(access), std::move(lookup)});
-    return expr;
-  }
-
-  /// Keeps the sources that the stored values depend on, and numbers them as a kernel does.
-  void finish(std::vector<Expr> outputs) {
-    std::vector<std::optional<uint32_t>> first_need(sources_.size());
-    for (size_t known = 0; known != outputs.size();) {
-      known = outputs.size();
-      nest_.body = formula_.finish(outputs);
-      for (const Step& step : nest_.body.steps) {
-        if (step.primitive != Primitive::input || first_need[step.immediate]) continue;
-        first_need[step.immediate] = outputs.size();
-        std::ranges::copy(sources_[step.immediate].needs, std::back_inserter(outputs));
-      }
-    }
-
-    std::vector<uint32_t> numbers(sources_.size());
-    for (size_t index = 0; index < sources_.size(); ++index) {
-      auto* access = std::get_if<NestAccess>(&sources_[index].what);
-      if (access == nullptr || !first_need[index]) continue;
-      if (!sources_[index].needs.empty()) access->lookup = first_need[index];
-      numbers[index] = nest_.loads.size();
-      nest_.loads.push_back(std::move(*access));
-    }
-    for (size_t index = 0; index < sources_.size(); ++index) {
-      auto* reduction = std::get_if<Reduction>(&sources_[index].what);
-      if (reduction == nullptr || !first_need[index]) continue;
-      reduction->term = *first_need[index];
-      split_product(*reduction);
-      numbers[index] = nest_.loads.size() + nest_.reductions.size();
-      nest_.reductions.push_back(std::move(*reduction));
-    }
-    for (Step& step : nest_.body.steps) {
-      if (step.primitive == Primitive::input) step.immediate = numbers[step.immediate];
-    }
-  }
-
-  /// A float sum of products is a dot product, which may round once for each term.
-  void split_product(Reduction& reduction) {
-    std::vector<uint32_t>& outputs = nest_.body.outputs;
-    const Step& term = nest_.body.steps[outputs[reduction.term]];
-    const bool is_sum = reduction.combine.steps.back().primitive == Primitive::add;
-    if (!is_sum || !is_floating(reduction.dtype) || term.primitive != Primitive::multiply) return;
-    outputs[reduction.term] = term.operands[0];
-    reduction.factor = outputs.size();
-    outputs.push_back(term.operands[1]);
-  }
-
-  const Block* members_;
-  std::vector<Var*>& inputs_;
-  std::vector<Node*> writes_;
-  FormulaBuilder formula_;
-  std::vector<Source> sources_;
-  std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;
-  Nest nest_;
-};
-
-}  // namespace
+  nest.stores.push_back({kind, index, place.dtype, position});
+  return nest;
+}
 
 SymSizes Piece::extents_of(Dims dims) const {
   SymSizes result;
@@ -280,10 +94,6 @@ SymSizes Piece::extents_of(Dims dims) const {
     if (contains(dims, dim)) result.push_back(extents[dim]);
   }
   return result;
-}
-
-Nest trace_nest(const Block* members, std::span<const Piece> pieces, std::vector<Var*>& inputs) {
-  return Tracer(members, inputs).trace(pieces);
 }
 
 uint32_t input_number(std::vector<Var*>& inputs, Var* var) {

@@ -23,7 +23,12 @@ struct NestAccess {
   AffineIndex position;
   std::optional<uint32_t> loop;
   std::optional<uint32_t> lookup;
+  /// It reads one of the model's constants, and a guard has seen to it that this is unchanged.
+  bool is_frozen = false;
 
+  bool is_strided_along(size_t axis) const {
+    return position.varies_along(axis) && !identical(position.step(axis), 1);
+  }
   bool is_number() const {
     return kind == SlotSource::Kind::input_number || kind == SlotSource::Kind::integer;
   }
@@ -39,6 +44,11 @@ struct Nest {
   /// As in a `Kernel`.
   std::vector<Reduction> reductions;
   Formula body;
+  bool has_contraction = false;
+  /// The parallel axis that vectors lie along, if the contractions are to be tiled.
+  std::optional<size_t> columns;
+  /// Whether its kernel should serve any sizes, as it runs too briefly to repay one of its own.
+  bool is_generic = false;
 
   size_t add_axis(SymInt extent) {
     extents.push_back(std::move(extent));
@@ -49,7 +59,26 @@ struct Nest {
     for (const size_t axis : axes) result.push_back(extents[axis]);
     return result;
   }
+  int64_t typical_points(const Axes& axes) const { return element_count(extents_of(axes)).hint(); }
+
+  /// The stores, and then the loads.
+  std::vector<NestAccess*> accesses();
+  /// Those along which an access moves: parallel ones, and then those of its loop.
+  Axes axes_of(const NestAccess& access) const;
+  /// The constant that a load reads, if it can be copied once and for all.
+  const Tensor* packable_constant(const NestAccess& load, std::span<Var* const> inputs) const;
+  /// That constant as the load sees it, with one dimension for each of `axes`.
+  Tensor view_along(const Axes& axes, const NestAccess& load, const Tensor& constant) const;
+  /// Makes a load read a buffer that runs along `axes`. With a `pitch`, the last takes that room.
+  void redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
+                const std::optional<SymInt>& pitch = {}) const;
+  /// Likewise with new scratch, and returns the nest that fills it.
+  Nest copy_first(NestAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
+                  const std::optional<SymInt>& pitch = {}) const;
 };
+
+/// Sets all of `place`, in the given output or buffer, to a number.
+Nest fill_nest(SlotSource::Kind kind, uint32_t index, const SymLayout& place, const Value& number);
 
 /// A box of a tensor's elements to compute, and where they go.
 struct Piece {
@@ -64,13 +93,12 @@ struct Piece {
   uint32_t index;
   /// Of all of `value`.
   SymLayout place;
+  /// Behind a block map, a piece has one element of each block, and its extents count blocks.
+  int64_t block = 1;
 
+  int64_t step(size_t dim) const { return dim + 2 >= extents.size() ? block : 1; }
   SymSizes extents_of(Dims dims) const;
 };
-
-/// Records how the members compute the pieces, which have the same parallel extents. Adds what they
-/// read to `inputs`.
-Nest trace_nest(const Block* members, std::span<const Piece> pieces, std::vector<Var*>& inputs);
 
 /// The position of a value among a plan's inputs, which it joins if need be.
 uint32_t input_number(std::vector<Var*>& inputs, Var* var);

@@ -4,8 +4,11 @@
 #include <ranges>
 #include <set>
 
-#include "compiler/analysis/facts.h"
 #include "compiler/kernel/schedule.h"
+#include "compiler/kernel/strips.h"
+#include "compiler/kernel/tiling.h"
+#include "compiler/kernel/tracer.h"
+#include "runtime/operator/block_map.h"
 
 namespace relight {
 namespace {
@@ -43,7 +46,7 @@ Pieces cut(const Pieces& pieces, size_t dim, const std::set<int64_t>& positions)
 Pieces unroll(const Piece& piece, size_t dim) {
   Pieces copies(piece.extents[dim].hint(), piece);
   for (int64_t index = 0; Piece & copy : copies) {
-    copy.starts[dim] += index++;
+    copy.starts[dim] += piece.step(dim) * index++;
     copy.extents[dim] = 1;
     copy.parallel &= varying_dims(copy.extents);
   }
@@ -58,50 +61,90 @@ Pieces unroll_each(const Pieces& pieces, const DimFor& dim_for) {
   return copies;
 }
 
+/// One piece for each element of a block.
+Pieces by_blocks(Piece piece, int64_t block) {
+  const size_t rank = piece.extents.size();
+  piece.block = block;
+  for (const size_t dim : {rank - 2, rank - 1})
+    piece.extents[dim] = floor_div(piece.extents[dim], block);
+  piece.parallel = varying_dims(piece.extents);
+  Pieces copies(block * block, piece);
+  for (int64_t index = 0; index < block * block; ++index) {
+    copies[index].starts[rank - 2] = index / block;
+    copies[index].starts[rank - 1] = index % block;
+  }
+  return copies;
+}
+
 size_t nth_dim(Dims dims, size_t count) {
   for (; count > 0; --count) dims &= dims - 1;
   return std::countr_zero(dims);
 }
 
+/// Divides the results of one group, or of one stage of a chain, among loop nests.
 class Planner {
  public:
-  Planner(const Node* group, Device device) : members_(group->block()), device_(device) {}
+  Planner(const Node* group, std::span<Var* const> handed_on, Device device, GroupPlan& plan)
+      : group_(group),
+        members_(group->block()),
+        handed_on_(handed_on),
+        device_(device),
+        plan_(plan) {}
 
-  GroupPlan plan() {
-    for (Var* result : members_->results()) add_output(result);
+  /// The results go to the buffers of this kind, from the one numbered `first` on.
+  std::vector<Nest> trace(SlotSource::Kind kind, uint32_t first) && {
+    for (size_t index = 0; Var * result : members_->results()) {
+      add_result(result, kind, first + index, *group_->output(index)->layout());
+      ++index;
+    }
     add_writes();
     // Those with rows first, so that others can join their nests.
     const auto has_rows = [&](const Piece& piece) { return rows_.rows(piece.value).has_value(); };
     std::stable_partition(pieces_.begin(), pieces_.end(), has_rows);
     for (const Piece& piece : pieces_) {
-      if (has_rows(piece)) {
-        for (const Piece& row_piece : by_rows(piece))
-          nest_for(row_piece, true).push_back(row_piece);
+      if (const std::vector<const Node*>& cores = cores_of(piece); !cores.empty()) {
+        const BlockMap* map = cores.front()->op()->block_map.get();
+        for (const Piece& each : map != nullptr ? by_blocks(piece, map->block) : Pieces{piece})
+          nest_for(each).push_back(each);
+      } else if (has_rows(piece)) {
+        for (const Piece& row_piece : by_rows(piece)) nest_for(row_piece).push_back(row_piece);
       } else if (!join_rows(piece)) {
-        nest_for(piece, false).push_back(piece);
+        nest_for(piece).push_back(piece);
       }
     }
-    for (Pieces& pieces : nests_) lower(std::move(pieces));
-    return std::move(plan_);
+    for (Pieces& pieces : nests_) traced_.push_back(trace_unrolled(std::move(pieces)));
+    return std::move(traced_);
   }
 
  private:
   bool is_member(const Var* var) const { return var->node()->parent() == members_; }
 
-  void add_output(Var* result) {
-    const uint32_t output = plan_.outputs.size();
-    plan_.outputs.push_back(*result->layout());
-    const Node* node = result->node();
-    if (!node->has_form(Form::concatenation)) {
-      add_piece(whole(result, SlotSource::Kind::output_address, output, *result->layout()));
-      return;
+  const std::vector<const Node*>& cores_of(const Piece& piece) { return cores_of(piece.value); }
+
+  const std::vector<const Node*>& cores_of(const Var* var) {
+    const auto [known, is_new] = cores_.try_emplace(var);
+    std::vector<const Node*>& cores = known->second;
+    if (!is_new || !is_member(var)) return cores;
+    if (is_core(var->node())) return cores = {var->node()};
+    for (const Var* input : var->node()->inputs()) {
+      for (const Node* core : cores_of(input)) {
+        if (std::ranges::count(cores, core) == 0) cores.push_back(core);
+      }
     }
-    std::vector<Fact> facts = local_facts(node);
-    facts.front() = list_fact(node->input(), parts_of(node));
-    const Assumptions guarded_by_shape_inference(*node->graph().symbols());
-    const PlacementOf<SymInt> placement = node->op()->place(facts);
-    for (size_t index = 0; Var * part : parts_of(node)) {
-      add_piece(whole(part, SlotSource::Kind::output_address, output, placement.parts[index++]));
+    return cores;
+  }
+
+  void add_result(Var* result, SlotSource::Kind kind, uint32_t index, const SymLayout& layout) {
+    const Node* node = result->node();
+    if (!is_placing(node)) return add_piece(whole(result, kind, index, layout));
+    const std::vector<SymLayout> places = places_in(layout, node).value();
+    const bool pads = node->has_form(Form::padding);
+    for (size_t part = 0; part < places.size(); ++part) {
+      if (!pads || part == 0) {
+        add_piece(whole(operands_of(node)[part], kind, index, places[part]));
+      } else if (!identical(element_count(places[part].sizes), 0)) {
+        traced_.push_back(fill_nest(kind, index, places[part], *node->input(2)->constant()));
+      }
     }
   }
 
@@ -164,13 +207,14 @@ class Planner {
   }
 
   /// With its rows as the parallel dimensions. Tiny ones are unrolled, so that their reductions run
-  /// side by side and share what they load. A GPU has better use for the outer ones, as threads.
+  /// side by side and share what they load. The outer ones are better used as a GPU's threads, or
+  /// as the strips of a chain.
   Pieces by_rows(Piece piece) {
     piece.parallel &= rows_.rows(piece.value).value();
     Pieces copies = {piece};
     for (size_t dim = piece.extents.size(); dim-- > 0;) {
       if (!contains(piece.parallel, dim)) continue;
-      if (device_ == Device::cuda && !is_tiny(piece.extents[dim])) break;
+      if (!is_tiny(piece.extents[dim]) && (device_ == Device::cuda || !handed_on_.empty())) break;
       if (is_tiny(piece.extents[dim]) &&
           std::ssize(copies) * piece.extents[dim].hint() <= most_copies) {
         copies = unroll_each(copies, [&](const Piece&) { return dim; });
@@ -181,10 +225,17 @@ class Planner {
 
   static SymSizes parallel_extents(const Piece& piece) { return piece.extents_of(piece.parallel); }
 
-  Pieces& nest_for(const Piece& piece, bool has_rows) {
+  /// Cores are too large to gain from each other's company, so a nest has only those that its
+  /// pieces share.
+  Pieces& nest_for(const Piece& piece) {
     const auto found = std::ranges::find_if(nests_, [&](const Pieces& nest) {
-      return identical(parallel_extents(nest.front()), parallel_extents(piece)) &&
-             rows_.rows(nest.front().value).has_value() == has_rows;
+      const Piece& first = nest.front();
+      const std::vector<const Node*>& cores = cores_of(first);
+      const bool shares_cores =
+          cores.empty() ? cores_of(piece).empty()
+                        : std::ranges::find_first_of(cores, cores_of(piece)) != cores.end();
+      return shares_cores && identical(parallel_extents(first), parallel_extents(piece)) &&
+             rows_.rows(first.value).has_value() == rows_.rows(piece.value).has_value();
     });
     return found != nests_.end() ? *found : nests_.emplace_back();
   }
@@ -195,7 +246,8 @@ class Planner {
     const SymSizes extents = parallel_extents(piece);
     for (Pieces& nest : nests_) {
       const SymSizes rows = parallel_extents(nest.front());
-      if (!rows_.rows(nest.front().value) || rows.size() > extents.size() ||
+      if (!rows_.rows(nest.front().value) || !cores_of(nest.front()).empty() ||
+          rows.size() > extents.size() ||
           !identical(rows, {extents.begin(), extents.begin() + std::ssize(rows)}) ||
           (rows.empty() && !extents.empty())) {
         continue;
@@ -210,35 +262,69 @@ class Planner {
 
   /// A tiny innermost axis would leave most lanes idle, so it is unrolled while a longer one
   /// remains.
-  void lower(Pieces pieces) {
+  Nest trace_unrolled(Pieces pieces) {
     for (int64_t copies = 1;;) {
-      Nest nest = trace_nest(members_, pieces, plan_.inputs);
+      Nest traced = trace_nest(members_, pieces, plan_.inputs, handed_on_);
+      if (!traced.loops.empty()) return traced;
+      Nest nest = traced;
       order_axes(nest);
       const bool has_tiny_axis =
-          nest.loops.empty() && nest.parallel.size() > 1 &&
-          is_tiny(nest.extents[nest.parallel.back()]) &&
+          nest.parallel.size() > 1 && is_tiny(nest.extents[nest.parallel.back()]) &&
           element_count(nest.extents_of(nest.parallel)).hint() > most_copies * tiny_extent;
       if (has_tiny_axis) copies *= nest.extents[nest.parallel.back()].hint();
-      if (!has_tiny_axis || copies > most_copies) {
-        schedule(std::move(nest), device_, plan_);
-        return;
-      }
+      if (!has_tiny_axis || copies > most_copies) return traced;
       pieces = unroll_each(pieces, [&](const Piece& piece) {
         return nth_dim(piece.parallel, nest.parallel.back());
       });
     }
   }
 
+  const Node* group_;
   const Block* members_;
+  std::span<Var* const> handed_on_;
   Device device_;
+  GroupPlan& plan_;
   RowFinder rows_{[this](const Var* var) { return is_member(var); }};
+  std::unordered_map<const Var*, std::vector<const Node*>> cores_;
   Pieces pieces_;
   std::vector<Pieces> nests_;
-  GroupPlan plan_;
+  std::vector<Nest> traced_;
 };
 
 }  // namespace
 
-GroupPlan plan_group(const Node* group, Device device) { return Planner(group, device).plan(); }
+GroupPlan plan_group(const Node* group, Device device, PanelCache* panels) {
+  GroupPlan plan;
+  for (const Var* output : group->outputs()) plan.outputs.push_back(*output->layout());
+
+  const std::vector<const Node*> stages = stages_of(group);
+  std::vector<Var*> handed_on;
+  std::vector<Nest> nests;
+  for (const Node* stage : stages) {
+    const bool is_last = stage == stages.back();
+    const auto kind = is_last ? SlotSource::Kind::output_address : SlotSource::Kind::strip_address;
+    for (Nest& nest :
+         Planner(stage, handed_on, device, plan).trace(kind, is_last ? 0 : handed_on.size())) {
+      if (device == Device::cpu)
+        std::ranges::move(choose_columns(nest, plan), std::back_inserter(nests));
+      nests.push_back(std::move(nest));
+    }
+    if (!is_last) handed_on.push_back(stage->output());
+  }
+
+  const auto launch = [&](Nest& nest) {
+    if (nest.columns) return tile(std::move(nest), plan, panels);
+    order_axes(nest);
+    schedule(std::move(nest), device, plan);
+  };
+  std::optional<StripNests> cut = cut_into_strips(nests, handed_on, plan);
+  std::ranges::for_each(nests, launch);
+  if (cut) {
+    plan.strips = std::move(cut->strips);
+    plan.strips->first_launch = plan.launches.size();
+    std::ranges::for_each(cut->nests, launch);
+  }
+  return plan;
+}
 
 }  // namespace relight

@@ -14,6 +14,7 @@ struct SlotSource {
     input_address,     ///< Of the element `value` past the first of the group's input `index`.
     output_address,    ///< Likewise in an output,
     scratch_address,   ///< in a scratch buffer,
+    strip_address,     ///< in a buffer of the strip,
     constant_address,  ///< and in one of the plan's constants.
     input_number,      ///< The group's input `index` itself.
     integer,           ///< `value`.
@@ -27,6 +28,7 @@ struct SlotSource {
 struct Launch {
   Kernel kernel;
   std::vector<SlotSource> slots;
+  /// Or the number of tasks.
   SymInt outer_extent;
   /// The formula's steps that run for each index of the outermost axis. Only 0 if there are no
   /// points.
@@ -39,6 +41,21 @@ struct Region {
   SymLayout layout;
 };
 
+/// How a chain's launches take turns, so that what they hand on stays in the cache. They run once
+/// for each *strip*: one index of each of the `extents`, and a range of `rows`.
+struct Strips {
+  /// The earlier ones run once, beforehand.
+  size_t first_launch = 0;
+  SymSizes extents;
+  SymInt rows;
+  /// In each strip but the last.
+  SymInt most_rows;
+  /// The launches' symbols for the indices, the first row and the number of rows start here.
+  uint32_t first_symbol = 0;
+  /// For one row of each buffer. A thread has buffers of its own.
+  std::vector<std::pair<DType, SymInt>> row_lengths;
+};
+
 /// How to compute a fusion group: allocate the outputs and the scratch, then launch in order.
 struct GroupPlan {
   /// The values from outside the group that its kernels read or write.
@@ -48,6 +65,7 @@ struct GroupPlan {
   /// Weights, packed in the order in which a kernel reads them.
   std::vector<Tensor> constants;
   std::vector<Launch> launches;
+  std::optional<Strips> strips;
 
   /// The inputs that the kernels write in place, and whose constancy they so end.
   std::vector<uint32_t> written;
@@ -59,7 +77,9 @@ struct GroupPlan {
   bool is_always_launched() const { return disjoint.empty() && distinct.empty(); }
 };
 
-/// Lowers a fusion group to kernels.
-GroupPlan plan_group(const Node* group, Device device);
+class PanelCache;
+
+/// Lowers a fusion group to kernels. With `panels`, it shares packed weights with other plans.
+GroupPlan plan_group(const Node* group, Device device, PanelCache* panels = nullptr);
 
 }  // namespace relight

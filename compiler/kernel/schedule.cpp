@@ -1,9 +1,9 @@
 #include "compiler/kernel/schedule.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "compiler/kernel/gpu_mapping.h"
+#include "compiler/kernel/launch_builder.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/host_vectors.h"
 #include "runtime/tensor_copy.h"
@@ -21,148 +21,21 @@ constexpr int64_t most_vectors_in_a_tile = 8;
 constexpr int64_t least_points_to_repack = 16384;
 constexpr int64_t least_reads_to_repack = 16;
 
-std::vector<NestAccess*> accesses_of(Nest& nest) {
-  std::vector<NestAccess*> all;
-  for (auto* accesses : {&nest.stores, &nest.loads}) {
-    for (NestAccess& access : *accesses) all.push_back(&access);
-  }
-  return all;
-}
-
-int64_t typical_points(const Nest& nest, const Axes& axes) {
-  return element_count(nest.extents_of(axes)).hint();
-}
-
-/// The axes along which an access moves, in the order of traversal if vectors lie in the loops.
-Axes axes_of(const Nest& nest, const NestAccess& access) {
-  Axes axes = nest.parallel;
-  if (access.loop)
-    axes.insert(axes.end(), nest.loops[*access.loop].begin(), nest.loops[*access.loop].end());
-  axes.erase(std::remove_if(axes.begin(), axes.end(),
-                            [&](size_t axis) { return !access.position.varies_along(axis); }),
-             axes.end());
-  return axes;
-}
-
-bool is_strided_along(const NestAccess& access, size_t axis) {
-  return access.position.varies_along(axis) && !identical(access.position.step(axis), 1);
-}
+/// More accesses than this would not have a register each for their addresses.
+constexpr size_t most_separate_addresses = 16;
+/// So many results at each point need all the registers, one each.
+constexpr size_t many_stores = 16;
 
 void order_and_merge(Nest& nest, Axes& axes) {
-  const std::vector<NestAccess*> accesses = accesses_of(nest);
+  const std::vector<NestAccess*> accesses = nest.accesses();
   const NestAccess* leader = *std::ranges::max_element(accesses, {}, [&](const NestAccess* access) {
     const auto moves = [&](size_t axis) { return access->position.varies_along(axis); };
     return std::pair(std::ranges::count_if(axes, moves),
-                     typical_points(nest, axes_of(nest, *access)));
+                     nest.typical_points(nest.axes_of(*access)));
   });
-  std::stable_sort(axes.begin(), axes.end(), [&](size_t a, size_t b) {
-    return leader->position.step(a).hint() > leader->position.step(b).hint();
-  });
-
-  Axes kept;
-  for (const size_t axis : axes) {
-    const auto continues = [&](const NestAccess* access) {
-      return identical(access->position.step(kept.back()),
-                       access->position.step(axis) * nest.extents[axis]);
-    };
-    if (!kept.empty() && std::ranges::all_of(accesses, continues)) {
-      nest.extents[axis] *= nest.extents[kept.back()];
-      kept.pop_back();
-    }
-    kept.push_back(axis);
-  }
-  axes = std::move(kept);
+  order_like(*leader, axes);
+  merge_axes(nest, axes);
 }
-
-/// For each step of the body, the loop that it belongs to.
-std::vector<std::optional<uint32_t>> loops_of_steps(const Nest& nest) {
-  std::vector<std::optional<uint32_t>> loops;
-  for (const Step& step : nest.body.steps) {
-    std::optional<uint32_t> loop;
-    if (step.primitive == Primitive::input && step.immediate < nest.loads.size()) {
-      loop = nest.loads[step.immediate].loop;
-    }
-    for (uint32_t index = 0; index < info(step.primitive).arity && !loop; ++index)
-      loop = loops[step.operands[index]];
-    loops.push_back(loop);
-  }
-  return loops;
-}
-
-/// Turns a scheduled nest into a kernel and the sources of its slots.
-class LaunchBuilder {
- public:
-  explicit LaunchBuilder(const Nest& nest) : nest_(nest) {}
-
-  Launch build(bool vectorizes_loops, uint32_t lanes) {
-    Kernel& kernel = launch_.kernel;
-    kernel = {.body = nest_.body,
-              .reductions = nest_.reductions,
-              .vectorizes_loops = vectorizes_loops,
-              .lanes = lanes};
-    kernel.axes = indices(nest_.extents_of(nest_.parallel));
-    for (const Axes& loop : nest_.loops) kernel.loops.push_back({indices(nest_.extents_of(loop))});
-    for (const NestAccess& load : nest_.loads)
-      kernel.inputs.push_back(access_for(load, nest_.stores));
-    for (const NestAccess& store : nest_.stores)
-      kernel.outputs.push_back(access_for(store, nest_.loads));
-    kernel.slot_count = launch_.slots.size();
-
-    launch_.outer_extent = nest_.extents[nest_.parallel.front()];
-    launch_.work = 1;
-    for (const std::optional<uint32_t>& loop : loops_of_steps(nest_)) {
-      launch_.work += loop ? element_count(nest_.extents_of(nest_.loops[*loop])) : 1;
-    }
-    launch_.work *=
-        element_count(nest_.extents_of({nest_.parallel.begin() + 1, nest_.parallel.end()}));
-    return std::move(launch_);
-  }
-
- private:
-  uint32_t add_slot(SlotSource source) {
-    launch_.slots.push_back(std::move(source));
-    return launch_.slots.size() - 1;
-  }
-
-  Index index_for(const SymInt& value) {
-    if (value.is_constant()) return {value.hint()};
-    const auto same = std::ranges::find_if(launch_.slots, [&](const SlotSource& slot) {
-      return slot.kind == SlotSource::Kind::integer && identical(slot.value, value);
-    });
-    if (same != launch_.slots.end()) return {same - launch_.slots.begin(), true};
-    return {add_slot({SlotSource::Kind::integer, 0, value}), true};
-  }
-
-  std::vector<Index> indices(const SymSizes& values) {
-    std::vector<Index> result;
-    for (const SymInt& value : values) result.push_back(index_for(value));
-    return result;
-  }
-
-  std::vector<Index> strides(const NestAccess& access, const Axes& axes) {
-    std::vector<Index> result;
-    for (const size_t axis : axes) result.push_back(index_for(access.position.step(axis)));
-    return result;
-  }
-
-  Access access_for(const NestAccess& access, const std::vector<NestAccess>& opposites) {
-    const auto is_same_memory = [&](const NestAccess& other) {
-      return other.kind == access.kind && other.index == access.index &&
-             identical(other.position, access.position);
-    };
-    return {.slot = add_slot({access.kind, access.index, access.position.start}),
-            .dtype = access.dtype,
-            .is_number = access.is_number(),
-            .strides = strides(access, nest_.parallel),
-            .loop = access.loop,
-            .loop_strides = strides(access, access.loop ? nest_.loops[*access.loop] : Axes()),
-            .lookup = access.lookup,
-            .is_in_place = std::ranges::any_of(opposites, is_same_memory)};
-  }
-
-  const Nest& nest_;
-  Launch launch_;
-};
 
 class Scheduler {
  public:
@@ -188,25 +61,14 @@ class Scheduler {
   }
 
  private:
-  /// A tensor that folding made, which nothing can write.
   const Tensor* packable_constant(const NestAccess& load) const {
-    if (load.kind != SlotSource::Kind::input_address || load.lookup || !load.loop) return nullptr;
-    const Value* constant = plan_.inputs[load.index]->constant();
-    if (constant == nullptr || constant->as_tensor().storage()->constancy().has_begun())
-      return nullptr;
-    const Axes axes = axes_of(nest_, load);
-    const auto is_fixed = [&](size_t axis) {
-      return nest_.extents[axis].is_constant() && load.position.step(axis).is_constant();
-    };
-    const bool fits = load.position.start.is_constant() && std::ranges::all_of(axes, is_fixed) &&
-                      typical_points(nest_, axes) <= constant->as_tensor().numel();
-    return fits ? &constant->as_tensor() : nullptr;
+    return nest_.packable_constant(load, plan_.inputs);
   }
 
   /// The parallel axis for vectors, or nothing to have them along the loops.
   std::optional<size_t> vector_axis() {
     if (nest_.loops.empty()) return nest_.parallel.back();
-    const std::vector<NestAccess*> accesses = accesses_of(nest_);
+    const std::vector<NestAccess*> accesses = nest_.accesses();
     // A gathered lane costs about as much as a whole vector, and an idle lane is work lost.
     const auto cost = [&](const auto& axis_for) {
       double total = 0;
@@ -214,7 +76,7 @@ class Scheduler {
         if (!access->loop) continue;
         const size_t axis = axis_for(*access);
         const bool is_gathered =
-            is_strided_along(*access, axis) && packable_constant(*access) == nullptr;
+            access->is_strided_along(axis) && packable_constant(*access) == nullptr;
         const int64_t lanes = std::clamp<int64_t>(nest_.extents[axis].hint(), 1, short_extent);
         total += is_gathered ? 1 : 1.0 / static_cast<double>(lanes);
       }
@@ -262,7 +124,7 @@ class Scheduler {
       nest.extents[axis] = tile_width;
       // Outermost, so that a panel of weights serves all rows while it is in the cache.
       nest.parallel.insert(nest.parallel.begin(), tiles);
-      for (NestAccess* access : accesses_of(nest)) {
+      for (NestAccess* access : nest.accesses()) {
         access->position.start += access->position.step(axis) * first;
         access->position.set_step(tiles, access->position.step(axis) * tile_width);
       }
@@ -277,19 +139,26 @@ class Scheduler {
       if (const Tensor* constant = packable_constant(load)) {
         pack(load, *constant);
       } else if (is_worth_repacking(load)) {
-        repack(load);
+        add(nest_.copy_first(load, in_traversal_order(load), plan_.scratch), false, 0);
       }
     }
-    add(LaunchBuilder(nest_).build(vectorizes_loops_, lanes));
+    if (device_ == Device::cpu && nest_.loops.empty() && nest_.stores.size() >= many_stores)
+      lanes = host_vector_bytes() / item_size(nest_.stores.front().dtype);
+    add(nest_, vectorizes_loops_, lanes);
   }
 
-  void add(Launch launch) {
+  void add(const Nest& nest, bool vectorizes_loops, uint32_t lanes) {
+    const bool has_many_addresses =
+        nest.loads.size() + nest.stores.size() > most_separate_addresses;
+    Launch launch = LaunchBuilder(nest, device_ == Device::cpu && has_many_addresses).launch;
+    launch.kernel.vectorizes_loops = vectorizes_loops;
+    launch.kernel.lanes = lanes;
     if (device_ == Device::cuda) map_to_gpu(launch);
     plan_.launches.push_back(std::move(launch));
   }
 
   Axes in_traversal_order(const NestAccess& load) const {
-    Axes axes = axes_of(nest_, load);
+    Axes axes = nest_.axes_of(load);
     if (const auto last = std::ranges::find(axes, nest_.parallel.back());
         !vectorizes_loops_ && last != axes.end()) {
       std::rotate(last, last + 1, axes.end());
@@ -297,51 +166,22 @@ class Scheduler {
     return axes;
   }
 
-  /// Makes a load read a dense buffer that runs along these axes.
-  void redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes) const {
-    load = {kind, static_cast<uint32_t>(index), load.dtype, {}, load.loop};
-    SymInt stride = 1;
-    for (const size_t axis : axes | std::views::reverse) {
-      load.position.set_step(axis, stride);
-      stride *= nest_.extents[axis];
-    }
-  }
-
   void pack(NestAccess& load, const Tensor& constant) {
     const Axes axes = in_traversal_order(load);
-    Layout read{.dtype = load.dtype,
-                .offset = constant.layout().offset + load.position.start.hint()};
-    for (const size_t axis : axes) {
-      read.sizes.push_back(nest_.extents[axis].hint());
-      read.strides.push_back(load.position.step(axis).hint());
-    }
-    redirect(load, SlotSource::Kind::constant_address, plan_.constants.size(), axes);
-    plan_.constants.push_back(contiguous(to_host(constant.view(read))));
+    plan_.constants.push_back(contiguous(to_host(nest_.view_along(axes, load, constant))));
+    nest_.redirect(load, SlotSource::Kind::constant_address, plan_.constants.size() - 1, axes);
   }
 
   bool is_worth_repacking(const NestAccess& load) const {
+    // Threads would share the scratch, each for a strip of its own.
+    if (plan_.strips) return false;
     if (load.is_number() || load.lookup || (vectorizes_loops_ && !load.loop)) return false;
     const Axes& loop = load.loop ? nest_.loops[*load.loop] : Axes();
-    if (!is_strided_along(load, vectorizes_loops_ ? loop.back() : nest_.parallel.back()))
+    if (!load.is_strided_along(vectorizes_loops_ ? loop.back() : nest_.parallel.back()))
       return false;
-    const int64_t points = typical_points(nest_, nest_.parallel) * typical_points(nest_, loop);
+    const int64_t points = nest_.typical_points(nest_.parallel) * nest_.typical_points(loop);
     return points >= least_points_to_repack &&
-           points >= least_reads_to_repack * typical_points(nest_, axes_of(nest_, load));
-  }
-
-  void repack(NestAccess& load) {
-    const Axes axes = in_traversal_order(load);
-    FormulaBuilder builder;
-    const Expr element = builder.input(0, load.dtype);
-    Nest copy{.extents = nest_.extents,
-              .parallel = axes,
-              .loads = {load},
-              .body = builder.finish({&element, 1})};
-    redirect(load, SlotSource::Kind::scratch_address, plan_.scratch.size(), axes);
-    copy.stores = {load};
-    copy.loads.front().loop = copy.stores.front().loop = std::nullopt;
-    plan_.scratch.push_back({load.dtype, {element_count(nest_.extents_of(axes))}, {1}});
-    add(LaunchBuilder(copy).build(false, 0));
+           points >= least_reads_to_repack * nest_.typical_points(nest_.axes_of(load));
   }
 
   Nest nest_;
@@ -351,6 +191,29 @@ class Scheduler {
 };
 
 }  // namespace
+
+void order_like(const NestAccess& leader, Axes& axes) {
+  std::stable_sort(axes.begin(), axes.end(), [&](size_t a, size_t b) {
+    return leader.position.step(a).hint() > leader.position.step(b).hint();
+  });
+}
+
+void merge_axes(Nest& nest, Axes& axes) {
+  const std::vector<NestAccess*> accesses = nest.accesses();
+  Axes kept;
+  for (const size_t axis : axes) {
+    const auto continues = [&](const NestAccess* access) {
+      return identical(access->position.step(kept.back()),
+                       access->position.step(axis) * nest.extents[axis]);
+    };
+    if (!kept.empty() && std::ranges::all_of(accesses, continues)) {
+      nest.extents[axis] *= nest.extents[kept.back()];
+      kept.pop_back();
+    }
+    kept.push_back(axis);
+  }
+  axes = std::move(kept);
+}
 
 void order_axes(Nest& nest) {
   order_and_merge(nest, nest.parallel);

@@ -4,6 +4,11 @@
 
 namespace relight {
 
+/// Sorts axes from the access's largest stride to its smallest.
+void order_like(const NestAccess& leader, Axes& axes);
+/// Makes one of neighbours that every access takes as one.
+void merge_axes(Nest& nest, Axes& axes);
+
 /// Orders the axes as the largest accesses lie in memory, and merges those that every access takes
 /// as one. Any order is right, so typical sizes may decide it.
 void order_axes(Nest& nest);

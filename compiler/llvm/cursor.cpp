@@ -65,6 +65,7 @@ llvm::Value* Cursor::read(uint32_t input) {
   const Access& access = kernel_->inputs[input];
   llvm::Value* address = addresses_[input];
   if (access.is_number) return emitter_->from_stored(address, access.dtype);
+  address = with_offset(address, access);
 
   llvm::Value* offsets = access.lookup ? values_[kernel_->body.outputs[*access.lookup]] : nullptr;
   if (offsets != nullptr && !offsets->getType()->isVectorTy()) {
@@ -79,13 +80,18 @@ llvm::Value* Cursor::read(uint32_t input) {
 
 void Cursor::store(uint32_t output) {
   const Access& access = kernel_->outputs[output];
-  llvm::Value* address = addresses_[kernel_->inputs.size() + output];
+  llvm::Value* address = with_offset(addresses_[kernel_->inputs.size() + output], access);
   llvm::Value* value = values_[kernel_->body.outputs[output]];
   if (strip_) {
     StripAccess(*emitter_, *strip_, access.dtype, address, stride_along_strip(access)).store(value);
   } else {
     emitter_->store_element(value, address, access.dtype);
   }
+}
+
+/// The offset comes last, so that the accesses of one slot share the rest of the arithmetic.
+llvm::Value* Cursor::with_offset(llvm::Value* address, const Access& access) const {
+  return emitter_->advance(address, access.dtype, emitter_->getInt64(1), {access.offset});
 }
 
 Index Cursor::stride_along_strip(const Access& access) const {

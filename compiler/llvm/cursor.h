@@ -32,7 +32,7 @@ class Cursor {
   const std::optional<Strip>& strip() const { return strip_; }
   /// A vector if the step varies along the strip, and otherwise a scalar.
   llvm::Value* value(uint32_t step) const { return values_[step]; }
-  /// Of an input or, counting on, an output.
+  /// Of an input or, counting on, an output, without its `offset`.
   llvm::Value* address(size_t access) const { return addresses_[access]; }
   void set_total(uint32_t reduction, llvm::Value* total) { totals_[reduction] = total; }
 
@@ -46,6 +46,7 @@ class Cursor {
  private:
   template <class StrideOf>
   void advance(llvm::Value* position, const StrideOf& stride_of);
+  llvm::Value* with_offset(llvm::Value* address, const Access& access) const;
   Index stride_along_strip(const Access& access) const;
   llvm::Value* read(uint32_t input);
   StripAccess buffer_access(DType dtype, llvm::Value* buffer, const Strip& strip) const;

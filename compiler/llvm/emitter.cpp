@@ -62,6 +62,10 @@ llvm::Value* Emitter::index(Index index) {
   return index.is_slot ? slot(index.value) : getInt64(index.value);
 }
 
+llvm::Value* Emitter::least(llvm::Value* a, llvm::Value* b) {
+  return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
+}
+
 llvm::Value* Emitter::load_element(llvm::Value* address, DType dtype) {
   return from_stored(CreateAlignedLoad(stored_type(dtype), address, element_alignment(dtype)),
                      dtype);

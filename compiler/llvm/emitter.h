@@ -54,6 +54,8 @@ class Emitter : public llvm::IRBuilder<> {
   void set_slots(std::vector<llvm::Value*> slots) { slots_ = std::move(slots); }
   llvm::Value* slot(uint32_t number) const { return slots_.at(number); }
   llvm::Value* index(Index index);
+  /// Of two signed integers.
+  llvm::Value* least(llvm::Value* a, llvm::Value* b);
   llvm::Value* load_element(llvm::Value* address, DType dtype);
   void store_element(llvm::Value* value, llvm::Value* address, DType dtype);
   /// `address`, moved by `count` times `stride` elements.

@@ -4,15 +4,12 @@
 #include <utility>
 
 namespace relight {
-namespace {
 
 Strip masked_strip(Emitter& emitter, llvm::Value* start, llvm::Value* end, int64_t lanes) {
   llvm::Value* left = emitter.CreateTrunc(emitter.CreateSub(end, start), emitter.getInt32Ty());
   left = emitter.CreateVectorSplat(lanes, left);
   return {lanes, lanes, emitter.CreateICmpSLT(emitter.CreateStepVector(left->getType()), left)};
 }
-
-}  // namespace
 
 Strip Strip::of(int64_t count) {
   return {static_cast<int64_t>(std::bit_ceil<uint64_t>(count)), count};

@@ -21,6 +21,9 @@ struct Strip {
   static Strip of(int64_t count);
 };
 
+/// The points from `start` on that come before `end`, which is not far.
+Strip masked_strip(Emitter& emitter, llvm::Value* start, llvm::Value* end, int64_t lanes);
+
 /// The vector's size, up to that of a GPU's widest access.
 inline llvm::Align vector_alignment(DType dtype, int64_t lanes) {
   return llvm::Align(std::min<int64_t>(item_size(dtype) * lanes, widest_gpu_access));

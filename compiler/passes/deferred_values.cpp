@@ -12,6 +12,8 @@ namespace {
 constexpr size_t most_parts = 64;
 /// Each has its own copy of the formula.
 constexpr size_t most_pieces = 8;
+/// In one kernel, where each has a buffer on the stack.
+constexpr size_t most_contractions = 4;
 /// In operators on one element: what a launch with its buffer costs, and what storing an element
 /// and loading it again does.
 constexpr double launch_cost = 2048;
@@ -63,7 +65,7 @@ bool only_moves_unit_dims(const Node* view) {
 }  // namespace
 
 bool is_fusible_computation(const Node* node) {
-  return (node->has_form(Form::pointwise) || node->has_form(Form::gather) ||
+  return (node->has_form(Form::pointwise) || node->has_form(Form::gather) || is_core(node) ||
           traced_reduction(node) != nullptr) &&
          has_usable_layouts(node);
 }
@@ -74,6 +76,12 @@ bool is_fusible_concatenation(const Node* node) {
   return list->is(NodeKind::make_list) && list->parent() == node->parent() &&
          list->output()->uses().size() == 1 && list->inputs().size() <= most_parts &&
          std::ranges::all_of(list->inputs(), &Var::layout);
+}
+
+bool is_fusible_padding(const Node* node) {
+  return node->has_form(Form::padding) && has_usable_layouts(node) &&
+         std::ranges::all_of(node->inputs().subspan(1), &Var::constant) &&
+         places_in(*node->output()->layout(), node);
 }
 
 bool is_list_of_parts(const Node* node) {
@@ -98,8 +106,9 @@ bool must_be_stored(const Var* var) {
     if (user->parent() != var->node()->parent()) return true;
     if (is_transparent_view(user)) return must_be_stored(user->output());
     if (is_fusible_write(user)) return use.index == 0;
-    return user->has_form(Form::gather) ? use.index == 0
-                                        : !is_fusible_computation(user) && !is_list_of_parts(user);
+    if (user->has_form(Form::gather)) return use.index == 0;
+    return is_core(user) ||
+           !(is_fusible_computation(user) || is_list_of_parts(user) || is_fusible_padding(user));
   });
 }
 
@@ -119,6 +128,13 @@ Nodes DeferredValues::closure(const Nodes& roots) const {
     }
   }
   return members;
+}
+
+Nodes DeferredValues::cores_behind(const Var* var) const {
+  if (!contains(var) || std::ranges::none_of(nodes, is_core)) return {};
+  Nodes cores = closure({var->node()});
+  std::erase_if(cores, std::not_fn(is_core));
+  return cores;
 }
 
 bool DeferredValues::has_concatenation(const Var* var) const {
@@ -145,12 +161,14 @@ size_t DeferredValues::piece_count(std::span<Var* const> operands) const {
 }
 
 const Var* DeferredValues::next_to_store(const Node* node) const {
-  const bool joins = node->has_form(Form::concatenation);
+  if (const Var* operand = for_epilogue(node)) return operand;
+  const bool joins = is_placing(node);
   const std::span<Var* const> operands = operands_of(node);
   for (const Var* operand : operands) {
     if (!contains(operand) ||
         (operand->node()->is(NodeKind::view) && !contains(operand->node()->input())))
       continue;
+    if (is_core(node)) return operand;
     // A kernel cuts its loops at a concatenation's boundaries, which works only where they are its
     // own.
     const bool is_aligned =
@@ -162,9 +180,53 @@ const Var* DeferredValues::next_to_store(const Node* node) const {
     if (joins && !is_worth_inlining(operand, typical_count(operand))) return operand;
   }
   if (node->has_form(Form::reduction)) return for_reduction(node);
-  if (joins || node->is(NodeKind::view)) return nullptr;
+  if (joins || is_core(node) || node->is(NodeKind::view)) return nullptr;
   return for_broadcast(node->has_form(Form::gather) ? operands.subspan(1) : operands,
                        node->output());
+}
+
+const Var* DeferredValues::for_epilogue(const Node* node) const {
+  for (const Var* operand : operands_of(node)) {
+    const Nodes cores = cores_behind(operand);
+    if (cores.empty()) continue;
+    if (node->is(NodeKind::view))
+      return (*cores.begin())->has_form(Form::block_map) ? operand : nullptr;
+    if (operand->node()->is(NodeKind::view) && repeats_a_core(operand)) return operand;
+    if (is_placing(node)) continue;
+    if (!node->has_form(Form::pointwise) || !identical(sizes_of(operand), sizes_of(node->output())))
+      return operand;
+    for (const Var* other : node->inputs()) {
+      if (contains(other) && !may_share_loops(cores, other)) return other;
+    }
+  }
+  return nullptr;
+}
+
+bool DeferredValues::may_share_loops(const Nodes& cores, const Var* other) const {
+  Nodes all = cores_behind(other);
+  if (all.empty()) return !row_finder().rows(other) && !has_concatenation(other);
+  all.insert(cores.begin(), cores.end());
+  const auto is_contraction = [](const Node* core) { return core->has_form(Form::contraction); };
+  return all.size() == 1 ||
+         (all.size() <= most_contractions && std::ranges::all_of(all, is_contraction));
+}
+
+/// A group gives only the members that its loops cover, and so none behind a view. Any other user
+/// of those would compute them again.
+bool DeferredValues::repeats_a_core(const Var* view) const {
+  const Var* base = view->node()->input();
+  int64_t evaluations = 0;
+  for (const auto& [user, index] : base->uses()) {
+    const bool is_view = user->is(NodeKind::view);
+    evaluations += is_view ? typical_count(user->output()) * std::ssize(user->output()->uses())
+                           : typical_count(base);
+  }
+  const Nodes members = closure({base->node()});
+  return evaluations > typical_count(base) || std::ranges::any_of(members, [&](const Node* member) {
+           return member != base->node() && !cores_behind(member->output()).empty() &&
+                  std::ranges::any_of(member->output()->uses(),
+                                      [&](const Use& use) { return !members.contains(use.node); });
+         });
 }
 
 const Var* DeferredValues::for_broadcast(std::span<Var* const> operands, const Var* result) const {

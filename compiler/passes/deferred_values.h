@@ -13,6 +13,7 @@ using Nodes = std::set<Node*, ProgramOrder>;
 bool is_fusible_computation(const Node* node);
 /// Its list is made in its block, and for it alone.
 bool is_fusible_concatenation(const Node* node);
+bool is_fusible_padding(const Node* node);
 bool is_list_of_parts(const Node* node);
 bool is_fusible_write(const Node* node);
 /// Whether a kernel can read through the view without its base being stored.
@@ -36,6 +37,8 @@ class DeferredValues {
 
   /// The deferred nodes that the roots depend on, with the roots and the views in between.
   Nodes closure(const Nodes& roots) const;
+  /// The cores among those that the value depends on.
+  Nodes cores_behind(const Var* var) const;
 
  private:
   struct Work {
@@ -46,6 +49,9 @@ class DeferredValues {
     bool reads_memory = false;
   };
 
+  const Var* for_epilogue(const Node* node) const;
+  bool may_share_loops(const Nodes& cores, const Var* other) const;
+  bool repeats_a_core(const Var* view) const;
   const Var* for_broadcast(std::span<Var* const> operands, const Var* result) const;
   const Var* for_reduction(const Node* node) const;
   const Var* source_of_rows(const Var* var, RowFinder& finder) const;

@@ -87,6 +87,40 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int], di
           }};
 }
 
+constexpr const char* batch_norm_pattern = R"(
+graph(%x, %w : Tensor?, %b : Tensor?, %mean, %var, %eps : float):
+  %y = relight::normalize_channels(%x, %w, %b, %mean, %var, %eps)
+  return (%y))";
+
+/// This folds in far fewer steps than the general form.
+Rewrite constant_batch_norm() {
+  return {batch_norm_pattern, R"(
+def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
+    factors = ops.relight.channel_factors(mean, var, w, b, eps).view([2, -1] + [1] * (x.dim() - 2))
+    return x * factors[0] + factors[1])",
+          [](const Match& match) {
+            const DType dtype = match.layout("x").dtype;
+            return widened(dtype) == dtype && typical_count(match["mean"]) > 0 &&
+                   std::ranges::all_of(
+                       std::array{"w", "b", "mean", "var", "eps"},
+                       [&](const char* name) { return match[name]->constant() != nullptr; });
+          }};
+}
+
+Rewrite batch_norm() {
+  return {batch_norm_pattern,
+          R"(
+def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
+    wide = torch.float64 if x.dtype == torch.float64 else torch.float32
+    channels = [x.size(1)] + [1] * (x.dim() - 2)
+    deviation = (var.to(wide).reshape(channels) + eps).sqrt()
+    scale = deviation.reciprocal() if w is None else w.to(wide).reshape(channels) / deviation
+    shift = -mean.to(wide).reshape(channels) * scale
+    if b is not None:
+        shift = shift + b.to(wide).reshape(channels)
+    return (x.to(wide) * scale + shift).to(x.dtype))"};
+}
+
 bool picks_from_something(const Match& match, const Var* index) {
   return index->layout() != nullptr && index->layout()->dtype == DType::int64 &&
          match.layout("x").rank() > 0 && typical_count(match["x"]) > 0;
@@ -134,6 +168,11 @@ Rule expand_small_products() {
     }
     return rewriter(rewrites);
   }();
+  return rule;
+}
+
+Rule expand_batch_norms() {
+  static const Rule rule = rewriter({constant_batch_norm(), batch_norm()});
   return rule;
 }
 

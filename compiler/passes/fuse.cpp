@@ -72,6 +72,9 @@ class Fuser {
       defer(node);
     } else if (is_fusible_concatenation(node)) {
       concatenate(node);
+    } else if (is_fusible_padding(node)) {
+      defer(node);
+      make_group({node}, node->next());
     } else if (is_fusible_write(node)) {
       defer_write(node);
     } else if (!is_list_of_parts(node)) {
@@ -193,8 +196,9 @@ class Fuser {
 
   /// The node, and the others that fit its loops and must be stored sooner or later.
   Nodes with_companions(Node* node) const {
-    RowFinder finder = deferred_.row_finder();
     const Var* value = node->output();
+    if (!deferred_.cores_behind(value).empty()) return {node};
+    RowFinder finder = deferred_.row_finder();
     const std::optional<Dims> rows = finder.rows(value);
     const auto fits = [&](const Var* other) {
       const std::optional<Dims> other_rows = finder.rows(other);
@@ -204,7 +208,8 @@ class Fuser {
     Nodes roots = {node};
     std::ranges::copy_if(
         deferred_.nodes, std::inserter(roots, roots.end()), [&](const Node* other) {
-          return is_computed(other) && fits(other->output()) && must_be_stored(other->output());
+          return is_computed(other) && fits(other->output()) && must_be_stored(other->output()) &&
+                 deferred_.cores_behind(other->output()).empty();
         });
     return roots;
   }
@@ -215,7 +220,8 @@ class Fuser {
     std::vector<const Node*> reached(roots.begin(), roots.end());
     for (size_t next = 0; next < reached.size(); ++next) {
       const Node* node = reached[next];
-      const bool spans_operands = node->has_form(Form::reduction) || node->is(NodeKind::make_list);
+      const bool spans_operands = node->has_form(Form::reduction) ||
+                                  node->has_form(Form::padding) || node->is(NodeKind::make_list);
       if (next < roots.size() || node->has_form(Form::reduction))
         shapes.push_back(sizes_of(node->output()));
       for (const Var* input : node->inputs()) {

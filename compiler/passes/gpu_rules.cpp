@@ -56,23 +56,6 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
           }};
 }
 
-Rewrite batch_norm() {
-  return {R"(
-graph(%x, %w : Tensor?, %b : Tensor?, %mean, %var, %eps : float):
-  %y = relight::normalize_channels(%x, %w, %b, %mean, %var, %eps)
-  return (%y))",
-          R"(
-def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
-    wide = torch.float64 if x.dtype == torch.float64 else torch.float32
-    channels = [x.size(1)] + [1] * (x.dim() - 2)
-    deviation = (var.to(wide).reshape(channels) + eps).sqrt()
-    scale = deviation.reciprocal() if w is None else w.to(wide).reshape(channels) / deviation
-    shift = -mean.to(wide).reshape(channels) * scale
-    if b is not None:
-        shift = shift + b.to(wide).reshape(channels)
-    return (x.to(wide) * scale + shift).to(x.dtype))"};
-}
-
 /// In 16 bits, the product would be rounded once more.
 Rewrite separate_bias() {
   return {"graph(%x, %w, %b): %y = aten::linear(%x, %w, %b) return (%y)",
@@ -97,8 +80,8 @@ def forward(index, least: int, size: int):
 }  // namespace
 
 Rule lower_for_gpu() {
-  static const Rule rule = rewriter({convolution(1), convolution(2), convolution(3), batch_norm(),
-                                     separate_bias(), flag_bad_indices()});
+  static const Rule rule = rewriter(
+      {convolution(1), convolution(2), convolution(3), separate_bias(), flag_bad_indices()});
   return rule;
 }
 

@@ -8,6 +8,8 @@
 #include "compiler/deopt/bind_guards.h"
 #include "compiler/deopt/sink_into_exits.h"
 #include "compiler/ir/verify.h"
+#include "compiler/passes/chain_groups.h"
+#include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/collapse_views.h"
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/containers.h"
@@ -35,6 +37,7 @@ struct NamedRule {
   std::string_view name;
   Rule (*make)();
   Guards guards = Guards::none;
+  bool is_for_cpu = false;
 };
 
 template <auto function>
@@ -43,7 +46,7 @@ Rule stateless() {
 }
 
 /// In the order in which they look at a node.
-constexpr std::array<NamedRule, 18> rules = {{
+constexpr std::array<NamedRule, 22> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -55,10 +58,17 @@ constexpr std::array<NamedRule, 18> rules = {{
     {"fold_tensors", stateless<fold_tensors>, Guards::made},
     {"eliminate_common_subexpressions", eliminate_common_subexpressions},
     {"simplify_algebra", simplify_algebra, Guards::made},
+    {.name = "winograd", .make = winograd, .guards = Guards::made, .is_for_cpu = true},
+    {.name = "contract_products",
+     .make = contract_products,
+     .guards = Guards::made,
+     .is_for_cpu = true},
+    {"freeze_weights", stateless<freeze_weights>, Guards::made},
     {"fold_batch_norms", fold_batch_norms, Guards::made},
     {"merge_linears", merge_linears, Guards::made},
     {"batch_products", batch_products, Guards::made},
     {"expand_small_products", expand_small_products, Guards::made},
+    {"expand_batch_norms", expand_batch_norms, Guards::made},
     {"expand_gathers", expand_gathers, Guards::made},
     {"lower_for_gpu", lower_for_gpu, Guards::made},
     {"collapse_views", stateless<collapse_views>},
@@ -79,12 +89,13 @@ struct Pass {
   std::string_view name;
   Names rules;
   void (*run)(Editor&) = nullptr;
-  bool is_for_gpu = false;
+  std::optional<Device> only_for;
 };
 
 constexpr std::string_view required_pass = "bind_guards";
 
-std::vector<Pass> pipeline(Device device) {
+/// For one device, or with the passes of all.
+std::vector<Pass> pipeline(std::optional<Device> device) {
   std::vector<Pass> passes = {
       {"specialize", rules_through("eliminate_common_subexpressions")},
       {"remove_mutation", {}, remove_mutation},
@@ -93,15 +104,18 @@ std::vector<Pass> pipeline(Device device) {
       // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
       {"rewrite", rules_through("batch_products")},
       {"expand", rules_through("expand_gathers")},
-      {.name = "expand_for_gpu", .rules = rules_through("lower_for_gpu"), .is_for_gpu = true},
+      {.name = "expand_for_gpu", .rules = rules_through("lower_for_gpu"), .only_for = Device::cuda},
       {required_pass, {}, bind_guards},
       {"lower_views", {"remove_dead_code", "collapse_views"}},
       {"remove_unused_symbols", {}, remove_unused_symbols},
       {"sink_into_exits", {}, sink_into_exits},
       {"fuse", {}, fuse},
       {"clean_up", {"remove_dead_code"}},
+      {"choose_layouts", {}, choose_layouts, Device::cpu},
+      {"chain_groups", {}, chain_groups, Device::cpu},
   };
-  if (device == Device::cpu) std::erase_if(passes, std::mem_fn(&Pass::is_for_gpu));
+  std::erase_if(
+      passes, [&](const Pass& pass) { return device && pass.only_for && pass.only_for != device; });
   return passes;
 }
 
@@ -111,7 +125,8 @@ const NamedRule* find_rule(std::string_view name) {
 }
 
 void check_is_known(std::string_view name) {
-  std::vector<std::string> known = pipeline_passes(Device::cuda);
+  std::vector<std::string> known;
+  for (const Pass& pass : pipeline(std::nullopt)) known.emplace_back(pass.name);
   std::ranges::move(rule_names(), std::back_inserter(known));
   if (std::ranges::count(known, name) == 0) {
     fail("there is no pass '{}'; there are {}", name, fmt::join(known, ", "));
@@ -151,7 +166,9 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
     } else {
       std::vector<Rule> enabled;
       for (const std::string_view name : pass.rules) {
-        if (is_enabled(name)) enabled.push_back(find_rule(name)->make());
+        const NamedRule& rule = *find_rule(name);
+        if (is_enabled(name) && (!rule.is_for_cpu || options.device == Device::cpu))
+          enabled.push_back(rule.make());
       }
       run_to_fixed_point(editor, enabled);
     }
@@ -167,7 +184,7 @@ void optimize(Graph& graph, const PipelineOptions& options) {
 }
 
 void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {
-  const std::vector<Pass> all = pipeline(Device::cuda);
+  const std::vector<Pass> all = pipeline(std::nullopt);
   std::vector<Pass> passes;
   bool follows_rule = false;
   for (const std::string& name : names) {

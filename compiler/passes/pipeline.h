@@ -11,7 +11,7 @@
 namespace relight {
 
 struct PipelineOptions {
-  /// Decides which passes `optimize` runs.
+  /// Decides which passes `optimize` runs, and which of their rules.
   Device device = Device::cpu;
   /// Passes and rules to leave out. The result stays right without any of them.
   std::vector<std::string> disabled;

@@ -10,6 +10,18 @@ namespace relight {
 /// Drops operators that change no element, and divides by a power of two through its reciprocal.
 Rule simplify_algebra();
 
+/// Computes a 3x3 convolution with constant weights by Winograd's method, where that is faster. It
+/// rounds more, and an infinity or a NaN in the image reaches all results of the blocks that see
+/// it.
+Rule winograd();
+
+/// Makes contractions of the matrix products and convolutions that are not small, for the CPU's
+/// tiled kernels. Biases become their epilogues.
+Rule contract_products();
+
+/// Guards the constant weights of a contraction, so that its kernel may read a packed copy.
+void freeze_weights(Editor& editor, Node* node);
+
 /// Folds a batch norm with constant statistics into the convolution or linear layer before it.
 Rule fold_batch_norms();
 
@@ -25,11 +37,14 @@ Rule batch_products();
 /// weights.
 Rule expand_small_products();
 
+/// Makes a batch norm a product and a sum for each element, which fuse.
+Rule expand_batch_norms();
+
 /// Expresses lookups by the one gather that fuses, which cannot fail, behind a check of the
 /// indices.
 Rule expand_gathers();
 
-/// Expresses convolutions and batch norms by products and kernels, which a GPU can run, and has a
+/// Expresses convolutions by products and kernels, which a GPU can run, and has a
 /// kernel find out whether an index is bad. Frees a linear layer's bias to fuse with what follows.
 Rule lower_for_gpu();
 

@@ -5,6 +5,7 @@
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
+#include "runtime/ops/frame.h"
 #include "runtime/ops/lookup.h"
 #include "runtime/tensor_copy.h"
 
@@ -55,6 +56,18 @@ constexpr auto pad_with_constant = [](const Tensor& result, const Tensor& self, 
   }
   copy_elements(result.view(to), self.view(from));
 };
+
+/// Only where nothing is cut off.
+PlacementOf<SymInt> place_padded(std::span<const Fact> facts) {
+  const auto self = binding::read(facts[0], binding::As<SymLayout>());
+  const auto pads = binding::read(facts[1], binding::As<SymSizes>());
+  if (!std::ranges::all_of(pads, [](const SymInt& pad) { return provably_at_most(0, pad); }))
+    throw NotInferable();
+  SymSizes starts;
+  for (int64_t dim = 0; dim < self.rank(); ++dim)
+    starts.push_back(margins_of(pads, dim, self.rank()).before);
+  return frame(padded_layout(self, pads), starts, self.sizes);
+}
 
 /// Fills `result` so that, along each dimension that `moves`, position `index` comes from position
 /// `origin(dim, index)` of `self`.
@@ -111,9 +124,12 @@ Operator border_padding(std::string_view schema, Border border) {
 }
 
 void define_padding(Registry& registry) {
-  registry.add(
+  Operator constant_pad =
       opaque_into("aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
-                  padded_layout, pad_with_constant, portable));
+                  padded_layout, pad_with_constant, portable);
+  constant_pad.form = Form::padding;
+  constant_pad.place = place_padded;
+  registry.add(std::move(constant_pad));
   registry.add(
       border_padding("relight::circular_pad(Tensor self, int[] pad) -> Tensor", Border::circular));
   // What is cut off at one end does not come round at the other.

@@ -168,7 +168,8 @@ TEST(Arena, HoldsWhatOnlyKernelsReadAndSharesItsBuffers) {
   for (const bool flag : {true, false}) module.call("forward", {ramp({8}), ramp({4, 1}), flag});
   const std::unique_ptr<Graph> graph = module.method("forward").profiled_graph();
   optimize(*graph);
-  const MemoryPlan plan = plan_memory(*graph, Lifetimes(*graph), Device::cpu);
+  const Backend cpu;
+  const MemoryPlan plan = plan_memory(*graph, Lifetimes(*graph), &cpu);
   EXPECT_EQ(plan.buffer_of.size(), 3U);
   EXPECT_EQ(plan.buffer_count, 2U);
 }

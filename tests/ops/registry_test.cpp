@@ -28,7 +28,7 @@ TEST(BuiltinRegistry, EveryFormHasWhatTheCompilerAsksOfIt) {
   for (const Operator& op : Registry::builtin().operators()) {
     SCOPED_TRACE(op.schema.str());
     EXPECT_EQ(op.run == nullptr, op.form == Form::composite);
-    EXPECT_EQ(op.place != nullptr, op.form == Form::concatenation);
+    EXPECT_EQ(op.place != nullptr, op.form == Form::concatenation || op.form == Form::padding);
     EXPECT_TRUE(op.infer || op.form == Form::composite || op.form == Form::opaque);
     EXPECT_TRUE(op.writes() || !(op.traits.overwrites || op.traits.reshapes));
   }

@@ -1,16 +1,32 @@
 // Batch normalization. With fixed statistics it is one operator, which the optimizer can fold into
 // the weights of the product before it.
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
+#include "runtime/ops/layers/filters.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
 
 namespace relight {
 namespace {
+
+template <class Size>
+void check_statistics(DType dtype, const Size& channels,
+                      const std::optional<LayoutOf<Size>>& weight,
+                      const std::optional<LayoutOf<Size>>& bias, const LayoutOf<Size>& mean,
+                      const LayoutOf<Size>& variance) {
+  for (const LayoutOf<Size>* parameter :
+       {weight ? &*weight : &mean, bias ? &*bias : &mean, &mean, &variance}) {
+    if (parameter->dtype != widened(dtype)) check_same_dtype(LayoutOf<Size>{dtype}, *parameter);
+    check(element_count(parameter->sizes) == channels,
+          "batch_norm(): expected {} elements for the channels, not {}", hint(channels),
+          hint(element_count(parameter->sizes)));
+  }
+}
 
 constexpr auto normalized_layout =
     []<class Size>(const LayoutOf<Size>& input, const std::optional<LayoutOf<Size>>& weight,
@@ -18,45 +34,76 @@ constexpr auto normalized_layout =
                    const LayoutOf<Size>& variance) {
       check(input.rank() >= 2 && is_floating(input.dtype),
             "batch_norm(): expected floats in at least two dimensions");
-      for (const LayoutOf<Size>* parameter :
-           {weight ? &*weight : &mean, bias ? &*bias : &mean, &mean, &variance}) {
-        if (parameter->dtype != widened(input.dtype)) check_same_dtype(input, *parameter);
-        check(element_count(parameter->sizes) == input.sizes[1],
-              "batch_norm(): expected {} elements for the channels, not {}", hint(input.sizes[1]),
-              hint(element_count(parameter->sizes)));
-      }
+      check_statistics(input.dtype, input.sizes[1], weight, bias, mean, variance);
       const LayoutOf<Size>* model = &input;
       return pointwise_layout<Size>(input.dtype, {&model, 1});
     };
 
 /// One number for each channel, or `absent` throughout.
 template <class T>
-std::vector<T> per_channel(const std::optional<Tensor>& parameter, const Tensor& input, T absent) {
-  const int64_t channels = input.sizes()[1];
-  if (!parameter) return std::vector<T>(channels, absent);
-  const Tensor dense = contiguous(converted(*parameter, input.dtype()));
-  return {dense.data<T>(), dense.data<T>() + channels};
+std::vector<T> per_channel(const std::optional<Tensor>& parameter, const Tensor& mean, T absent) {
+  if (!parameter) return std::vector<T>(mean.numel(), absent);
+  const DType dtype = std::is_same_v<T, float> ? DType::float32 : DType::float64;
+  const Tensor dense = contiguous(converted(*parameter, dtype));
+  return {dense.data<T>(), dense.data<T>() + mean.numel()};
 }
+
+/// What each channel is multiplied by, and what is then added.
+template <class T>
+std::pair<std::vector<T>, std::vector<T>> scales_and_shifts(const std::optional<Tensor>& weight,
+                                                            const std::optional<Tensor>& bias,
+                                                            const Tensor& mean,
+                                                            const Tensor& variance,
+                                                            double epsilon) {
+  std::vector<T> scales = per_channel<T>(weight, mean, 1);
+  std::vector<T> shifts = per_channel<T>(bias, mean, 0);
+  const std::vector<T> means = per_channel<T>(mean, mean, 0);
+  const std::vector<T> variances = per_channel<T>(variance, mean, 1);
+  for (size_t channel = 0; channel < scales.size(); ++channel) {
+    scales[channel] /= std::sqrt(variances[channel] + static_cast<T>(epsilon));
+    shifts[channel] -= means[channel] * scales[channel];
+  }
+  return {std::move(scales), std::move(shifts)};
+}
+
+/// The scales above the shifts.
+constexpr auto factors_layout = []<class Size>(const LayoutOf<Size>& mean,
+                                               const LayoutOf<Size>& variance,
+                                               const std::optional<LayoutOf<Size>>& weight,
+                                               const std::optional<LayoutOf<Size>>& bias) {
+  check(mean.dtype == DType::float32 || mean.dtype == DType::float64, "expected wide floats");
+  const Size channels = element_count(mean.sizes);
+  check_statistics(mean.dtype, channels, weight, bias, mean, variance);
+  return contiguous_layout<Size>(mean.dtype, {2, channels});
+};
+
+constexpr auto channel_factors = [](const Tensor& result, const Tensor& mean,
+                                    const Tensor& variance, const std::optional<Tensor>& weight,
+                                    const std::optional<Tensor>& bias, double epsilon) {
+  visit_widened(result.dtype(), [&]<class T>() {
+    const auto [scales, shifts] = scales_and_shifts<T>(weight, bias, mean, variance, epsilon);
+    std::ranges::copy(shifts, std::ranges::copy(scales, result.data<T>()).out);
+  });
+};
 
 template <class T>
 void normalize(const Tensor& result, const Tensor& input, const std::optional<Tensor>& weight,
                const std::optional<Tensor>& bias, const Tensor& mean, const Tensor& variance,
                double epsilon) {
-  std::vector<T> scales = per_channel<T>(weight, input, 1);
-  std::vector<T> shifts = per_channel<T>(bias, input, 0);
-  const std::vector<T> means = per_channel<T>(mean, input, 0);
-  const std::vector<T> variances = per_channel<T>(variance, input, 1);
-  for (size_t channel = 0; channel < scales.size(); ++channel) {
-    scales[channel] /= std::sqrt(variances[channel] + static_cast<T>(epsilon));
-    shifts[channel] -= means[channel] * scales[channel];
-  }
-
+  const auto [scales, shifts] = scales_and_shifts<T>(weight, bias, mean, variance, epsilon);
   Sizes channel_strides(input.rank(), 0);
   channel_strides[1] = 1;
   for_each_row<3>(input.sizes(), {&result.strides(), &input.strides(), &channel_strides},
                   [&](const Offsets<3>& at, const Run<3>& run) {
                     T* to = result.data<T>() + at[0];
                     const T* from = input.data<T>() + at[1];
+                    if (run.strides == Offsets<3>{1, 1, 0}) {
+                      std::transform(from, from + run.size, to,
+                                     [scale = scales[at[2]], shift = shifts[at[2]]](T element) {
+                                       return element * scale + shift;
+                                     });
+                      return;
+                    }
                     for (int64_t index = 0; index < run.size; ++index) {
                       const int64_t channel = at[2] + index * run.strides[2];
                       to[index * run.strides[0]] =
@@ -139,6 +186,10 @@ void define_batch_norm(Registry& registry) {
       opaque_into("relight::normalize_channels(Tensor input, Tensor? weight, Tensor? bias, Tensor "
                   "mean, Tensor var, float eps) -> Tensor",
                   normalized_layout, normalize_channels));
+  registry.add(
+      opaque_into("relight::channel_factors(Tensor mean, Tensor var, Tensor? weight, Tensor? bias, "
+                  "float eps) -> Tensor",
+                  factors_layout, channel_factors));
   // Moves the running statistics toward those of a batch, which has `count` samples a channel.
   registry.add(
       composite("relight::track_moments(Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor "

@@ -188,12 +188,14 @@ void define_convolution_of_rank(Registry& registry, int rank) {
       is_single = input.dim() == {} + 1
       batch = input.unsqueeze(0) if is_single else input
       output = ops.relight.convolution(batch, weight, bias, stride, padding, dilation, groups)
+      output = ops.relight.in_format_of(output, batch, weight)
       return output.squeeze(0) if is_single else output
   )",
                                                                                             rank)));
   registry.add(composite(schema(".padding", "str padding=\"valid\""), fmt::format(R"(
       padded = ops.relight.pad_as_named(input, weight, stride, padding, dilation)
-      return torch.conv{}d(padded, weight, bias, stride, [0], dilation, groups)
+      output = torch.conv{}d(padded, weight, bias, stride, [0], dilation, groups)
+      return ops.relight.in_format_of(output, input)
   )",
                                                                                   rank)));
 }
@@ -224,7 +226,8 @@ void define_convolutions(Registry& registry) {
                 "stride, str padding, SymInt[] dilation, SymInt groups) -> Tensor",
                 R"(
       padded = ops.relight.pad_as_named(input, weight, stride, padding, dilation)
-      return ops.relight.convolution(padded, weight, bias, stride, [0], dilation, groups)
+      output = ops.relight.convolution(padded, weight, bias, stride, [0], dilation, groups)
+      return ops.relight.in_format_of(output, input, weight)
   )"));
   registry.add(
       composite("aten::conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor", R"(
@@ -238,10 +241,11 @@ void define_convolutions(Registry& registry) {
   constexpr std::string_view tuning = "bool benchmark, bool deterministic, bool cudnn_enabled";
   constexpr std::string_view body = R"(
       if transposed:
-          return ops.relight.transposed_convolution(
+          output = ops.relight.transposed_convolution(
               input, weight, bias, stride, padding, dilation, output_padding, groups)
       else:
-          return ops.relight.convolution(input, weight, bias, stride, padding, dilation, groups)
+          output = ops.relight.convolution(input, weight, bias, stride, padding, dilation, groups)
+      return ops.relight.in_format_of(output, input, weight)
   )";
   registry.add(composite(fmt::format("aten::convolution({}) -> Tensor", general), body));
   registry.add(composite(

@@ -1,8 +1,11 @@
 #include "runtime/ops/layers/families.h"
 
+#include "runtime/ops/lowered/families.h"
+
 namespace relight {
 
 void define_layer_families(Registry& registry) {
+  define_image_format(registry);
   define_transposed_convolutions(registry);
   define_patches(registry);
   define_resampling(registry);
@@ -13,6 +16,9 @@ void define_layer_families(Registry& registry) {
   define_nested_tensors(registry);
   define_internal_forms(registry);
   define_detection(registry);
+  define_contraction(registry);
+  define_convolution_operands(registry);
+  define_winograd(registry);
 }
 
 }  // namespace relight

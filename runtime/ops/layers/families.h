@@ -9,6 +9,7 @@ namespace relight {
 /// All of these.
 void define_layer_families(Registry& registry);
 
+void define_image_format(Registry& registry);
 void define_transposed_convolutions(Registry& registry);
 void define_patches(Registry& registry);
 void define_resampling(Registry& registry);

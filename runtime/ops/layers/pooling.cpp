@@ -286,14 +286,15 @@ void define_pooling_of_rank(Registry& registry, int rank) {
                   pooled, i - {0}, kernel[i], steps[i], pads[i], gaps[i], ceil_mode)
       else:
           pooled, _ = ops.relight.window_maxima(self, kernel, stride, padding, dilation, ceil_mode)
-      return pooled
+      return ops.relight.in_format_of(pooled, self)
   )");
   add("aten::avg_pool{0}d" + window + "bool ceil_mode=False, bool count_include_pad=True" +
           (rank == 1 ? "" : ", int? divisor_override=None") + ") -> Tensor",
       fmt::format(R"(
       kernel = ops.relight.per_spatial_dim(self, kernel_size, {})
-      return ops.relight.window_averages(
+      averages = ops.relight.window_averages(
           self, kernel, stride, padding, ceil_mode, count_include_pad, {})
+      return ops.relight.in_format_of(averages, self)
   )",
                   rank, rank == 1 ? "None" : "divisor_override"));
 
@@ -305,7 +306,7 @@ void define_pooling_of_rank(Registry& registry, int rank) {
       if sizes[0] == 1 and sizes[{0} // 2] == 1 and sizes[-1] == 1:
           return self.mean([-3, -2, -1][-{0}:], True)
       else:
-          return ops.relight.adaptive_averages(self, sizes)
+          return ops.relight.in_format_of(ops.relight.adaptive_averages(self, sizes), self)
   )");
   if (rank == 1) return;
   add("aten::fractional_max_pool{0}d(Tensor self, int[{0}] kernel_size, int[{0}] output_size, "

@@ -55,8 +55,9 @@ void define_filter(Registry& registry, Filter filter, std::string_view name,
     registry.add(
         composite(fmt::format("aten::{}(Tensor self, SymInt[{}] output_size{}{}) -> Tensor",
                               aten_name, rank, alignment, parameters),
-                  fmt::format("return ops.relight.resample_{}(self, output_size, {}, [{}])", name,
-                              aligned, scales)));
+                  fmt::format("return ops.relight.in_format_of(ops.relight.resample_{}(self, "
+                              "output_size, {}, [{}]), self)",
+                              name, aligned, scales)));
     registry.add(composite(
         fmt::format(
             "aten::{}.vec(Tensor input, SymInt[]? output_size{}, float[]? scale_factors) -> Tensor",
@@ -64,7 +65,7 @@ void define_filter(Registry& registry, Filter filter, std::string_view name,
         fmt::format(R"(
         size = ops.relight.resampled_size(input, output_size, scale_factors, {})
         scales = [0.] if scale_factors is None else scale_factors
-        return ops.relight.resample_{}(input, size, {}, scales)
+        return ops.relight.in_format_of(ops.relight.resample_{}(input, size, {}, scales), input)
     )",
                     rank, name, aligned)));
   }

@@ -121,6 +121,7 @@ void define_transposed_convolutions(Registry& registry) {
         batch = input.unsqueeze(0) if is_single else input
         output = ops.relight.transposed_convolution(
             batch, weight, bias, stride, padding, dilation, output_padding, groups)
+        output = ops.relight.in_format_of(output, batch, weight)
         return output.squeeze(0) if is_single else output
     )",
                                          rank);

@@ -1,0 +1,69 @@
+#include "compiler/cpu/task.h"
+
+#include <utility>
+
+namespace relight {
+
+Task::Task(Emitter& task_emitter, const Kernel& task_kernel, llvm::Value* number)
+    : emitter(task_emitter),
+      kernel(task_kernel),
+      tiles(*kernel.tiles),
+      dtype(kernel.reductions.front().dtype),
+      lanes(emitter.register_lanes(dtype)),
+      width(kernel.axes.back().value),
+      column_axis(kernel.axes.size() - 1),
+      last_row_axis(column_axis - 1),
+      panel_axis(last_row_axis - tiles.row_axes),
+      panel(emitter, kernel),
+      all_rows(emitter.getInt64(1)) {
+  for (size_t axis = panel_axis + 1; axis < column_axis; ++axis)
+    all_rows = emitter.CreateMul(all_rows, emitter.index(kernel.axes[axis]));
+  llvm::Value* block_rows = emitter.getInt64(tiles.block_rows);
+  llvm::Value* blocks = emitter.CreateUDiv(
+      emitter.CreateAdd(all_rows, emitter.getInt64(tiles.block_rows - 1)), block_rows);
+
+  llvm::Value* panel_number = take_digit(number, emitter.index(kernel.axes[panel_axis]));
+  first_row = emitter.CreateMul(take_digit(number, blocks), block_rows);
+  end_row = emitter.least(emitter.CreateAdd(first_row, block_rows), all_rows);
+  panel = along_axes(panel, 0, panel_axis, number).along_axis(panel_axis, panel_number);
+
+  columns = emitter.getInt64(width);
+  if (tiles.columns.is_slot || tiles.columns.value % width != 0) {
+    llvm::Value* before = emitter.CreateMul(panel_number, columns);
+    columns = emitter.least(columns, emitter.CreateSub(emitter.index(tiles.columns), before));
+  }
+  const int64_t fewest_columns = tiles.columns.is_slot ? 1 : (tiles.columns.value - 1) % width + 1;
+  for (int64_t first = 0; first < width; first += lanes) {
+    strips.push_back(first + lanes <= fewest_columns
+                         ? Strip::of(lanes)
+                         : masked_strip(emitter, emitter.getInt64(first), columns, lanes));
+  }
+}
+
+Cursor Task::at_row(Cursor at, llvm::Value* row) const {
+  return along_axes(std::move(at), panel_axis + 1, column_axis, row);
+}
+
+Cursor Task::at_line(Cursor at, llvm::Value* line) const {
+  return along_axes(std::move(at), panel_axis + 1, last_row_axis, line);
+}
+
+llvm::Value* Task::sum_address(llvm::Value* buffer, llvm::Value* row, llvm::Value* column) const {
+  llvm::Value* start = emitter.advance(buffer, dtype, emitter.CreateSub(row, first_row), {width});
+  return emitter.advance(start, dtype, column, {1});
+}
+
+llvm::Value* Task::take_digit(llvm::Value*& number, llvm::Value* base) const {
+  if (base == emitter.getInt64(1)) return emitter.getInt64(0);
+  return emitter.CreateURem(std::exchange(number, emitter.CreateUDiv(number, base)), base);
+}
+
+Cursor Task::along_axes(Cursor at, size_t first, size_t end, llvm::Value* number) const {
+  for (size_t axis = end; axis-- > first;) {
+    at = at.along_axis(
+        axis, axis == first ? number : take_digit(number, emitter.index(kernel.axes[axis])));
+  }
+  return at;
+}
+
+}  // namespace relight

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "compiler/kernel/nest.h"
+
+namespace relight {
+
+/// Turns a scheduled nest into a kernel and the sources of its slots.
+class LaunchBuilder {
+ public:
+  /// With `shares_slots`, addresses that differ by a constant come from one slot.
+  LaunchBuilder(const Nest& nest, bool shares_slots);
+
+  /// A constant, or a slot that the launch fills with `value`.
+  Index index_for(const SymInt& value);
+
+  Launch launch;
+
+ private:
+  uint32_t add_slot(SlotSource source);
+  std::vector<Index> indices(const SymSizes& values);
+  std::vector<Index> strides(const NestAccess& access, const Axes& axes);
+  Access access_for(const NestAccess& access, const std::vector<NestAccess>& opposites);
+  void locate(const NestAccess& source, Access& access);
+
+  const Nest& nest_;
+  bool shares_slots_;
+};
+
+}  // namespace relight

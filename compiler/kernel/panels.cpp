@@ -1,0 +1,70 @@
+#include "compiler/kernel/panels.h"
+
+#include <algorithm>
+
+#include "runtime/ops/dims.h"
+#include "runtime/tensor_walk.h"
+
+namespace relight {
+namespace {
+
+/// So many columns are read side by side, which fills a cache line and overtaxes no cache.
+constexpr int64_t columns_at_once = 16;
+
+/// Of each element of the dimensions from `first` up to `last`.
+std::vector<int64_t> offsets_along(const Layout& layout, int64_t first, int64_t last) {
+  const Sizes sizes(layout.sizes.begin() + first, layout.sizes.begin() + last);
+  const Sizes strides(layout.strides.begin() + first, layout.strides.begin() + last);
+  std::vector<int64_t> offsets;
+  for_each_element<1>(sizes, {&strides}, [&](const Offsets<1>& at) { offsets.push_back(at[0]); });
+  return offsets;
+}
+
+template <class T>
+void pack_panel(T* to, const T* from, const std::vector<int64_t>& terms, int64_t columns,
+                int64_t column_stride, int64_t width) {
+  if (columns < width) std::fill_n(to, terms.size() * width, 0);
+  for (int64_t first = 0; first < columns; first += columns_at_once) {
+    const int64_t last = std::min(first + columns_at_once, columns);
+    for (T* row = to; const int64_t term : terms) {
+      for (int64_t column = first; column < last; ++column)
+        row[column] = from[term + column * column_stride];
+      row += width;
+    }
+  }
+}
+
+}  // namespace
+
+Tensor pack_panels(const Tensor& weights, int64_t column_dim, int64_t width) {
+  const std::vector<int64_t> batches = offsets_along(weights.layout(), 0, column_dim);
+  const std::vector<int64_t> terms =
+      offsets_along(weights.layout(), column_dim + 1, weights.rank());
+  const int64_t columns = weights.sizes()[column_dim];
+  const int64_t stride = weights.strides()[column_dim];
+  Tensor panels = Tensor::empty(
+      weights.dtype(), {std::ssize(batches), ceil_div(columns, width), std::ssize(terms), width});
+  visit_item_size(weights.dtype(), [&]<class T>() {
+    T* to = panels.data<T>();
+    for (const int64_t batch : batches) {
+      for (int64_t first = 0; first < columns; first += width, to += terms.size() * width) {
+        pack_panel(to, weights.data<T>() + batch + first * stride, terms,
+                   std::min(width, columns - first), stride, width);
+      }
+    }
+  });
+  return panels;
+}
+
+Tensor PanelCache::pack(const Tensor& weights, int64_t column_dim, int64_t width) {
+  // Folding makes its tensors anew for each version.
+  if (!weights.storage()->constancy().holds()) return pack_panels(weights, column_dim, width);
+  const std::tuple key(weights.bytes(), weights.dtype(), weights.sizes(), weights.strides(),
+                       column_dim, width);
+  auto found = entries_.find(key);
+  if (found == entries_.end())
+    found = entries_.emplace(key, Entry{weights, pack_panels(weights, column_dim, width)}).first;
+  return found->second.panels;
+}
+
+}  // namespace relight

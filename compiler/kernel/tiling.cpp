@@ -1,0 +1,298 @@
+#include "compiler/kernel/tiling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/kernel/launch_builder.h"
+#include "compiler/kernel/panels.h"
+#include "compiler/kernel/schedule.h"
+#include "compiler/kernel/tile_shape.h"
+#include "runtime/host_vectors.h"
+#include "runtime/ops/dims.h"
+
+namespace relight {
+namespace {
+
+/// What it takes to add up the lanes of a vector.
+constexpr double lane_sum_cycles = 8;
+/// Rows that lie a multiple of this apart compete for a few sets of each cache.
+constexpr int64_t conflicting_bytes = 1024;
+/// So many rows repay a copy of the weights that only spaces them out.
+constexpr int64_t rows_to_respace = 64;
+/// Reading the weights from a far cache takes about as long as this many more rows would.
+constexpr int64_t rows_per_fetch = 8;
+
+/// The two loads of a dot product.
+struct Dot {
+  NestAccess* left;
+  NestAccess* right;
+  uint32_t loop;
+
+  /// The operand that the rows of a tile share.
+  NestAccess* weights(size_t columns) const {
+    return right->position.varies_along(columns) ? right : left;
+  }
+  bool is_depthwise(size_t columns) const {
+    return left->position.varies_along(columns) && right->position.varies_along(columns);
+  }
+};
+
+/// Empty unless the nest's loops hold only dot products of loads, all in one dtype.
+std::vector<Dot> dots_of(Nest& nest) {
+  const auto load_for = [&](std::optional<uint32_t> result) -> NestAccess* {
+    const Step* step = result ? &nest.body.steps[nest.body.outputs[*result]] : nullptr;
+    if (step == nullptr || step->primitive != Primitive::input ||
+        step->immediate >= nest.loads.size()) {
+      return nullptr;
+    }
+    NestAccess& load = nest.loads[step->immediate];
+    return load.loop && !load.lookup ? &load : nullptr;
+  };
+  std::vector<Dot> dots;
+  for (const Reduction& reduction : nest.reductions) {
+    const Dot dot = {load_for(reduction.term), load_for(reduction.factor), reduction.loop};
+    if (dot.left == nullptr || dot.right == nullptr ||
+        reduction.dtype != nest.reductions.front().dtype) {
+      return {};
+    }
+    dots.push_back(dot);
+  }
+  const auto is_in_loop = [](const NestAccess& store) { return store.loop.has_value(); };
+  return std::ranges::any_of(nest.stores, is_in_loop) ? std::vector<Dot>() : dots;
+}
+
+/// Estimates the cycles for each way to lay vectors.
+class VectorCosts {
+ public:
+  VectorCosts(Nest& nest, const GroupPlan& plan)
+      : nest_(nest),
+        plan_(plan),
+        dots_(dots_of(nest)),
+        results_(points(nest.parallel)),
+        lanes_(host_vector_bytes() / item_size(nest.reductions.front().dtype)) {}
+
+  double along_loops() const {
+    double total = 0;
+    for (const Dot& dot : dots_) {
+      const Axes& loop = nest_.loops[dot.loop];
+      double share = 1;
+      for (const size_t axis : loop) {
+        if (!needs_copy(*dot.left, axis) && !needs_copy(*dot.right, axis))
+          share = std::min(share, vectors_per_point(axis));
+      }
+      total += results_ * (points(loop) * share + lane_sum_cycles);
+    }
+    return total;
+  }
+
+  double along(size_t axis) const {
+    double total = 0;
+    for (const Dot& dot : dots_) {
+      const bool is_load_bound = dot.is_depthwise(axis) || rows_sharing(*dot.weights(axis)) == 1;
+      total += results_ * points(nest_.loops[dot.loop]) * vectors_per_point(axis) *
+               (is_load_bound ? 1 : 0.5);
+    }
+    for (const NestAccess* access : nest_.accesses()) {
+      if (needs_copy(*access, axis))
+        total += access->loop ? points(nest_.axes_of(*access)) : results_;
+    }
+    return total;
+  }
+
+  bool needs_copy(const NestAccess& access, size_t axis) const {
+    return access.is_strided_along(axis) &&
+           nest_.packable_constant(access, plan_.inputs) == nullptr;
+  }
+
+  int64_t rows_sharing(const NestAccess& weights) const {
+    Axes rows;
+    std::ranges::copy_if(nest_.parallel, std::back_inserter(rows),
+                         [&](size_t axis) { return !weights.position.varies_along(axis); });
+    return nest_.typical_points(rows);
+  }
+
+ private:
+  double points(const Axes& axes) const { return static_cast<double>(nest_.typical_points(axes)); }
+
+  double vectors_per_point(size_t axis) const {
+    const int64_t extent = std::max<int64_t>(nest_.extents[axis].hint(), 1);
+    return static_cast<double>(ceil_div(extent, lanes_)) / static_cast<double>(extent);
+  }
+
+  Nest& nest_;
+  const GroupPlan& plan_;
+  std::vector<Dot> dots_;
+  double results_;
+  int64_t lanes_;
+};
+
+bool conflicts(const SymInt& stride, DType dtype) {
+  return stride.is_constant() && stride.hint() * item_size(dtype) % conflicting_bytes == 0;
+}
+
+class Tiler {
+ public:
+  Tiler(Nest nest, GroupPlan& plan)
+      : nest_(std::move(nest)), plan_(plan), dots_(dots_of(nest_)), columns_(*nest_.columns) {}
+
+  void run(PanelCache* cache) {
+    order_axes();
+    const ProductSizes sizes = typical_sizes();
+    TileShape shape = choose_tile_shape(sizes);
+    const SymInt all_columns = nest_.extents[columns_];
+    cut_panels(shape.width, cache);
+
+    merge_axes(nest_, batches_);
+    merge_axes(nest_, rows_);
+    for (Axes& loop : nest_.loops) merge_axes(nest_, loop);
+    nest_.parallel = batches_;
+    nest_.parallel.push_back(panels_);
+    nest_.parallel.insert(nest_.parallel.end(), rows_.begin(), rows_.end());
+    nest_.parallel.push_back(columns_);
+
+    LaunchBuilder builder(nest_, false);
+    Launch& launch = builder.launch;
+    shape.tiles.row_axes = rows_.size();
+    shape.tiles.columns = builder.index_for(all_columns);
+    launch.kernel.tiles = shape.tiles;
+    for (size_t index = 0; const NestAccess& load : nest_.loads)
+      launch.kernel.inputs[index++].is_packed = load.kind == SlotSource::Kind::constant_address;
+    launch.outer_extent = element_count(nest_.extents_of(batches_)) * nest_.extents[panels_] *
+                          ceil_div<SymInt>(count_rows(), shape.tiles.block_rows);
+    launch.work = (std::min(shape.tiles.block_rows, sizes.rows) + rows_per_fetch) * shape.width *
+                  (count_terms() + std::ssize(nest_.body.steps));
+    plan_.launches.push_back(std::move(launch));
+  }
+
+ private:
+  const Tensor* constant_of(const NestAccess& load) const {
+    return load.position.varies_along(columns_) ? nest_.packable_constant(load, plan_.inputs)
+                                                : nullptr;
+  }
+
+  /// The rows are the axes that share the weights. Packed weights suit any order.
+  void order_axes() {
+    for (const size_t axis : nest_.parallel) {
+      if (axis == columns_ || identical(nest_.extents[axis], 1)) continue;
+      const bool is_batch = std::ranges::any_of(dots_, [&](const Dot& dot) {
+        return dot.weights(columns_)->position.varies_along(axis);
+      });
+      (is_batch ? batches_ : rows_).push_back(axis);
+    }
+    if (rows_.empty()) rows_.push_back(nest_.add_axis(1));
+    order_like(nest_.stores.front(), batches_);
+    order_like(nest_.stores.front(), rows_);
+    for (const Dot& dot : dots_)
+      order_like(constant_of(*dot.left) == nullptr ? *dot.left : *dot.right, nest_.loops[dot.loop]);
+  }
+
+  SymInt count_rows() const { return element_count(nest_.extents_of(rows_)); }
+
+  SymInt count_terms() const {
+    SymInt terms = 0;
+    for (const Dot& dot : dots_) terms += element_count(nest_.extents_of(nest_.loops[dot.loop]));
+    return terms;
+  }
+
+  ProductSizes typical_sizes() const {
+    Nest merged = nest_;
+    Axes rows = rows_;
+    merge_axes(merged, rows);
+    const auto typical = [](const SymInt& size) { return std::max<int64_t>(size.hint(), 1); };
+    const auto any_dot = [&](const auto& test) { return std::ranges::any_of(dots_, test); };
+    return {
+        .dtype = dots_.front().left->dtype,
+        .batches = typical(nest_.typical_points(batches_)),
+        .rows = typical(count_rows()),
+        .straight_rows = typical(merged.extents[rows.back()]),
+        .are_rows_constant = count_rows().is_constant(),
+        .columns = typical(nest_.extents[columns_]),
+        .terms = typical(count_terms()),
+        .dots = std::ssize(dots_),
+        .is_depthwise = any_dot([&](const Dot& dot) { return dot.is_depthwise(columns_); }),
+        .is_packed = any_dot([&](const Dot& dot) { return constant_of(*dot.weights(columns_)); })};
+  }
+
+  void cut_panels(int64_t width, PanelCache* cache) {
+    panels_ = nest_.add_axis(ceil_div<SymInt>(nest_.extents[columns_], width));
+    std::vector<std::pair<NestAccess*, Axes>> packed;
+    for (NestAccess* access : nest_.accesses()) {
+      if (const Tensor* constant = constant_of(*access)) {
+        packed.emplace_back(access, pack(*access, *constant, width, cache));
+      } else {
+        access->position.set_step(panels_, access->position.step(columns_) * width);
+      }
+    }
+    nest_.extents[columns_] = width;
+    for (size_t index = plan_.constants.size() - packed.size(); const auto& [load, axes] : packed)
+      nest_.redirect(*load, SlotSource::Kind::constant_address, index++, axes);
+  }
+
+  /// Adds a constant to the plan, and returns the axes that it runs along.
+  Axes pack(const NestAccess& load, const Tensor& constant, int64_t width, PanelCache* cache) {
+    Axes axes;
+    const auto add_moving = [&](const Axes& some) {
+      std::ranges::copy_if(some, std::back_inserter(axes),
+                           [&](size_t axis) { return load.position.varies_along(axis); });
+    };
+    add_moving(batches_);
+    add_moving(rows_);
+    const int64_t column_dim = std::ssize(axes);
+    axes.push_back(columns_);
+    add_moving(nest_.loops[*load.loop]);
+    const Tensor weights = nest_.view_along(axes, load, constant);
+    plan_.constants.push_back(cache != nullptr ? cache->pack(weights, column_dim, width)
+                                               : pack_panels(weights, column_dim, width));
+    axes[column_dim] = panels_;
+    axes.push_back(columns_);
+    return axes;
+  }
+
+  Nest nest_;
+  GroupPlan& plan_;
+  const std::vector<Dot> dots_;
+  const size_t columns_;
+  size_t panels_ = 0;
+  Axes batches_;
+  Axes rows_;
+};
+
+}  // namespace
+
+std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan) {
+  if (!nest.has_contraction || dots_of(nest).empty()) return {};
+  const VectorCosts costs(nest, plan);
+  double least = costs.along_loops();
+  for (const size_t axis : nest.parallel) {
+    if (const double cost = costs.along(axis); cost <= least)
+      std::tie(nest.columns, least) = std::pair(axis, cost);
+  }
+  if (!nest.columns) return {};
+
+  std::vector<Nest> copies;
+  for (NestAccess& load : nest.loads) {
+    if (!load.loop || !load.position.varies_along(*nest.columns) ||
+        nest.packable_constant(load, plan.inputs) != nullptr) {
+      continue;
+    }
+    const bool is_crowded =
+        conflicts(load.position.step(nest.loops[*load.loop].back()), load.dtype) &&
+        costs.rows_sharing(load) >= rows_to_respace;
+    if (!is_crowded && !load.is_strided_along(*nest.columns)) continue;
+
+    Axes axes = nest.axes_of(load);
+    auto* columns = &*std::ranges::find(axes, *nest.columns);
+    std::rotate(columns, columns + 1, axes.data() + axes.size());
+    const int64_t lanes = host_vector_bytes() / item_size(load.dtype);
+    SymInt pitch = ceil_div<SymInt>(nest.extents[*nest.columns], lanes) * lanes;
+    if (conflicts(pitch, load.dtype)) pitch += lanes;
+    copies.push_back(nest.copy_first(load, axes, plan.scratch, pitch));
+  }
+  return copies;
+}
+
+void tile(Nest nest, GroupPlan& plan, PanelCache* panels) {
+  Tiler(std::move(nest), plan).run(panels);
+}
+
+}  // namespace relight

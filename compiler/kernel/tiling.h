@@ -1,0 +1,19 @@
+#pragma once
+
+// Schedules a nest of contractions as `Tiles`, in two steps, between which a chain may cut it.
+
+#include <vector>
+
+#include "compiler/kernel/nest.h"
+
+namespace relight {
+
+/// Sets the nest's `columns`, unless it has no contraction or is better off with vectors along its
+/// loops. Operands that are not constants must run along the columns, so this returns the nests
+/// that first copy those that do not.
+std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan);
+
+/// Adds the launch for a nest with columns to the plan, and packs its constant weights.
+void tile(Nest nest, GroupPlan& plan, PanelCache* panels);
+
+}  // namespace relight

@@ -1,0 +1,399 @@
+// Products, convolutions and attention in tiled kernels, against the interpreter. Elements are
+// small multiples of 1/4, on which sums and products are exact in any order.
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <gtest/gtest.h>
+
+#include "compiler/frontend/program.h"
+#include "compiler/ir/builder.h"
+#include "compiler/kernel/members.h"
+#include "compiler/kernel/plan.h"
+#include "compiler/passes/pipeline.h"
+#include "interpreter/engine.h"
+#include "interpreter/function.h"
+#include "runtime/host_vectors.h"
+#include "runtime/tensor_copy.h"
+
+namespace relight {
+namespace {
+
+using Shapes = std::vector<Sizes>;
+
+std::vector<Value> exact_tensors(const Shapes& shapes, uint32_t seed, DType dtype) {
+  std::mt19937 dice(seed);
+  std::vector<Value> tensors;
+  for (const Sizes& sizes : shapes) {
+    const Tensor tensor = Tensor::empty(DType::float32, sizes);
+    float* elements = tensor.data<float>();
+    for (int64_t index = tensor.numel(); index-- > 0;)
+      elements[index] = static_cast<float>(dice() % 9) / 4 - 1;
+    tensors.emplace_back(converted(tensor, dtype));
+  }
+  return tensors;
+}
+
+/// A function whose last parameters are constants, as a module's weights are.
+class Model {
+ public:
+  Model(const std::string& source, const std::vector<Value>& weights, Options options)
+      : weights_(weights), engine_(std::move(options)), function_(compile(source), engine_) {}
+
+  Tensor call(std::vector<Value> arguments) {
+    arguments.resize(arguments.size() + weights_.size());
+    const ThreadPool::Scope threads(&engine_.pool);
+    stats = {};
+    return function_.call(arguments, stats, nullptr).as_tensor();
+  }
+
+  /// For what has been profiled.
+  std::vector<GroupPlan> plans() {
+    graph_ = function_.profiled_graph(std::nullopt);
+    optimize(*graph_);
+    std::vector<GroupPlan> all;
+    for (const Node* node : graph_->body()->nodes_recursively()) {
+      if (is_outermost_group(node)) all.push_back(plan_group(node, Device::cpu));
+    }
+    return all;
+  }
+
+  bool uses(std::string_view name) {
+    plans();
+    return std::ranges::count(graph_->body()->nodes_recursively(), name, &Node::name) > 0;
+  }
+
+  int64_t compilations() { return engine_.compiler.stats().compilations; }
+
+  CallStats stats;
+
+ private:
+  Method compile(const std::string& source) {
+    Method method = parse_program({"test", source})->compile("forward");
+    const Block* body = method.graph->body();
+    Builder builder(body->head()->next());
+    for (size_t index = 0; Var * parameter : body->parameters().last(weights_.size())) {
+      const Value& weight = weights_[index++];
+      weight.as_tensor().storage()->constancy().begin();
+      parameter->replace_uses_with(builder.constant(weight));
+    }
+    return method;
+  }
+
+  std::vector<Value> weights_;
+  Engine engine_;
+  Function function_;
+  std::unique_ptr<Graph> graph_;
+};
+
+void expect_close(const Tensor& got, const Tensor& expected, double tolerance) {
+  ASSERT_EQ(got.dtype(), expected.dtype());
+  ASSERT_EQ(got.sizes(), expected.sizes());
+  EXPECT_EQ(dense_order(got.layout()), dense_order(expected.layout()));
+  const Tensor a = contiguous(converted(got, DType::float64));
+  const Tensor b = contiguous(converted(expected, DType::float64));
+  const double* first = a.data<double>();
+  const double* second = b.data<double>();
+  for (int64_t index = a.numel(); index-- > 0;) {
+    const bool is_close = std::abs(first[index] - second[index]) <= tolerance ||
+                          (std::isnan(first[index]) && std::isnan(second[index]));
+    if (!is_close) FAIL() << first[index] << " for " << second[index] << " at " << index;
+  }
+}
+
+struct Case {
+  std::string source;
+  Shapes weights;
+  /// The arguments of each call. The last is made twice more.
+  std::vector<Shapes> calls;
+  double tolerance = 0;
+  DType dtype = DType::float32;
+  std::vector<std::string> disabled;
+  int64_t most_interpreted = 0;
+};
+
+/// Returns the optimized model, after its last call.
+std::unique_ptr<Model> compare_tiers(const Case& test) {
+  SCOPED_TRACE(fmt::format("{} with {} on {}", test.source, test.weights, test.calls));
+  Model plain(test.source, exact_tensors(test.weights, 99, test.dtype), {.jit = JitMode::off});
+  auto model = std::make_unique<Model>(test.source, exact_tensors(test.weights, 99, test.dtype),
+                                       Options{.jit = JitMode::blocking,
+                                               .threads = 3,
+                                               .disabled_passes = test.disabled,
+                                               .verify = true});
+  for (size_t call = 0; call < test.calls.size() + 2; ++call) {
+    const Shapes& shapes = test.calls[std::min(call, test.calls.size() - 1)];
+    expect_close(model->call(exact_tensors(shapes, call, test.dtype)),
+                 plain.call(exact_tensors(shapes, call, test.dtype)), test.tolerance);
+  }
+  EXPECT_TRUE(model->stats.optimized);
+  EXPECT_EQ(model->stats.bailouts, 0);
+  if (test.disabled.empty()) EXPECT_LE(model->stats.interpreted_ops, test.most_interpreted);
+  return model;
+}
+
+int64_t count_tiled(const std::vector<GroupPlan>& plans) {
+  int64_t count = 0;
+  for (const GroupPlan& plan : plans) {
+    for (const Launch& launch : plan.launches) count += launch.kernel.tiles.has_value();
+  }
+  return count;
+}
+
+constexpr const char* linear_layer =
+    "def forward(x, w, b): return torch.linear(x, w, b).relu() * 2";
+
+TEST(Contraction, ALinearLayerOfAnySizeIsOneKernelWithItsEpilogue) {
+  std::mt19937 dice(1);
+  for (int trial = 0; trial < 12; ++trial) {
+    const int64_t rows = 13 + dice() % 150;
+    const int64_t columns = 16 + dice() % 200;
+    const int64_t terms = 80 + dice() % 400;
+    const auto model = compare_tiers({.source = linear_layer,
+                                      .weights = {{columns, terms}, {columns}},
+                                      .calls = {{{rows, terms}}},
+                                      .dtype = trial % 4 == 0 ? DType::float64 : DType::float32});
+    EXPECT_EQ(model->stats.kernels, 1);
+    EXPECT_EQ(count_tiled(model->plans()), 1);
+  }
+}
+
+TEST(Contraction, OneCompilationServesEveryNumberOfRows) {
+  std::vector<Shapes> calls = {{{2, 40, 70}}, {{2, 31, 70}}};
+  for (const int64_t rows : {2, 3, 4, 5, 6, 7, 8, 9, 23, 300}) calls.push_back({{2, rows, 70}});
+  EXPECT_EQ(compare_tiers({linear_layer, {{100, 70}, {100}}, calls})->compilations(), 1);
+}
+
+TEST(Contraction, MultipliesActivationsOfSymbolicSizes) {
+  for (const char* right : {"b.transpose(1, 2).contiguous()", "b.transpose(1, 2)", "b[0].t()"}) {
+    compare_tiers({fmt::format("def forward(a, b): return a @ {} + 1", right),
+                   {},
+                   {{{3, 50, 40}, {3, 70, 40}},
+                    {{2, 33, 300}, {2, 17, 300}},
+                    {{2, 2, 2}, {2, 3, 2}},
+                    {{4, 9, 65}, {4, 129, 65}}}});
+  }
+}
+
+TEST(Contraction, TakesOperandsWithAnyStrides) {
+  for (const char* product :
+       {"a.t() @ b", "a @ b.t()", "(a @ b).t().contiguous()", "a[::2, ::2] @ b[::2, 1:]",
+        "a[:1].expand(40, 256) @ b", "a[:1] @ b.t()", "a @ b[:, :2]", "a @ a",
+        "a @ b + (b @ a).t()", "torch.addmm(a[0], a, b, beta=2, alpha=0.5)",
+        "torch.addmm(a / 0., a, b, beta=0)"}) {
+    const std::string source = fmt::format("def forward(a, b): return {}", product);
+    compare_tiers({source, {}, {{{256, 256}, {256, 256}}}});
+    compare_tiers({source, {{256, 256}}, {{{256, 256}}}});
+  }
+}
+
+TEST(Contraction, RoundsSixteenBitFloatsOnce) {
+  compare_tiers({.source = "def forward(x, w, b): return torch.linear(x, w, b)",
+                 .weights = {{48, 600}, {48}},
+                 .calls = {{{20, 600}}},
+                 .dtype = DType::bfloat16});
+}
+
+TEST(Contraction, IsComputedOnceHoweverItIsUsed) {
+  for (const char* uses : {"y.relu() + y.t().sum(0, True).t()", "y.softmax(-1) * 0 + y",
+                           "y.unsqueeze(0).relu().sum(1) + y.unsqueeze(0).abs().sum(1)",
+                           "torch.cat([y, y * 2, y.relu()], 1)",
+                           "y.unsqueeze(0).expand(3, -1, -1) + 1", "y[:, :32] * y[:, 32:]"}) {
+    const auto model =
+        compare_tiers({fmt::format("def forward(x, w):\n  y = x @ w\n  return {}", uses),
+                       {{50, 64}},
+                       {{{30, 50}}}});
+    EXPECT_EQ(count_tiled(model->plans()), 1) << uses;
+  }
+}
+
+TEST(Contraction, SeesAWriteToItsWeights) {
+  const auto model = compare_tiers({R"(
+def forward(x, w):
+  before = torch.linear(x, w)
+  if x.size(0) > 30:
+    w.add_(1)
+  return before + torch.linear(x, w))",
+                                    {{64, 50}},
+                                    {{{20, 50}},
+                                     {{21, 50}},
+                                     {{22, 50}},
+                                     {{40, 50}},
+                                     {{22, 50}},
+                                     {{40, 50}},
+                                     {{22, 50}},
+                                     {{40, 50}},
+                                     {{22, 50}},
+                                     {{40, 50}},
+                                     {{22, 50}},
+                                     {{22, 50}},
+                                     {{22, 50}}}});
+  EXPECT_GT(model->compilations(), 1);
+}
+
+TEST(Convolution, TakesAnyWindowInAnyRank) {
+  std::mt19937 dice(2);
+  const auto pick = [&](int64_t least, int64_t most) {
+    return least + int64_t(dice() % (most - least + 1));
+  };
+  for (int trial = 0; trial < 24; ++trial) {
+    const int64_t rank = 1 + trial % 3;
+    const int64_t groups = trial % 4 == 0 ? pick(9, 40) : trial % 4 == 1 ? pick(2, 3) : 1;
+    const int64_t filters = groups > 3 ? groups * (1 + trial / 16) : groups * pick(1, 40);
+    Sizes weight = {filters, groups > 3 ? 1 : pick(1, 20)};
+    Sizes image = {pick(1, 3), groups * weight[1]};
+    Sizes stride, padding, dilation;
+    for (int64_t dim = 0; dim < rank; ++dim) {
+      weight.push_back(pick(1, 3));
+      image.push_back(pick(5, rank == 1 ? 90 : 24 / rank));
+      stride.push_back(pick(1, 2));
+      padding.push_back(pick(0, 2));
+      dilation.push_back(pick(1, 2));
+    }
+    compare_tiers(
+        {fmt::format("def forward(x, w, b): return torch.conv{}d(x, w, {}, {}, {}, {}, {}).abs()",
+                     rank, trial % 5 == 0 ? "None" : "b", stride, padding, dilation, groups),
+         {weight, {filters}},
+         {{image}}});
+  }
+}
+
+constexpr const char* residual_block = R"(
+def forward(x, stem, depthwise, pointwise, mean, variance):
+  x = torch.conv2d(x, stem, None, [2], [1]).relu_()
+  x = torch.max_pool2d(x, [3], [2], [1])
+  y = torch.conv2d(x, depthwise, None, [1], [1], [1], 24)
+  y = torch.batch_norm(y, None, None, mean, variance * 0 + 4, False, 0.1, 0., False)
+  y = y * y.amax([2, 3], True).clamp(0, 1)
+  return torch.cat([torch.conv2d(y, pointwise) + x, x], 1).relu())";
+const Shapes residual_weights = {{24, 3, 3, 3}, {24, 1, 3, 3}, {24, 24, 1, 1}, {24}, {24}};
+
+TEST(Convolution, KeepsChannelsLastBetweenKernels) {
+  const auto model = compare_tiers({residual_block, residual_weights, {{{1, 3, 40, 36}}}, 1e-3});
+  std::vector<GroupPlan> plans = model->plans();
+  plans.pop_back();
+  for (const GroupPlan& plan : plans) {
+    for (const SymLayout& output : plan.outputs) EXPECT_TRUE(identical(output.strides[1], 1));
+  }
+}
+
+TEST(Convolution, TakesImagesOfChangingSizes) {
+  compare_tiers({residual_block,
+                 residual_weights,
+                 {{{2, 3, 40, 36}}, {{3, 3, 21, 50}}, {{2, 3, 33, 17}}, {{4, 3, 16, 29}}},
+                 1e-3});
+}
+
+TEST(Convolution, IsRightWithoutAnyOneOfItsPasses) {
+  for (const char* pass :
+       {"fuse", "choose_layouts", "freeze_weights", "fold_tensors", "lower_views"}) {
+    compare_tiers({.source = residual_block,
+                   .weights = residual_weights,
+                   .calls = {{{1, 3, 16, 16}}},
+                   .tolerance = 1e-3,
+                   .disabled = {pass}});
+  }
+}
+
+TEST(Convolution, GivesChannelsLastForChannelsLast) {
+  const auto model = compare_tiers({R"(
+def forward(x, w):
+  return torch.max_pool2d(torch.conv2d(x.permute(0, 3, 1, 2), w), [2]))",
+                                    {{20, 5, 2, 2}},
+                                    {{{2, 9, 9, 5}}}});
+  const Tensor result = model->call(exact_tensors({{2, 9, 9, 5}}, 0, DType::float32));
+  EXPECT_EQ(result.strides(), (Sizes{320, 1, 80, 20}));
+}
+
+constexpr const char* two_convolutions = R"(
+def forward(x, w, b):
+  y = torch.conv2d(x, w, b, [1], [1]).relu() / 16
+  return (torch.conv2d(y, w, None, [1], [1]) + x).relu())";
+
+TEST(Winograd, CoversImagesThatBlocksDoAndDoNotFit) {
+  for (const Sizes& image : Shapes{{1, 48, 24, 20}, {2, 48, 19, 22}}) {
+    const auto model = compare_tiers({two_convolutions, {{48, 48, 3, 3}, {48}}, {{image}}, 1e-4});
+    EXPECT_TRUE(model->uses("relight::winograd_results_4"));
+    EXPECT_TRUE(std::ranges::any_of(model->plans(),
+                                    [](const GroupPlan& plan) { return plan.strips.has_value(); }));
+  }
+  compare_tiers({two_convolutions,
+                 {{48, 48, 3, 3}, {48}},
+                 {{{1, 48, 24, 20}}, {{1, 48, 17, 31}}, {{1, 48, 5, 6}}},
+                 1e-4});
+}
+
+TEST(Winograd, TakesSmallBlocksWhereWeightsDominate) {
+  const int64_t side = host_vector_bytes() >= 64 ? 10 : 6;
+  const auto model =
+      compare_tiers({two_convolutions, {{96, 96, 3, 3}, {96}}, {{{1, 96, side, side}}}, 1e-4});
+  EXPECT_TRUE(model->uses("relight::winograd_results_2"));
+}
+
+TEST(Winograd, IsRightOutsideKernels) {
+  compare_tiers({.source = two_convolutions,
+                 .weights = {{48, 48, 3, 3}, {48}},
+                 .calls = {{{1, 48, 20, 18}}},
+                 .tolerance = 1e-4,
+                 .disabled = {"fuse"}});
+}
+
+/// Whether one group does both products, with no buffer that has a score for each pair.
+bool is_one_chain(const std::vector<GroupPlan>& plans) {
+  return std::ranges::any_of(
+      plans, [](const GroupPlan& plan) { return plan.strips && count_tiled({plan}) == 2; });
+}
+
+TEST(Attention, RunsInStripsHoweverItIsSpelled) {
+  for (const char* attention :
+       {"torch.scaled_dot_product_attention(q, k, v)",
+        "torch.scaled_dot_product_attention(q, k, v, is_causal=True)",
+        "torch.scaled_dot_product_attention(q, k, v, mask > 0.8)",
+        "torch.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)",
+        "((q @ k.transpose(-1, -2) / 4).masked_fill(mask < 0, -1e9).softmax(-1) @ v)",
+        "(q.flatten(0, 1) @ k.flatten(0, 1).transpose(1, 2)).unflatten(0, [-1, 3]).softmax(-1) @ v",
+        "(((q @ k.transpose(-1, -2)).tanh() * 3 + mask).softmax(-1) @ v)"}) {
+    const std::string source = fmt::format("def forward(q, k, v, mask): return {}", attention);
+    const auto shapes = [](int64_t batch, int64_t queries, int64_t keys) {
+      return Shapes{
+          {batch, 3, queries, 16}, {batch, 3, keys, 16}, {batch, 3, keys, 24}, {queries, keys}};
+    };
+    EXPECT_TRUE(is_one_chain(compare_tiers({source, {}, {shapes(2, 50, 37)}, 1e-5})->plans()))
+        << attention;
+    const auto model = compare_tiers(
+        {.source = source,
+         .calls = {shapes(2, 40, 33), shapes(3, 21, 50), shapes(2, 2, 3), shapes(2, 130, 500)},
+         .tolerance = 1e-5,
+         // The positions of a causal mask.
+         .most_interpreted = 2});
+    EXPECT_TRUE(is_one_chain(model->plans())) << attention;
+  }
+}
+
+TEST(Attention, IsRightWhereTheProductsDoNotRunInStep) {
+  for (const char* product : {"(q @ k.t()).softmax(0) @ k", "(q @ k.t()).t() @ q",
+                              "q.t() @ (q @ k.t())", "(q @ k.t())[3:] @ k"}) {
+    compare_tiers(
+        {fmt::format("def forward(q, k): return {}", product), {}, {{{70, 32}, {70, 32}}}, 1e-4});
+  }
+}
+
+TEST(Attention, AGrowingCacheDoesNotRecompile) {
+  std::vector<Shapes> calls;
+  for (int64_t length = 5; length < 90; length += 7)
+    calls.push_back({{1, 4, 1, 64}, {1, 4, length, 64}});
+  const auto model = compare_tiers({R"(
+def forward(q, cache):
+  cache = torch.cat([cache, q], 2)
+  return torch.scaled_dot_product_attention(q, cache, cache))",
+                                    {},
+                                    calls,
+                                    1e-5});
+  EXPECT_EQ(model->compilations(), 1);
+}
+
+}  // namespace
+}  // namespace relight

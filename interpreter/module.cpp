@@ -1,5 +1,6 @@
 #include "interpreter/module.h"
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <mutex>
@@ -14,6 +15,7 @@
 #include "runtime/allocator.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/cuda/transfer.h"
+#include "runtime/error.h"
 #include "runtime/operator/registry.h"
 
 namespace relight {
@@ -70,6 +72,14 @@ struct Module::Shared {
     return *methods.back().function;
   }
 
+  /// So that the first call does not stall.
+  void prepare_forward() {
+    try {
+      if (std::ranges::count(program->method_names(), "forward") > 0) compile("forward");
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its first use reports the error.
+    }
+  }
+
   const AttributeWrites& state() {
     const Frontend frontend(*this);
     if (!writes) writes = find_state(*program);
@@ -98,7 +108,8 @@ struct Module::Shared {
 
 Module::Module(const std::filesystem::path& path, Options options)
     : Module(std::move(options), [&](const Options& chosen) {
-        return load_program(path, evaluate_graph, chosen.map_weights && chosen.device == Device::cpu);
+        return load_program(path, evaluate_graph,
+                            chosen.map_weights && chosen.device == Device::cpu);
       }) {}
 
 Module::Module(std::span<const std::byte> contents, Options options)
@@ -108,10 +119,13 @@ Module::Module(std::span<const std::byte> contents, Options options)
       }) {}
 
 Module::Module(Source source, Options options)
-    : Module(std::move(options), [&](const Options&) { return parse_program(std::move(source)); }) {}
+    : Module(std::move(options), [&](const Options&) { return parse_program(std::move(source)); }) {
+}
 
 Module::Module(Options options, const Loader& load)
-    : Module(std::make_shared<Shared>(std::move(options), load), nullptr) {}
+    : Module(std::make_shared<Shared>(std::move(options), load), nullptr) {
+  shared_->prepare_forward();
+}
 
 Module::Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own)
     : shared_(std::move(shared)),

@@ -37,7 +37,8 @@ class Module {
   bool has_state() const;
 
   std::vector<std::string> method_names() const;
-  /// Compiles the method on its first use. Fails if there is none or its source has an error.
+  /// Compiles a method other than `forward` on its first use. Fails if there is none or its source
+  /// has an error.
   Function& method(std::string_view name);
   const Schema& signature(std::string_view name);
 

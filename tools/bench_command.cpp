@@ -69,7 +69,7 @@ class Benchmark {
   void time_each_call() {
     for (const Call& arguments : calls_) {
       const bool is_first = report_.first_call_seconds == 0;
-      // The first call pays for compiling the method's source.
+      // The first call pays for whatever loading has left undone.
       const Clock::time_point start = is_first ? loaded_ : Clock::now();
       module_.call(common_.method, arguments);
       module_.synchronize();

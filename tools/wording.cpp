@@ -81,7 +81,7 @@ std::string_view short_name(const Node* node) {
 std::vector<const Node*> members_of(const Node* node) {
   if (!node->is(NodeKind::fusion_group)) return {node};
   std::vector<const Node*> members;
-  for (const Node* member : node->block()->nodes()) {
+  for (const Node* member : node->block()->nodes_recursively()) {
     if (member->is(NodeKind::call)) members.push_back(member);
   }
   return members;

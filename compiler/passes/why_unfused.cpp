@@ -43,9 +43,10 @@ std::string_view why_unfused(const Node* call) {
     return "no generated kernel suits its operands or this device, so a library's runs";
   }
   if (is_fusible_write(call)) return "it may read other elements of the tensor that it writes";
-  if (is_fusible_computation(call) || is_fusible_concatenation(call)) {
+  if (is_fusible_computation(call) || is_fusible_concatenation(call) || is_fusible_padding(call)) {
     return "it could be, so fusion is disabled or found no gain";
   }
+  if (call->has_form(Form::padding)) return "its pads vary, or cut something off";
   if (call->has_form(Form::concatenation)) {
     return "its list is not known item by item, is used elsewhere too, or is too long";
   }

@@ -47,7 +47,7 @@ class Model {
     arguments.resize(arguments.size() + weights_.size());
     const ThreadPool::Scope threads(&engine_.pool);
     stats = {};
-    return function_.call(arguments, stats, nullptr).as_tensor();
+    return function_.call(arguments, stats, nullptr, nullptr).as_tensor();
   }
 
   /// For what has been profiled.

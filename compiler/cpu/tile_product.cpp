@@ -4,8 +4,6 @@
 #include <array>
 #include <map>
 
-#include "compiler/llvm/placement.h"
-
 namespace relight {
 namespace {
 
@@ -44,10 +42,9 @@ class TileProduct {
         slicing_(choose_slicing(extents_, task.tiles.depth)),
         is_one_slice_(slicing_.level == 0 && extents_[0].is(slicing_.length)),
         vectors_(task.width / task.lanes),
-        vector_type_(llvm::FixedVectorType::get(emitter_.stored_type(task.dtype), task.lanes)) {
-    for (size_t index = 0; const uint32_t step : terms_of(task.kernel, dot))
-      operands_[index++] = task.kernel.body.steps[step].immediate;
-  }
+        vector_type_(llvm::FixedVectorType::get(emitter_.stored_type(task.dtype), task.lanes)),
+        operands_{input_of(task.kernel.body, dot.term).value(),
+                  input_of(task.kernel.body, dot.factor.value()).value()} {}
 
   llvm::Value* emit() {
     // The last tile may reach past the block.
@@ -64,6 +61,7 @@ class TileProduct {
   using Sums = std::vector<llvm::AllocaInst*>;
 
   llvm::Value* integer(int64_t value) const { return emitter_.getInt64(value); }
+  DType dtype_of(uint32_t input) const { return task_.kernel.inputs[input].dtype; }
   llvm::Value* zeros() const { return llvm::Constant::getNullValue(vector_type_); }
 
   void clear_buffer() {
@@ -84,7 +82,7 @@ class TileProduct {
     llvm::Value* rows = emitter_.CreateSub(task_.end_row, task_.first_row);
     llvm::Value* tiles = emitter_.CreateUDiv(
         emitter_.CreateAdd(rows, integer(task_.tiles.rows - 1)), integer(task_.tiles.rows));
-    llvm::Value* bytes = integer(task_.width * item_size(task_.dtype) - 1);
+    llvm::Value* bytes = integer(task_.width * item_size(dtype_of(packed_)) - 1);
     prefetch_step_ = emitter_.CreateAdd(emitter_.CreateUDiv(bytes, tiles), integer(1));
   }
 
@@ -119,7 +117,7 @@ class TileProduct {
   /// `length` is the slice's, and `at` its start.
   void emit_tiles(const Cursor& at, llvm::Value* length) {
     if (ahead_ != nullptr) {
-      emitter_.CreateStore(emitter_.advance(at.address(packed_), task_.dtype,
+      emitter_.CreateStore(emitter_.advance(at.address(packed_), dtype_of(packed_),
                                             integer(slicing_.terms), {task_.width}),
                            ahead_);
     }
@@ -203,8 +201,9 @@ class TileProduct {
       llvm::Value* start = (is_shared ? rows.front() : row).address(input);
       llvm::Value*& value = loaded[{start, 2 * vector + (input == operands_[0])}];
       if (value == nullptr) {
-        start = emitter_.advance(start, task_.dtype, position, access.loop_strides.back());
+        start = emitter_.advance(start, access.dtype, position, access.loop_strides.back());
         value = load(access, start, vector);
+        if (access.dtype != task_.dtype) value = emitter_.cast(value, access.dtype, task_.dtype);
       }
       return value;
     };
@@ -220,11 +219,12 @@ class TileProduct {
 
   llvm::Value* load(const Access& access, llvm::Value* start, int64_t vector) {
     const Index stride = access.strides.back();
-    if (stride.is(0)) return emitter_.widen(emitter_.load_element(start, task_.dtype), task_.lanes);
+    if (stride.is(0))
+      return emitter_.widen(emitter_.load_element(start, access.dtype), task_.lanes);
     llvm::Value* first = integer(vector * task_.lanes);
     const Strip& strip = access.is_packed ? Strip::of(task_.lanes) : task_.strips[vector];
-    return StripAccess(emitter_, strip, task_.dtype,
-                       emitter_.advance(start, task_.dtype, first, stride), stride)
+    return StripAccess(emitter_, strip, access.dtype,
+                       emitter_.advance(start, access.dtype, first, stride), stride)
         .load();
   }
 
@@ -238,7 +238,7 @@ class TileProduct {
   const int64_t vectors_;
   llvm::Type* vector_type_;
   /// The numbers of two inputs.
-  std::array<uint32_t, 2> operands_ = {};
+  const std::array<uint32_t, 2> operands_;
   llvm::Value* buffer_ = nullptr;
 
   uint32_t packed_ = 0;

@@ -111,6 +111,13 @@ std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> 
   return loop ? access.loop_strides : access.strides;
 }
 
+std::optional<uint32_t> input_of(const Formula& formula, uint32_t result) {
+  const Step* step = &formula.steps[formula.outputs[result]];
+  if (step->primitive == Primitive::cast) step = &formula.steps[step->operands[0]];
+  if (step->primitive != Primitive::input) return std::nullopt;
+  return step->immediate;
+}
+
 std::string print_kernel(const Kernel& kernel) {
   return print_heading(kernel) + print_accesses("input", kernel.inputs) + print_reductions(kernel) +
          print_accesses("output", kernel.outputs) + kernel.body.str();

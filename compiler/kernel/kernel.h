@@ -84,9 +84,10 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
-/// How the CPU runs a kernel whose reductions are all dot products of two inputs, which alone lie
-/// in loops. Its axes are batches, panels, rows, and the columns of one panel. A *task* is one
-/// panel of one block of rows. It sums a tile at a time in registers, and then does the rest.
+/// How the CPU runs a kernel whose reductions are all dot products of two inputs, or casts of them,
+/// which alone lie in loops. Its axes are batches, panels, rows, and the columns of one panel. A
+/// *task* is one panel of one block of rows. It sums a tile at a time in registers, and then does
+/// the rest.
 struct Tiles {
   uint32_t row_axes = 1;
   /// In a tile, and in a block. The second is a multiple of the first.
@@ -139,6 +140,9 @@ inline constexpr int64_t widest_gpu_access = 16;
 /// loop that it is not in.
 std::span<const Index> extents_in(const Kernel& kernel, std::optional<uint32_t> loop);
 std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> loop);
+
+/// The number of the input that a result of the formula is, perhaps after a cast.
+std::optional<uint32_t> input_of(const Formula& formula, uint32_t result);
 
 /// Runs the points whose index on the outermost axis lies in `[begin, end)`. Where vectors lie
 /// along that axis, `begin` is a multiple of `range_alignment`, and so is `end` unless it is the

@@ -40,12 +40,9 @@ struct Dot {
 /// Empty unless the nest's loops hold only dot products of loads, all in one dtype.
 std::vector<Dot> dots_of(Nest& nest) {
   const auto load_for = [&](std::optional<uint32_t> result) -> NestAccess* {
-    const Step* step = result ? &nest.body.steps[nest.body.outputs[*result]] : nullptr;
-    if (step == nullptr || step->primitive != Primitive::input ||
-        step->immediate >= nest.loads.size()) {
-      return nullptr;
-    }
-    NestAccess& load = nest.loads[step->immediate];
+    const std::optional<uint32_t> input = result ? input_of(nest.body, *result) : std::nullopt;
+    if (!input || *input >= nest.loads.size()) return nullptr;
+    NestAccess& load = nest.loads[*input];
     return load.loop && !load.lookup ? &load : nullptr;
   };
   std::vector<Dot> dots;
@@ -201,7 +198,7 @@ class Tiler {
     const auto typical = [](const SymInt& size) { return std::max<int64_t>(size.hint(), 1); };
     const auto any_dot = [&](const auto& test) { return std::ranges::any_of(dots_, test); };
     return {
-        .dtype = dots_.front().left->dtype,
+        .dtype = nest_.reductions.front().dtype,
         .batches = typical(nest_.typical_points(batches_)),
         .rows = typical(count_rows()),
         .straight_rows = typical(merged.extents[rows.back()]),

@@ -209,7 +209,7 @@ class Tracer {
       NestAccess weights = access_to(node->input(1), broadcast_map(at, right));
       weights.is_frozen = has_frozen_weights(node);
       const Expr term = read(access_to(node->input(0), broadcast_map(at, left)));
-      return term * read(std::move(weights));
+      return term * cast(read(std::move(weights)), term.dtype());
     };
     if (extents.empty()) return product();
 

@@ -33,6 +33,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* compute(const Formula& formula, const Step& step,
                        std::span<llvm::Value* const> values);
   llvm::Value* constant(DType dtype, uint64_t bits);
+  /// As `Primitive::cast`.
+  llvm::Value* cast(llvm::Value* x, DType from, DType to);
   /// `a * b + c`, which rounds once where the target can.
   llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c);
 
@@ -78,7 +80,6 @@ class Emitter : public llvm::IRBuilder<> {
   class ElementaryOps;
 
   llvm::Type* register_type(DType dtype);
-  llvm::Value* cast(llvm::Value* x, DType from, DType to);
   llvm::Value* float_to_integer(llvm::Value* x, llvm::Type* type);
   llvm::Value* narrow_to_bfloat16(llvm::Value* x);
   llvm::Value* on_integers(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);

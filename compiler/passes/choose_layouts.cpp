@@ -27,6 +27,11 @@ Dim unit_stride_dim(const SymLayout& layout) {
   return std::nullopt;
 }
 
+SymLayout reordered(const Var* tensor, const DimOrder& order) {
+  const Assumptions guarded_by_shape_inference(*tensor->node()->graph().symbols());
+  return dense_layout(tensor->layout()->dtype, sizes_of(tensor), order);
+}
+
 /// The last that only the weights vary along, or else, for a depthwise one, the last that they do.
 Dim columns_of(const Node* contraction) {
   const SymSizes& sizes = sizes_of(contraction->output());
@@ -113,7 +118,7 @@ class LayoutChooser {
     if (!order) return false;
     const auto moved = std::ranges::find(*order, dim);
     std::rotate(moved, moved + 1, order->end());
-    const SymLayout after = dense_layout(before.dtype, before.sizes, *order);
+    const SymLayout after = reordered(output, *order);
     if (is_placing(result->node()) && !places_in(after, result->node())) return false;
 
     std::vector<std::pair<Var*, SymLayout>> changes = {{output, after}};

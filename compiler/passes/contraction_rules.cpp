@@ -71,8 +71,9 @@ Sizes setting(const Match& match, std::string_view name) {
 }
 
 bool is_large_convolution(const Match& match) {
-  if (!has_constant_settings(match) || !is_floating(match.layout("y").dtype) ||
-      typical_count(match["x"]) == 0 || typical_count(match["y"]) == 0) {
+  if (!has_constant_settings(match) || !element_count(match.layout("w").sizes).is_constant() ||
+      !is_floating(match.layout("y").dtype) || typical_count(match["x"]) == 0 ||
+      typical_count(match["y"]) == 0) {
     return false;
   }
   const int64_t filters = match.layout("w").sizes[0].hint();
@@ -82,41 +83,42 @@ bool is_large_convolution(const Match& match) {
          typical_count(match["w"]) > most_small_weights;
 }
 
-/// One product, as its contraction, and for 16-bit floats as itself in float32, which rounds once.
+/// `statements` compute `y`. For 16-bit floats they do so in float32, from weights that stay
+/// narrow.
 void add_product(std::vector<Rewrite>& rewrites, std::string_view pattern,
-                 std::string_view signature, std::string_view contraction,
-                 std::string_view in_float32, bool (*condition)(const Match&)) {
-  rewrites.push_back(
-      {std::string(pattern), fmt::format("{}{}", signature, contraction), [=](const Match& match) {
-         return is_wide_float(match.layout("y").dtype) && condition(match);
-       }});
-  rewrites.push_back({std::string(pattern),
-                      fmt::format("{}\n    return {}.to(x.dtype)", signature, in_float32),
-                      [=](const Match& match) {
-                        // Others would be widened for each call, which the library does as well.
-                        return !is_wide_float(match.layout("y").dtype) &&
-                               match["w"]->constant() != nullptr && condition(match);
-                      }});
+                 std::string_view signature, std::string_view statements,
+                 bool (*condition)(const Match&)) {
+  for (const bool is_wide : {true, false}) {
+    constexpr std::string_view in_float32 = "{}\n    x = x.float(){}\n    return y.to(w.dtype)";
+    rewrites.push_back({std::string(pattern),
+                        is_wide ? fmt::format("{}{}\n    return y", signature, statements)
+                                : fmt::format(in_float32, signature, statements),
+                        [=](const Match& match) {
+                          return is_wide_float(match.layout("y").dtype) == is_wide &&
+                                 condition(match);
+                        }});
+  }
 }
 
 /// Any window of more than one tap is read from a copy with its channels last, which the kernel
-/// before writes. The copy of a pointwise convolution's input is left to `choose_layouts`.
-void add_convolution(std::vector<Rewrite>& rewrites) {
-  add_product(rewrites, convolution_pattern, convolution_signature, R"(
+/// before writes. The input of a pointwise convolution is left to `choose_layouts`.
+constexpr std::string_view contracted_convolution = R"(
     rank = w.dim() - 2
     if max(padding) > 0 or w.numel() > w.size(0) * w.size(1):
         x = ops.relight.pad_images(x, padding)
     windows = ops.relight.windows(x, w, stride, dilation, groups)
     y = ops.relight.sum_products(windows, ops.relight.filters(w, groups), rank + 1)
     y = y.view([x.size(0), w.size(0)] + y.size()[3:])
-    return y if b is None else y + b.view([-1] + [1] * rank))",
-              "ops.relight.convolution(x.float(), w.float(), None if b is None else b.float(), "
-              "stride, padding, dilation, groups)",
-              [](const Match& match) {
-                return element_count(match.layout("w").sizes).is_constant() &&
-                       is_large_convolution(match);
-              });
-}
+    if b is not None:
+        y = y + b.view([-1] + [1] * rank))";
+
+constexpr std::string_view contracted_linear = R"(
+    y = ops.relight.sum_products(x.unsqueeze(-2), w, 1)
+    if b is not None:
+        y = y + b)";
+
+constexpr std::string_view contracted_matrices = R"(
+    y = ops.relight.sum_products(x.unsqueeze(-2), w.transpose(-1, -2).unsqueeze(-3), 1))";
 
 /// The addend is freed to become an epilogue.
 Rewrite separate_addend(std::string_view with_addend, std::string_view product) {
@@ -233,18 +235,13 @@ Rule contract_products() {
   static const Rule rule = [] {
     std::vector<Rewrite> rewrites = {separate_addend("addmm", "mm"),
                                      separate_addend("baddbmm", "bmm")};
-    add_convolution(rewrites);
+    add_product(rewrites, convolution_pattern, convolution_signature, contracted_convolution,
+                is_large_convolution);
     add_product(rewrites, "graph(%x, %w, %b : Tensor?): %y = aten::linear(%x, %w, %b) return (%y)",
-                "def forward(x, w, b: Optional[Tensor]):", R"(
-    y = ops.relight.sum_products(x.unsqueeze(-2), w, 1)
-    return y if b is None else y + b)",
-                "torch.linear(x.float(), w.float(), None if b is None else b.float())",
-                is_large_linear);
+                "def forward(x, w, b: Optional[Tensor]):", contracted_linear, is_large_linear);
     for (const char* name : {"aten::mm", "aten::matmul", "aten::bmm"}) {
       add_product(rewrites, fmt::format("graph(%x, %w): %y = {}(%x, %w) return (%y)", name),
-                  "def forward(x, w):", R"(
-    return ops.relight.sum_products(x.unsqueeze(-2), w.transpose(-1, -2).unsqueeze(-3), 1))",
-                  "torch.matmul(x.float(), w.float())", is_large_matrix_product);
+                  "def forward(x, w):", contracted_matrices, is_large_matrix_product);
     }
     return rewriter(rewrites);
   }();

@@ -191,10 +191,20 @@ TEST(Contraction, TakesOperandsWithAnyStrides) {
 }
 
 TEST(Contraction, RoundsSixteenBitFloatsOnce) {
-  compare_tiers({.source = "def forward(x, w, b): return torch.linear(x, w, b)",
-                 .weights = {{48, 600}, {48}},
-                 .calls = {{{20, 600}}},
-                 .dtype = DType::bfloat16});
+  for (const DType dtype : {DType::bfloat16, DType::float16}) {
+    const auto model = compare_tiers({.source = linear_layer,
+                                      .weights = {{40, 600}, {40}},
+                                      .calls = {{{20, 600}}},
+                                      .dtype = dtype});
+    EXPECT_EQ(model->plans().back().constants.at(0).dtype(), dtype);
+    compare_tiers({.source = "def forward(x, w): return x @ w",
+                   .calls = {{{20, 600}, {600, 40}}},
+                   .dtype = dtype});
+    compare_tiers({.source = "def forward(x, w, b): return torch.conv2d(x, w, b, [1], [1])",
+                   .weights = {{20, 30, 3, 3}, {20}},
+                   .calls = {{{1, 30, 6, 6}}},
+                   .dtype = dtype});
+  }
 }
 
 TEST(Contraction, IsComputedOnceHoweverItIsUsed) {
@@ -285,6 +295,13 @@ TEST(Convolution, TakesImagesOfChangingSizes) {
                  residual_weights,
                  {{{2, 3, 40, 36}}, {{3, 3, 21, 50}}, {{2, 3, 33, 17}}, {{4, 3, 16, 29}}},
                  1e-3});
+}
+
+TEST(Convolution, MovesTheChannelsOfASignalOfChangingLength) {
+  compare_tiers(
+      {"def forward(x, a, b): return torch.conv1d(torch.conv1d(x, a, None, [4]).relu(), b)",
+       {{16, 1, 32}, {16, 16, 1}},
+       {{{1, 1, 200}}, {{1, 1, 300}}, {{1, 1, 129}}}});
 }
 
 TEST(Convolution, IsRightWithoutAnyOneOfItsPasses) {

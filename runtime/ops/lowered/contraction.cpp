@@ -11,9 +11,9 @@ namespace {
 
 constexpr auto contracted_layout = []<class Size>(const LayoutOf<Size>& left,
                                                   const LayoutOf<Size>& right, int64_t dims) {
-  check_same_dtype(left, right);
-  check(left.dtype == DType::float32 || left.dtype == DType::float64,
-        "tensors of {} cannot be contracted", dtype_name(left.dtype));
+  check(is_floating(right.dtype) && left.dtype == widened(right.dtype),
+        "tensors of {} and {} cannot be contracted", dtype_name(left.dtype),
+        dtype_name(right.dtype));
   SizesOf<Size> sizes = broadcast_sizes(left.sizes, right.sizes);
   check(0 < dims && dims <= std::ssize(sizes), "cannot contract {} of {} dimensions", dims,
         sizes.size());
@@ -39,15 +39,18 @@ void add_products(const Tensor& sums, const Tensor& left, const Tensor& right) {
 constexpr auto contract = [](const Tensor& result, const Tensor& left, const Tensor& right) {
   const Tensor sums = Tensor::empty(DType::float64, result.sizes());
   fill_with_number(sums, 0);
-  (left.dtype() == DType::float32 ? add_products<float> : add_products<double>)(sums, left, right);
+  (left.dtype() == DType::float32
+       ? add_products<float>
+       : add_products<double>)(sums, left, converted(right, left.dtype()));
   copy_elements(result, sums);
 };
 
 }  // namespace
 
 void define_contraction(Registry& registry) {
-  // `(left * right).sum()` over the last `dims` dimensions. `is_frozen` promises that `right` is a
-  // constant which has not changed since the code was compiled.
+  // `(left * right).sum()` over the last `dims` dimensions, where `right` may be a 16-bit float.
+  // `is_frozen` promises that `right` is a constant which has not changed since the code was
+  // compiled.
   Operator contraction = opaque_into(
       "relight::sum_products(Tensor left, Tensor right, int dims, bool is_frozen=False) -> Tensor",
       contracted_layout, contract, {.is_product = true});

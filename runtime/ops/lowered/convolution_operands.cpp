@@ -65,7 +65,7 @@ void add_dim(LayoutOf<Size>& layout, const Size& size, const Size& stride) {
 constexpr auto windows = []<class Size>(const LayoutOf<Size>& self, const LayoutOf<Size>& weight,
                                         const Sizes& stride, const Sizes& dilation,
                                         int64_t groups) {
-  check_convolvable(self, weight);
+  check(self.rank() > leading_dims && self.rank() == weight.rank(), "the ranks do not agree");
   const Size& channels = weight.sizes[1];
   check(groups > 0 && self.sizes[1] == checked_mul<Size>(channels, groups),
         "the weight does not suit the input's channels");

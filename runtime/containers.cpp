@@ -4,15 +4,27 @@
 #include <functional>
 
 #include "runtime/mapped_file.h"
+#include "runtime/nested_values.h"
 #include "runtime/spare_items.h"
 
 namespace relight {
 
-List::~List() { keep_spare_items(items); }
+List::~List() {
+  keep_spare_items(items);
+  std::ranges::for_each(constant_items_, release_nested);
+}
 
 void List::begin_constancy() {
   constant_items_ = items;
   constancy_.begin();
+}
+
+Dict::~Dict() {
+  positions_.clear();
+  for (auto& [key, value] : entries_) {
+    release_nested(key);
+    release_nested(value);
+  }
 }
 
 size_t Dict::KeyHash::operator()(const Value& key) const {
@@ -59,12 +71,18 @@ void Dict::clear() {
 Object::Object(TypePtr type)
     : type_(std::move(type)), slots_(type_->fields().size()), constancy_(slots_.size()) {}
 
+Object::~Object() {
+  std::ranges::for_each(slots_, release_nested);
+  std::ranges::for_each(constant_slots_, release_nested);
+}
+
 void Object::begin_constancy() {
   constant_slots_ = slots_;
   for (Constancy& slot : constancy_) slot.begin();
 }
 
 void begin_constancy(const Value& value) {
+  const Descent descent;
   switch (value.tag()) {
     case Value::Tag::tensor:
       value.as_tensor().storage()->constancy().begin();

@@ -35,6 +35,8 @@ class Dict : public RefCounted {
  public:
   using Entry = std::pair<Value, Value>;
 
+  ~Dict() override;
+
   const std::vector<Entry>& entries() const { return entries_; }
   const Value* find(const Value& key) const;
   void set(Value key, Value value);
@@ -58,6 +60,7 @@ class Dict : public RefCounted {
 class Object : public RefCounted {
  public:
   explicit Object(TypePtr type);
+  ~Object() override;
 
   const TypePtr& type() const { return type_; }
   const Value& get(size_t slot) const { return slots_[slot]; }

@@ -2,6 +2,8 @@
 
 #include <boost/container/static_vector.hpp>
 
+#include "runtime/nested_values.h"
+
 namespace relight {
 namespace {
 
@@ -29,6 +31,7 @@ std::vector<Value> take_spare_items() {
 }
 
 void keep_spare_items(std::vector<Value>& items) noexcept {
+  for (Value& item : items) release_nested(item);
   items.clear();
   if (thread_is_ending || items.capacity() == 0 || items.capacity() > largest_capacity) return;
   if (spares.vectors.size() < most_spares) spares.vectors.push_back(std::move(items));

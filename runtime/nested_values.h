@@ -1,0 +1,25 @@
+#pragma once
+
+// A script can nest values a million deep, or make a list hold itself. Neither may exhaust the
+// host's stack.
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// One level of a recursion over a value, for as long as it lives. Fails on one too many.
+class Descent {
+ public:
+  static constexpr int limit = 256;
+
+  Descent();
+  Descent(const Descent&) = delete;
+  Descent& operator=(const Descent&) = delete;
+  ~Descent();
+};
+
+/// For a container's destructor to call on what it holds. Containers that lie deep are destroyed
+/// afterwards, in a loop.
+void release_nested(Value& value) noexcept;
+
+}  // namespace relight

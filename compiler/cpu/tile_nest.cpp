@@ -1,5 +1,7 @@
 #include "compiler/cpu/tile_nest.h"
 
+#include <algorithm>
+
 #include "compiler/cpu/tile_product.h"
 #include "compiler/llvm/placement.h"
 
@@ -36,6 +38,28 @@ class Epilogue {
 
  private:
   void emit_line(const Cursor& line, llvm::Value* start, llvm::Value* begin, llvm::Value* end) {
+    const auto runs_along_rows = [&](const Access& output) {
+      return output.strides[task_.last_row_axis].is(1) && !output.strides.back().is(1);
+    };
+    if (std::ranges::all_of(task_.kernel.outputs, runs_along_rows)) {
+      emit_by_columns(line, start, begin, end);
+    } else {
+      emit_by_rows(line, start, begin, end);
+    }
+  }
+
+  /// Gathering the sums is cheaper than scattering the results, which may be far apart.
+  void emit_by_columns(const Cursor& line, llvm::Value* start, llvm::Value* begin, llvm::Value* end) {
+    const Tiling tiling = {task_.lanes, task_.lanes, false};
+    emitter_.loop(emitter_.getInt64(0), task_.columns, emitter_.getInt64(1), [&](llvm::Value* column) {
+      const Cursor at = line.along_axis(task_.column_axis, column);
+      for_each_strip(emitter_, begin, end, {.is_slot = true}, tiling, [&](llvm::Value* row, const Strip& strip) {
+        emit_body(at.along_axis(task_.last_row_axis, emitter_.CreateSub(row, start), strip), row, column, task_.width);
+      });
+    });
+  }
+
+  void emit_by_rows(const Cursor& line, llvm::Value* start, llvm::Value* begin, llvm::Value* end) {
     const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(task_.columns);
     const Index extent = {constant != nullptr ? constant->getSExtValue() : 0, constant == nullptr};
     const bool is_even = constant != nullptr && extent.value % (2 * task_.lanes) == 0;
@@ -44,16 +68,16 @@ class Epilogue {
       const Cursor at = line.along_axis(task_.last_row_axis, emitter_.CreateSub(row, start));
       for_each_strip(emitter_, emitter_.getInt64(0), task_.columns, extent, tiling,
                      [&](llvm::Value* column, const Strip& strip) {
-                       emit_body(at.along_axis(task_.column_axis, column, strip), row, column);
+                       emit_body(at.along_axis(task_.column_axis, column, strip), row, column, 1);
                      });
     });
   }
 
-  void emit_body(Cursor at, llvm::Value* row, llvm::Value* column) {
+  /// The sums of the strip's points lie `spacing` apart.
+  void emit_body(Cursor at, llvm::Value* row, llvm::Value* column, int64_t spacing) {
     for (uint32_t dot = 0; dot < buffers_.size(); ++dot) {
       llvm::Value* sums = task_.sum_address(buffers_[dot], row, column);
-      at.set_total(
-          dot, StripAccess(emitter_, Strip::of(at.strip()->lanes), task_.dtype, sums, {1}).load());
+      at.set_total(dot, StripAccess(emitter_, *at.strip(), task_.dtype, sums, {spacing}).load());
     }
     for (uint32_t step = 0; step < placements_.size(); ++step) {
       if (!placements_[step].loop) at.compute(step);

@@ -32,6 +32,7 @@ Cursor Cursor::along_axis(size_t axis, llvm::Value* position, std::optional<Stri
   Cursor inner = *this;
   inner.advance(position, [&](const Access& access) { return access.strides.at(axis); });
   inner.strip_ = strip;
+  inner.last_axis_ = axis;
   return inner;
 }
 
@@ -95,7 +96,7 @@ llvm::Value* Cursor::with_offset(llvm::Value* address, const Access& access) con
 }
 
 Index Cursor::stride_along_strip(const Access& access) const {
-  if (!is_strip_along_loop_) return access.strides.back();
+  if (!is_strip_along_loop_) return access.strides[last_axis_];
   return access.loop ? access.loop_strides.back() : Index{};
 }
 

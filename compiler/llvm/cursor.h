@@ -24,7 +24,7 @@ class Cursor {
   /// Outside all axes. The emitter has its slots.
   Cursor(Emitter& emitter, const Kernel& kernel);
 
-  /// With a strip, which only a last axis or extent has, `position` is its first point.
+  /// With a strip, which only the innermost axis or extent has, `position` is its first point.
   Cursor along_axis(size_t axis, llvm::Value* position, std::optional<Strip> strip = {}) const;
   Cursor along_loop(uint32_t loop, size_t level, llvm::Value* position,
                     std::optional<Strip> strip = {}) const;
@@ -60,6 +60,8 @@ class Cursor {
   /// How many points of the current loop come before this one.
   llvm::Value* point_;
   std::optional<Strip> strip_;
+  /// The one that it moved along last.
+  size_t last_axis_ = 0;
   bool is_strip_along_loop_ = false;
 };
 

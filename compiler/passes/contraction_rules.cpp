@@ -39,7 +39,8 @@ bool is_large(const Match& match, int64_t columns, int64_t terms) {
   if (!is_floating(match.layout("y").dtype) || results == 0 || weights == 0) return false;
   const bool is_constant = match["w"]->constant() != nullptr;
   if (weights > (is_constant ? most_small_weights : most_small_variable_weights)) return true;
-  const bool is_tiny_matrix = columns <= most_small_columns && terms <= most_small_columns;
+  const bool is_tiny_matrix =
+      terms <= tiny_extent || (columns <= most_small_columns && terms <= most_small_columns);
   const bool may_grow = !element_count(match.layout("y").sizes).is_constant();
   return !is_tiny_matrix && results > most_small_rows * columns &&
          (may_grow || results * terms > most_small_work);
@@ -48,8 +49,11 @@ bool is_large(const Match& match, int64_t columns, int64_t terms) {
 bool is_large_linear(const Match& match) {
   const SymLayout& weight = match.layout("w");
   const SymLayout* bias = match["b"]->layout();
-  return weight.rank() == 2 && (bias == nullptr || bias->rank() == 1) &&
-         is_large(match, weight.sizes[0].hint(), weight.sizes[1].hint());
+  if (weight.rank() != 2 || (bias != nullptr && bias->rank() != 1)) return false;
+  // Weights that cannot be packed must be transposed for a tile, which a few rows do not repay.
+  const int64_t rows = floor_div(typical_count(match["y"]), weight.sizes[0].hint());
+  const bool suits_library = match["w"]->constant() == nullptr && rows > 1 && rows <= most_small_positions;
+  return !suits_library && is_large(match, weight.sizes[0].hint(), weight.sizes[1].hint());
 }
 
 bool is_large_matrix_product(const Match& match) {
@@ -77,8 +81,12 @@ bool is_large_convolution(const Match& match) {
     return false;
   }
   const int64_t filters = match.layout("w").sizes[0].hint();
-  const bool has_small_form = match.layout("w").rank() == 3 && match["w"]->constant() != nullptr &&
-                              match["groups"]->constant()->as_int() == 1;
+  const int64_t groups = match["groups"]->constant()->as_int();
+  // Vectors lie along the filters of a group, or along the groups if each has one channel.
+  if (groups > 1 && filters < groups * most_small_columns && match.layout("w").sizes[1].hint() > 1)
+    return false;
+  const bool has_small_form =
+      match.layout("w").rank() == 3 && match["w"]->constant() != nullptr && groups == 1;
   return !has_small_form || typical_count(match["y"]) > most_small_positions * filters ||
          typical_count(match["w"]) > most_small_weights;
 }

@@ -252,7 +252,7 @@ TEST(Convolution, TakesAnyWindowInAnyRank) {
   for (int trial = 0; trial < 24; ++trial) {
     const int64_t rank = 1 + trial % 3;
     const int64_t groups = trial % 4 == 0 ? pick(9, 40) : trial % 4 == 1 ? pick(2, 3) : 1;
-    const int64_t filters = groups > 3 ? groups * (1 + trial / 16) : groups * pick(1, 40);
+    const int64_t filters = groups > 3 ? groups * (1 + trial / 16) : groups * pick(groups == 1 ? 1 : 8, 40);
     Sizes weight = {filters, groups > 3 ? 1 : pick(1, 20)};
     Sizes image = {pick(1, 3), groups * weight[1]};
     Sizes stride, padding, dilation;
@@ -344,7 +344,7 @@ TEST(Winograd, CoversImagesThatBlocksDoAndDoNotFit) {
 }
 
 TEST(Winograd, TakesSmallBlocksWhereWeightsDominate) {
-  const int64_t side = host_vector_bytes() >= 64 ? 10 : 6;
+  const int64_t side = host_vector_bytes() == 64 ? 10 : host_vector_bytes() == 32 ? 8 : 6;
   const auto model =
       compare_tiers({two_convolutions, {{96, 96, 3, 3}, {96}}, {{{1, 96, side, side}}}, 1e-4});
   EXPECT_TRUE(model->uses("relight::winograd_results_2"));

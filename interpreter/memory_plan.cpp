@@ -22,6 +22,26 @@ bool is_in_loop(const Node* node) {
   return node != nullptr && (node->is(NodeKind::loop) || is_in_loop(node->owner()));
 }
 
+/// Empties the folded tensors of which the group, their only user, reads only packed copies. Their
+/// memory then serves the next group's copies.
+void release_packed_constants(const Node* group, const GroupPlan& plan) {
+  if (!plan.is_always_launched()) return;
+  std::vector<bool> is_read(plan.inputs.size());
+  for (const Launch& launch : plan.launches) {
+    for (const SlotSource& slot : launch.slots) {
+      if (slot.kind == SlotSource::Kind::input_address) is_read[slot.index] = true;
+    }
+  }
+  const auto is_in_group = [&](const Use& use) { return use.node->ancestor_in(group->parent()) == group; };
+  for (size_t index = 0; Var * input : plan.inputs) {
+    const Value* constant = input->constant();
+    if (is_read[index++] || constant == nullptr || !constant->is_tensor()) continue;
+    const Tensor& tensor = constant->as_tensor();
+    if (!tensor.storage()->constancy().has_begun() && std::ranges::all_of(input->uses(), is_in_group))
+      input->node()->attribute = Value(Tensor::empty(tensor.dtype(), {0}));
+  }
+}
+
 /// Hands out the arena's buffers. At run time, each grows to the largest size asked of it.
 class Buffers {
  public:
@@ -57,6 +77,7 @@ class Planner {
     for_each_within(graph.body(), [&](const Node* node) {
       if (!is_outermost_group(node)) return;
       memory_.groups[node].plan = plan_group(node, backend->device, backend->panels.get());
+      release_packed_constants(node, memory_.groups[node].plan);
     });
     visit(graph.body());
     memory_.buffer_count = buffers_.count();

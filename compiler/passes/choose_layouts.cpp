@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "compiler/analysis/effects.h"
 #include "compiler/kernel/index_map.h"
@@ -30,6 +31,14 @@ Dim unit_stride_dim(const SymLayout& layout) {
 SymLayout reordered(const Var* tensor, const DimOrder& order) {
   const Assumptions guarded_by_shape_inference(*tensor->node()->graph().symbols());
   return dense_layout(tensor->layout()->dtype, sizes_of(tensor), order);
+}
+
+/// A concatenation works out its places from the strides of its parts.
+bool can_be_placed(const Var* part) {
+  return std::ranges::all_of(part->uses(), [](const Use& use) {
+    if (use.node->is(NodeKind::make_list)) return can_be_placed(use.node->output());
+    return !is_placing(use.node) || places_in(*use.node->output()->layout(), use.node);
+  });
 }
 
 /// The last that only the weights vary along, or else, for a depthwise one, the last that they do.
@@ -129,8 +138,16 @@ class LayoutChooser {
       if (!view) return false;
       changes.emplace_back(user->output(), std::move(*view));
     }
-    for (auto& [var, layout] : changes) editor_.set_fact(var, std::move(layout));
-    return true;
+    const auto exchange_layouts = [&] {
+      for (auto& [var, layout] : changes)
+        editor_.set_fact(var, std::exchange(layout, *var->layout()));
+    };
+    exchange_layouts();
+    if (std::ranges::all_of(changes,
+                            [](const auto& change) { return can_be_placed(change.first); }))
+      return true;
+    exchange_layouts();
+    return false;
   }
 
   Editor& editor_;

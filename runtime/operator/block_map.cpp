@@ -14,10 +14,8 @@ LayoutOf<Size> mapped_layout(const BlockMap& map, const LayoutOf<Size>& self) {
   check(self.dtype == DType::float32 && self.rank() >= 2, "expected float32 images");
   SizesOf<Size> sizes = self.sizes;
   for (const int64_t dim : {self.rank() - 2, self.rank() - 1}) {
-    const Size steps = floor_div(sizes[dim] - map.window, Size(map.step));
-    check(steps >= 0 && steps * map.step + map.window == sizes[dim],
-          "windows of size {} do not cover an image of size {}", map.window, hint(sizes[dim]));
-    sizes[dim] = checked_mul<Size>(steps + 1, map.block);
+    const Size windows = floor_div(sizes[dim] - map.window, Size(map.step)) + 1;
+    sizes[dim] = checked_mul<Size>(windows, map.block);
   }
   const LayoutOf<Size>* model = &self;
   const DimOrder order = dense_order(pointwise_layout<Size>(self.dtype, {&model, 1})).value();

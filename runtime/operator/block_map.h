@@ -26,7 +26,8 @@ struct BlockMap {
   std::vector<double> coefficients() const;
 };
 
-/// Takes float32 tensors that the windows cover exactly. The result has their order of strides.
+/// Takes float32 tensors, and leaves out what no whole window covers. The result has their order of
+/// strides.
 Operator block_map(std::string_view schema, const BlockMap& map);
 
 }  // namespace relight

@@ -25,6 +25,11 @@ namespace {
 
 constexpr Interval everything;
 
+/// Arithmetic on a constant such as a slice's "no end" would wrap around.
+constexpr int64_t huge = int64_t{1} << 62;
+
+bool is_huge(int64_t constant) { return constant > huge || constant < -huge; }
+
 int64_t wrapping_add(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
 }
@@ -130,9 +135,18 @@ struct SymIntAlgebra {
   static std::pair<SymInt, SymInt> split_multiples(const SymInt& value, const SymInt& divisor) {
     if (identical(value, divisor)) return {1, 0};
     const std::vector<Term> divisor_terms = all_terms(divisor);
-    if (divisor_terms.size() != 1) return {0, value};
-    const auto& [scale, factors] = divisor_terms.front();
+    if (divisor_terms.empty()) return {0, value};
+    const auto degree = [](const Term& term) { return term.factors.size(); };
+    const SymInt multiples = divide_terms(value, std::ranges::max(divisor_terms, {}, degree));
+    const SymInt rest = value - multiples * divisor;
+    // The other terms of a sum must come out even, or else the rest is no simpler than the value.
+    if (divisor_terms.size() > 1 && !rest.is_constant()) return {0, value};
+    return {multiples, rest};
+  }
 
+  /// The quotients of those terms that the divisor goes into.
+  static SymInt divide_terms(const SymInt& value, const Term& divisor) {
+    const auto& [scale, factors] = divisor;
     std::vector<Term> quotient;
     for (const Term& term : all_terms(value)) {
       const auto& own = term.factors;
@@ -144,8 +158,20 @@ struct SymIntAlgebra {
                             std::back_inserter(part.factors), precedes);
       }
     }
-    const SymInt multiples = sum(std::move(quotient));
-    return {multiples, value - multiples * divisor};
+    return sum(std::move(quotient));
+  }
+
+  /// No more than the value, as `d * floordiv(n, d)` is no more than `n`.
+  static SymInt without_subtracted_floors(SymInt value) {
+    for (const Term& term : all_terms(value)) {
+      if (term.coefficient > 0 || term.factors.size() != 1) continue;
+      const auto& [symbol, numerator, denominator] = term.factors.front();
+      const int64_t divisor =
+          symbol == nullptr && denominator.is_constant() ? denominator.hint() : 0;
+      if (divisor > 0 && term.coefficient == -divisor && !is_huge(numerator.constant_))
+        value -= numerator + sum({term});
+    }
+    return value;
   }
 
   template <class ValueOf>
@@ -260,15 +286,6 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
   return Algebra::sum(std::move(terms));
 }
 
-namespace {
-
-/// Arithmetic on a constant such as a slice's "no end" would wrap around.
-constexpr int64_t huge = int64_t{1} << 62;
-
-bool is_huge(int64_t constant) { return constant > huge || constant < -huge; }
-
-}  // namespace
-
 SymInt floor_div(const SymInt& a, const SymInt& b) {
   if (a.is_constant() && b.is_constant()) return floor_div(a.constant_, b.constant_);
   if (identical(b, 0)) return 0;
@@ -290,7 +307,9 @@ bool provably_below(const SymInt& a, int64_t margin, const SymInt& b) {
   if (__int128{low.max} + margin <= high.min) return true;
 
   if (low.min > huge || low.max < -huge || high.min > huge || high.max < -huge) return false;
-  if ((b - a).bounds().min >= margin) return true;
+  const SymInt gap = b - a;
+  if (gap.bounds().min >= margin || Algebra::without_subtracted_floors(gap).bounds().min >= margin)
+    return true;
 
   // A stride against a multiple of it, which intervals alone do not relate.
   const auto [quotient, rest] = b.split_multiples(a);

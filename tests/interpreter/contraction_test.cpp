@@ -252,7 +252,8 @@ TEST(Convolution, TakesAnyWindowInAnyRank) {
   for (int trial = 0; trial < 24; ++trial) {
     const int64_t rank = 1 + trial % 3;
     const int64_t groups = trial % 4 == 0 ? pick(9, 40) : trial % 4 == 1 ? pick(2, 3) : 1;
-    const int64_t filters = groups > 3 ? groups * (1 + trial / 16) : groups * pick(groups == 1 ? 1 : 8, 40);
+    const int64_t filters =
+        groups > 3 ? groups * (1 + trial / 16) : groups * pick(groups == 1 ? 1 : 8, 40);
     Sizes weight = {filters, groups > 3 ? 1 : pick(1, 20)};
     Sizes image = {pick(1, 3), groups * weight[1]};
     Sizes stride, padding, dilation;
@@ -295,6 +296,23 @@ TEST(Convolution, TakesImagesOfChangingSizes) {
                  residual_weights,
                  {{{2, 3, 40, 36}}, {{3, 3, 21, 50}}, {{2, 3, 33, 17}}, {{4, 3, 16, 29}}},
                  1e-3});
+}
+
+TEST(Convolution, ConcatenatesBranchesOfChangingSizes) {
+  const auto model = compare_tiers({R"(
+def forward(x, stem, left, right, last):
+  x = torch.conv2d(x, stem, None, [2], [1])
+  a, b = torch.conv2d(x, left).relu(), torch.conv2d(x, right, None, [1], [1])
+  return torch.conv2d(torch.cat([torch.conv2d(a, left), b, a, x], 1), last, None, [2]))",
+                                    {{8, 3, 3, 3}, {8, 8, 1, 1}, {8, 8, 3, 3}, {8, 32, 1, 1}},
+                                    {{{2, 3, 20, 16}}, {{3, 3, 11, 30}}, {{2, 3, 9, 14}}},
+                                    1e-3});
+  std::vector<GroupPlan> plans = model->plans();
+  plans.pop_back();
+  for (const GroupPlan& plan : plans) {
+    for (const SymLayout& output : plan.outputs)
+      EXPECT_TRUE(identical(output.strides[output.rank() - 3], 1)) << sizes_text(output.strides);
+  }
 }
 
 TEST(Convolution, MovesTheChannelsOfASignalOfChangingLength) {

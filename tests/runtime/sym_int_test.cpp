@@ -41,7 +41,16 @@ TEST_F(Symbols, ProveWhatTheirBoundsImply) {
   EXPECT_TRUE(columns < rows * columns);
   EXPECT_TRUE(rows <= INT64_MAX);
   EXPECT_TRUE(floor_div(rows, 2) >= 1);
+  EXPECT_TRUE(2 * floor_div(rows + 1, 2) - 1 <= rows);
+  EXPECT_FALSE(provably_at_most(2 * floor_div(rows + 1, 2), rows));
   EXPECT_EQ(assumed(), "");
+}
+
+TEST_F(Symbols, DivideByASumThatGoesEvenly) {
+  const SymInt padded = columns + 2;
+  const auto [quotient, rest] = (3 * rows * padded + 1).split_multiples(padded);
+  EXPECT_TRUE(identical(quotient, 3 * rows) && identical(rest, 1));
+  EXPECT_TRUE(identical((rows * columns).split_multiples(padded).first, 0));
 }
 
 TEST_F(Symbols, AssumeTheRestAsTheHintsHaveIt) {

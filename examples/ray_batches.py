@@ -4,8 +4,15 @@ The module is pickled to each worker with its weights, so a cluster's nodes need
 """
 
 import os
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+# Ray reads this at import. Without it, Ray swaps 127.0.0.1 for the machine's outward address.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 import numpy
 import ray
@@ -25,23 +32,34 @@ class Controller:
         return {"torque": self.policy(batch["data"])[:, 0]}
 
 
+@contextmanager
+def local_ray() -> Iterator[None]:
+    """A Ray that keeps to loopback. On a cluster, `ray.init()` takes its place."""
+    with tempfile.TemporaryDirectory() as home:
+        # Without this file Ray asks the clouds' metadata servers where it is, statistics or not.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ.update(HOME=home, PYTHONUSERBASE=site.getuserbase(), RAY_USAGE_STATS_ENABLED="0")
+        with ray.init("local", num_cpus=3, include_dashboard=False, _node_ip_address="127.0.0.1"):
+            yield
+
+
 def main() -> None:
     # Ray gives each worker one core.
     policy = relight.load(Path(__file__).parent / "models/swing_up.pt", threads=1)
     observations = numpy.random.default_rng(0).normal(size=(100_000, 2)).astype(numpy.float32)
 
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray.init(address="local", num_cpus=3, include_dashboard=False, _node_ip_address="127.0.0.1")
-    torques = ray.data.from_numpy(numpy.split(observations, 10)).map_batches(
-        Controller,
-        fn_constructor_args=(policy,),
-        batch_size=1000,
-        compute=ray.data.ActorPoolStrategy(size=2),
-    )
-    found = numpy.concatenate([batch["torque"] for batch in torques.iter_batches()])
-    numpy.testing.assert_allclose(
-        numpy.sort(found), numpy.sort(policy(observations)[:, 0]), atol=1e-4
-    )
+    with local_ray():
+        torques = ray.data.from_numpy(numpy.split(observations, 10)).map_batches(
+            Controller,
+            fn_constructor_args=(policy,),
+            batch_size=1000,
+            compute=ray.data.ActorPoolStrategy(size=2),
+        )
+        found = numpy.concatenate([batch["torque"] for batch in torques.iter_batches()])
+
+    # Batches arrive in any order.
+    expected = policy(observations)[:, 0]
+    numpy.testing.assert_allclose(numpy.sort(found), numpy.sort(expected), atol=1e-4)
     print(f"{len(found)} torques, the same as from one call")
 
 

@@ -30,14 +30,14 @@ relight_status report(relight_status status, const char* message) noexcept {
 }  // namespace
 
 relight_status status_of_exception() noexcept {
-  constexpr std::string_view out_of_memory = "out of memory";
+  constexpr const char* out_of_memory = "out of memory";
   try {
     throw;
   } catch (const Error& error) {
     const bool lacks_memory = std::string_view(error.what()).starts_with(out_of_memory);
     return report(lacks_memory ? RELIGHT_OUT_OF_MEMORY : RELIGHT_FAILED, error.what());
   } catch (const std::bad_alloc&) {
-    return report(RELIGHT_OUT_OF_MEMORY, out_of_memory.data());
+    return report(RELIGHT_OUT_OF_MEMORY, out_of_memory);
   } catch (const std::exception& error) {
     return report(RELIGHT_INTERNAL_ERROR, error.what());
   } catch (...) {

@@ -40,7 +40,6 @@ struct relight_module {
   }
 
   Value call(const char* name, relight_value* const* handles, size_t count) {
-    const Recycling recycling(module->is_compilation_forbidden());
     Values values = arguments(handles, count);
     CallStats stats;
     Value result = module->call_consuming(method(name), {values.data(), values.size()}, stats);
@@ -100,7 +99,8 @@ void relight_unload(relight_module* module) { delete module; }
 relight_status relight_call(relight_module* module, const char* method,
                             relight_value* const* arguments, size_t count, relight_value** result) {
   return guarded([&] {
-    Value value = required(module, "module")->call(method, arguments, count);
+    const Recycling recycling(module_of(module).is_compilation_forbidden());
+    Value value = module->call(method, arguments, count);
     if (result != nullptr) *result = handle_of(std::move(value));
   });
 }
@@ -109,6 +109,7 @@ relight_status relight_call_into(relight_module* module, const char* method,
                                  relight_value* const* arguments, size_t count,
                                  relight_value* const* outputs, size_t output_count) {
   return guarded([&] {
+    const Recycling recycling(module_of(module).is_compilation_forbidden());
     const Values tensors = values_of(outputs, output_count);
     const std::span targets(tensors.data(), tensors.size());
     prepare_outputs(targets, module_of(module).stream());
@@ -142,7 +143,8 @@ relight_status relight_get_attribute(const relight_module* module, const char* n
 
 relight_status relight_set_attribute(relight_module* module, const char* name,
                                      const relight_value* value) {
-  return guarded([&] { module_of(module).set_attributes({{required(name, "name"), value_of(value)}}); });
+  return guarded(
+      [&] { module_of(module).set_attributes({{required(name, "name"), value_of(value)}}); });
 }
 
 relight_status relight_save_state(const relight_module* module, relight_value** bytes) {

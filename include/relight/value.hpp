@@ -5,13 +5,13 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -128,6 +128,7 @@ constexpr DType dtype_of(const bool*) { return DType::boolean; }
 class Value {
  public:
   Value() = default;
+  Value(std::nullptr_t) {}
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
   Value(Number number) : Value(from_number(number)) {}
   Value(std::string_view text) : Value(make(relight_make_string, text.data(), text.size())) {}
@@ -238,7 +239,7 @@ class Tensor : public Value {
     auto held = owner ? std::make_unique<Owner>(std::move(owner)) : nullptr;
     const auto release = [](void* context) { delete static_cast<Owner*>(context); };
     Tensor tensor(make(relight_wrap, &memory, +release, held.get()));
-    static_cast<void>(held.release());
+    std::ignore = held.release();
     return tensor;
   }
 

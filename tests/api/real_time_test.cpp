@@ -78,6 +78,11 @@ TEST_F(AfterWarmUp, ALongLoopAllocatesNothing) {
                        {wave({4}), wave({4}), 3000}, {wave({4})});
 }
 
+TEST_F(AfterWarmUp, UnfusedOperatorsAndDictsAllocateNothing) {
+  const std::string source = "def forward(x): return {'a': x.sort()[0], 'b': x[x > 0].cumsum(0)}";
+  expect_no_allocation(load_source(source, options_), {wave({8})}, {wave({8}), Value()});
+}
+
 TEST(WarmUp, ChangesNoArgumentAndServesSeveralShapes) {
   Module module = load_source("def forward(x): return x.add_(1) * 2");
   const Tensor x = tensor_of({1, 2});

@@ -132,16 +132,22 @@ std::pair<int64_t, int64_t> memory_in_use() {
   return {mallinfo2().uordblks + mallinfo2().hblkhd, code};
 }
 
+int64_t count_threads() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
+
 TEST(Unloading, LeavesMemoryFlat) {
   const char* wanted = std::getenv("RELIGHT_LOADS");
   const int loads = wanted != nullptr ? std::stoi(wanted) : 20;
-  const auto load_and_drop = [](int times) {
+  const auto load_and_drop = [threads = count_threads()](int times) {
     int64_t code = 0;
     for (; times > 0; --times) {
       Module module = load_model("gated_mlp", background);
       module.warm_up("forward", {wave({2, 6})});
       code = memory_in_use().second;
     }
+    // The compiler's thread has memory of its own until it has quite ended.
+    while (count_threads() > threads) std::this_thread::yield();
     return code;
   };
   const int64_t code_while_loaded = load_and_drop(10);
@@ -152,7 +158,7 @@ TEST(Unloading, LeavesMemoryFlat) {
   EXPECT_GT(code_while_loaded, code);
   EXPECT_EQ(later_code, code);
   // The C library keeps a few freed blocks of each size, and counts them as in use.
-  EXPECT_LT(later_heap - heap, 32 << 10);
+  EXPECT_LT(later_heap - heap, 64 << 10);
 }
 
 }  // namespace

@@ -161,7 +161,7 @@ class ThreadPool::Workers {
         ++finished;
       }
     }
-    if (finished > 0 && (unfinished_ -= finished) == 0) finish_.notify();
+    if (finished > 0 && unfinished_.fetch_sub(finished) == finished) finish_.notify();
   }
 
   void run_chunk(int64_t chunk) {

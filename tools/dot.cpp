@@ -89,10 +89,11 @@ class Drawing {
   }
 
   void draw_group(const Node* group) {
-    open_box("kernel  " + share_text(group), kernel_style);
-    is_in_group_ = true;
+    // A chain is timed as a whole, and its stages are boxes within it.
+    const bool is_stage = std::exchange(is_in_group_, true);
+    open_box(is_stage ? "stage" : "kernel  " + share_text(group), kernel_style);
     for (const Node* member : group->block()->nodes()) draw_node(member);
-    is_in_group_ = false;
+    is_in_group_ = is_stage;
     text_ += "}\n";
     for (const Var* output : group->outputs()) {
       sources_[output] = sources_[group->block()->results()[output->index()]];

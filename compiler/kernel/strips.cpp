@@ -145,7 +145,7 @@ class Cutter {
   SymInt most_rows() const {
     const SymInt& extent = levels_.back().extent;
     const int64_t fewest = fewest_rows();
-    const SymInt fitting = (floor_div(strip_bytes, row_bytes() * fewest + 1) + 1) * fewest;
+    SymInt fitting = (floor_div(strip_bytes, row_bytes() * fewest + 1) + 1) * fewest;
     if (!fitting.is_constant() || !extent.is_constant()) return fitting;
 
     const int64_t outer = std::max<int64_t>(typical_strips(levels_.size() - 1), 1);

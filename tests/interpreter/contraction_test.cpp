@@ -190,6 +190,10 @@ TEST(Contraction, TakesOperandsWithAnyStrides) {
   }
 }
 
+TEST(Contraction, LeavesAProductThatIsScaledByZero) {
+  compare_tiers({"def forward(a): return torch.addmm(a, a / 0., a, alpha=0)", {}, {{{64, 64}}}});
+}
+
 TEST(Contraction, RoundsSixteenBitFloatsOnce) {
   for (const DType dtype : {DType::bfloat16, DType::float16}) {
     const auto model = compare_tiers({.source = linear_layer,

@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "compiler/kernel/members.h"
+#include "compiler/passes/constants.h"
+#include "compiler/passes/contraction_rules.h"
+#include "compiler/passes/rewrite_rules.h"
+#include "runtime/containers.h"
+#include "runtime/host_vectors.h"
+#include "runtime/ops/layers/window.h"
+
+namespace relight {
+namespace {
+
+/// Transforms cost more than they save with fewer channels.
+constexpr int64_t fewest_winograd_channels = 16;
+/// It rounds more than the direct way, so it must be this much faster.
+constexpr double least_winograd_gain = 1.2;
+
+Sizes setting(const Match& match, std::string_view name) {
+  Sizes numbers;
+  for (const Value& item : match[name]->constant()->as_list().items)
+    numbers.push_back(item.as_int());
+  return per_dim(numbers, match.layout("w").rank() - leading_dims);
+}
+
+/// For each of `places`, a matrix product of `points` pairs of operands. They take the longer of
+/// their arithmetic and of streaming the weights, at about one a cycle.
+double product_cycles(const Match& match, int64_t points, int64_t places) {
+  const SymSizes& sizes = match.layout("w").sizes;
+  const double weights = static_cast<double>(points * sizes[0].hint() * sizes[1].hint());
+  const double products_per_cycle = 2.0 * host_vector_bytes() / sizeof(float);
+  return weights * std::max(static_cast<double>(places) / products_per_cycle, 1.0);
+}
+
+double winograd_cycles(const Match& match, int64_t block) {
+  constexpr double cycles_per_transformed_byte = 6;
+  const SymSizes& sizes = match.layout("y").sizes;
+  const int64_t points = (block + 2) * (block + 2);
+  const int64_t blocks =
+      sizes[0].hint() * ceil_div(sizes[2].hint(), block) * ceil_div(sizes[3].hint(), block);
+  const int64_t channels = sizes[1].hint() + match.layout("x").sizes[1].hint();
+  const auto bytes = static_cast<double>(points * blocks * channels * sizeof(float));
+  return product_cycles(match, points, blocks) +
+         bytes / host_vector_bytes() * cycles_per_transformed_byte;
+}
+
+/// The side of the blocks of results, or 0 for the direct way.
+int64_t best_winograd_block(const Match& match) {
+  const SymLayout& weight = match.layout("w");
+  if (weight.dtype != DType::float32 || weight.rank() != 4 || match["w"]->constant() == nullptr ||
+      !is_large_convolution(match) || match["groups"]->constant()->as_int() != 1 ||
+      setting(match, "stride") != Sizes{1, 1} || setting(match, "dilation") != Sizes{1, 1} ||
+      weight.sizes[2].hint() != 3 || weight.sizes[3].hint() != 3 ||
+      std::min(weight.sizes[0].hint(), weight.sizes[1].hint()) < fewest_winograd_channels) {
+    return 0;
+  }
+  const int64_t block = winograd_cycles(match, 4) < winograd_cycles(match, 2) ? 4 : 2;
+  const double direct =
+      product_cycles(match, 9, typical_count(match["y"]) / weight.sizes[0].hint());
+  return winograd_cycles(match, block) * least_winograd_gain < direct ? block : 0;
+}
+
+/// The last transform has an epilogue only if no results must be cut off first.
+Rewrite winograd_in_blocks(int64_t block, bool fits) {
+  constexpr std::string_view cut_off =
+      "\n    y = y.narrow(2, 0, x.size(2) + 2 * padding[0] - 2)"
+      ".narrow(3, 0, x.size(3) + 2 * padding[-1] - 2)";
+  return {std::string(convolution_pattern),
+          fmt::format(R"({0}
+    images = ops.relight.winograd_images_{1}(ops.relight.pad_images(x, padding, 0, {2}, {1}))
+    batch, rows, columns = x.size(0), images.size(2) // {2}, images.size(3) // {2}
+    images = images.permute(0, 2, 3, 1).view(batch, rows, {2}, columns, {2}, 1, x.size(1))
+    sums = ops.relight.sum_products(images, ops.relight.winograd_filters_{1}(w).unsqueeze(1), 1)
+    sums = sums.view(batch, rows * {2}, columns * {2}, w.size(0)).permute(0, 3, 1, 2)
+    y = ops.relight.winograd_results_{1}(sums){3}
+    return ops.relight.compact(y if b is None else y + b.view(-1, 1, 1)))",
+                      convolution_signature, block, block + 2, fits ? "" : cut_off),
+          [=](const Match& match) {
+            if (best_winograd_block(match) != block) return false;
+            const auto is_whole = [&](const SymInt& size) {
+              return identical(floor_mod(size, block), 0);
+            };
+            const SymSizes& sizes = match.layout("y").sizes;
+            return (is_whole(sizes[2]) && is_whole(sizes[3])) == fits;
+          }};
+}
+
+/// `fold_tensors` would not, as they grow.
+void fold_winograd_filters(Editor& editor, Node* node) {
+  if (!node->name().starts_with("relight::winograd_filters")) return;
+  Var* weight = node->input();
+  if (weight->constant() == nullptr || weight->layout() == nullptr ||
+      editor.aliases().is_exposed(node->output())) {
+    return;
+  }
+  const auto folded = try_call(*node->op(), {weight->constant(), 1});
+  if (!folded) return;
+  editor.rebuild(node, [&](Builder& builder) {
+    guard_unchanged(builder, weight);
+    return constant_tensor(builder, folded->front().as_tensor());
+  });
+}
+
+}  // namespace
+
+Rule winograd() {
+  static const Rule rule = rewriter({winograd_in_blocks(4, true), winograd_in_blocks(4, false),
+                                     winograd_in_blocks(2, true), winograd_in_blocks(2, false)});
+  return [](Editor& editor, Node* node) {
+    rule(editor, node);
+    if (node->parent() != nullptr) fold_winograd_filters(editor, node);
+  };
+}
+
+}  // namespace relight

@@ -1,9 +1,13 @@
 #include "interpreter/checks.h"
 
 #include <algorithm>
+#include <stdexcept>
+
+#include <fmt/core.h>
 
 #include "runtime/containers.h"
 #include "runtime/overloaded.h"
+#include "runtime/value_text.h"
 
 namespace relight {
 namespace {
@@ -15,7 +19,30 @@ const Constancy* flag_of(const Value& constant, const std::string& attribute) {
   return &object.constancy(object.type()->find_field(attribute).value());
 }
 
+std::string layout_text(const Layout& layout) {
+  return fmt::format("{} {} with strides {}", dtype_name(layout.dtype), sizes_text(layout.sizes),
+                     sizes_text(layout.strides));
+}
+
+std::string claim_text(const Node* guard, const int64_t* symbols) {
+  if (const auto* condition = guard->check<Condition>()) return condition->str();
+  if (const auto* equals = guard->check<Equals>()) return "the value " + to_text(equals->value);
+  if (guard->check<Unchanged>() != nullptr) return "that a constant was never written";
+  if (const SymLayout* layout = guard->output()->layout())
+    return layout_text(LayoutFormula(*layout).evaluate(symbols));
+  return std::to_string(std::get<SymInt>(guard->output()->fact).evaluate(symbols));
+}
+
 }  // namespace
+
+void fail_assertion(const Node* assertion, const Value& operand, const int64_t* symbols) {
+  std::string seen = "which is false";
+  if (operand.is_tensor()) seen = "but found " + layout_text(operand.as_tensor().layout());
+  if (operand.is_number()) seen = "but found " + to_text(operand);
+  throw std::logic_error(fmt::format("the optimizer proved {}, {}{}",
+                                     claim_text(assertion, symbols), seen,
+                                     traceback_suffix(assertion->location)));
+}
 
 SizeCheck::SizeCheck(const SymInt& expected, std::span<const Symbol* const>& unbound)
     : expected_(expected) {

@@ -65,4 +65,8 @@ class GuardCheck {
   Prepared check_;
 };
 
+/// Throws the `std::logic_error` that tells of an assertion that does not hold.
+[[noreturn]] void fail_assertion(const Node* assertion, const Value& operand,
+                                 const int64_t* symbols);
+
 }  // namespace relight

@@ -35,7 +35,7 @@ Engine::Engine(Options engine_options)
                                : static_cast<int>(std::thread::hardware_concurrency())),
       memory_limit(options.memory_limit > 0 ? make_ref<MemoryLimit>(options.memory_limit)
                                             : nullptr),
-      stress(options.fail_guard_every),
+      stress(options.fail_guard_every, options.interference),
       cache(open_cache(options)),
       kernels(cache),
       backend(make_backend(options, kernels, cache)),

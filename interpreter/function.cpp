@@ -127,6 +127,7 @@ std::variant<Value, Transfer> Function::run_baseline(Unit& unit, std::span<Value
   if (recording.owns_lock()) context.profile = &profile_;
   int64_t iterations = 0;
   context.leaves_loop = [this, &iterations](uint32_t resume_index) {
+    if (engine_.stress.withholds_code()) return false;
     const Unit* header = continuations_[resume_index].load(std::memory_order_acquire);
     const Version* version = header != nullptr ? header->current.load() : nullptr;
     const bool has_sound_version = version != nullptr && version->failing_guard == nullptr;
@@ -149,6 +150,7 @@ Function::Unit& Function::continuation(uint32_t resume_index) {
 }
 
 const Function::Version* Function::version_to_enter(Unit& unit) {
+  if (engine_.stress.withholds_code()) return nullptr;
   const Version* version = unit.current.load(std::memory_order_acquire);
   if (version != nullptr && version->failing_guard == nullptr) return version;
   if (!unit.is_closed && (version != nullptr || unit.heat++ >= engine_.options.hot_after)) {
@@ -208,7 +210,8 @@ void Function::build_version(Unit& unit, std::unique_ptr<Graph> graph) {
     engine_.compiler.check_not_stopping();
     pass_start = Event::Clock::now();
   };
-  optimize(*graph, {options.device, options.disabled_passes, options.verify, after_pass});
+  optimize(*graph, {options.device, options.disabled_passes, options.verify, after_pass,
+                    options.check_facts});
 
   Backend backend = engine_.backend;
   backend.compile = [this](const Kernel& kernel) { return compile_kernel(kernel); };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "compiler/passes/assertions.h"
 #include "interpreter/events.h"
 #include "interpreter/gpu_call.h"
 #include "interpreter/own_slots.h"
@@ -120,7 +121,8 @@ class Frame {
   void check_guards() {
     for (; at_->opcode == Opcode::guard; at_ = target()) {
       const bool holds = code_.checks[at_->immediate].holds(input(), symbols());
-      if (holds && !context_.stress->fails_next()) continue;
+      if (holds && !context_.stress->fails(at_->node)) continue;
+      if (is_assertion(at_->node)) fail_assertion(at_->node, input(), symbols());
       exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
       report(context_.observer, Event::BailedOut{at_->node, &input(), symbols(), holds});
       ++at_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "interpreter/bytecode.h"
+#include "interpreter/guard_stress.h"
 #include "interpreter/options.h"
 #include "interpreter/profile.h"
 
@@ -15,18 +15,6 @@ namespace relight {
 
 class GpuCall;
 class OwnSlots;
-
-/// Makes every Nth guard check fail, counted over all calls.
-class GuardStress {
- public:
-  explicit GuardStress(int64_t period) : period_(period) {}
-
-  bool fails_next() { return period_ > 0 && ++checks_ % period_ == 0; }
-
- private:
-  const int64_t period_;
-  std::atomic<int64_t> checks_ = 0;
-};
 
 /// What one run of bytecode needs from outside. Baseline code needs only the statistics.
 struct Context {

@@ -15,6 +15,7 @@
 
 namespace relight {
 
+class Interference;
 class Registry;
 
 enum class JitMode : uint8_t {
@@ -57,6 +58,10 @@ struct Options {
   std::shared_ptr<const Registry> operators;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
+  /// Whether optimized code asserts what the optimizer has proved, and so fuses nothing.
+  bool check_facts = false;
+  /// Null, or else it outlives the module; see interpreter/guard_stress.h.
+  Interference* interference = nullptr;
   /// Whether the graph and the alias database are checked after each pass.
 #ifdef NDEBUG
   bool verify = false;

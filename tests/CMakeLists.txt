@@ -9,7 +9,7 @@ foreach(folder runtime ops frontend compiler codegen interpreter tools gpu)
   relight_sources(sources ${folder})
   add_executable(${folder}_tests ${sources} $<TARGET_OBJECTS:no_cache>)
   target_link_libraries(${folder}_tests PRIVATE
-    relight_interpreter relight_codegen GTest::gmock_main rapidcheck nlohmann_json::nlohmann_json)
+    relight_tools relight_codegen GTest::gmock_main rapidcheck nlohmann_json::nlohmann_json)
   target_compile_definitions(${folder}_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_compile_options(${folder}_tests PRIVATE -O0)
   relight_precompile(${folder}_tests <gmock/gmock.h>)
@@ -24,7 +24,7 @@ function(share_with_gpu_tests folder)
 endfunction()
 share_with_gpu_tests(codegen
   comparison draft kernels runner loops_test primitives_test random_loops_test)
-share_with_gpu_tests(interpreter fusion_test random_program random_program_test)
+share_with_gpu_tests(interpreter fusion_test random_program_test)
 share_with_gpu_tests(ops random_calls)
 add_dependencies(gpu_tests fake_cuda fake_cublas)
 

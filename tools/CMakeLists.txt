@@ -1,6 +1,11 @@
 relight_sources(sources .)
-add_executable(relight ${sources})
-target_link_libraries(relight PRIVATE relight_interpreter CLI11::CLI11 nlohmann_json::nlohmann_json)
+list(FILTER sources EXCLUDE REGEX "/(main|json)[.]cpp$")
+add_library(relight_tools STATIC ${sources})
+target_link_libraries(relight_tools PUBLIC relight_interpreter)
+relight_precompile(relight_tools)
+
+add_executable(relight main.cpp json.cpp)
+target_link_libraries(relight PRIVATE relight_tools CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # These two instantiate large header-only libraries and run once, so optimizing them only costs time.
 set_source_files_properties(main.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -13,6 +13,7 @@
 #include "tools/operators_command.h"
 #include "tools/opt_command.h"
 #include "tools/run_command.h"
+#include "tools/stress_command.h"
 
 namespace relight {
 namespace {
@@ -154,6 +155,20 @@ void add_opt_options(CLI::App& command, OptOptions& options) {
             "The compute capability for PTX");
 }
 
+void add_stress_options(CLI::App& command, StressOptions& options) {
+  command.get_option("model")->required(false);
+  command.add_option("--only", options.only, "Run just this stage")->type_name("STAGE");
+  CLI::Option* tolerance =
+      add_count(command, "--tolerance", options.tolerance, within(0, 1),
+                "How far a float may be off, relative to the largest in its tensor");
+  CLI::Option* trials =
+      add_count(command, "--trials", options.trials, within(1), "The most calls that a stage adds");
+  CLI::Option* fuzz = command.add_flag("--fuzz", options.fuzz, "Try random programs, not a model")
+                          ->excludes(tolerance, trials);
+  add_count(command, "--programs", options.programs, within(1), "How many, from --seed on")
+      ->needs(fuzz);
+}
+
 void add_inspect_options(CLI::App& command, InspectOptions& options) {
   add_path(command, "model", options.model, "A saved model, source or IR text")->required();
   CLI::Option* json = command.add_flag("--json", options.json, "Print the report as JSON");
@@ -183,6 +198,8 @@ ExitStatus dispatch(int count, char** words) {
   OptOptions opt_options;
   CLI::App& run = add_command(app, "run", "Call a model and show its results", common);
   add_run_options(run, run_options);
+  run.add_flag("--check-facts", common.engine.check_facts, "Assert what the optimizer has proved")
+      ->group("Engine");
   CLI::App& bench = add_command(app, "bench", "Time a model, from cold to settled", common);
   add_bench_options(bench, bench_options);
   ExplainOptions explain_options;
@@ -194,6 +211,10 @@ ExitStatus dispatch(int count, char** words) {
   }
   CLI::App& opt = add_command(app, "opt", "Show what the compiler makes of a model", common);
   add_opt_options(opt, opt_options);
+  StressOptions stress_options{.command_line = {words, words + count}};
+  CLI::App& stress =
+      add_command(app, "stress", "Hold optimized code against the interpreter", common);
+  add_stress_options(stress, stress_options);
   InspectOptions inspect_options;
   CLI::App& inspect = *app.add_subcommand("inspect", "Show what a model has, and relight lacks");
   add_inspect_options(inspect, inspect_options);
@@ -217,6 +238,7 @@ ExitStatus dispatch(int count, char** words) {
 
   if (bench.parsed()) return bench_command(common, bench_options);
   if (explain.parsed()) return explain_command(common, explain_options);
+  if (stress.parsed()) return stress_command(common, stress_options);
   if (opt.parsed()) return opt_command(common, opt_options);
   return run_command(common, run_options);
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/ir/graph.h"
+#include "compiler/passes/assertions.h"
 
 namespace relight {
 
@@ -11,8 +11,7 @@ class Dominators {
  public:
   /// The nearest of them that still exists and dominates `node`, or null. Then `node` joins them.
   Node* find_or_add(Node* node) {
-    while (!nodes_.empty() &&
-           (nodes_.back()->parent() == nullptr || !nodes_.back()->dominates(node))) {
+    while (!nodes_.empty() && (is_gone(nodes_.back()) || !nodes_.back()->dominates(node))) {
       nodes_.pop_back();
     }
     Node* nearest = nodes_.empty() ? nullptr : nodes_.back();
@@ -21,6 +20,8 @@ class Dominators {
   }
 
  private:
+  static bool is_gone(const Node* node) { return node->parent() == nullptr || is_assertion(node); }
+
   std::vector<Node*> nodes_;
 };
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/analysis/facts.h"
+#include "compiler/passes/assertions.h"
 #include "compiler/passes/dominators.h"
 
 namespace relight {
@@ -22,22 +23,33 @@ bool is_watched(const Node* guard, const Var* constant, const std::string& attri
 
 class GuardEliminator {
  public:
+  explicit GuardEliminator(bool asserts) : asserts_(asserts) {}
+
   void operator()(Editor& editor, Node* node) {
-    if (!node->is(NodeKind::guard)) return;
+    if (!node->is(NodeKind::guard) || is_assertion(node)) return;
     if (const auto* matches = node->check<Matches>()) {
       if (matches->binds.empty() && same_fact(node->input()->fact, node->output()->fact)) {
-        editor.replace(node, {node->input()});
+        editor.replace(node->output(), node->input());
+        retire(editor, node);
       }
     } else if (const auto* equals = node->check<Equals>()) {
-      if (is_known(node, equals->value)) editor.erase(node);
+      if (is_known(node, equals->value)) retire(editor, node);
     } else if (const auto* condition = node->check<Condition>()) {
-      if (conditions_[condition->str()].find_or_add(node) != nullptr) editor.erase(node);
+      if (conditions_[condition->str()].find_or_add(node) != nullptr) retire(editor, node);
     } else {
       merge_constancy(editor, node);
     }
   }
 
  private:
+  void retire(Editor& editor, Node* guard) const {
+    if (asserts_) {
+      guard->site = assertion_site;
+    } else {
+      editor.erase(guard);
+    }
+  }
+
   bool is_known(Node* guard, const Value& expected) {
     if (const Value* constant = guard->input()->constant()) return constant->is_same(expected);
     const Node* earlier = equalities_[guard->input()].find_or_add(guard);
@@ -54,9 +66,10 @@ class GuardEliminator {
       std::get<Unchanged>(std::get<Check>(earlier->attribute)).attributes.push_back(attribute);
       editor.add_input(earlier, constant);
     }
-    editor.erase(guard);
+    retire(editor, guard);
   }
 
+  bool asserts_;
   std::unordered_map<std::string, Dominators> conditions_;
   std::unordered_map<const Var*, Dominators> equalities_;
   Dominators constancies_;
@@ -64,6 +77,8 @@ class GuardEliminator {
 
 }  // namespace
 
-Rule eliminate_guards() { return GuardEliminator(); }
+Rule eliminate_guards() { return GuardEliminator(false); }
+
+Rule assert_implied_guards() { return GuardEliminator(true); }
 
 }  // namespace relight

@@ -9,4 +9,7 @@ namespace relight {
 /// written between them.
 Rule eliminate_guards();
 
+/// Likewise, but such a guard stays as an assertion.
+Rule assert_implied_guards();
+
 }  // namespace relight

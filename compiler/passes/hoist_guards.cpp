@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/facts.h"
+#include "compiler/passes/assertions.h"
 
 namespace relight {
 namespace {
@@ -41,9 +42,8 @@ void hoist_within(Editor& editor, const Block* block) {
     for (const Block* nested : node->blocks()) hoist_within(editor, nested);
     if (!node->is(NodeKind::loop)) continue;
     for (Node* guard : node->block()->nodes()) {
-      if (guard->is(NodeKind::guard) && !guard->is_blamed && is_invariant(editor, guard, node)) {
-        editor.move_before(guard, node);
-      }
+      if (!guard->is(NodeKind::guard) || guard->is_blamed || is_assertion(guard)) continue;
+      if (is_invariant(editor, guard, node)) editor.move_before(guard, node);
     }
   }
 }

@@ -8,6 +8,7 @@
 #include "compiler/deopt/bind_guards.h"
 #include "compiler/deopt/sink_into_exits.h"
 #include "compiler/ir/verify.h"
+#include "compiler/passes/assertions.h"
 #include "compiler/passes/chain_groups.h"
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/collapse_views.h"
@@ -167,8 +168,9 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
       std::vector<Rule> enabled;
       for (const std::string_view name : pass.rules) {
         const NamedRule& rule = *find_rule(name);
-        if (is_enabled(name) && (!rule.is_for_cpu || options.device == Device::cpu))
-          enabled.push_back(rule.make());
+        if (!is_enabled(name) || (rule.is_for_cpu && options.device != Device::cpu)) continue;
+        const bool asserts = options.check_facts && rule.make == eliminate_guards;
+        enabled.push_back(asserts ? assert_implied_guards() : rule.make());
       }
       run_to_fixed_point(editor, enabled);
     }
@@ -180,7 +182,12 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
 }  // namespace
 
 void optimize(Graph& graph, const PipelineOptions& options) {
-  run(graph, pipeline(options.device), options);
+  std::vector<Pass> passes = pipeline(options.device);
+  if (options.check_facts) {
+    passes.erase(std::ranges::find(passes, required_pass, &Pass::name) + 1, passes.end());
+    passes.push_back({"assert_facts", {}, assert_facts});
+  }
+  run(graph, passes, options);
 }
 
 void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {

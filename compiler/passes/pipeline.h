@@ -19,6 +19,8 @@ struct PipelineOptions {
   bool verify = false;
   /// Called with the name of each pass after it has run.
   std::function<void(std::string_view, const Graph&)> after_pass;
+  /// Whether facts and implied guards become assertions. The pipeline then ends before fusion.
+  bool check_facts = false;
 };
 
 /// Optimizes a copy of an instrumented baseline graph or of a continuation, whose `prim::Profile`

@@ -34,6 +34,13 @@ TEST_F(CommandOnGpu, SaysInOneLineWhyThereIsNoGpu) {
   }
 }
 
+TEST_F(CommandOnGpu, StressesAModel) {
+  const Finished finished =
+      run_with("FAKE_CUDA_DEVICES=1", {"stress", model("x.add_(1).t() * x.sum()"), "f32[3,3]"});
+  EXPECT_EQ(finished.status, 0) << finished.out << finished.err;
+  EXPECT_THAT(finished.out, testing::ContainsRegex("guards +[1-9][0-9]* of"));
+}
+
 TEST_F(CommandOnGpu, PrintsResultsAndNamesRoundTrips) {
   const Finished finished =
       run_with("FAKE_CUDA_DEVICES=1", {"run", model("(x * 0 + 1).cumsum(0)"), "f32[3]", "-v",

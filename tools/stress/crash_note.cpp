@@ -1,0 +1,46 @@
+#include "tools/stress/crash_note.h"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+#include <unistd.h>
+
+namespace relight::stress {
+namespace {
+
+constexpr std::array crashes = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+
+std::atomic<const std::string*> note = nullptr;
+std::array<struct sigaction, crashes.size()> earlier_actions;
+
+void restore_actions() {
+  for (size_t index = 0; index < crashes.size(); ++index)
+    sigaction(crashes[index], &earlier_actions[index], nullptr);
+}
+
+void leave_note(int signal) {
+  if (const std::string* text = note.exchange(nullptr)) {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text->data(), text->size());
+  }
+  restore_actions();
+  raise(signal);
+}
+
+}  // namespace
+
+CrashNote::CrashNote(std::string text) : text_(std::move(text)) {
+  note = &text_;
+  struct sigaction action = {};
+  action.sa_handler = leave_note;
+  for (size_t index = 0; index < crashes.size(); ++index)
+    sigaction(crashes[index], &action, &earlier_actions[index]);
+}
+
+CrashNote::~CrashNote() {
+  restore_actions();
+  note = nullptr;
+}
+
+}  // namespace relight::stress

@@ -1,0 +1,171 @@
+#include "tools/stress/duel.h"
+
+#include <algorithm>
+#include <system_error>
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "runtime/deep_copy.h"
+#include "runtime/error.h"
+#include "runtime/random.h"
+
+namespace relight::stress {
+namespace {
+
+Call copy_call(DeepCopier& copier, const Call& arguments) {
+  Call copy;
+  for (const Value& argument : arguments) copy.push_back(copier.copy(argument));
+  return copy;
+}
+
+Options for_interpreter(Options engine) {
+  engine.jit = JitMode::off;
+  return engine;
+}
+
+Options interfered_with(Options engine, Interference& interference) {
+  engine.interference = &interference;
+  return engine;
+}
+
+}  // namespace
+
+class Duel::CollectedOutput {
+ public:
+  CollectedOutput() : file_(memfd_create("output", MFD_CLOEXEC)), original_(dup(STDOUT_FILENO)) {
+    if (file_ < 0) throw std::system_error(errno, std::generic_category(), "memfd_create");
+    redirect_to(file_);
+  }
+  CollectedOutput(const CollectedOutput&) = delete;
+  CollectedOutput& operator=(const CollectedOutput&) = delete;
+  ~CollectedOutput() {
+    redirect_to(original_);
+    close(original_);
+    close(file_);
+  }
+
+  /// What was printed since the last time.
+  std::string take() const {
+    std::fflush(stdout);
+    std::string text(lseek(file_, 0, SEEK_CUR), '\0');
+    if (text.empty()) return text;
+    text.resize(std::max<ssize_t>(pread(file_, text.data(), text.size(), 0), 0));
+    lseek(file_, 0, SEEK_SET);
+    return text;
+  }
+
+ private:
+  static void redirect_to(int descriptor) {
+    std::fflush(stdout);
+    dup2(descriptor, STDOUT_FILENO);
+  }
+
+  int file_;
+  int original_;
+};
+
+Tally& Tally::operator+=(const Tally& other) {
+  trials += other.trials;
+  optimized += other.optimized;
+  bailouts += other.bailouts;
+  compilations += other.compilations;
+  largest_deviation = std::max(largest_deviation, other.largest_deviation);
+  return *this;
+}
+
+Duel::Duel(const Subject& subject, Options engine, Watcher watcher)
+    : subject_(subject),
+      watcher_(std::move(watcher)),
+      interpreted_(load(for_interpreter(subject.engine))),
+      optimized_(load(interfered_with(std::move(engine), saboteur_))),
+      output_(std::make_unique<CollectedOutput>()),
+      comparison_(subject.tolerance) {}
+
+Duel::~Duel() = default;
+
+Duel::Side Duel::load(Options engine) const {
+  Side side;
+  random_generator().seed(subject_.seed);
+  std::visit([&](const auto& model) { side.module = std::make_unique<Module>(model, engine); },
+             subject_.model);
+  side.module->method(subject_.method);
+  DeepCopier copier(side.module->stream());
+  for (const Call& arguments : subject_.calls) side.calls.push_back(copy_call(copier, arguments));
+  return side;
+}
+
+void Duel::advance() {
+  const size_t index = next_index();
+  const std::string name = next_name();
+  ++calls_made_;
+  CallStats unwanted;
+  const Outcome expected = call(*interpreted_.module, interpreted_.calls[index], unwanted);
+  saboteur_.begin({});
+  judge(name, expected,
+        [&](CallStats& stats) { return call(*optimized_.module, optimized_.calls[index], stats); });
+}
+
+std::string Duel::next_name() const {
+  const size_t round = calls_made_ / subject_.calls.size();
+  return fmt::format("call {}", next_index() + 1) +
+         (round > 0 ? fmt::format(" of round {}", round + 1) : "");
+}
+
+Scene Duel::next_scene() { return scene(next_name(), interpreted_.calls[next_index()]); }
+
+Scene Duel::scene(std::string name, const Call& arguments) {
+  CallStats unwanted;
+  return {std::move(name), arguments, call_on_copies(*interpreted_.module, arguments, unwanted)};
+}
+
+const Saboteur& Duel::attempt(const Scene& scene, Plot plot, std::string_view what) {
+  saboteur_.begin(std::move(plot));
+  judge(scene.name + std::string(what), scene.expected, [&](CallStats& stats) {
+    return call_on_copies(*optimized_.module, scene.arguments, stats);
+  });
+  return saboteur_;
+}
+
+Outcome Duel::call(Module& module, const Call& arguments, CallStats& stats) {
+  Outcome outcome{.arguments = arguments};
+  random_generator().seed(subject_.seed + calls_made_);
+  try {
+    outcome.result = module.call(subject_.method, arguments, &stats);
+  } catch (const Error& error) {
+    outcome.error = error.what();
+  }
+  outcome.printed = output_->take();
+  outcome.attributes = module.attributes().all();
+  return outcome;
+}
+
+Outcome Duel::call_on_copies(Module& module, const Call& arguments, CallStats& stats) {
+  DeepCopier copier(module.stream());
+  const std::unique_ptr<Module> clone = module.has_state() ? module.clone() : nullptr;
+  return call(clone != nullptr ? *clone : module, copy_call(copier, arguments), stats);
+}
+
+void Duel::judge(const std::string& situation, const Outcome& expected,
+                 const std::function<Outcome(CallStats&)>& make_call) {
+  CallStats stats;
+  std::optional<std::string> found;
+  try {
+    found = comparison_.find_difference(expected, make_call(stats));
+  } catch (const std::logic_error& fault) {
+    found = fmt::format("internal error: {}", fault.what());
+  }
+  const CompilerStats compiler = optimized_.module->compiler_stats();
+  if (!found && !compiler.failure.empty()) found = "a compilation failed: " + compiler.failure;
+
+  ++tally_.trials;
+  tally_.optimized += stats.optimized ? 1 : 0;
+  tally_.bailouts += stats.bailouts;
+  tally_.compilations = compiler.compilations;
+  tally_.largest_deviation = comparison_.largest_deviation();
+  if (found) throw Difference(fmt::format("In {}\n\n{}", situation, *found));
+  if (watcher_) watcher_(tally_);
+}
+
+}  // namespace relight::stress

@@ -1,0 +1,46 @@
+#include "tools/stress/fuzz.h"
+
+#include "runtime/error.h"
+#include "tools/stress/shrink.h"
+
+namespace relight::stress {
+namespace {
+
+/// A network costs as much as a dozen scripts.
+constexpr int programs_per_network = 32;
+/// Many short searches find more than a few thorough ones.
+constexpr int64_t most_trials = 24;
+
+}  // namespace
+
+FuzzCase::FuzzCase(uint64_t seed, Options engine) : options(std::move(engine)) {
+  Dice dice(seed);
+  is_network = dice.one_in(programs_per_network);
+  program = is_network ? random_network(dice) : random_script(dice);
+  stage = &find_stage(dice.pick({"calls", "calls", "guards", "guards", "guards", "swaps", "sizes",
+                                 "strides", "overlap", "facts"}));
+}
+
+Subject FuzzCase::subject() const {
+  return {.model = Source{"fuzz.py", program.source},
+          .calls = program.calls,
+          .engine = options,
+          .tolerance = program.tolerance,
+          .most_trials = most_trials};
+}
+
+FuzzCase FuzzCase::shrunk() const {
+  FuzzCase candidate = *this;
+  const RandomProgram smallest = shrink(program, [&](const RandomProgram& smaller) {
+    candidate.program = smaller;
+    try {
+      return candidate.run().difference.has_value();
+    } catch (const Error&) {
+      return false;
+    }
+  });
+  candidate.program = smallest;
+  return candidate;
+}
+
+}  // namespace relight::stress

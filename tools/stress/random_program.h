@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tools/command.h"
+#include "tools/stress/dice.h"
+
+namespace relight::stress {
+
+struct RandomProgram {
+  /// Helpers, and then `forward`, which is correct to change in any way that compiles.
+  std::string source;
+  /// The first few are alike, and the rest change sizes, strides, dtypes or overlaps.
+  std::vector<Call> calls;
+  double tolerance = 0;
+};
+
+/// Pointwise operators, reductions, small products, views, writes, lists, attributes, branches,
+/// loops and early exits, on matrices of any dtype. Sums have small integer terms, so the tiers
+/// must agree exactly. Most programs are short.
+RandomProgram random_script(Dice& dice);
+
+/// Matrix products, convolutions or attention, large enough for tiled kernels, with views, writes
+/// and guards between them. Every step is continuous, so a tolerance covers their rounding.
+RandomProgram random_network(Dice& dice);
+
+}  // namespace relight::stress

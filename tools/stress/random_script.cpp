@@ -1,0 +1,277 @@
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "runtime/containers.h"
+#include "tools/stress/random_program.h"
+
+namespace relight::stress {
+namespace {
+
+// In a pattern, `$T` is a tensor variable, `$V` one that may be assigned, `$M` a square matrix,
+// `$P` anything that broadcasts to one, `$I` an integer, `$C` a condition, `$N` a number that suits
+// the matrices' dtype, and `$D` any dtype.
+
+using Patterns = std::span<const std::string_view>;
+
+constexpr auto matrices = std::to_array<std::string_view>(
+    {// Pointwise
+     "($M + $P)", "($M * $P)", "($M - $M)", "($M * $N)", "($M * 1)", "($M + $I)", "(-$M)",
+     "torch.relu($M)", "torch.abs($M)", "torch.maximum($M, $P)", "torch.clamp($M, 0, 2)",
+     "torch.where($M > 0, $M, $P)", "torch.tanh($M).to(a.dtype)", "($M / 4).to(a.dtype)",
+     "$M.masked_fill($P < 1, $N)", "($M % 3)", "$M.to($D).to(a.dtype)",
+     "($M.to($D) * $P).to(a.dtype)", "(($M > 0) ^ ($P < 1)).to(a.dtype)", "torch.ones_like($T)",
+     "($M if $C else $M)",
+     // Views and copies
+     "$M.t()", "$M.t()", "$M.clone()", "$M.contiguous()", "$M.reshape(-1).view(a.size(0), -1)",
+     "$P.expand_as($T)", "$M.flip(0)", "$M.triu()", "torch.cat([$M[1:], $M[:1]])",
+     "torch.cat($M.chunk(2, 1), 1)", "torch.stack($M.unbind(0), 1)",
+     "(torch.cat([$M[:, 1:], -$M[:, :1]], 1) * $T)", "$M[order]", "$M.index_select(1, order)",
+     // Containers
+     "late[$I % 2]", "items[$I % len(items)]", "items[-1]", "box.held", "box.swap($M)",
+     // Reductions
+     "($M - $M.amax(1, True))", "($M * $M.amin(0))", "($T - $T.amax(1).unsqueeze(1))",
+     "($M + $M.amax())", "($M.unsqueeze(1) - $M).amax(-1)", "($M - total($M, 0))",
+     "($M + total($M, 1))", "product($M, $M)", "($M * ($M > 0).any(1, True))"});
+
+constexpr auto parts = std::to_array<std::string_view>(
+    {"$M", "$M", "$M", "$M[0]", "$M[:, -1:]", "$M[$I % 2]", "$M.split(1)[-1]", "$M.diagonal()"});
+
+constexpr auto integers = std::to_array<std::string_view>(
+    {"0", "1", "n", "k", "$i", "$i", "a.size(0)", "len(items)", "box.count"});
+
+constexpr auto conditions = std::to_array<std::string_view>(
+    {"flag", "not flag", "$I > 1", "$I % 2 == 0", "bool($T[0, 0] > 0)", "$T.size(0) > 3"});
+
+constexpr auto statements =
+    std::to_array<std::string_view>({"$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $V * $N + $P",
+                                     "$V = ($M + 1).unsqueeze_(0).squeeze_(0)",
+                                     "c, d = d, c",
+                                     "$T.add_($P)",
+                                     "$T.mul_($N)",
+                                     "$T.relu_()",
+                                     "$T[0].sub_($T[1] * 2)",
+                                     "$T[1:] = $T[:-1] * $N",
+                                     "$T.t()[0] = 3",
+                                     "$T[$I % 2] += $I",
+                                     "$T.copy_($M + 1)",
+                                     "$T.masked_fill_($M > 1, 0)",
+                                     "$V.t_()",
+                                     "items.append($M)",
+                                     "items[0] = $M",
+                                     "items[-1].neg_()",
+                                     "late[0].add_(1)",
+                                     "k += 1",
+                                     "k = k * 2 + $I",
+                                     "box.held = $M",
+                                     "box.held.neg_()",
+                                     "box.count += $I",
+                                     "print($I)",
+                                     "assert $I != 3, 'three'"});
+
+/// A program has only some of these, which makes rare combinations of the others likelier.
+struct Variable {
+  std::string_view name;
+  std::string_view start;
+  /// What the program returns of it, if anything.
+  std::string_view result;
+  bool is_matrix = false;
+};
+
+constexpr std::array<Variable, 7> variables = {{
+    {"c", "a * $N", "c", true},
+    {"d", "b - 1", "d", true},
+    {"e", "torch.zeros_like(a)", "e", true},
+    {"k", "0", "k"},
+    {"order", "a.argmax(0)", ""},
+    {"items", "[a, b + 1]", "items"},
+    {"box", "Box(b)", "box.held, box.count"},
+}};
+
+/// By the word that shows the need for each. Those that one needs come after it.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> helpers = {{
+    {"Box(", R"(class Box:
+  def __init__(self, held: Tensor):
+    self.held = held
+    self.count = 0
+  def swap(self, new: Tensor):
+    old = self.held
+    self.held = new
+    return old
+)"},
+    {"total(", R"(def total(x, dim: int):
+  return small(x).sum(dim, True).clamp(0, 99).to(x.dtype)
+)"},
+    {"product(", R"(def product(x, y):
+  return (small(x) @ small(y)).clamp(0, 99).to(x.dtype)
+)"},
+    {"small(", R"(def small(x):
+  return torch.nan_to_num(x.float() * 2).clamp(-4, 4).round()
+)"},
+}};
+
+bool mentions(std::string_view text, std::string_view word) {
+  const auto is_letter = [&](size_t at) { return at < text.size() && std::isalpha(text[at]) != 0; };
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if (!is_letter(at - 1) && !is_letter(at + word.size())) return true;
+  }
+  return false;
+}
+
+class Writer {
+ public:
+  Writer(Dice& dice, DType dtype) : dice_(dice), dtype_(dtype), is_long_(dice.one_in(10)) {}
+
+  std::string write() {
+    text_ = "def forward(a: Tensor, b: Tensor, late: List[Tensor], n: int, flag: bool):\n";
+    for (const Variable& variable : variables) declare(variable);
+    for (int count = is_long_ ? dice_.between(3, 7) : dice_.between(1, 2); count > 0; --count)
+      statement();
+    line(results());
+    for (const auto& [word, helper] : helpers) {
+      if (text_.find(word) != std::string::npos) text_ = fmt::format("{}\n{}", helper, text_);
+    }
+    return text_;
+  }
+
+ private:
+  void declare(const Variable& variable) {
+    if (variable.name != "c" && !dice_.one_in(is_long_ ? 2 : 5)) {
+      absent_.push_back(variable.name);
+      return;
+    }
+    line(fmt::format("{} = {}", variable.name, expand(variable.start)));
+    if (variable.is_matrix) assignable_.push_back(variable.name);
+    if (!variable.result.empty()) results_.push_back(variable.result);
+  }
+
+  std::string choose(Patterns patterns, int depth = 0) {
+    while (true) {
+      const std::string_view pattern = patterns[dice_.below(std::ssize(patterns))];
+      const auto is_needed = [&](std::string_view name) { return mentions(pattern, name); };
+      if (std::ranges::none_of(absent_, is_needed)) return expand(pattern, depth);
+    }
+  }
+
+  std::string expand(std::string_view pattern, int depth = 0) {
+    std::string text;
+    for (size_t at = 0; at < pattern.size(); ++at)
+      text += pattern[at] == '$' ? fill(pattern[++at], depth) : std::string{pattern[at]};
+    return text;
+  }
+
+  std::string fill(char kind, int depth) {
+    switch (kind) {
+      case 'T':
+        return dice_.one_in(2) ? dice_.pick({"a", "b"}) : fill('V', depth);
+      case 'V':
+        return std::string(assignable_[dice_.below(std::ssize(assignable_))]);
+      case 'M':
+        if (depth >= (is_long_ ? 3 : 2) || dice_.one_in(3)) return fill('T', depth);
+        return choose(matrices, depth + 1);
+      case 'P':
+        return choose(parts, depth);
+      case 'I':
+        return choose(integers);
+      case 'i':
+        return counter_;
+      case 'C':
+        return choose(conditions);
+      case 'N':
+        return is_floating(dtype_) ? dice_.pick({"0.5", "1.5"}) : "3";
+      default:
+        return fmt::format("torch.{}", dtype_name(all_dtypes[dice_.below(all_dtypes.size())]));
+    }
+  }
+
+  void statement() {
+    const int choice = dice_.below(depth_ > 3 ? 1 : 3 + 2 * depth_);
+    if (choice == 1) {
+      block("if " + choose(conditions) + ":", true);
+      if (dice_.one_in(2)) block("else:", false);
+    } else if (choice == 2) {
+      const std::string outer = std::exchange(counter_, fmt::format("i{}", depth_));
+      block(fmt::format("for {} in range({}):", counter_,
+                        dice_.pick({"n", "n", "2", "n + 1", "1, n + 3, 2", "a.size(0)"})),
+            false);
+      counter_ = outer;
+    } else {
+      line(choose(statements));
+    }
+  }
+
+  void block(const std::string& header, bool may_exit) {
+    line(header);
+    ++depth_;
+    for (int count = dice_.between(1, is_long_ ? 3 : 2); count > 0; --count) statement();
+    if (may_exit && dice_.one_in(3)) {
+      line(counter_ == "n" || dice_.one_in(3) ? results() : dice_.pick({"break", "continue"}));
+    }
+    --depth_;
+  }
+
+  std::string results() {
+    return fmt::format("return {}, {}", expand("$M"), fmt::join(results_, ", "));
+  }
+
+  void line(const std::string& code) {
+    text_ += std::string(size_t{2} * depth_, ' ') + code + "\n";
+  }
+
+  Dice& dice_;
+  const DType dtype_;
+  const bool is_long_;
+  std::vector<std::string_view> absent_;
+  std::vector<std::string_view> assignable_;
+  std::vector<std::string_view> results_;
+  std::string text_;
+  std::string counter_ = "n";
+  int depth_ = 1;
+};
+
+std::vector<Call> random_calls(Dice& dice, DType dtype) {
+  constexpr int alike_calls = 3;
+  constexpr int all_calls = 5;
+  const bool sizes_vary = dice.one_in(3);
+  const bool trips_vary = dice.one_in(2);
+  const int usual_trips = dice.below(4);
+  const bool usual_flag = dice.one_in(2);
+  std::vector<Call> calls;
+  for (int call = 0; call < all_calls; ++call) {
+    const auto is_unusual = [&] { return call >= alike_calls && dice.one_in(10); };
+    int64_t size = sizes_vary ? dice.between(2, 9) : 4;
+    if (is_unusual()) size = dice.pick({1, 3, 17});
+    const auto matrix = [&] {
+      const bool is_foreign = is_unusual() && dice.one_in(3);
+      const DType own = is_foreign ? all_dtypes[dice.below(all_dtypes.size())] : dtype;
+      return dice.tensor(own, {size, size}, is_unusual());
+    };
+    const Tensor a = matrix();
+    calls.push_back({a, is_unusual() ? a : matrix(), Value::list({matrix(), matrix()}),
+                     trips_vary || is_unusual() ? dice.below(6) : usual_trips,
+                     usual_flag != is_unusual()});
+  }
+  return calls;
+}
+
+}  // namespace
+
+RandomProgram random_script(Dice& dice) {
+  // Booleans cannot be subtracted, so they come in only as casts and as foreign arguments.
+  const DType dtype =
+      dice.one_in(3) ? all_dtypes[dice.between(1, all_dtypes.size() - 1)] : DType::float32;
+  return {Writer(dice, dtype).write(), random_calls(dice, dtype)};
+}
+
+}  // namespace relight::stress

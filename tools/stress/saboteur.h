@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "interpreter/guard_stress.h"
+
+namespace relight::stress {
+
+/// The `number`th execution of a guard, counted from 1.
+struct Execution {
+  const Node* guard;
+  int64_t number;
+};
+
+/// What is done to one call.
+struct Plot {
+  /// In their order. Each is counted from the failure before it.
+  std::vector<Execution> failures;
+  /// How many chances to move to optimized code are let pass.
+  int64_t delay = 0;
+  /// Every Nth check fails too. 0 for none.
+  int64_t period = 0;
+};
+
+/// Carries out a plot, and notes what else could be done to the call.
+class Saboteur : public Interference {
+ public:
+  void begin(Plot plot) {
+    *this = {};
+    plot_ = std::move(plot);
+  }
+
+  bool fails(const Node* guard) override {
+    if (plot_.period > 0 && ++checks_ % plot_.period == 0) return true;
+    const auto [place, is_new] = places_.try_emplace(guard, last_executions_.size());
+    if (is_new) last_executions_.push_back({guard, 0});
+    const int64_t number = ++last_executions_[place->second].number;
+
+    if (done_.size() == plot_.failures.size()) return false;
+    const Execution& due = plot_.failures[done_.size()];
+    if (due.guard != guard || due.number != number) return false;
+    done_.push_back(due);
+    places_.clear();
+    last_executions_.clear();
+    return true;
+  }
+
+  bool withholds_code() override { return chances_++ < plot_.delay; }
+
+  /// The failures that came about. Code that has been replaced meanwhile cuts them short.
+  const std::vector<Execution>& done() const { return done_; }
+  /// Of each guard that held after those.
+  const std::vector<Execution>& last_executions() const { return last_executions_; }
+  int64_t chances() const { return chances_; }
+
+ private:
+  Plot plot_;
+  std::vector<Execution> done_;
+  std::vector<Execution> last_executions_;
+  std::unordered_map<const Node*, size_t> places_;
+  int64_t checks_ = 0;
+  int64_t chances_ = 0;
+};
+
+}  // namespace relight::stress

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tools/command.h"
+
+namespace relight::stress {
+
+/// A model with its calls, and how hard to try it. Stress changes none of it.
+struct Subject {
+  std::variant<std::filesystem::path, Source> model;
+  std::string method = "forward";
+  /// On the host.
+  std::vector<Call> calls;
+  Options engine;
+  /// For random operators.
+  uint64_t seed = 0;
+  /// See `Comparison`.
+  double tolerance = 0;
+  /// In each stage, besides the calls in their order.
+  int64_t most_trials = 0;
+};
+
+}  // namespace relight::stress

@@ -6,6 +6,7 @@
 #include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
 #include "runtime/local_vector.h"
+#include "runtime/nested_values.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -14,6 +15,7 @@ namespace {
 using Parts = LocalVector<Value, 8>;
 
 void flatten(const Value& value, Parts& parts) {
+  const Descent descent;
   if (value.is(Value::Tag::tuple)) {
     for (const Value& item : value.as_tuple()) flatten(item, parts);
   } else if (value.is(Value::Tag::list)) {

@@ -7,6 +7,7 @@
 #include "compiler/ir/builder.h"
 #include "runtime/deep_copy.h"
 #include "runtime/error.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
@@ -17,6 +18,7 @@ struct Contents {
   explicit Contents(const Value& value) { add(value); }
 
   void add(const Value& value) {
+    const Descent descent;
     if (value.is_tensor()) {
       memory.insert(value.as_tensor().storage().get());
     } else if (value.is(Value::Tag::tuple)) {

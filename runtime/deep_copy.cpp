@@ -4,6 +4,7 @@
 
 #include "runtime/containers.h"
 #include "runtime/cuda/stream.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
@@ -22,6 +23,7 @@ Ref<Storage> copy_storage(const Storage& original, cuda::Stream* stream) {
 }  // namespace
 
 Value DeepCopier::copy(const Value& value) {
+  const Descent descent;
   switch (value.tag()) {
     case Value::Tag::tensor:
       return copy_tensor(value.as_tensor());

@@ -5,6 +5,7 @@
 
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/nested_values.h"
 #include "runtime/spare_items.h"
 
 namespace relight {
@@ -30,6 +31,7 @@ const char* tag_name(Value::Tag tag) {
 }
 
 std::vector<TypePtr> types_of(const std::vector<Value>& values) {
+  const Descent descent;
   std::vector<TypePtr> types;
   std::ranges::transform(values, std::back_inserter(types), &Value::type);
   return types;
@@ -138,6 +140,7 @@ TypePtr Value::type() const {
     case Tag::list:
       return Type::list(common_type(types_of(as_list().items)));
     case Tag::dict: {
+      const Descent descent;
       std::vector<TypePtr> keys;
       std::vector<TypePtr> values;
       for (const auto& [key, value] : as_dict().entries()) {

@@ -8,6 +8,7 @@
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/element.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
@@ -23,6 +24,7 @@ std::string joined(const Items& items, Show show) {
 
 /// What both notations have in common. `show` is for the items of containers.
 std::string structure_text(const Value& value, std::string (*show)(const Value&)) {
+  const Descent descent;
   switch (value.tag()) {
     case Value::Tag::boolean:
       return value.as_bool() ? "True" : "False";

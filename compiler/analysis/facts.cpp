@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/alias_db.h"
 #include "runtime/containers.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
@@ -18,6 +19,7 @@ std::optional<SymInt> as_integer(const Fact& fact) {
 }  // namespace
 
 bool is_literal(const Value& value) {
+  const Descent descent;
   switch (value.tag()) {
     case Value::Tag::tensor:
     case Value::Tag::dict:

@@ -283,8 +283,15 @@ const Compiled& Definitions::compile(Function& function, const Location* use) {
   const Raised compiling(is_under_way);
   const Nesting nesting = nest(file, syntax.offset);
   const TypePtr result = syntax.result ? resolve_type(*this, file, *syntax.result) : nullptr;
-  return compiled.emplace(
+  compiled.emplace(
       Lowering(*this, file, syntax.offset).function(signature_of(function), result, syntax.body));
+  // Each callee's graph is kept, so a bound on one graph is none on the memory.
+  constexpr size_t most_kept_nodes = 2'000'000;
+  if (use != nullptr && (kept_nodes_ += compiled->graph->node_count()) > most_kept_nodes) {
+    compiled.reset();
+    fail_at(*use, "the program's functions are too large once they are inlined and unrolled");
+  }
+  return *compiled;
 }
 
 Method Definitions::instantiate(Function& function) {

@@ -143,6 +143,7 @@ class Definitions {
   NameMap<Constant> constants_;
   int depth_ = 0;
   int interface_depth_ = 0;
+  size_t kept_nodes_ = 0;
 };
 
 /// Makes an entry point of it, with its signature as callers from outside see it.

@@ -125,7 +125,7 @@ void Emitter::unsupported(std::string message) {
 }
 
 void Emitter::check_room(size_t nodes) const {
-  constexpr size_t most_nodes = 4'000'000;
+  constexpr size_t most_nodes = 500'000;
   if (builder.graph().node_count() + nodes > most_nodes) {
     fail("the program is too large once it is inlined and unrolled");
   }

@@ -30,6 +30,8 @@ class Parser : ExpressionParser {
           parsed.classes.back().base = "Interface";
       } else if (at("import") || at("from")) {
         imports(parsed.imports);
+      } else if (at("if")) {
+        skip_main_block();
       } else {
         statement(parsed.globals);
       }
@@ -63,8 +65,29 @@ class Parser : ExpressionParser {
     return path;
   }
 
+  /// What follows `if __name__ == "__main__":` is Python, and no part of the program.
+  void skip_main_block() {
+    const uint32_t offset = take().offset;
+    if (!(accept("__name__") && accept("==") && (accept("\"__main__\"") || accept("'__main__'")))) {
+      fail_at(offset, "expected a function, a class, an import or a constant");
+    }
+    expect(":");
+    while (!at(Token::Kind::end) && !accept(Token::Kind::newline)) take();
+    if (!accept(Token::Kind::indent)) return;
+    for (int depth = 1; depth > 0 && !at(Token::Kind::end); take()) {
+      depth += at(Token::Kind::indent) ? 1 : at(Token::Kind::dedent) ? -1 : 0;
+    }
+  }
+
+  /// With a dot at its end.
+  std::string imported_module() {
+    std::string dots;
+    while (at(".") || at("...")) dots += take().text;
+    return !dots.empty() && at("import") ? dots : dots + dotted_name() + ".";
+  }
+
   void imports(std::vector<Import>& found) {
-    const std::string from = accept("from") ? dotted_name() + "." : "";
+    const std::string from = accept("from") ? imported_module() : "";
     expect("import");
     const bool is_bracketed = accept("(");
     do {

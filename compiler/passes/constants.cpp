@@ -12,8 +12,10 @@ namespace {
 constexpr int64_t largest_repeat_count = 4096;
 
 /// A number that could be a count of repetitions, as in `[0] * n`. Still larger ones mean "no end".
+/// A long string counts as its length.
 bool is_large_count(const Value& value) {
   if (value.is(Value::Tag::list)) return std::ranges::any_of(value.as_list().items, is_large_count);
+  if (value.is(Value::Tag::string)) return std::ssize(value.as_string()) > largest_repeat_count;
   return value.is_number() && value.to_double() > largest_repeat_count &&
          value.to_double() < 0x1p62;
 }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "runtime/nested_values.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
 #include "runtime/ops/numbers.h"
@@ -41,6 +42,7 @@ Operator identity_test(std::string_view schema, bool if_same) {
 
 /// Tensors and objects hash by their identity.
 size_t hash_of(const Value& value) {
+  const Descent descent;
   using enum Value::Tag;
   check(!value.is(list) && !value.is(dict), "unhashable type: '{}'",
         value.is(list) ? "list" : "dict");

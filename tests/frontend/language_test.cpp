@@ -63,6 +63,24 @@ TEST(Language, AcceptsFilesAsEditorsSaveThem) {
   EXPECT_EQ(run(source, {1}), "7");
 }
 
+TEST(Language, PassesOverWhatOnlyPythonRuns) {
+  EXPECT_EQ(run(R"(
+    from __future__ import annotations
+    from . import helpers
+    from ..layers import Block
+    @torch.jit.script
+    def forward(): return LAST
+    if __name__ == "__main__":
+      import sys
+      try:
+        print(forward(*sys.argv))
+      except TypeError:
+        pass
+    LAST = 4
+  )"),
+            "4");
+}
+
 TEST(Language, BindsDefaultsAndKeywords) {
   EXPECT_EQ(run(R"(
     def digits(a: int, b: int = 2, *, c: Tuple[int, int] = (3, 4)):

@@ -75,6 +75,14 @@ TEST(SourceError, BoundsEveryKindOfNesting) {
   EXPECT_THAT(error_in(repeated("  n = n, n\n", many)), HasSubstr("type is too large"));
 }
 
+TEST(SourceError, BoundsInlining) {
+  std::string doubling = "def f0(n: int): return n + 1\n";
+  for (int level = 1; level <= 60; ++level) {
+    doubling += fmt::format("def f{0}(n: int): return f{1}(f{1}(n))\n", level, level - 1);
+  }
+  EXPECT_THAT(error_of(doubling + "def forward(): return f60(1)"), HasSubstr("too large once"));
+}
+
 TEST(SourceError, ADamagedProgramCompilesOrFailsCleanly) {
   const std::string intact = R"(
 class Pair(NamedTuple):

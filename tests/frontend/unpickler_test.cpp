@@ -205,6 +205,7 @@ TEST_F(Unpickler, BoundsTheWorkOfWalkingItsResult) {
   std::string doubling = "N";
   for (int level = 0; level < 64; ++level) doubling += "q\1h\1\x86";
   EXPECT_THAT(refusal(doubling), HasSubstr("repeated too often"));
+  EXPECT_THAT(refusal("ca\nb\n" + doubling.substr(1)), HasSubstr("repeated too often"));
 }
 
 TEST_F(Unpickler, RefusesMalformedPrograms) {

@@ -122,7 +122,8 @@ Pickled Pickled::global(std::string name) {
 Pickled Pickled::tuple(std::vector<Pickled> items) {
   std::vector<Value> values;
   for (const Pickled& item : items) {
-    if (!std::holds_alternative<Value>(item.content)) return {std::move(items)};
+    if (!std::holds_alternative<Value>(item.content))
+      return {std::make_shared<const std::vector<Pickled>>(std::move(items))};
     values.push_back(item.value());
   }
   return {Value::tuple(std::move(values))};
@@ -134,13 +135,13 @@ const Value& Pickled::value() const {
 }
 
 const std::string& Pickled::global_name() const {
-  return expect<Global>(*this, "a function or a class").name;
+  return expect<Global>(*this, "a function or a class").name.as_string();
 }
 
 const Pickled::Elements& Pickled::elements() const { return expect<Elements>(*this, "a storage"); }
 
 std::vector<Pickled> Pickled::tuple_items() const {
-  if (const auto* ingredients = std::get_if<Ingredients>(&content)) return *ingredients;
+  if (const auto* ingredients = std::get_if<Ingredients>(&content)) return **ingredients;
   std::vector<Pickled> items;
   for (const Value& item : value().as_tuple()) items.push_back({item});
   return items;

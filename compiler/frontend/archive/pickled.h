@@ -3,6 +3,7 @@
 // What the names in PyTorch's pickles mean. This is all that a file can make the loader do.
 
 #include <bit>
+#include <memory>
 #include <span>
 #include <string>
 #include <variant>
@@ -16,18 +17,19 @@ inline constexpr int deepest_nesting = 200;
 /// A few dozen tuples that each hold the last one twice would take years to walk.
 inline constexpr size_t most_repeated_values = size_t{1} << 24;
 
-/// Anything on the pickle machine's stack: a value, or an ingredient of one.
+/// Anything on the pickle machine's stack: a value, or an ingredient of one. A copy shares all that
+/// is large, since two bytes of a pickle can ask for one.
 struct Pickled {
   /// A Python function or class, by its qualified name.
   struct Global {
-    std::string name;
+    Value name;
   };
   struct Elements {
     Ref<Storage> storage;
     DType dtype;
   };
   /// A tuple with an ingredient in it.
-  using Ingredients = std::vector<Pickled>;
+  using Ingredients = std::shared_ptr<const std::vector<Pickled>>;
 
   static Pickled global(std::string name);
   static Pickled tuple(std::vector<Pickled> items);

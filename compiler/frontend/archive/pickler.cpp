@@ -8,6 +8,7 @@
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
@@ -31,6 +32,7 @@ class Pickler {
   }
 
   void write(const Value& value) {
+    const Descent descent;
     switch (value.tag()) {
       case Value::Tag::none:
         return emit(none);

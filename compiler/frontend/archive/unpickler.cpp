@@ -264,7 +264,11 @@ class Unpickler {
     const std::vector<Pickled> arguments = call[1]->pickled.tuple_items();
     Entry& result = push({call_builder(call[0]->pickled.global_name(), arguments)});
     const Value& value = result.pickled.value();
-    if (value.is_tensor() || arguments.empty()) return;
+    if (arguments.empty()) return;
+    const auto* first = std::get_if<Value>(&arguments.front().content);
+    copied_ += first != nullptr && first->is_same(value) ? arguments.size() : call[1]->weight;
+    check(copied_ <= heaviest_, "shared values are repeated too often");
+    if (value.is_tensor()) return;
     // The result may be one of the arguments under a second name.
     nest(result, {call[1]});
     seal(result);
@@ -321,6 +325,8 @@ class Unpickler {
   std::string_view rest_;
   ArchiveClasses* classes_;
   size_t heaviest_;
+  /// The values that builders have gone through.
+  size_t copied_ = 0;
 
   std::deque<Entry> entries_;
   Entries stack_;

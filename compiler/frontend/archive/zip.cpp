@@ -1,7 +1,9 @@
 #include "compiler/frontend/archive/zip.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <optional>
 #include <system_error>
 
 #include <zip.h>
@@ -11,8 +13,6 @@
 namespace relight {
 namespace {
 
-/// Deflate cannot do better, so a larger size is a lie that would only cost memory.
-constexpr uint64_t best_compression_ratio = 1032;
 /// 1 January 1980, the first day of the format's calendar.
 constexpr uint16_t first_dos_date = (1 << 5) | 1;
 
@@ -31,6 +31,51 @@ using ByteSource = std::unique_ptr<zip_source_t, Releaser<zip_source_free>>;
   const std::string reason = zip_error_strerror(&error);
   zip_error_fini(&error);
   fail("the archive is damaged: {}", reason);
+}
+
+/// How far some of an archive's members may swell, together, as they are unpacked.
+class Allowance {
+ public:
+  Allowance(std::string_view subject, uint64_t bytes) : subject_(subject), bytes_(bytes) {}
+
+  void spend(uint64_t bytes) {
+    check(bytes <= bytes_ - spent_,
+          "its {} would unpack to more than {} bytes, the limit for a file of its size; if it is "
+          "no zip bomb, zip it without compression",
+          subject_, bytes_);
+    spent_ += bytes;
+  }
+
+ private:
+  std::string_view subject_;
+  uint64_t bytes_;
+  uint64_t spent_ = 0;
+};
+
+/// Each of their bytes may come to take a hundred.
+bool is_parsed(std::string_view name) {
+  return name.ends_with(".pkl") || name.ends_with(".py") || name.ends_with(".json");
+}
+
+/// PyTorch puts everything in one folder, but whoever zips that again may leave it out, or add one.
+std::string_view top_folder(const std::vector<std::string>& names) {
+  constexpr std::array landmarks = {"data.pkl", "archive_format", "model.json",
+                                    "serialized_exported_program.json"};
+  std::optional<std::string_view> shortest;
+  for (const std::string_view name : names) {
+    const std::string_view folder = name.substr(0, name.rfind('/') + 1);
+    if (std::ranges::count(landmarks, name.substr(folder.size())) == 0) continue;
+    if (!shortest || folder.size() < shortest->size()) shortest = folder;
+  }
+  if (shortest || names.empty()) return shortest.value_or("");
+  return std::string_view(names.front()).substr(0, names.front().find('/') + 1);
+}
+
+/// Some of Windows' tools write backslashes.
+void mend_separators(std::vector<std::string>& names) {
+  const auto has_slash = [](const std::string& name) { return name.find('/') != name.npos; };
+  if (std::ranges::any_of(names, has_slash)) return;
+  for (std::string& name : names) std::ranges::replace(name, '\\', '/');
 }
 
 void add_member(zip_t* archive, const ZipMember& member) {
@@ -116,17 +161,29 @@ void ZipReader::open(zip_source* source, size_t archive_size) {
     zip_source_free(source);
     fail_opening(zip_error_code_zip(&error));
   }
+  read_index(archive_size);
+}
 
-  const uint64_t largest_member = archive_size * best_compression_ratio;
+void ZipReader::read_index(size_t archive_size) {
+  Allowance everything("members", (uint64_t{256} << 20) + 100 * archive_size);
+  Allowance parsed("code and pickles", (uint64_t{2} << 20) + 50 * archive_size);
+  std::vector<std::string> names;
+  std::vector<Member> members;
   const auto count = static_cast<uint64_t>(zip_get_num_entries(archive_.get(), 0));
   for (uint64_t index = 0; index < count; ++index) {
     zip_stat_t status;
-    check(zip_stat_index(archive_.get(), index, 0, &status) == 0 && status.size <= largest_member,
-          "the archive's index is damaged");
-    std::string_view name = status.name;
-    name.remove_prefix(name.find('/') + 1);
-    members_.emplace(
-        name, Member{index, status.size, status.crc != 0, status.comp_method != ZIP_CM_STORE});
+    check(zip_stat_index(archive_.get(), index, 0, &status) == 0, "the archive's index is damaged");
+    everything.spend(status.size);
+    if (is_parsed(status.name)) parsed.spend(status.size);
+    names.emplace_back(status.name);
+    members.push_back({index, status.size, status.crc != 0, status.comp_method != ZIP_CM_STORE});
+  }
+
+  mend_separators(names);
+  const std::string_view top = top_folder(names);
+  for (const Member& member : members) {
+    const std::string& name = names[member.index];
+    if (name.starts_with(top)) members_.emplace(name.substr(top.size()), member);
   }
 }
 

@@ -26,7 +26,8 @@ struct ZipDiscarder {
   void operator()(zip* archive) const;
 };
 
-/// Every method fails on a member that is missing or damaged.
+/// Refuses a zip bomb before it unpacks anything. Every method fails on a member that is missing or
+/// damaged.
 class ZipReader {
  public:
   /// With `may_map`, storages are the file's own pages where that is safe.
@@ -57,6 +58,7 @@ class ZipReader {
   class MemberStream;
 
   void open(zip_source* source, size_t archive_size);
+  void read_index(size_t archive_size);
   const Member& find(std::string_view name) const;
   Ref<Storage> map_storage(std::string_view name) const;
 

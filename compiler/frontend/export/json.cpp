@@ -47,7 +47,9 @@ class Json::Reader {
  private:
   Json made(Content content) {
     Json value;
-    value.key_ = open_.back().is_array() ? open_.back().key_ : key_;
+    // An item repeats its array's key, but only for messages.
+    constexpr size_t longest_repeated = 64;
+    value.key_ = open_.back().is_array() ? open_.back().key_.substr(0, longest_repeated) : key_;
     value.content_ = std::move(content);
     return value;
   }

@@ -7,6 +7,8 @@
 
 #include <pthread.h>
 
+#include "interpreter/interruption.h"
+
 namespace relight::api {
 namespace {
 
@@ -36,6 +38,8 @@ relight_status status_of_exception() noexcept {
   } catch (const Error& error) {
     const bool lacks_memory = std::string_view(error.what()).starts_with(out_of_memory);
     return report(lacks_memory ? RELIGHT_OUT_OF_MEMORY : RELIGHT_FAILED, error.what());
+  } catch (const Interrupted& interruption) {
+    return report(RELIGHT_INTERRUPTED, interruption.what());
   } catch (const std::bad_alloc&) {
     return report(RELIGHT_OUT_OF_MEMORY, out_of_memory);
   } catch (const std::exception& error) {

@@ -135,6 +135,14 @@ relight_status relight_allow_compilation(relight_module* module, bool allowed) {
   return guarded([&] { module_of(module).allow_compilation(allowed); });
 }
 
+relight_status relight_cancel(relight_module* module) {
+  return guarded([&] { module_of(module).interrupter().cancel(); });
+}
+
+relight_status relight_set_time_limit(relight_module* module, double seconds) {
+  return guarded([&] { module_of(module).interrupter().set_time_limit(seconds); });
+}
+
 relight_status relight_get_attribute(const relight_module* module, const char* name,
                                      relight_value** value) {
   return give_value(value,
@@ -199,8 +207,10 @@ relight_status relight_extra_files(const relight_module* module, relight_value**
 
 relight_status relight_statistics(const relight_module* module, relight_value** dict) {
   return give_value(dict, [&] {
+    const CompilerStats compiler = module_of(module).compiler_stats();
     return dict_of(std::initializer_list<std::pair<const char*, int64_t>>{
-        {"compilations", module_of(module).compiler_stats().compilations},
+        {"compilations", compiler.compilations},
+        {"failed_compilations", compiler.failures},
         {"interpreted_calls", module->interpreted_calls},
         {"bailouts", module->bailouts}});
   });

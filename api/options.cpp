@@ -40,7 +40,8 @@ Options engine_options(const relight_options* given) {
                   .device = device_from_code(plain.device),
                   .cuda_stream = plain.cuda_stream,
                   .map_weights = plain.copy_weights == 0,
-                  .memory_limit = plain.memory_limit};
+                  .memory_limit = plain.memory_limit,
+                  .time_limit = plain.time_limit};
   if (plain.cache_folder != nullptr) {
     options.cache_dir = plain.cache_folder;
     options.use_cache = !options.cache_dir.empty();

@@ -1,5 +1,6 @@
 #include "interpreter/compile_queue.h"
 
+#include <new>
 #include <thread>
 
 #include "runtime/error.h"
@@ -39,13 +40,19 @@ void CompileQueue::run(const Job& job) {
   try {
     job();
   } catch (const Error& error) {
-    const std::lock_guard lock(mutex_);
-    stats_.failure = error.what();
-    return;
+    return note_failure(error.what());
+  } catch (const std::bad_alloc&) {
+    return note_failure("out of memory");
   }
   const std::lock_guard lock(mutex_);
   ++stats_.compilations;
   stats_.last_finished = std::chrono::steady_clock::now();
+}
+
+void CompileQueue::note_failure(std::string reason) {
+  const std::lock_guard lock(mutex_);
+  ++stats_.failures;
+  stats_.failure = std::move(reason);
 }
 
 CompilerStats CompileQueue::stats() const {
@@ -59,14 +66,12 @@ void CompileQueue::serve() {
     const Job job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
-    std::string failure;
     try {
       run(job);
     } catch (const std::exception& error) {
-      failure = error.what();
+      note_failure(error.what());
     }
     lock.lock();
-    if (!failure.empty()) stats_.failure = std::move(failure);
   }
   stats_.is_busy = false;
   idle_.notify_all();

@@ -25,7 +25,7 @@ class CompileQueue {
   /// A job calls this between its steps, so that `stop` waits only for one of them.
   void check_not_stopping() const;
 
-  /// Runs a job on the calling thread instead. An `Error`, such as a GPU out of memory, only goes
+  /// Runs a job on the calling thread instead. An `Error` or a lack of memory only goes
   /// into the statistics, but a fault of relight's own is thrown.
   void run(const Job& job);
 
@@ -33,6 +33,7 @@ class CompileQueue {
 
  private:
   void serve();
+  void note_failure(std::string reason);
 
   mutable std::mutex mutex_;
   /// Held for the length of a job.

@@ -47,7 +47,7 @@ Value GpuCall::complete(const std::function<Value()>& body) {
   Value result;
   try {
     result = body();
-  } catch (const Error&) {
+  } catch (const std::runtime_error&) {
     // A check that fails came first, and may be the cause.
     finish();
     throw;

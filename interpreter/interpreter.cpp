@@ -6,6 +6,7 @@
 #include "compiler/passes/assertions.h"
 #include "interpreter/events.h"
 #include "interpreter/gpu_call.h"
+#include "interpreter/interruption.h"
 #include "interpreter/own_slots.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
@@ -60,7 +61,12 @@ class Frame {
     }
   }
 
+  void poll() const {
+    if (watch_ != nullptr) watch_->poll();
+  }
+
   void call_as_step() {
+    poll();
     if (context_.observer == nullptr) return call();
     observe(0, [&] { call(); });
   }
@@ -84,6 +90,7 @@ class Frame {
   }
 
   bool is_iteration_due() const {
+    if (watch_ != nullptr) watch_->tick();
     return input(0).as_int() < input(1).as_int() && input(2).as_bool();
   }
 
@@ -143,6 +150,7 @@ class Frame {
 
   /// Returns whether the kernels ran.
   bool launch() {
+    poll();
     const CompiledGroup& group = code_.groups[at_->immediate];
     if (group.writes()) before_write();
     const auto run = [&] { return group.run(*at_, state_); };
@@ -157,6 +165,7 @@ class Frame {
 
   const Bytecode& code_;
   Context& context_;
+  Watch* const watch_ = Watch::current();
   const Instruction* at_;
   Transfer::Cause exit_cause_ = Transfer::Cause::failed_guard;
   FrameState state_;
@@ -266,6 +275,8 @@ std::variant<Value, Transfer> interpret(const Bytecode& bytecode, std::span<Valu
     throw;
   } catch (const Error& error) {
     throw Error(error.what() + frame.traceback());
+  } catch (const Interrupted& interruption) {
+    throw Interrupted(interruption.what() + frame.traceback());
   } catch (const std::bad_alloc&) {
     throw Error("out of memory" + frame.traceback());
   } catch (const std::length_error&) {

@@ -48,6 +48,8 @@ struct Module::Shared {
   Shared(Options options, const Loader& load) : engine(std::move(options)) {
     const Registry::Extension operators(engine.options.operators.get());
     const MemoryLimit::Scope limit(engine.memory_limit.get());
+    const Interrupter interrupter(engine.options.time_limit);
+    const Watch watch(interrupter);
     program = load(engine.options);
     move_to_device(program->self());
   }
@@ -123,13 +125,16 @@ Module::Module(Source source, Options options)
 }
 
 Module::Module(Options options, const Loader& load)
-    : Module(std::make_shared<Shared>(std::move(options), load), nullptr) {
+    : Module(std::make_shared<Shared>(std::move(options), load), nullptr, 0) {
+  interrupter_.set_time_limit(shared_->engine.options.time_limit);
   shared_->prepare_forward();
 }
 
-Module::Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own)
+Module::Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own,
+               double time_limit)
     : shared_(std::move(shared)),
-      attributes_(std::make_unique<Attributes>(shared_->program->self(), std::move(own))) {}
+      attributes_(std::make_unique<Attributes>(shared_->program->self(), std::move(own))),
+      interrupter_(time_limit) {}
 
 Module::~Module() {
   const std::weak_ptr<Shared> model = shared_;
@@ -144,7 +149,8 @@ std::unique_ptr<Module> Module::clone() const {
   const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
   const Attributes::Snapshot own = attributes_->snapshot();
   return std::unique_ptr<Module>(
-      new Module(shared_, copy_state(shared_->program->self(), own.get(), writes, stream())));
+      new Module(shared_, copy_state(shared_->program->self(), own.get(), writes, stream()),
+                 interrupter_.time_limit()));
 }
 
 bool Module::has_state() const {
@@ -172,6 +178,7 @@ Value Module::call(std::string_view name, std::vector<Value> arguments, CallStat
 }
 
 Value Module::call_consuming(std::string_view name, std::span<Value> arguments, CallStats& stats) {
+  const Watch watch(interrupter_);
   Function& function = method(name);
   Engine& engine = shared_->engine;
   if (cuda::Gpu::is_open()) check_devices(name, arguments, engine.backend.stream);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/ir/source.h"
+#include "interpreter/interruption.h"
 #include "interpreter/options.h"
 #include "runtime/operator/schema.h"
 
@@ -51,6 +52,9 @@ class Module {
   /// As `write_outputs` does, on either device.
   void write_result(const Value& result, std::span<const Value> outputs);
 
+  /// A clone has its own, which starts with this one's time limit.
+  Interrupter& interrupter() { return interrupter_; }
+
   const Attributes& attributes() const { return *attributes_; }
   void set_attributes(const std::vector<std::pair<std::string, Value>>& values);
   std::map<std::string, std::string> extra_files() const;
@@ -75,10 +79,11 @@ class Module {
   using Loader = std::function<std::unique_ptr<Program>(const Options&)>;
 
   Module(Options options, const Loader& load);
-  Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own);
+  Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own, double time_limit);
 
   std::shared_ptr<Shared> shared_;
   std::unique_ptr<Attributes> attributes_;
+  Interrupter interrupter_;
 };
 
 }  // namespace relight

@@ -54,6 +54,8 @@ struct Options {
   Observer observer;
   /// The most bytes that the tensors of the module and its clones may hold at once. 0 for any.
   size_t memory_limit = 0;
+  /// In seconds, for each call, and for the scripts that loading runs. 0 for none.
+  double time_limit = 0;
   /// The host's own, or null.
   std::shared_ptr<const Registry> operators;
   /// Optional passes to leave out, by name.
@@ -85,7 +87,9 @@ struct CallStats {
 struct CompilerStats {
   /// Optimized versions built, those of continuations included.
   int64_t compilations = 0;
-  /// Why the latest one that failed did. Its code is interpreted from then on.
+  /// Those that failed. Their code is interpreted from then on.
+  int64_t failures = 0;
+  /// Why the latest of them did.
   std::string failure;
   /// Whether one is queued or under way.
   bool is_busy = false;

@@ -22,6 +22,7 @@ bool rehearse(Module& module, std::string_view method, std::span<const Value> ex
     arguments.reserve(examples.size());
     for (const Value& example : examples) arguments.push_back(copier.copy(example));
     CallStats stats;
+    const Watch watch(module.interrupter());
     stand_in->call(method, std::move(arguments), &stats);
     module.wait_for_compiler();
     is_settled = is_settled && stats.optimized && stats.bailouts == 0;

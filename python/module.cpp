@@ -70,6 +70,9 @@ class NativeModule {
     without_gil([&] { module_->allow_compilation(allowed); });
   }
 
+  void cancel() { module_->cancel(); }
+  void set_time_limit(double seconds) { module_->set_time_limit(seconds); }
+
   nb::object get(const char* name) const { return to_python(module_->get(name)); }
 
   void set(const char* name, nb::handle object) {
@@ -112,14 +115,16 @@ class NativeModule {
 };
 
 NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, bool copy_weights,
-                  int device, uintptr_t cuda_stream, nb::handle cache_folder, size_t memory_limit) {
+                  int device, uintptr_t cuda_stream, nb::handle cache_folder, size_t memory_limit,
+                  double time_limit) {
   Options options = {.jit = static_cast<Jit>(jit),
                      .threads = threads,
                      .copy_weights = copy_weights,
                      .device = static_cast<Device>(device),
                      // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has no pointers.
                      .cuda_stream = reinterpret_cast<void*>(cuda_stream),
-                     .memory_limit = memory_limit};
+                     .memory_limit = memory_limit,
+                     .time_limit = time_limit};
   if (!cache_folder.is_none()) options.cache_folder = nb::cast<nb::bytes>(cache_folder).c_str();
   const char* bytes = source.c_str();
   const size_t size = source.size();
@@ -130,13 +135,16 @@ NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, b
           options.cuda_stream};
 }
 
-void raise_error(const std::exception_ptr& thrown, void* type) {
+void raise_error(const std::exception_ptr& thrown, void* native) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
         error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "replace"));
-    PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+    const nb::object type =
+        nb::handle(static_cast<PyObject*>(native))
+            .attr(error.status() == RELIGHT_INTERRUPTED ? "Interrupted" : "Error");
+    PyErr_SetObject(type.ptr(), message.ptr());
   }
 }
 
@@ -147,7 +155,9 @@ void define(nb::module_& native) {
       "relight.Error", "A script raised, or a file or an argument was refused.", PyExc_RuntimeError,
       nullptr);
   native.attr("Error") = nb::handle(error);
-  nb::register_exception_translator(raise_error, error);
+  native.attr("Interrupted") = nb::handle(PyErr_NewExceptionWithDoc(
+      "relight.Interrupted", "A call was cancelled, or passed its time limit.", error, nullptr));
+  nb::register_exception_translator(raise_error, native.inc_ref().ptr());
   native.attr("version") = relight_version();
 
   // NOLINTNEXTLINE(bugprone-unused-raii): making it defines the class.
@@ -158,6 +168,8 @@ void define(nb::module_& native) {
       .def("call", &NativeModule::call, method, nb::arg("arguments"))
       .def("warm_up", &NativeModule::warm_up, method, nb::arg("arguments"))
       .def("allow_compilation", &NativeModule::allow_compilation)
+      .def("cancel", &NativeModule::cancel)
+      .def("set_time_limit", &NativeModule::set_time_limit)
       .def("get", &NativeModule::get)
       .def("set", &NativeModule::set, nb::arg("name"), nb::arg("value").none())
       .def("methods", &NativeModule::methods)
@@ -169,7 +181,7 @@ void define(nb::module_& native) {
       .def("statistics", &NativeModule::ask<&Module::statistics>);
   native.def("load", load, nb::arg("source"), nb::arg("is_path"), nb::arg("jit"),
              nb::arg("threads"), nb::arg("copy_weights"), nb::arg("device"), nb::arg("cuda_stream"),
-             nb::arg("cache_folder").none(), nb::arg("memory_limit"));
+             nb::arg("cache_folder").none(), nb::arg("memory_limit"), nb::arg("time_limit"));
 }
 
 }  // namespace

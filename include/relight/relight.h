@@ -27,7 +27,8 @@ enum {
   RELIGHT_OK = 0,
   RELIGHT_FAILED = 1, /* The script raised, or a file or an argument was refused. */
   RELIGHT_OUT_OF_MEMORY = 2,
-  RELIGHT_INTERNAL_ERROR = 3 /* A fault of relight's own. */
+  RELIGHT_INTERNAL_ERROR = 3, /* A fault of relight's own. */
+  RELIGHT_INTERRUPTED = 4     /* The call was cancelled, or passed its time limit. */
 };
 
 /* The message of this thread's latest failure, with the script's call stack. Valid until the next.
@@ -181,6 +182,7 @@ typedef struct relight_options {
   size_t memory_limit;      /* In bytes, for the tensors of the module and its clones. */
   const relight_operator* operators;
   size_t operator_count;
+  double time_limit; /* In seconds, for each call, and for the scripts that loading runs. */
 } relight_options;
 
 /* An archive of torch.jit.save or torch.export.save, or TorchScript source. `options` may be NULL.
@@ -211,6 +213,11 @@ RELIGHT_API relight_status relight_warm_up(relight_module* module, const char* m
                                            relight_value* const* arguments, size_t count);
 /* For the module and its clones. Forbidding it waits for the compilations that have begun. */
 RELIGHT_API relight_status relight_allow_compilation(relight_module* module, bool allowed);
+/* From any thread, or a signal handler. The module's calls that are under way end soon, between two
+ * operators, with RELIGHT_INTERRUPTED. Later calls and those of clones are not affected. */
+RELIGHT_API relight_status relight_cancel(relight_module* module);
+/* Replaces `time_limit` for the module's later calls and later clones. 0 for none. */
+RELIGHT_API relight_status relight_set_time_limit(relight_module* module, double seconds);
 
 /* By a name such as "encoder.0.weight". Makes no copy. */
 RELIGHT_API relight_status relight_get_attribute(const relight_module* module, const char* name,
@@ -235,7 +242,8 @@ RELIGHT_API relight_status relight_parameters(const relight_module* module, cons
 RELIGHT_API relight_status relight_attributes(const relight_module* module, relight_value** dict);
 /* A dict of the contents of torch.jit.save's `_extra_files`, by name. */
 RELIGHT_API relight_status relight_extra_files(const relight_module* module, relight_value** dict);
-/* A dict of the counts "compilations", "interpreted_calls" and "bailouts". */
+/* A dict of the counts "compilations", "failed_compilations", "interpreted_calls" and "bailouts".
+ */
 RELIGHT_API relight_status relight_statistics(const relight_module* module, relight_value** dict);
 
 /* NOLINTEND(modernize-use-using,readability-identifier-naming) */

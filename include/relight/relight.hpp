@@ -48,6 +48,8 @@ struct Options {
   /// In bytes, for the tensors of the module and its clones. 0 for none.
   size_t memory_limit = 0;
   std::vector<Operator> operators = {};
+  /// In seconds, for each call, and for the scripts that loading runs. 0 for none.
+  double time_limit = 0;
 };
 
 /// A method's or an attribute's name, for the length of a call. It never allocates.
@@ -100,6 +102,9 @@ class Module {
   void allow_compilation(bool allowed) {
     detail::check(relight_allow_compilation(handle(), allowed));
   }
+  /// From any thread. The calls that are under way throw an `Error` with `RELIGHT_INTERRUPTED`.
+  void cancel() { detail::check(relight_cancel(handle())); }
+  void set_time_limit(double seconds) { detail::check(relight_set_time_limit(handle(), seconds)); }
 
   /// By a name such as `encoder.0.weight`.
   Value get(Name attribute) const { return ask(relight_get_attribute, attribute.c_str()); }
@@ -158,6 +163,7 @@ class Module {
     plain.memory_limit = options.memory_limit;
     plain.operators = table.data();
     plain.operator_count = table.size();
+    plain.time_limit = options.time_limit;
     return {detail::result_of<relight_module*>(function, arguments..., &plain), operators};
   }
 

@@ -23,6 +23,7 @@ def load(
     cuda_stream: int = 0,
     cache_folder: str | os.PathLike[str] | None = None,
     memory_limit: int = 0,
+    time_limit: float = 0,
 ) -> Module:
     """Loads what torch.jit.save or torch.export.save wrote, or TorchScript source.
 
@@ -33,6 +34,7 @@ def load(
     cuda_stream: as in `torch.cuda.current_stream().cuda_stream`.
     cache_folder: for compiled kernels. None for the usual one, and "" for none.
     memory_limit: in bytes, for the tensors of the module and its clones. 0 for none.
+    time_limit: in seconds, for each call, and for the scripts that loading runs. 0 for none.
     """
     if min(threads, cuda_stream, memory_limit) < 0:
         raise ValueError("threads, cuda_stream and memory_limit cannot be negative")
@@ -44,6 +46,7 @@ def load(
         "cuda_stream": cuda_stream,
         "cache_folder": None if cache_folder is None else os.fsencode(cache_folder),
         "memory_limit": memory_limit,
+        "time_limit": time_limit,
     }
     if isinstance(source, bytes | bytearray | memoryview):
         contents = bytes(source)
@@ -91,6 +94,15 @@ class Module:
         """For the module and its clones."""
         self._native.allow_compilation(allowed)
 
+    def cancel(self) -> None:
+        """From another thread. The calls that are under way raise `Interrupted`."""
+        self._native.cancel()
+
+    def set_time_limit(self, seconds: float) -> None:
+        """For later calls and later clones. 0 for none."""
+        self._native.set_time_limit(seconds)
+        self._options = self._options | {"time_limit": seconds}
+
     def clone(self) -> Module:
         """Shares the weights, the compiled code and the options, and copies the state."""
         return Module(self._native.clone(), self._origin, self._options)
@@ -126,7 +138,7 @@ class Module:
         return {name: text.encode(errors="surrogateescape") for name, text in files.items()}
 
     def statistics(self) -> dict[str, int]:
-        """The counts "compilations", "interpreted_calls" and "bailouts"."""
+        """The counts "compilations", "failed_compilations", "interpreted_calls" and "bailouts"."""
         return self._native.statistics()
 
     def __reduce__(self) -> tuple[Any, ...]:

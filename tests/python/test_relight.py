@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
@@ -51,7 +52,12 @@ def test_both_tiers_agree_with_numpy():
     assert_allclose(module(x), expected, atol=1e-6)
     module.warm_up("forward", x)
     assert_allclose(module.forward(x), expected, atol=1e-6)
-    assert module.statistics() == {"compilations": 1, "interpreted_calls": 1, "bailouts": 0}
+    assert module.statistics() == {
+        "compilations": 1,
+        "failed_compilations": 0,
+        "interpreted_calls": 1,
+        "bailouts": 0,
+    }
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -245,3 +251,20 @@ module, x = relight.load({str(MLP)!r}), torch.ones(1, 6)
 module.warm_up("forward", x)
 torch.testing.assert_close(module(x), torch.jit.load({str(MLP)!r})(x))
 """)
+
+
+def test_an_endless_call_ends_at_its_time_limit_or_when_cancelled():
+    source = b"def forward(n: int):\n  while n > 0: n += n % 2\n  return n"
+    module = relight.load(source, time_limit=0.01)
+    with pytest.raises(relight.Interrupted, match="time limit"):
+        pickle.loads(pickle.dumps(module))(2)
+
+    module.set_time_limit(0)
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(module, 2)
+        while not call.done():
+            module.cancel()
+            time.sleep(0.001)
+    with pytest.raises(relight.Interrupted, match="cancelled"):
+        call.result()
+    assert module(-1) == -1

@@ -1,0 +1,117 @@
+#include <gmock/gmock.h>
+
+#include "interpreter/events.h"
+#include "interpreter/module.h"
+#include "runtime/containers.h"
+#include "runtime/value_text.h"
+#include "tests/support/files.h"
+#include "tests/support/script.h"
+
+namespace relight {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+Tensor ones(int64_t count) {
+  const Tensor tensor = Tensor::empty(DType::float32, {count});
+  std::fill_n(tensor.data<float>(), count, 1.0F);
+  return tensor;
+}
+
+std::string nest(const std::string& wrapped, const std::string& result) {
+  return fmt::format(R"(
+class Link:
+  def __init__(self, rest: Any):
+    self.rest = rest
+def forward(depth: int):
+  x = torch.jit.annotate(Any, None)
+  for _ in range(depth):
+    x = {}
+  return {}
+)",
+                     wrapped, result);
+}
+
+TEST(DeepValues, AreDestroyedWithoutRecursion) {
+  for (const char* wrapped : {"[x]", "(x, 1)", "{'rest': x}", "Link(x)"}) {
+    EXPECT_FALSE(run_script(nest(wrapped, "x"), {100'000}).is_none());
+  }
+}
+
+TEST(DeepValues, AreRefusedByWhatWalksThem) {
+  EXPECT_EQ(run_script(nest("[x]", "str(x)"), {2}).as_string(), "[[None]]");
+  const auto too_deep = ThrowsMessage<Error>(HasSubstr("nested more than 256 deep"));
+  EXPECT_THAT([] { run_script(nest("[x]", "str(x)"), {300}); }, too_deep);
+  EXPECT_THAT([] { run_script(nest("(x,)", "hash(x)"), {300}); }, too_deep);
+
+  const Value cycle = Value::list({});
+  cycle.as_list().items.push_back(cycle);
+  EXPECT_THAT([&] { run_script("def forward(x: Any): print(x)", {cycle}); }, too_deep);
+  EXPECT_THAT([&] { run_script("def forward(x: int): pass", {cycle}); }, too_deep);
+  cycle.as_list().items.clear();
+}
+
+TEST(Loading, PrecomputesNoLongString) {
+  std::string source = "def forward(grows: bool):\n  text = 'ab'\n  if grows:\n";
+  for (int doubling = 0; doubling < 60; ++doubling) source += "    text = text + text\n";
+  EXPECT_EQ(run_script(source + "  return text", {false}).as_string(), "ab");
+}
+
+TEST(Loading, TakesIrTextAsAnEditorSavesIt) {
+  const std::string text =
+      "\xEF\xBB\xBF# Größe\r\ngraph(%n : int):\r\n\t%m : int = aten::add(%n, 2)  # two\r\n"
+      "\r\n\treturn (%m)\r\n";
+  EXPECT_EQ(run_script(text, {1}).as_int(), 3);
+}
+
+TEST(TimeLimit, BoundsTheScriptsThatLoadingRuns) {
+  Members members = read_members(fixture("models/restored/model.pt"));
+  for (auto& [name, text] : members) {
+    const size_t method = text.find("def __setstate__");
+    if (!name.ends_with(".py") || method == std::string::npos) continue;
+    text.insert(text.find(":\n", method) + 2, "    while True: pass\n");
+  }
+  const std::string file = zipped(members);
+  EXPECT_THAT([&] { Module(std::as_bytes(std::span(file)), {.time_limit = 0.01}); },
+              ThrowsMessage<Interrupted>(HasSubstr("time limit")));
+}
+
+TEST(TimeLimit, EndsALoopThatBailsOutInEveryIteration) {
+  Module module(Source{"test.py", "def forward(x):\n  while True: x = x.neg_()\n  return x"},
+                {.jit = JitMode::blocking, .hot_loop_after = 2, .fail_guard_every = 1});
+  module.interrupter().set_time_limit(0.2);
+  EXPECT_THROW(module.call("forward", {ones(2)}), Interrupted);
+}
+
+TEST(MemoryLimit, FailsOnlyTheCallThatPassesItInOptimizedCode) {
+  Module module(Source{"test.py", "def forward(x): return x * 2 + 1"},
+                {.jit = JitMode::blocking, .memory_limit = 10'000});
+  for (int64_t count = 2; count < 12; ++count) module.call("forward", {ones(count)});
+  CallStats stats;
+  EXPECT_THAT([&] { module.call("forward", {ones(3000)}, &stats); },
+              ThrowsMessage<Error>(HasSubstr("out of memory")));
+  EXPECT_TRUE(stats.optimized);
+  EXPECT_EQ(module.call("forward", {ones(2000)}).as_tensor().data<float>()[1999], 3);
+}
+
+TEST(FailedCompilation, LeavesTheMethodToTheInterpreterAndIsCounted) {
+  const auto exhaust_memory = [](const Event& event) {
+    if (std::holds_alternative<Event::RanPass>(event.what)) throw std::bad_alloc();
+  };
+  for (const JitMode jit : {JitMode::blocking, JitMode::background}) {
+    Module module(Source{"test.py", "def forward(x): return x * 2 + 1"},
+                  {.jit = jit, .observer = exhaust_memory});
+    for (int call = 0; call < 6; ++call) {
+      CallStats stats;
+      EXPECT_EQ(*module.call("forward", {ones(2)}, &stats).as_tensor().data<float>(), 3);
+      EXPECT_FALSE(stats.optimized);
+      module.wait_for_compiler();
+    }
+    EXPECT_EQ(module.compiler_stats().failures, 1);
+    EXPECT_EQ(module.compiler_stats().failure, "out of memory");
+  }
+}
+
+}  // namespace
+}  // namespace relight

@@ -1,0 +1,117 @@
+"""Runs clang-tidy on the C and C++ files named, with the flags that they have in build/.
+
+Most of its time goes to the libraries' headers, so files with equal flags are checked as one.
+Joining them can make errors of its own, so only the verdict on a file by itself counts against it.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-fno-caret-diagnostics"]
+MOST_JOINED = 40
+# Leaves out the precompiled headers, and the warnings that the build has already given.
+FLAG = re.compile(r"(?<= )(?:-isystem ?\S+|-[DIm]\S+|-std=\S+)")
+RAW_STRING = re.compile(r'R"\(.*?\)"', re.DOTALL)
+# A line at the margin, and the name that it declares.
+DECLARATION = re.compile(
+    r"^((?!namespace|using namespace|TEST)\w[^(={;\n]*?(?<![:\w])(\w+)(?: final| : | ?[(={;]).*)",
+    re.MULTILINE,
+)
+DIAGNOSTIC = re.compile(r"^(.+?):(\d+):\d+: error: ", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    text: str
+    # None where the file must be checked alone.
+    flags: tuple[str, ...] | None
+    declarations: dict[str, str]
+
+    def clashes_with(self, other: "File") -> bool:
+        """Only an alias may be repeated."""
+        return any(
+            not line.startswith("using ") or line != other.declarations[name]
+            for name, line in self.declarations.items()
+            if name in other.declarations
+        )
+
+
+def read_files(paths: list[str]) -> list[File]:
+    database = json.loads(Path("build/compile_commands.json").read_text(encoding="utf-8"))
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+    files = []
+    for path in paths:
+        text = Path(path).read_text(encoding="utf-8")
+        command = commands.get(Path(path).resolve())
+        is_joinable = command is not None and "#define" not in text
+        flags = tuple(shlex.split(" ".join(FLAG.findall(command)))) if is_joinable else None
+        declared = DECLARATION.findall(RAW_STRING.sub("", text))
+        files.append(File(path, text, flags, {name: line for line, name in declared}))
+    return files
+
+
+def batches(files: list[File]) -> list[list[File]]:
+    """The largest come first."""
+    found: list[list[File]] = []
+    for file in files:
+        for batch in found:
+            has_room = file.flags and file.flags == batch[0].flags and len(batch) < MOST_JOINED
+            if has_room and not any(map(file.clashes_with, batch)):
+                batch.append(file)
+                break
+        else:
+            found.append([file])
+    return sorted(found, key=len, reverse=True)
+
+
+def run(*arguments: str) -> str:
+    """Empty if it passes."""
+    done = subprocess.run([*TIDY, *arguments], capture_output=True, text=True, check=False)
+    return "" if done.returncode == 0 else f"{done.stdout}{done.stderr}exit {done.returncode}\n"
+
+
+def check(batch: list[File], folder: str) -> str:
+    if len(batch) == 1:
+        return run("-p", "build", batch[0].path)
+
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, suffix=".cpp") as joined:
+        joined.write("".join(file.text for file in batch))
+        joined.flush()
+        output = run(joined.name, "--", "-w", "-ferror-limit=0", *(batch[0].flags or ()))
+    if not output:
+        return ""
+
+    owners = [file for file in batch for _ in range(file.text.count("\n"))]
+    places = DIAGNOSTIC.findall(output)
+    if places and all(path == joined.name for path, _ in places):
+        parts = [[file] for file in {owners[int(line) - 1] for _, line in places}]
+    else:
+        parts = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+    return "".join(check(part, folder) for part in parts)
+
+
+def main() -> None:
+    # Inside the checkout, where clang-tidy finds its configuration.
+    with (
+        tempfile.TemporaryDirectory(dir=Path("build").resolve()) as folder,
+        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
+    ):
+        findings = "".join(
+            pool.map(partial(check, folder=folder), batches(read_files(sys.argv[1:])))
+        )
+    if findings:
+        sys.exit(findings)
+
+
+if __name__ == "__main__":
+    main()

@@ -12,6 +12,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 option(RELIGHT_BUILD_TESTS "Build the tests and the benchmarks" ON)
+option(RELIGHT_BUILD_FUZZERS "Build the libFuzzer targets" OFF)
 
 # Both tiers must round alike, so the compiler may not fuse a product into a sum.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror

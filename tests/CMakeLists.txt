@@ -28,6 +28,8 @@ share_with_gpu_tests(interpreter fusion_test random_program_test)
 share_with_gpu_tests(ops random_calls)
 add_dependencies(gpu_tests fake_cuda fake_cublas)
 
+target_link_libraries(frontend_tests PRIVATE PkgConfig::libzip)
+
 add_dependencies(tools_tests relight fake_cuda fake_cublas)
 target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:relight>")
 
@@ -44,3 +46,7 @@ add_dependencies(api_tests fake_cuda fake_cublas)
 gtest_discover_tests(api_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX api/)
 
 add_subdirectory(fake_cuda)
+
+if(RELIGHT_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

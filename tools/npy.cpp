@@ -55,6 +55,8 @@ Layout parse_header(std::string_view header) {
   return dense_layout(dtype_from_numpy(field("descr").as_string()), std::move(sizes), order);
 }
 
+}  // namespace
+
 Tensor parse_npy(std::string_view bytes) {
   const auto take = [&](size_t count) {
     check(count <= bytes.size(), "the file is cut short");
@@ -81,8 +83,6 @@ Tensor parse_npy(std::string_view bytes) {
   }
   return tensor;
 }
-
-}  // namespace
 
 Tensor load_npy(const std::filesystem::path& path) {
   try {

@@ -52,8 +52,8 @@ def read_files(paths: list[str]) -> list[File]:
     files = []
     for path in paths:
         text = Path(path).read_text(encoding="utf-8")
-        command = commands.get(Path(path).resolve())
-        is_joinable = command is not None and "#define" not in text
+        command = commands.get(Path(path).resolve(), "")
+        is_joinable = command and "#define" not in text
         flags = tuple(shlex.split(" ".join(FLAG.findall(command)))) if is_joinable else None
         declared = DECLARATION.findall(RAW_STRING.sub("", text))
         files.append(File(path, text, flags, {name: line for line, name in declared}))

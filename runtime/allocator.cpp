@@ -3,8 +3,6 @@
 #include <bit>
 #include <new>
 
-#include <sys/mman.h>
-
 #include "runtime/error.h"
 
 namespace relight {
@@ -12,25 +10,17 @@ namespace {
 
 constexpr size_t shared_capacity = size_t{256} << 20;
 
-constexpr size_t huge_page = size_t{2} << 20;
-
-std::align_val_t alignment_for(size_t bytes) {
-  return std::align_val_t{bytes < huge_page ? CachingAllocator::alignment : huge_page};
-}
+constexpr std::align_val_t aligned{CachingAllocator::alignment};
 
 void* allocate_from_system(size_t bytes) {
   if (bytes < CachingAllocator::smallest_aligned) return operator new(bytes, std::nothrow);
-  void* buffer = operator new(bytes, alignment_for(bytes), std::nothrow);
-  // Huge pages spare most page faults, and most misses in the translation cache.
-  if (buffer != nullptr && bytes >= huge_page)
-    madvise(buffer, bytes - bytes % huge_page, MADV_HUGEPAGE);
-  return buffer;
+  return operator new(bytes, aligned, std::nothrow);
 }
 
 void free_to_system(void* buffer, size_t bytes) {
   // Not a conditional expression, of which Clang 19 would run both arms.
   if (bytes < CachingAllocator::smallest_aligned) return operator delete(buffer);
-  operator delete(buffer, alignment_for(bytes));
+  operator delete(buffer, aligned);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <blis.h>
 
+#include "runtime/ops/tiled_gemm.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
@@ -97,6 +98,10 @@ template <class T>
 void gemm(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right, T alpha, T beta) {
   const int64_t size = result.rows * result.columns;
   if (size == 0) return;
+  if constexpr (std::is_same_v<T, float>) {
+    if (alpha != 0 && suits_tiled_gemm(result, left.columns))
+      return tiled_gemm(result, left, right, alpha, beta);
+  }
   if constexpr (std::is_floating_point_v<T>) {
     if (left.columns > fewest_products_for_blis / size) {
       std::vector<T> left_copy;

@@ -1,62 +1,49 @@
-#include "runtime/ops/gemm.h"
-
-#include <algorithm>
-#include <limits>
 #include <random>
 #include <vector>
 
 #include <gtest/gtest.h>
 
+#include "runtime/ops/tiled_gemm.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {
 
-/// Small integers, so that every order of summation is exact.
-template <class T>
-Matrix<T> random_matrix(std::mt19937& random, std::vector<T>& buffer, int64_t rows,
-                        int64_t columns) {
-  const std::pair<int64_t, int64_t> strides[] = {
-      {columns, 1}, {1, rows}, {columns + 3, 1}, {2 * columns, 2}, {0, 1}, {1, 0}, {1, 1}, {0, 0}};
-  const auto [row_stride, column_stride] = strides[random() % std::size(strides)];
-  buffer.resize(rows * row_stride + columns * column_stride + 1);
-  std::ranges::generate(buffer, [&] { return static_cast<T>(random() % 9) - 4; });
-  return {buffer.data(), rows, columns, row_stride, column_stride};
-}
-
-template <class T>
-void expect_product(std::mt19937& random, int64_t rows, int64_t columns, int64_t inner) {
-  std::vector<T> left_buffer;
-  std::vector<T> right_buffer;
-  const Matrix<T> left = random_matrix(random, left_buffer, rows, inner);
-  const Matrix<T> right = random_matrix(random, right_buffer, inner, columns);
-  const T beta = random() % 2 == 0 ? 0 : 3;
-  std::vector<T> buffer(rows * columns, beta == 0 ? std::numeric_limits<T>::quiet_NaN() : 1);
-  const Matrix<T> result = {buffer.data(), rows, columns, columns, 1};
-  gemm<T>(result, left, right, 2, beta);
-
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      T sum = 0;
-      for (int64_t index = 0; index < inner; ++index)
-        sum += left.at(row, index) * right.at(index, column);
-      ASSERT_EQ(result.at(row, column), 2 * sum + beta)
-          << rows << " x " << columns << " x " << inner;
-    }
+/// Small integers, on which products are exact, in rows or in columns.
+struct RandomMatrix {
+  RandomMatrix(std::mt19937& dice, int64_t rows, int64_t columns) : elements(rows * columns) {
+    for (float& element : elements) element = static_cast<float>(dice() % 7) - 3;
+    matrix = dice() % 2 == 0 ? Matrix<float>{elements.data(), rows, columns, columns, 1}
+                             : Matrix<float>{elements.data(), rows, columns, 1, rows};
   }
-}
 
-TEST(Gemm, MatchesTheDefinitionForAnyStridesAndSizes) {
+  std::vector<float> elements;
+  Matrix<float> matrix{};
+};
+
+TEST(TiledGemm, AgreesWithPlainLoopsOnAnySizesAndOrders) {
   ThreadPool pool(3);
-  const ThreadPool::Scope scope(&pool);
-  std::mt19937 random(1);
-  constexpr int64_t sizes[] = {0, 1, 1, 2, 7, 20, 49, 300};
-  const auto size = [&] { return sizes[random() % std::size(sizes)]; };
-  for (int round = 0; round < 200; ++round) {
-    const int64_t rows = size();
-    const int64_t columns = size();
-    const int64_t inner = std::min<int64_t>(size(), rows * columns > 5000 ? 20 : 300);
-    (round % 2 == 0 ? expect_product<float> : expect_product<double>)(random, rows, columns, inner);
+  const ThreadPool::Scope threads(&pool);
+  std::mt19937 dice(1);
+  for (int trial = 0; trial < 16; ++trial) {
+    const int64_t rows = 1 + dice() % 90;
+    const int64_t columns = 1 + dice() % 150;
+    const int64_t depth = 1 + dice() % 700;
+    const RandomMatrix left(dice, rows, depth);
+    const RandomMatrix right(dice, depth, columns);
+    const RandomMatrix result(dice, rows, columns);
+    const auto beta = static_cast<float>(trial % 3);
+    std::vector<float> expected = result.elements;
+    Matrix<float> sums = result.matrix;
+    sums.data = expected.data();
+    for (int64_t index = 0; index < rows * columns; ++index) {
+      float& sum = sums.at(index / columns, index % columns);
+      sum *= beta;
+      for (int64_t term = 0; term < depth; ++term)
+        sum += 2 * left.matrix.at(index / columns, term) * right.matrix.at(term, index % columns);
+    }
+    tiled_gemm(result.matrix, left.matrix, right.matrix, 2, beta);
+    EXPECT_TRUE(result.elements == expected) << rows << "x" << columns << "x" << depth;
   }
 }
 

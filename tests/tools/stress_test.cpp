@@ -57,6 +57,13 @@ TEST_F(Stress, ShowsADifferenceAndHowToReproduceIt) {
   EXPECT_EQ(execute({"/bin/sh", "-c", command}).out, run.out);
 }
 
+TEST_F(Stress, ReplacesWeightsAndCopiesState) {
+  const Finished run = relight({"stress", fixture("models/stream/model.pt"), "--calls",
+                                fixture("models/stream/calls.pt"), "--only", "weights"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, ContainsRegex("3 of [0-9]+ replaced"));
+}
+
 TEST_F(Stress, FuzzesFromASeed) {
   const Finished run = relight({"stress", "--fuzz", "--seed", "1000", "--programs", "5"});
   EXPECT_EQ(run.status, 0) << run.out << run.err;

@@ -107,6 +107,11 @@ void Duel::advance() {
         [&](CallStats& stats) { return call(*optimized_.module, optimized_.calls[index], stats); });
 }
 
+void Duel::set_attribute(const std::string& name, const Value& value) {
+  for (const Side* side : {&interpreted_, &optimized_})
+    side->module->set_attributes({{name, value}});
+}
+
 std::string Duel::next_name() const {
   const size_t round = calls_made_ / subject_.calls.size();
   return fmt::format("call {}", next_index() + 1) +

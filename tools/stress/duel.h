@@ -51,6 +51,10 @@ class Duel {
   void advance();
   int64_t calls_made() const { return calls_made_; }
 
+  Attributes::Named attributes() const { return interpreted_.module->attributes().all(); }
+  /// On both sides, as a host would.
+  void set_attribute(const std::string& name, const Value& value);
+
   /// The call that `advance` would make.
   Scene next_scene();
   /// A scene serves until the next `advance`.

@@ -174,6 +174,26 @@ std::string try_variations(Duel& duel, const Subject& subject) {
                      unless_cut_short(duel));
 }
 
+/// A model's own writes mostly come before its first compilation, and so never outdate any code.
+std::string try_weights(Duel& duel, const Subject& subject) {
+  Attributes::Named weights = duel.attributes();
+  std::erase_if(weights, [](const auto& named) {
+    return !named.second.is_tensor() || !is_floating(named.second.as_tensor().dtype());
+  });
+  if (weights.empty()) return "nothing to vary";
+  while (duel.calls_made() <= subject.engine.hot_after) duel.advance();
+
+  const std::set<size_t> chosen = {0, weights.size() / 2, weights.size() - 1};
+  for (const size_t index : chosen) {
+    const auto& [name, weight] = weights[index];
+    duel.set_attribute(name, halved(weight.as_tensor()));
+    const Scene scene = duel.next_scene();
+    for (int attempt = 0; attempt < attempts_per_variation; ++attempt)
+      duel.attempt(scene, {}, fmt::format(", after self.{} was set to half its value", name));
+  }
+  return fmt::format("{} of {} replaced under optimized code", chosen.size(), weights.size());
+}
+
 std::string try_facts(Duel& duel, const Subject& subject) {
   try_calls(duel, subject);
   try_variations<vary_sizes>(duel, subject);
@@ -181,13 +201,14 @@ std::string try_facts(Duel& duel, const Subject& subject) {
                      counted(duel.tally().optimized, "call"));
 }
 
-constexpr std::array<Stage, 7> stages = {{
+constexpr std::array<Stage, 8> stages = {{
     {"calls", try_calls},
     {"guards", try_guards},
     {"swaps", try_swaps, [](Options& engine) { engine.hot_after = engine.hot_loop_after = 0; }},
     {"sizes", try_variations<vary_sizes>},
     {"strides", try_variations<vary_strides>},
     {"overlap", try_variations<vary_overlap>},
+    {"weights", try_weights},
     {"facts", try_facts, [](Options& engine) { engine.check_facts = true; }},
 }};
 

@@ -8,6 +8,9 @@
 #include <fmt/core.h>
 
 #include "runtime/containers.h"
+#include "runtime/cuda/transfer.h"
+#include "runtime/element.h"
+#include "runtime/tensor_copy.h"
 
 namespace relight::stress {
 namespace {
@@ -233,6 +236,14 @@ std::vector<Variation> vary_overlap(const Call& call) {
     }
   }
   return variations;
+}
+
+Tensor halved(const Tensor& weight) {
+  Tensor copy = clone(to_host(weight));
+  visit_dtype(copy.dtype(), [&]<class T>() {
+    for (T& element : std::span(copy.data<T>(), copy.numel())) element = T(element / 2);
+  });
+  return copy;
 }
 
 std::string kind_of(const Call& call) {

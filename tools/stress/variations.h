@@ -23,6 +23,9 @@ std::vector<Variation> vary_strides(const Call& call);
 /// Two tensors become one, or overlap in part.
 std::vector<Variation> vary_overlap(const Call& call);
 
+/// For a weight: a tensor of real floats on any device, as a copy on the host at half its value.
+Tensor halved(const Tensor& weight);
+
 /// Equal for calls whose tensors have equal dtypes and ranks.
 std::string kind_of(const Call& call);
 

@@ -32,12 +32,15 @@ void release_packed_constants(const Node* group, const GroupPlan& plan) {
       if (slot.kind == SlotSource::Kind::input_address) is_read[slot.index] = true;
     }
   }
-  const auto is_in_group = [&](const Use& use) { return use.node->ancestor_in(group->parent()) == group; };
+  const auto is_in_group = [&](const Use& use) {
+    return use.node->ancestor_in(group->parent()) == group;
+  };
   for (size_t index = 0; Var * input : plan.inputs) {
     const Value* constant = input->constant();
     if (is_read[index++] || constant == nullptr || !constant->is_tensor()) continue;
     const Tensor& tensor = constant->as_tensor();
-    if (!tensor.storage()->constancy().has_begun() && std::ranges::all_of(input->uses(), is_in_group))
+    if (!tensor.storage()->constancy().has_begun() &&
+        std::ranges::all_of(input->uses(), is_in_group))
       input->node()->attribute = Value(Tensor::empty(tensor.dtype(), {0}));
   }
 }

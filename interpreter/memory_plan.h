@@ -34,8 +34,8 @@ struct MemoryPlan {
   uint32_t buffer_count = 0;
 };
 
-/// A graph without fusion groups needs no `backend`. Any other can be planned only once, as it loses
-/// the folded tensors that packed copies stand in for.
+/// A graph without fusion groups needs no `backend`. Any other can be planned only once, as it
+/// loses the folded tensors that packed copies stand in for.
 MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend* backend);
 
 }  // namespace relight

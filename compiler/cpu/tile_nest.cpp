@@ -49,14 +49,19 @@ class Epilogue {
   }
 
   /// Gathering the sums is cheaper than scattering the results, which may be far apart.
-  void emit_by_columns(const Cursor& line, llvm::Value* start, llvm::Value* begin, llvm::Value* end) {
+  void emit_by_columns(const Cursor& line, llvm::Value* start, llvm::Value* begin,
+                       llvm::Value* end) {
     const Tiling tiling = {task_.lanes, task_.lanes, false};
-    emitter_.loop(emitter_.getInt64(0), task_.columns, emitter_.getInt64(1), [&](llvm::Value* column) {
-      const Cursor at = line.along_axis(task_.column_axis, column);
-      for_each_strip(emitter_, begin, end, {.is_slot = true}, tiling, [&](llvm::Value* row, const Strip& strip) {
-        emit_body(at.along_axis(task_.last_row_axis, emitter_.CreateSub(row, start), strip), row, column, task_.width);
-      });
-    });
+    emitter_.loop(
+        emitter_.getInt64(0), task_.columns, emitter_.getInt64(1), [&](llvm::Value* column) {
+          const Cursor at = line.along_axis(task_.column_axis, column);
+          for_each_strip(
+              emitter_, begin, end, {.is_slot = true}, tiling,
+              [&](llvm::Value* row, const Strip& strip) {
+                emit_body(at.along_axis(task_.last_row_axis, emitter_.CreateSub(row, start), strip),
+                          row, column, task_.width);
+              });
+        });
   }
 
   void emit_by_rows(const Cursor& line, llvm::Value* start, llvm::Value* begin, llvm::Value* end) {

@@ -26,6 +26,7 @@ DECLARATION = re.compile(
     r"^((?!namespace|using namespace|TEST)\w[^(={;\n]*?(?<![:\w])(\w+)(?: final| : | ?[(={;]).*)",
     re.MULTILINE,
 )
+TYPE = re.compile(r"^(?:struct|class|enum class|using) (\w+)(?: final| : | {| =)", re.MULTILINE)
 DIAGNOSTIC = re.compile(r"^(.+?):(\d+):\d+: error: ", re.MULTILINE)
 
 
@@ -49,11 +50,19 @@ class File:
 def read_files(paths: list[str]) -> list[File]:
     database = json.loads(Path("build/compile_commands.json").read_text(encoding="utf-8"))
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+    shared_types = {
+        name
+        for folder in {Path(path).parts[0] for path in paths}
+        for header in Path(folder).rglob("*.h")
+        for name in TYPE.findall(header.read_text(encoding="utf-8"))
+    }
     files = []
     for path in paths:
         text = Path(path).read_text(encoding="utf-8")
         command = commands.get(Path(path).resolve(), "")
-        is_joinable = command and "#define" not in text
+        is_joinable = (
+            command and "#define" not in text and shared_types.isdisjoint(TYPE.findall(text))
+        )
         flags = tuple(shlex.split(" ".join(FLAG.findall(command)))) if is_joinable else None
         declared = DECLARATION.findall(RAW_STRING.sub("", text))
         files.append(File(path, text, flags, {name: line for line, name in declared}))

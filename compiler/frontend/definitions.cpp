@@ -287,7 +287,8 @@ const Compiled& Definitions::compile(Function& function, const Location* use) {
       Lowering(*this, file, syntax.offset).function(signature_of(function), result, syntax.body));
   // Each callee's graph is kept, so a bound on one graph is none on the memory.
   constexpr size_t most_kept_nodes = 2'000'000;
-  if (use != nullptr && (kept_nodes_ += compiled->graph->node_count()) > most_kept_nodes) {
+  if (use != nullptr) kept_nodes_ += compiled->graph->node_count();
+  if (use != nullptr && kept_nodes_ > most_kept_nodes) {
     compiled.reset();
     fail_at(*use, "the program's functions are too large once they are inlined and unrolled");
   }

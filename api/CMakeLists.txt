@@ -13,7 +13,7 @@ set_target_properties(relight_library PROPERTIES
 target_include_directories(relight_library
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(relight_library PRIVATE relight_interpreter)
-relight_precompile(relight_library)
+relight_precompile(relight_library <runtime/value.h>)
 set_source_files_properties(boundary.cpp PROPERTIES
   COMPILE_DEFINITIONS RELIGHT_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 

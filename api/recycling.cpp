@@ -7,7 +7,7 @@
 #include <new>
 #include <utility>
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
+// NOLINTBEGIN(readability-identifier-naming): the linker's names.
 extern "C" void* __real__Znwm(size_t size);
 
 namespace relight::api {
@@ -90,4 +90,4 @@ extern "C" void __wrap__ZdlPvm(void* block, size_t size) noexcept {
 }
 
 }  // namespace relight::api
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)

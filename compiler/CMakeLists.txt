@@ -2,7 +2,7 @@ relight_sources(sources frontend ir analysis passes deopt kernel)
 add_library(relight_compiler STATIC ${sources})
 target_link_libraries(relight_compiler
   PUBLIC relight_runtime PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
-relight_precompile(relight_compiler)
+relight_precompile(relight_compiler <compiler/ir/builder.h> <runtime/error.h>)
 
 # The only target that sees LLVM's headers.
 relight_sources(sources llvm cpu cuda)
@@ -10,4 +10,4 @@ add_library(relight_codegen STATIC ${sources})
 target_link_libraries(relight_codegen PUBLIC relight_compiler PRIVATE llvm)
 # The kernel cache tells builds of relight apart by it.
 target_link_options(relight_codegen INTERFACE LINKER:--build-id)
-relight_precompile(relight_codegen <llvm/IR/IRBuilder.h>)
+relight_precompile(relight_codegen <llvm/IR/IRBuilder.h> <compiler/kernel/kernel.h>)

@@ -2,18 +2,31 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_library(no_cache OBJECT support/no_cache.cpp)
+# A program of tests takes its settings and its precompiled headers from one of these two.
+foreach(base outside_tests inside_tests)
+  add_library(${base} OBJECT support/no_cache.cpp)
+  target_link_libraries(${base} PUBLIC GTest::gmock_main fmt::fmt)
+  target_include_directories(${base} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${base} PUBLIC RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Shared headers must be compiled alike, and CMake would give programs -fPIE instead.
+  target_compile_options(${base} PUBLIC -O0 -fPIC)
+endforeach()
+relight_precompile(outside_tests <gmock/gmock.h> <complex> <thread>)
+relight_precompile(inside_tests <gmock/gmock.h> <compiler/ir/graph.h> <interpreter/module.h>)
+# Tests of any layer may run script, so each links them all.
+target_link_libraries(inside_tests PUBLIC
+  relight_tools relight_codegen rapidcheck nlohmann_json::nlohmann_json)
 
-# One program for each folder. Tests of any layer may run script, so each links them all.
+function(add_tests folder base)
+  add_executable(${folder}_tests ${ARGN})
+  target_link_libraries(${folder}_tests PRIVATE ${base})
+  target_precompile_headers(${folder}_tests REUSE_FROM ${base})
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}/)
+endfunction()
+
 foreach(folder runtime ops frontend compiler codegen interpreter tools gpu)
   relight_sources(sources ${folder})
-  add_executable(${folder}_tests ${sources} $<TARGET_OBJECTS:no_cache>)
-  target_link_libraries(${folder}_tests PRIVATE
-    relight_tools relight_codegen GTest::gmock_main rapidcheck nlohmann_json::nlohmann_json)
-  target_compile_definitions(${folder}_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_compile_options(${folder}_tests PRIVATE -O0)
-  relight_precompile(${folder}_tests <gmock/gmock.h>)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}/)
+  add_tests(${folder} inside_tests ${sources})
 endforeach()
 
 # These files of other folders run a second time, on the GPU.
@@ -35,15 +48,11 @@ target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:re
 
 # These see only what a host does.
 relight_sources(sources api)
-add_executable(api_tests ${sources} support/no_cache.cpp)
-target_link_libraries(api_tests PRIVATE relight::relight GTest::gmock_main)
-target_include_directories(api_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(api_tests PRIVATE RELIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+add_tests(api outside_tests ${sources})
+target_link_libraries(api_tests PRIVATE relight::relight)
+target_compile_definitions(api_tests PRIVATE
   RELIGHT_STAND_IN="$<TARGET_FILE:fake_cuda>" RELIGHT_STAND_IN_BLAS="$<TARGET_FILE:fake_cublas>")
-target_compile_options(api_tests PRIVATE -O0)
-target_precompile_headers(api_tests PRIVATE <gmock/gmock.h> <complex> <filesystem> <thread>)
 add_dependencies(api_tests fake_cuda fake_cublas)
-gtest_discover_tests(api_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX api/)
 
 add_subdirectory(fake_cuda)
 

@@ -2,7 +2,7 @@ relight_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/(main|json)[.]cpp$")
 add_library(relight_tools STATIC ${sources})
 target_link_libraries(relight_tools PUBLIC relight_interpreter)
-relight_precompile(relight_tools)
+relight_precompile(relight_tools <compiler/ir/graph.h> <interpreter/module.h>)
 
 add_executable(relight main.cpp json.cpp)
 target_link_libraries(relight PRIVATE relight_tools CLI11::CLI11 nlohmann_json::nlohmann_json)

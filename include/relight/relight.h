@@ -15,7 +15,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-/* NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C. */
+/* NOLINTBEGIN(readability-identifier-naming): this is C. */
 
 /* As in "0.1.0". */
 RELIGHT_API const char* relight_version(void);
@@ -246,7 +246,7 @@ RELIGHT_API relight_status relight_extra_files(const relight_module* module, rel
  */
 RELIGHT_API relight_status relight_statistics(const relight_module* module, relight_value** dict);
 
-/* NOLINTEND(modernize-use-using,readability-identifier-naming) */
+/* NOLINTEND(readability-identifier-naming) */
 #ifdef __cplusplus
 }
 #endif

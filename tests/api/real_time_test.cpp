@@ -13,7 +13,7 @@ thread_local int64_t allocations = 0;
 
 // The sanitizers bring their own allocator.
 #if !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-*): the C library's names.
+// NOLINTBEGIN(readability-*): the C library's names.
 #pragma GCC visibility push(default)
 extern "C" {
 void* __libc_malloc(size_t);
@@ -28,7 +28,7 @@ void* aligned_alloc(size_t alignment, size_t size) noexcept {
 }
 }
 #pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier,readability-*)
+// NOLINTEND(readability-*)
 #endif
 
 namespace relight {

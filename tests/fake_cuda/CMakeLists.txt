@@ -15,11 +15,9 @@ function(add_stand_in target name version)
     VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PUBLIC fmt::fmt Threads::Threads)
-  # Optimized in every preset, since whole models run on it.
+  # Whole models run on it, and it checks their accesses itself, so no preset slows it down.
   target_compile_options(${target} PRIVATE -O2 -fno-unroll-loops -fno-semantic-interposition
-    "$<$<BOOL:${HOST_HAS_AVX2}>:-mavx2;-mfma>")
-  # Callers declare the entry points with types of their own, which agree only in their ABI.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+    -fno-sanitize=address,undefined "$<$<BOOL:${HOST_HAS_AVX2}>:-mavx2;-mfma>")
   # An RPATH, unlike a RUNPATH, wins over a real toolkit in LD_LIBRARY_PATH.
   target_link_options(${target}
     PUBLIC LINKER:--disable-new-dtags PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
@@ -27,14 +25,14 @@ endfunction()
 
 relight_sources(sources driver ptx)
 add_stand_in(fake_cuda cuda 1 error.cpp memory.cpp small_float.cpp ${sources})
-set_source_files_properties(small_float.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
+relight_precompile(fake_cuda <tests/fake_cuda/ptx/builder.h>)
+set_source_files_properties(small_float.cpp PROPERTIES
+  COMPILE_OPTIONS -frounding-math SKIP_PRECOMPILE_HEADERS ON)
 
 relight_sources(sources cublas)
 add_stand_in(fake_cublas cublas 13 ${sources})
 target_link_libraries(fake_cublas PRIVATE fake_cuda)
 
 relight_sources(sources tests)
-add_executable(fake_cuda_tests ${sources})
-target_link_libraries(fake_cuda_tests PRIVATE fake_cuda fake_cublas GTest::gmock_main)
-target_compile_options(fake_cuda_tests PRIVATE -O0)
-gtest_discover_tests(fake_cuda_tests DISCOVERY_MODE PRE_TEST)
+add_tests(fake_cuda outside_tests ${sources})
+target_link_libraries(fake_cuda_tests PRIVATE fake_cuda fake_cublas)

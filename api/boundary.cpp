@@ -2,8 +2,6 @@
 
 #include <cstring>
 #include <new>
-#include <string>
-#include <string_view>
 
 #include <pthread.h>
 
@@ -22,7 +20,10 @@ pthread_key_t message_key() {
   return key;
 }
 
+constinit thread_local uint64_t failures = 0;
+
 relight_status report(relight_status status, const char* message) noexcept {
+  ++failures;
   void* earlier = pthread_getspecific(message_key());
   pthread_setspecific(message_key(), strdup(message));
   std::free(earlier);
@@ -32,22 +33,24 @@ relight_status report(relight_status status, const char* message) noexcept {
 }  // namespace
 
 relight_status status_of_exception() noexcept {
-  constexpr const char* out_of_memory = "out of memory";
   try {
     throw;
+  } catch (const OutOfMemory& error) {
+    return report(RELIGHT_OUT_OF_MEMORY, error.what());
   } catch (const Error& error) {
-    const bool lacks_memory = std::string_view(error.what()).starts_with(out_of_memory);
-    return report(lacks_memory ? RELIGHT_OUT_OF_MEMORY : RELIGHT_FAILED, error.what());
+    return report(RELIGHT_FAILED, error.what());
   } catch (const Interrupted& interruption) {
     return report(RELIGHT_INTERRUPTED, interruption.what());
   } catch (const std::bad_alloc&) {
-    return report(RELIGHT_OUT_OF_MEMORY, out_of_memory);
+    return report(RELIGHT_OUT_OF_MEMORY, "out of memory");
   } catch (const std::exception& error) {
     return report(RELIGHT_INTERNAL_ERROR, error.what());
   } catch (...) {
     return report(RELIGHT_INTERNAL_ERROR, "an exception of an unknown type");
   }
 }
+
+uint64_t failure_count() { return failures; }
 
 const Value& value_of(const relight_value* handle) {
   static const Value none;

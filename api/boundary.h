@@ -2,6 +2,8 @@
 
 // What every function of the C interface needs: handles for values, and statuses for exceptions.
 
+#include <cfenv>
+
 #include <relight/relight.h>
 
 #include "runtime/error.h"
@@ -11,9 +13,13 @@
 /// It comes from the thread's cache, so a warm call makes its handles without allocating.
 // NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
 struct relight_value final : relight::RefCounted {
-  explicit relight_value(relight::Value held) : value(std::move(held)) {}
+  explicit relight_value(relight::Value held)
+      : value(std::move(held)),
+        storage(value.is_tensor() ? value.as_tensor().storage() : nullptr) {}
 
   const relight::Value value;
+  /// The host may point into it after a script has resized the tensor.
+  const relight::Ref<relight::Storage> storage;
 };
 
 namespace relight::api {
@@ -21,8 +27,30 @@ namespace relight::api {
 /// Keeps the message of the exception that is being handled.
 relight_status status_of_exception() noexcept;
 
+/// How many failures this thread has been told of.
+uint64_t failure_count();
+
+/// Simulation codes have floating-point exceptions raise a signal. But infinities and NaNs are
+/// ordinary values to a script, and turn up in the unused lanes of a kernel.
+class UntrappedFloats {
+ public:
+  UntrappedFloats() {
+    if (has_traps_) feholdexcept(&hosts_);
+  }
+  UntrappedFloats(const UntrappedFloats&) = delete;
+  UntrappedFloats& operator=(const UntrappedFloats&) = delete;
+  ~UntrappedFloats() {
+    if (has_traps_) fesetenv(&hosts_);
+  }
+
+ private:
+  const bool has_traps_ = fegetexcept() != 0;
+  fenv_t hosts_;
+};
+
 template <class Body>
 relight_status guarded(const Body& body) noexcept {
+  const UntrappedFloats untrapped;
   try {
     body();
     return RELIGHT_OK;

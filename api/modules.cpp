@@ -19,8 +19,10 @@ using namespace relight::api;
 
 // NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
 struct relight_module {
-  explicit relight_module(std::unique_ptr<Module> loaded)
+  explicit relight_module(std::unique_ptr<Module> loaded,
+                          std::shared_ptr<WarmUp> shared = std::make_shared<WarmUp>())
       : module(std::move(loaded)),
+        warm_up(std::move(shared)),
         default_method(std::ranges::count(module->method_names(), "__call__") > 0 ? "__call__"
                                                                                   : "forward") {}
 
@@ -49,6 +51,7 @@ struct relight_module {
   }
 
   const std::unique_ptr<Module> module;
+  const std::shared_ptr<WarmUp> warm_up;
   const std::string_view default_method;
   std::atomic<int64_t> interpreted_calls = 0;
   std::atomic<int64_t> bailouts = 0;
@@ -91,7 +94,10 @@ relight_status relight_load_memory(const void* bytes, size_t size, const relight
 }
 
 relight_status relight_clone(const relight_module* module, relight_module** clone) {
-  return give(clone, [&] { return new relight_module(module_of(module).clone()); });
+  return give(clone, [&] {
+    std::unique_ptr<Module> copy = module_of(module).clone();
+    return new relight_module(std::move(copy), module->warm_up);
+  });
 }
 
 void relight_unload(relight_module* module) { delete module; }
@@ -112,7 +118,7 @@ relight_status relight_call_into(relight_module* module, const char* method,
     const Recycling recycling(module_of(module).is_compilation_forbidden());
     const Values tensors = values_of(outputs, output_count);
     const std::span targets(tensors.data(), tensors.size());
-    prepare_outputs(targets, module_of(module).stream());
+    check_outputs(targets, module_of(module).stream());
     const Value result = module->call(method, arguments, count);
     module->module->write_result(result, targets);
   });
@@ -122,11 +128,11 @@ relight_status relight_warm_up(relight_module* module, const char* method,
                                relight_value* const* arguments, size_t count) {
   return guarded([&] {
     const Values examples = required(module, "module")->arguments(arguments, count);
-    const std::span all(examples.data(), examples.size());
-    warm_up(*module->module, module->method(method), all);
+    module->warm_up->add(*module->module, module->method(method),
+                         {examples.data(), examples.size()});
     // Only what the settled code needs is worth keeping.
     const Recycling recycling(true);
-    rehearse(*module->module, module->method(method), all);
+    module->warm_up->repeat(*module->module, module->method(method));
     reserve_handles();
   });
 }

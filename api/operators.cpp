@@ -1,6 +1,7 @@
 #include "api/operators.h"
 
 #include "api/boundary.h"
+#include "interpreter/interruption.h"
 #include "runtime/containers.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
@@ -24,10 +25,17 @@ Value call_host(const relight_operator& op, const Schema& schema, Arguments argu
     handles.all.push_back(handle_of(arguments[index]));
   }
   relight_value* handle = nullptr;
+  const uint64_t failures = failure_count();
   const relight_status status = op.run(op.context, handles.all.data(), arguments.size(), &handle);
   const Ref<relight_value> result(handle, /*add_ref=*/false);
-  if (status != RELIGHT_OK) fail("{} failed: {}", schema.name, relight_last_error());
-  return value_of(handle);
+  if (status == RELIGHT_OK) return value_of(handle);
+
+  const std::string message =
+      fmt::format("{} failed: {}", schema.name,
+                  failure_count() > failures ? relight_last_error() : "it gave no reason");
+  if (status == RELIGHT_OUT_OF_MEMORY) throw OutOfMemory(message);
+  if (status == RELIGHT_INTERRUPTED) throw Interrupted(message);
+  throw Error(message);
 }
 
 bool is_fresh_on(const cuda::Stream* stream, const Value& value) {

@@ -15,7 +15,8 @@ namespace {
 relight_options of_this_release(const relight_options* given) {
   relight_options options{};
   if (given == nullptr) return options;
-  check(given->size >= sizeof(given->size), "the options' size must be sizeof(relight_options)");
+  constexpr size_t first_release = offsetof(relight_options, time_limit) + sizeof(double);
+  check(given->size >= first_release, "the options' size must be sizeof(relight_options)");
   const std::span bytes(reinterpret_cast<const char*>(given), given->size);
   const size_t known = std::min(bytes.size(), sizeof(options));
   check(std::ranges::all_of(bytes.subspan(known), std::logical_not()),

@@ -5,8 +5,10 @@
 
 #include "interpreter/arguments.h"
 #include "interpreter/state.h"
+#include "runtime/cuda/transfer.h"
 #include "runtime/deep_copy.h"
 #include "runtime/error.h"
+#include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
@@ -20,10 +22,12 @@ Slot find_slot(const Value& self, std::string_view name, const OwnSlots* own) {
   const Value* owner = &self;
   for (std::string_view rest = name; owner->is(Value::Tag::object);) {
     Object& object = owner->as_object();
+    // An exported program has all its weights in one object, by their dotted names.
+    if (const std::optional<size_t> index = object.type()->find_field(rest))
+      return {object, *index};
     const size_t dot = rest.find('.');
     const std::optional<size_t> index = object.type()->find_field(rest.substr(0, dot));
     if (!index) break;
-    if (dot == std::string_view::npos) return {object, *index};
     owner = &read_slot(object, *index, own);
     rest.remove_prefix(dot + 1);
   }
@@ -45,6 +49,24 @@ void for_each_named(const Value& self, const OwnSlots* own, const NamedVisit& vi
         }
       };
   enter(self, "");
+}
+
+/// Null unless the slot has a tensor with elements that no method assigns or writes.
+const Tensor* weight_in(Slot slot, const AttributeWrites& writes) {
+  const Type& owner = *slot.object.type();
+  const Field field = {owner.name(), owner.fields()[slot.index]};
+  if (writes.assigned.contains(field) || writes.modified.contains(field)) return nullptr;
+  const Value& original = slot.object.get(slot.index);
+  return original.is_tensor() && original.as_tensor().numel() > 0 ? &original.as_tensor() : nullptr;
+}
+
+/// As PyTorch's `load_state_dict` has it.
+Tensor fitted_weight(const Tensor& given, const Tensor& weight, std::string_view name) {
+  if (given.sizes() != weight.sizes() || !can_cast(given.dtype(), weight.dtype())) {
+    fail("the weight '{}' is {}{}, but was given {}{}", name, dtype_name(weight.dtype()),
+         sizes_text(weight.sizes()), dtype_name(given.dtype()), sizes_text(given.sizes()));
+  }
+  return given.dtype() == weight.dtype() ? given : converted(to_host(given), weight.dtype());
 }
 
 Value fitted(const Value& value, Slot slot, std::string_view name) {
@@ -83,15 +105,26 @@ Value Attributes::get(std::string_view name) const {
   return read_slot(slot.object, slot.index, own.get());
 }
 
-void Attributes::set(const Named& values, cuda::Stream* stream) {
+void Attributes::set(const Named& values, const AttributeWrites& writes, cuda::Stream* stream) {
   const std::lock_guard lock(setting_);
   auto next = std::make_unique<OwnSlots>();
   if (const Snapshot own(own_); own.get() != nullptr) *next = *own.get();
 
-  DeepCopier copier(stream);
+  std::vector<std::pair<Slot, Value>> changes;
   for (const auto& [name, value] : values) {
     const Slot slot = find_slot(self_, name, next.get());
-    next->put(slot.object, slot.index, fitted(copier.copy(value), slot, name));
+    const Tensor* weight = value.is_tensor() ? weight_in(slot, writes) : nullptr;
+    changes.emplace_back(slot, weight != nullptr ? fitted_weight(value.as_tensor(), *weight, name)
+                                                 : fitted(value, slot, name));
+  }
+  DeepCopier copier(stream);
+  std::vector<Value> copies;
+  copies.reserve(changes.size());
+  for (const auto& [slot, value] : changes) copies.push_back(copier.copy(value));
+
+  // This outdates compiled code, so it comes after all that can be refused.
+  for (size_t index = 0; const auto& [slot, value] : changes) {
+    next->put(slot.object, slot.index, copies[index++]);
     update_flat_weights(slot, *next);
   }
   // Later clones share them, so the host must not write them.
@@ -118,7 +151,12 @@ Attributes::Named Attributes::own() const {
     const Value* value = own.get()->find(slot.object, slot.index);
     if (value == nullptr) return;
     ++found;
-    if (!value->is(Value::Tag::object)) named.emplace_back(name, *value);
+    if (!value->is(Value::Tag::object)) {
+      named.emplace_back(name, *value);
+    } else if (slot.object.was_ever_constant()) {
+      check(slot.object.constant(slot.index).is(Value::Tag::object),
+            "'{}' has become an object, which a fresh module would lack", name);
+    }
   });
   check(found == own.get()->size(), "the model has state without a name, in objects in containers");
   return named;

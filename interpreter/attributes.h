@@ -11,6 +11,8 @@
 
 namespace relight {
 
+struct AttributeWrites;
+
 /// The attributes of one module and its submodules, by names such as `encoder.0.weight`.
 class Attributes {
  public:
@@ -26,7 +28,8 @@ class Attributes {
 
   Value get(std::string_view name) const;
   /// Sets all or none. Takes copies, on the stream's GPU or else on the host. Safe during any call.
-  void set(const Named& values, cuda::Stream* stream);
+  /// A weight keeps its sizes and its dtype.
+  void set(const Named& values, const AttributeWrites& writes, cuda::Stream* stream);
 
   /// Objects are not among them, but their attributes are.
   Named all() const;

@@ -3,14 +3,38 @@
 #include <new>
 #include <thread>
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include "runtime/error.h"
 #include "runtime/memory_limit.h"
 
 namespace relight {
+namespace {
+
+/// A new thread is scheduled as its maker is, and compiling must not take a real-time thread's
+/// core.
+void make_ordinary(std::thread& thread) {
+  int policy = SCHED_OTHER;
+  sched_param priority = {};
+  pthread_getschedparam(thread.native_handle(), &policy, &priority);
+  if (policy == SCHED_FIFO || policy == SCHED_RR) {
+    priority.sched_priority = 0;
+    pthread_setschedparam(thread.native_handle(), SCHED_OTHER, &priority);
+  }
+  if (cpu_set_t cores; sched_getaffinity(getpid(), sizeof(cores), &cores) == 0)
+    pthread_setaffinity_np(thread.native_handle(), sizeof(cores), &cores);
+}
+
+}  // namespace
 
 void CompileQueue::submit(Job job) {
   const std::lock_guard lock(mutex_);
-  if (!stats_.is_busy) std::thread(&CompileQueue::serve, this).detach();
+  if (!stats_.is_busy) {
+    std::thread thread(&CompileQueue::serve, this);
+    make_ordinary(thread);
+    thread.detach();
+  }
   stats_.is_busy = true;
   jobs_.push_back(std::move(job));
 }
@@ -18,6 +42,9 @@ void CompileQueue::submit(Job job) {
 void CompileQueue::wait() {
   std::unique_lock lock(mutex_);
   idle_.wait(lock, [&] { return !stats_.is_busy; });
+  lock.unlock();
+  // A calling thread may be running one.
+  const std::lock_guard after_that(running_);
 }
 
 void CompileQueue::stop() {
@@ -43,6 +70,9 @@ void CompileQueue::run(const Job& job) {
     return note_failure(error.what());
   } catch (const std::bad_alloc&) {
     return note_failure("out of memory");
+  } catch (const std::exception& fault) {
+    if (is_strict_) throw;
+    return note_failure(fmt::format("internal error: {}", fault.what()));
   }
   const std::lock_guard lock(mutex_);
   ++stats_.compilations;

@@ -15,6 +15,8 @@ class CompileQueue {
  public:
   using Job = std::function<void()>;
 
+  /// A strict one lets a fault of relight's own out of `run`.
+  explicit CompileQueue(bool is_strict) : is_strict_(is_strict) {}
   ~CompileQueue() { stop(); }
 
   void submit(Job job);
@@ -25,16 +27,16 @@ class CompileQueue {
   /// A job calls this between its steps, so that `stop` waits only for one of them.
   void check_not_stopping() const;
 
-  /// Runs a job on the calling thread instead. An `Error` or a lack of memory only goes
-  /// into the statistics, but a fault of relight's own is thrown.
+  /// Runs a job on the calling thread instead. A failure only goes into the statistics.
   void run(const Job& job);
+  void note_failure(std::string reason);
 
   CompilerStats stats() const;
 
  private:
   void serve();
-  void note_failure(std::string reason);
 
+  const bool is_strict_;
   mutable std::mutex mutex_;
   /// Held for the length of a job.
   std::mutex running_;

@@ -27,7 +27,7 @@ struct Engine {
   const Backend backend;
   /// Null on the CPU.
   const std::unique_ptr<GpuOperators> gpu_operators;
-  CompileQueue compiler;
+  CompileQueue compiler{options.verify};
 };
 
 }  // namespace relight

@@ -39,6 +39,8 @@ struct Function::Version {
   mutable std::vector<std::atomic<int64_t>> failures;
   /// A guard that failed too often. The version serves on until it has a successor.
   mutable std::atomic<const Node*> failing_guard = nullptr;
+  /// Whether a run has stayed within the memory limit, if there is one.
+  mutable std::atomic<bool> has_fitted = false;
 };
 
 struct Function::Unit {
@@ -90,7 +92,9 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu,
     stats.optimized = stats.optimized || version != nullptr;
     Context context{stats, gpu, &engine_.stress, observer_};
     context.own_slots = own;
-    auto outcome = run(*unit, version, arguments, context);
+    auto outcome = engine_.memory_limit == nullptr
+                       ? run(*unit, version, arguments, context)
+                       : run_within_limit(*unit, version, arguments, context);
     if (auto* result = std::get_if<Value>(&outcome)) return std::move(*result);
 
     auto& transfer = std::get<Transfer>(outcome);
@@ -117,6 +121,28 @@ inline std::variant<Value, Transfer> Function::run(Unit& unit, const Version* ve
                          Event::Ran{{unit.resume_point, version != nullptr ? version->number : 0}});
   return version != nullptr ? interpret(version->code, arguments, context)
                             : run_baseline(unit, arguments, context);
+}
+
+// Optimized code keeps its buffers for the length of a call, and so may need more than the
+// interpreter. A limit that lies between the two must not fail every call from then on.
+std::variant<Value, Transfer> Function::run_within_limit(Unit& unit, const Version* version,
+                                                         std::span<Value> arguments,
+                                                         Context& context) {
+  try {
+    auto outcome = run(unit, version, arguments, context);
+    if (version != nullptr && !version->has_fitted && std::holds_alternative<Value>(outcome))
+      version->has_fitted = true;
+    return outcome;
+  } catch (const OutOfMemory&) {
+    if (version == nullptr) {
+      has_baseline_lacked_memory_ = true;
+    } else if (!version->has_fitted && !has_baseline_lacked_memory_ &&
+               !unit.is_closed.exchange(true)) {
+      unit.current = nullptr;
+      engine_.compiler.note_failure("optimized code needs more memory than the limit allows");
+    }
+    throw;
+  }
 }
 
 std::variant<Value, Transfer> Function::run_baseline(Unit& unit, std::span<Value> arguments,

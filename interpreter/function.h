@@ -46,6 +46,8 @@ class Function {
   CompiledKernel compile_kernel(const Kernel& kernel) const;
   std::variant<Value, Transfer> run(Unit& unit, const Version* version, std::span<Value> arguments,
                                     Context& context);
+  std::variant<Value, Transfer> run_within_limit(Unit& unit, const Version* version,
+                                                 std::span<Value> arguments, Context& context);
   std::variant<Value, Transfer> run_baseline(Unit& unit, std::span<Value> arguments,
                                              Context& context);
   static void count_failure(const Version& version, const Transfer& exit);
@@ -66,6 +68,8 @@ class Function {
   std::mutex profile_mutex_;
   Profile profile_;
   int continuation_versions_ = 0;
+
+  std::atomic<bool> has_baseline_lacked_memory_ = false;
 };
 
 }  // namespace relight

@@ -176,6 +176,7 @@ std::variant<Value, Transfer> Frame::run() {
     const Instruction* next = at_ + 1;
     switch (at_->opcode) {
       case Opcode::call:
+        poll();
         call();
         break;
       case Opcode::call_tensor_op:
@@ -274,13 +275,13 @@ std::variant<Value, Transfer> interpret(const Bytecode& bytecode, std::span<Valu
   } catch (const DeferredError&) {
     throw;
   } catch (const Error& error) {
-    throw Error(error.what() + frame.traceback());
+    error.rethrow_as(error.what() + frame.traceback());
   } catch (const Interrupted& interruption) {
     throw Interrupted(interruption.what() + frame.traceback());
   } catch (const std::bad_alloc&) {
-    throw Error("out of memory" + frame.traceback());
+    throw OutOfMemory("out of memory" + frame.traceback());
   } catch (const std::length_error&) {
-    throw Error("out of memory" + frame.traceback());
+    throw OutOfMemory("out of memory" + frame.traceback());
   }
 }
 

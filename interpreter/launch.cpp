@@ -58,7 +58,10 @@ inline std::byte* CompiledGroup::ArenaBuffer::address(FrameState& frame,
     const size_t size = layout->fixed() != nullptr
                             ? layout->fixed_size()
                             : storage_size(layout->evaluate(frame.symbols.data()));
-    if (size > memory.size()) memory = Buffer(size, stream);
+    if (size > memory.size()) {
+      memory = {};  // Or both would count against a limit.
+      memory = Buffer(size, stream);
+    }
   }
   return memory.data();
 }

@@ -66,6 +66,7 @@ struct Module::Shared {
   Function& compile(std::string_view name) {
     const Frontend frontend(*this);
     if (Function* function = find(name)) return *function;
+    if (name == "forward" && forward_error) std::rethrow_exception(forward_error);
     Method method = program->compile(name);
     move_constants_to_device(method);
     auto function = std::make_unique<Function>(std::move(method), engine);
@@ -78,7 +79,8 @@ struct Module::Shared {
   void prepare_forward() {
     try {
       if (std::ranges::count(program->method_names(), "forward") > 0) compile("forward");
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its first use reports the error.
+    } catch (const Error&) {
+      forward_error = std::current_exception();
     }
   }
 
@@ -103,6 +105,8 @@ struct Module::Shared {
   Engine engine;
   std::unique_ptr<Program> program;
   std::mutex frontend_mutex;
+  /// For its calls to report.
+  std::exception_ptr forward_error;
   std::optional<AttributeWrites> writes;
   std::deque<CompiledMethod> methods;
   std::atomic<const CompiledMethod*> latest = nullptr;
@@ -145,18 +149,17 @@ Module::~Module() {
 }
 
 std::unique_ptr<Module> Module::clone() const {
-  const AttributeWrites& writes = shared_->state();
+  const AttributeWrites& written = writes();
   const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
   const Attributes::Snapshot own = attributes_->snapshot();
   return std::unique_ptr<Module>(
-      new Module(shared_, copy_state(shared_->program->self(), own.get(), writes, stream()),
+      new Module(shared_, copy_state(shared_->program->self(), own.get(), written, stream()),
                  interrupter_.time_limit()));
 }
 
-bool Module::has_state() const {
-  const AttributeWrites& writes = shared_->state();
-  return !writes.assigned.empty() || !writes.modified.empty();
-}
+bool Module::has_state() const { return !writes().assigned.empty() || !writes().modified.empty(); }
+
+const AttributeWrites& Module::writes() const { return shared_->state(); }
 
 std::vector<std::string> Module::method_names() const {
   const Shared::Frontend frontend(*shared_);
@@ -206,8 +209,9 @@ void Module::write_result(const Value& result, std::span<const Value> outputs) {
 }
 
 void Module::set_attributes(const Attributes::Named& values) {
+  const AttributeWrites& written = writes();
   const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
-  attributes_->set(values, stream());
+  attributes_->set(values, written, stream());
 }
 
 std::map<std::string, std::string> Module::extra_files() const {

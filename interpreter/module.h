@@ -20,6 +20,7 @@ class Attributes;
 class Function;
 class OwnSlots;
 class Program;
+struct AttributeWrites;
 
 /// A loaded model with its compiled code. Many threads may call it, as long as no method that they
 /// call writes attributes.
@@ -36,6 +37,8 @@ class Module {
   std::unique_ptr<Module> clone() const;
   /// Whether a method may write an attribute.
   bool has_state() const;
+  /// Compiles every method on its first use.
+  const AttributeWrites& writes() const;
 
   std::vector<std::string> method_names() const;
   /// Compiles a method other than `forward` on its first use. Fails if there is none or its source

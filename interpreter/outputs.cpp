@@ -4,10 +4,12 @@
 
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
+#include "runtime/element.h"
 #include "runtime/error.h"
 #include "runtime/local_vector.h"
 #include "runtime/nested_values.h"
 #include "runtime/tensor_copy.h"
+#include "runtime/value_text.h"
 
 namespace relight {
 namespace {
@@ -22,18 +24,27 @@ void flatten(const Value& value, Parts& parts) {
     for (const Value& item : value.as_list().items) flatten(item, parts);
   } else if (value.is(Value::Tag::dict)) {
     for (const auto& [key, item] : value.as_dict().entries()) flatten(item, parts);
-  } else if (value.is_tensor() || value.is_number()) {
+  } else if (value.is_tensor() || value.is_number() || value.is_none()) {
     parts.push_back(value);
   }
 }
 
+bool can_hold(DType dtype, const Value& number) {
+  if (!can_cast(number.number_dtype(), dtype)) return false;
+  if (!number.is(Value::Tag::integer) || is_floating(dtype) || is_complex(dtype)) return true;
+  return visit_dtype(dtype, [&]<class T>() {
+    if constexpr (std::is_integral_v<T>) return static_cast<T>(number.as_int()) == number.as_int();
+    return true;
+  });
+}
+
 bool fits(const Value& part, const Tensor& output) {
-  if (part.is_number()) return output.numel() == 1 && can_cast(part.number_dtype(), output.dtype());
+  if (part.is_number()) return output.numel() == 1 && can_hold(output.dtype(), part);
   return part.as_tensor().dtype() == output.dtype() && part.as_tensor().sizes() == output.sizes();
 }
 
 std::string description(const Value& part) {
-  if (part.is_number()) return part.type()->str();
+  if (part.is_number()) return fmt::format("{} {}", part.type()->str(), to_literal(part));
   return fmt::format("{}{}", dtype_name(part.as_tensor().dtype()),
                      sizes_text(part.as_tensor().sizes()));
 }
@@ -46,7 +57,7 @@ bool overlaps_any(const Tensor& tensor, std::span<const Value> outputs) {
 
 }  // namespace
 
-void prepare_outputs(std::span<const Value> outputs, const cuda::Stream* stream) {
+void check_outputs(std::span<const Value> outputs, const cuda::Stream* stream) {
   for (size_t index = 0; index < outputs.size(); ++index) {
     if (outputs[index].is_none()) continue;
     check(outputs[index].is_tensor(), "output {} is no tensor", index);
@@ -59,12 +70,13 @@ void prepare_outputs(std::span<const Value> outputs, const cuda::Stream* stream)
 }
 
 void write_outputs(const Value& result, std::span<const Value> outputs) {
+  if (result.is_none() && outputs.empty()) return;
   Parts parts;
   flatten(result, parts);
   check(parts.size() == outputs.size(), "the result needs {} outputs, but was given {}",
         parts.size(), outputs.size());
   for (size_t index = 0; index < parts.size(); ++index) {
-    if (outputs[index].is_none()) continue;
+    if (outputs[index].is_none() || parts[index].is_none()) continue;
     Value& part = parts[index];
     const Tensor& output = outputs[index].as_tensor();
     if (!fits(part, output)) {
@@ -80,10 +92,22 @@ void write_outputs(const Value& result, std::span<const Value> outputs) {
     if (outputs[index].is_none()) continue;
     if (parts[index].is_number()) {
       fill_with_number(outputs[index].as_tensor(), parts[index]);
-    } else {
+    } else if (parts[index].is_tensor()) {
       copy_elements(outputs[index].as_tensor(), parts[index].as_tensor());
     }
   }
+}
+
+Parts outputs_for(const Value& result) {
+  Parts parts;
+  flatten(result, parts);
+  Parts outputs;
+  for (const Value& part : parts) {
+    outputs.emplace_back(part.is_tensor()
+                             ? Tensor::empty(part.as_tensor().dtype(), part.as_tensor().sizes())
+                             : Tensor::empty(DType::float32, {}));
+  }
+  return outputs;
 }
 
 }  // namespace relight

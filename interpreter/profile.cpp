@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compiler/ir/graph.h"
+#include "runtime/containers.h"
 
 namespace relight {
 namespace {
@@ -41,7 +42,11 @@ void widen(TensorGuess& guess, const Layout& layout) {
 
 Guess first_guess(const Value& value) {
   if (value.is(Value::Tag::integer)) return Spread::of(value.as_int());
-  if (!value.is_tensor()) return value;
+  if (!value.is_tensor()) {
+    // What belongs to a call is no guess at the next, and must not be kept alive.
+    const bool is_model = value.is(Value::Tag::object) && value.as_object().was_ever_constant();
+    return value.is_reference() && !is_model ? Guess() : value;
+  }
   const Layout& layout = value.as_tensor().layout();
   TensorGuess guess{.dtype = layout.dtype, .order = dense_order(layout)};
   std::ranges::transform(layout.sizes, std::back_inserter(guess.sizes), Spread::of);

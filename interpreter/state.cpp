@@ -5,6 +5,7 @@
 
 #include "compiler/deopt/baseline.h"
 #include "compiler/ir/builder.h"
+#include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
 #include "runtime/error.h"
 #include "runtime/nested_values.h"
@@ -130,6 +131,27 @@ std::unique_ptr<const OwnSlots> copy_state(const Value& self, const OwnSlots* ow
   }
   if (copy->size() == 0) return nullptr;
   return copy;
+}
+
+KeptConstants::KeptConstants(const AttributeWrites& writes) {
+  DeepCopier copier(nullptr);
+  for (const Tensor& constant : writes.constants)
+    storages_.emplace_back(constant.storage(), copier.copy(constant).as_tensor().storage());
+}
+
+KeptConstants::~KeptConstants() {
+  for (const auto& [storage, copy] : storages_) {
+    if (storage->constancy().holds()) continue;
+    if (storage->stream() == nullptr) {
+      std::copy_n(copy->data(), copy->size(), storage->data());
+      continue;
+    }
+    try {
+      storage->stream()->upload(storage->data(), {copy->data(), copy->size()});
+    } catch (const Error&) {
+      return;  // The stream is broken, and tells its next user.
+    }
+  }
 }
 
 bool holds_object(const Value& value) { return !Contents(value).objects.empty(); }

@@ -22,6 +22,20 @@ AttributeWrites find_state(Program& program);
 std::unique_ptr<const OwnSlots> copy_state(const Value& self, const OwnSlots* own,
                                            const AttributeWrites& writes, cuda::Stream* stream);
 
+/// Puts back, when it dies, what calls have written meanwhile to the constants in a model's code.
+/// Clones share those, as PyTorch's copies do.
+class KeptConstants {
+ public:
+  explicit KeptConstants(const AttributeWrites& writes);
+  KeptConstants(const KeptConstants&) = delete;
+  KeptConstants& operator=(const KeptConstants&) = delete;
+  ~KeptConstants();
+
+ private:
+  /// Each with a copy on the host.
+  std::vector<std::pair<Ref<Storage>, Ref<Storage>>> storages_;
+};
+
 bool holds_object(const Value& value);
 
 }  // namespace relight

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 #include <optional>
 #include <span>
@@ -101,6 +102,15 @@ nb::object numpy_view(const Tensor& tensor, const relight_tensor& memory) {
       .cast();
 }
 
+/// For a row-major tensor of bfloat16, which NumPy lacks. That is the upper half of a float32.
+Tensor as_float32(const Tensor& tensor) {
+  Tensor wide = Tensor::empty(DType::float32, tensor.sizes());
+  const std::span halves(static_cast<const uint16_t*>(tensor.memory().data), tensor.numel());
+  std::ranges::transform(halves, wide.data<float>(),
+                         [](uint32_t half) { return std::bit_cast<float>(half << 16); });
+  return wide;
+}
+
 }  // namespace
 
 bool is_torch_tensor(nb::handle object) {
@@ -147,9 +157,7 @@ nb::object to_torch(const Tensor& tensor) {
 
 nb::object to_numpy(const Tensor& tensor) {
   const relight_tensor memory = tensor.memory();
-  if (memory.dtype == RELIGHT_BFLOAT16) {
-    throw nb::type_error("NumPy has no bfloat16; pass torch tensors to get torch tensors");
-  }
+  if (memory.dtype == RELIGHT_BFLOAT16) return to_numpy(as_float32(tensor.copy_to_cpu()));
   if (memory.device != RELIGHT_CPU) return to_numpy(tensor.copy_to_cpu());
   return (memory.flags & RELIGHT_READ_ONLY) != 0 ? numpy_view<nb::ro>(tensor, memory)
                                                  : numpy_view<>(tensor, memory);

@@ -135,6 +135,11 @@ NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, b
           options.cuda_stream};
 }
 
+const char* class_for(relight_status status) {
+  if (status == RELIGHT_INTERRUPTED) return "Interrupted";
+  return status == RELIGHT_OUT_OF_MEMORY ? "OutOfMemory" : "Error";
+}
+
 void raise_error(const std::exception_ptr& thrown, void* native) {
   try {
     std::rethrow_exception(thrown);
@@ -142,8 +147,7 @@ void raise_error(const std::exception_ptr& thrown, void* native) {
     const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
         error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "replace"));
     const nb::object type =
-        nb::handle(static_cast<PyObject*>(native))
-            .attr(error.status() == RELIGHT_INTERRUPTED ? "Interrupted" : "Error");
+        nb::handle(static_cast<PyObject*>(native)).attr(class_for(error.status()));
     PyErr_SetObject(type.ptr(), message.ptr());
   }
 }
@@ -157,6 +161,8 @@ void define(nb::module_& native) {
   native.attr("Error") = nb::handle(error);
   native.attr("Interrupted") = nb::handle(PyErr_NewExceptionWithDoc(
       "relight.Interrupted", "A call was cancelled, or passed its time limit.", error, nullptr));
+  native.attr("OutOfMemory") = nb::handle(PyErr_NewExceptionWithDoc(
+      "relight.OutOfMemory", "The system or `memory_limit` granted no more.", error, nullptr));
   nb::register_exception_translator(raise_error, native.inc_ref().ptr());
   native.attr("version") = relight_version();
 

@@ -52,7 +52,8 @@ void* CachingAllocator::allocate(size_t bytes) {
       buffer = allocate_from_system(size);
     }
   }
-  check(buffer != nullptr, "out of memory: cannot allocate {} bytes", bytes);
+  if (buffer == nullptr)
+    throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes", bytes));
   return buffer;
 }
 

@@ -33,6 +33,10 @@ Value DeepCopier::copy(const Value& value) {
       return copy_list(value.as_list());
     case Value::Tag::dict:
       return copy_dict(value.as_dict());
+    case Value::Tag::object:
+      return includes_objects_ && !value.as_object().was_ever_constant()
+                 ? copy_object(value.as_object())
+                 : value;
     default:
       return value;
   }
@@ -59,6 +63,15 @@ Value DeepCopier::copy_dict(const Dict& dict) {
   if (!known.is_none()) return known;
   known = make_ref<Dict>();
   for (const auto& [key, item] : dict.entries()) known.as_dict().set(copy(key), copy(item));
+  return known;
+}
+
+Value DeepCopier::copy_object(const Object& object) {
+  Value& known = copies_[&object];
+  if (!known.is_none()) return known;
+  known = make_ref<Object>(object.type());
+  for (size_t slot = 0; slot < object.type()->fields().size(); ++slot)
+    known.as_object().set(slot, copy(object.get(slot)));
   return known;
 }
 

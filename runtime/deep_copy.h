@@ -18,6 +18,9 @@ class DeepCopier {
   explicit DeepCopier(cuda::Stream* stream, Filter keeps = nullptr)
       : stream_(stream), keeps_(std::move(keeps)) {}
 
+  /// From now on it also copies the objects that no model's file holds.
+  void include_objects() { includes_objects_ = true; }
+
   Value copy(const Value& value);
 
   /// The copies so far, by their originals.
@@ -27,12 +30,14 @@ class DeepCopier {
   Value copy_tensor(const Tensor& tensor);
   Value copy_list(const List& list);
   Value copy_dict(const Dict& dict);
+  Value copy_object(const Object& object);
   std::vector<Value> copy_items(const std::vector<Value>& items);
 
   cuda::Stream* stream_;
   Filter keeps_;
+  bool includes_objects_ = false;
   Storages storages_;
-  /// Of tensors, lists and dicts.
+  /// Of all but tuples.
   std::unordered_map<const void*, Value> copies_;
 };
 

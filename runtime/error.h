@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include <fmt/core.h>
@@ -12,6 +13,18 @@ namespace relight {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  /// For a caller that knows more: throws an error of the same class with another message.
+  [[noreturn]] virtual void rethrow_as(const std::string& message) const { throw Error(message); }
+};
+
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+
+  [[noreturn]] void rethrow_as(const std::string& message) const override {
+    throw OutOfMemory(message);
+  }
 };
 
 [[noreturn]] void throw_error(fmt::string_view format, fmt::format_args arguments);

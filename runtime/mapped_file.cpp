@@ -228,7 +228,8 @@ void end_constancy(const Storage& storage) {
     const std::lock_guard lock(registry.mutex);
     if (const auto found = registry.attached.find(storage.data());
         found != registry.attached.end()) {
-      check(found->second.detach(), "out of memory for a copy of a weight that is written to");
+      if (!found->second.detach())
+        throw OutOfMemory("out of memory for a copy of a weight that is written to");
       registry.attached.erase(found);
     }
   }

@@ -7,9 +7,11 @@ namespace relight {
 void MemoryLimit::charge(size_t bytes) {
   size_t used = used_.load(std::memory_order_relaxed);
   do {
-    check(bytes <= limit_ - used,
+    if (bytes > limit_ - used) {
+      throw OutOfMemory(fmt::format(
           "out of memory: {} more bytes would pass the limit of {}, of which {} are in use", bytes,
-          limit_, used);
+          limit_, used));
+    }
   } while (!used_.compare_exchange_weak(used, used + bytes, std::memory_order_relaxed));
   intrusive_ptr_add_ref(this);
 }

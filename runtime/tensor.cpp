@@ -7,8 +7,13 @@
 namespace relight {
 namespace {
 
+/// Some operators recur over the dimensions. Most of PyTorch's take at most 64.
+constexpr int64_t most_dimensions = 256;
+
 /// The bytes of storage that a layout reaches into, or -1 if it is malformed.
 int64_t bytes_needed(const Layout& layout) {
+  check(layout.rank() <= most_dimensions, "a tensor cannot have more than {} dimensions",
+        most_dimensions);
   if (layout.sizes.size() != layout.strides.size() || layout.offset < 0) return -1;
   int64_t last = layout.offset;
   int64_t count = item_size(layout.dtype);

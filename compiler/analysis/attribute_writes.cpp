@@ -125,6 +125,11 @@ class Flows {
     for (const auto& [name, holder] : fields_) {
       if (reached.contains(&holder)) writes_.modified.insert(name);
     }
+    for (const auto& [variable, holder] : vars_) {
+      const Value* constant = variable->constant();
+      if (constant != nullptr && constant->is_tensor() && reached.contains(&holder))
+        writes_.constants.push_back(constant->as_tensor());
+    }
   }
 
   std::unordered_map<const Var*, Holder> vars_;

@@ -21,6 +21,8 @@ struct AttributeWrites {
   std::set<Field> assigned;
   /// Those that may hold a tensor, a list or a dict that is written in place.
   std::set<Field> modified;
+  /// The constants that may be written in place. Tracing makes them of plain attributes.
+  std::vector<Tensor> constants;
 };
 
 /// For baseline graphs without profile nodes, run in any order. Follows each written operand back

@@ -130,7 +130,8 @@ RELIGHT_API relight_status relight_make_tensor(relight_dtype dtype, int32_t rank
  * After a failure it is not called. */
 RELIGHT_API relight_status relight_wrap(const relight_tensor* memory, void (*release)(void*),
                                         void* context, relight_value** tensor);
-/* The pointers live as long as the value, unless a script reshapes the tensor in place. */
+/* The pointers live as long as the value, unless a script reshapes the tensor in place. Even then,
+ * the elements that the value had when it was given stay where they are. */
 RELIGHT_API relight_status relight_get_tensor(const relight_value* tensor, relight_tensor* memory);
 /* A writable, row-major copy on the CPU. Waits for the GPU, if that has the tensor. */
 RELIGHT_API relight_status relight_copy_to_cpu(const relight_value* tensor, relight_value** copy);
@@ -156,7 +157,7 @@ typedef struct relight_operator {
   void* context;
 } relight_operator;
 
-/* For an operator to return. */
+/* For an operator to return, unless it has a more exact status. */
 RELIGHT_API relight_status relight_fail(const char* message);
 
 /* Modules. Many threads may use one at once, unless one of them runs a method that writes state. */
@@ -203,12 +204,14 @@ RELIGHT_API relight_status relight_call(relight_module* module, const char* meth
                                         relight_value* const* arguments, size_t count,
                                         relight_value** result);
 /* Writes each tensor and number of the result, in order, to a tensor of the same dtype and sizes. A
- * number takes any tensor of one element that can hold its kind. A NULL output drops its result. */
+ * number takes any tensor of one element that can hold it, and a None leaves its output alone. A
+ * NULL output drops its result. An output that does not fit shows only after the method has run. */
 RELIGHT_API relight_status relight_call_into(relight_module* module, const char* method,
                                              relight_value* const* arguments, size_t count,
                                              relight_value* const* outputs, size_t output_count);
 /* Returns once calls like this one run compiled code, and this thread has the memory for them.
- * It runs the method several times, on copies of the state and of the arguments. */
+ * It runs the method several times, on copies of the state and of the arguments. It keeps the
+ * latest 16 such copies, whose calls stay warm too. It compiles nothing while that is forbidden. */
 RELIGHT_API relight_status relight_warm_up(relight_module* module, const char* method,
                                            relight_value* const* arguments, size_t count);
 /* For the module and its clones. Forbidding it waits for the compilations that have begun. */
@@ -223,7 +226,7 @@ RELIGHT_API relight_status relight_set_time_limit(relight_module* module, double
 RELIGHT_API relight_status relight_get_attribute(const relight_module* module, const char* name,
                                                  relight_value** value);
 /* Copies the value. Safe during any call, which goes on with the old value, and which this may
- * wait for. Clones keep theirs. */
+ * wait for. Clones keep theirs. A weight takes only its own sizes, and keeps its dtype. */
 RELIGHT_API relight_status relight_set_attribute(relight_module* module, const char* name,
                                                  const relight_value* value);
 /* A string with the bytes that torch.save would write for a dict of the attributes that were set,

@@ -173,6 +173,9 @@ class Module {
       const Span<Value> values(reinterpret_cast<const Value*>(arguments), count);
       *result = relight_retain(static_cast<Operator*>(op)->run(values).handle());
       return RELIGHT_OK;
+    } catch (const Error& error) {
+      relight_fail(error.what());
+      return error.status();
     } catch (const std::exception& error) {
       return relight_fail(error.what());
     } catch (...) {

@@ -2,7 +2,7 @@
 
 from relight import _native
 from relight._module import Module, load
-from relight._native import Error, Interrupted
+from relight._native import Error, Interrupted, OutOfMemory
 
-__all__ = ["Error", "Interrupted", "Module", "load"]
+__all__ = ["Error", "Interrupted", "Module", "OutOfMemory", "load"]
 __version__ = _native.version

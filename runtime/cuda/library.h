@@ -13,10 +13,6 @@ namespace relight::cuda {
 /// The toolkit's folder, which need not exist.
 std::string cuda_home();
 
-struct OutOfMemory : Error {
-  using Error::Error;
-};
-
 /// A shared library whose functions return a status, which is 0 for success. It is never closed.
 class Library {
  public:

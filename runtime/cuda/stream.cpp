@@ -53,7 +53,7 @@ std::byte* Stream::allocate(size_t bytes) {
       block = memory_.allocate(bytes);
     });
   } catch (const OutOfMemory&) {
-    fail("out of memory: cannot allocate {} bytes on the GPU", bytes);
+    throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes on the GPU", bytes));
   }
   return block;
 }

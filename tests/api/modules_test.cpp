@@ -66,7 +66,7 @@ TEST(Options, OfOtherReleasesAreTakenAsFarAsTheyAreKnown) {
     relight_unload(module);
     return result;
   };
-  EXPECT_EQ(status({.size = offsetof(relight_options, device), .device = 77}), RELIGHT_OK);
+  EXPECT_EQ(status({.size = sizeof(void*)}), RELIGHT_FAILED);
   EXPECT_EQ(status({.size = sizeof(relight_options), .device = 77}), RELIGHT_FAILED);
   EXPECT_EQ(status({}), RELIGHT_FAILED);
 
@@ -93,6 +93,11 @@ TEST(MemoryLimit, CountsResultsUntilTheyAreDropped) {
   EXPECT_EQ(load_source(source)(5000).as_tensor().numel(), 5000);
   held = {};
   EXPECT_EQ(module(1000).as_tensor().numel(), 1000);
+}
+
+TEST(MemoryLimit, HasItsStatusAtLoadingToo) {
+  EXPECT_THAT([] { load_model("gated_mlp", {.copy_weights = true, .memory_limit = 16}); },
+              fails_as(RELIGHT_OUT_OF_MEMORY));
 }
 
 Module with_operator(const std::string& source, Operator op) {
@@ -138,6 +143,15 @@ TEST(Operators, AreHeldToTheirSchemas) {
               fails_with("host::same failed: no sensor\n  at <memory>:1:"));
   EXPECT_THAT(run({"aten::relu(Tensor x) -> Tensor", first}), fails_with("its own aten::relu"));
   EXPECT_THAT(run({"host::same(Tensor x", first}), fails_with("schema"));
+}
+
+TEST(Operators, PassTheirStatusOn) {
+  Module module = with_operator(
+      "def forward(status: int): torch.ops.host.give_up(status)",
+      {"host::give_up(int status) -> ()",
+       [](Span<Value> arguments) -> Value { throw Error(arguments[0].as_int(), "no"); }});
+  for (const relight_status status : {RELIGHT_FAILED, RELIGHT_OUT_OF_MEMORY, RELIGHT_INTERRUPTED})
+    EXPECT_THAT([&] { module(status); }, fails_as(status));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What a host with a deadline relies on.
 
 #include <array>
+#include <cfenv>
 #include <cstdlib>
 
 #include "tests/api/support.h"
@@ -83,6 +84,57 @@ TEST_F(AfterWarmUp, UnfusedOperatorsAndDictsAllocateNothing) {
   expect_no_allocation(load_source(source, options_), {wave({8})}, {wave({8}), Value()});
 }
 
+TEST_F(AfterWarmUp, ManyOutputsOfOtherDtypesAllocateNothing) {
+  const std::vector<Value> outputs(30, Tensor::empty(DType::int32, {}));
+  expect_no_allocation(
+      load_source("def forward(x): return [len(x) + i for i in range(30)]", options_), {wave({8})},
+      outputs);
+}
+
+TEST(WarmUp, KeepsEarlierExamplesWarm) {
+  const auto expect_all_warm = [](Module module, const std::vector<std::vector<Value>>& examples) {
+    for (const std::vector<Value>& example : examples) module.warm_up("forward", example);
+    module.allow_compilation(false);
+    for (const std::vector<Value>& example : examples) module.call("forward", example);
+    EXPECT_EQ(count_of(module, "interpreted_calls") + count_of(module, "bailouts"), 0);
+  };
+  expect_all_warm(load_model("lstm"), {{wave({1, 4, 3})}, {wave({2, 4, 3})}});
+  expect_all_warm(load_source("def forward(x, n: int): return x * n + 1"),
+                  {{wave({2}), 5}, {wave({2, 3}), 6}});
+}
+
+TEST(WarmUp, ChangesNoObjectNoDefaultAndNoConstant) {
+  Module counting = load_source(R"(
+class Counter:
+  def __init__(self): self.count = 0
+def make(): return Counter()
+def forward(counter: Counter, seen: List[int] = []):
+  counter.count += 1
+  seen.append(0)
+  return counter.count + 10 * len(seen)
+)");
+  const Value counter = counting.call("make");
+  counting.warm_up("forward", {counter});
+  EXPECT_EQ(counting(counter).as_int(), 11);
+
+  Module total = Module::load(fixture("archives/traced_total.pt"), blocking);
+  total.warm_up("forward", {tensor_of({1, 2})});
+  EXPECT_THAT(numbers_of(total(tensor_of({1, 2}))), ElementsAre(1, 2));
+  EXPECT_THAT(numbers_of(total(tensor_of({1, 2}))), ElementsAre(2, 4));
+}
+
+TEST(FloatingPointTraps, AreOffDuringACallAndOnAgainAfterIt) {
+  Module module = load_source("def forward(x): return 1 / x + torch.log(x)");
+  const Tensor x = tensor_of({1, 1, 0});
+  constexpr int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
+  std::feclearexcept(FE_ALL_EXCEPT);
+  feenableexcept(traps);
+  module.warm_up("forward", {x});
+  const Value result = module(x);
+  EXPECT_EQ(fedisableexcept(traps), traps);
+  EXPECT_THAT(numbers_of(result), ElementsAre(1, 1, testing::IsNan()));
+}
+
 TEST(WarmUp, ChangesNoArgumentAndServesSeveralShapes) {
   Module module = load_source("def forward(x): return x.add_(1) * 2");
   const Tensor x = tensor_of({1, 2});
@@ -126,6 +178,21 @@ TEST(Outputs, AreAllLeftAloneUnlessAllFit) {
   EXPECT_THAT(into({first, {}, Tensor::empty(DType::int64, {})}), fails_with("result 2 is float"));
   EXPECT_THAT(into({first, {}, 1}), fails_with("output 2 is no tensor"));
   EXPECT_THAT(numbers_of(first), ElementsAre(7, 7));
+}
+
+TEST(Outputs, AreAsManyWhetherOrNotAResultIsNone) {
+  Module module = load_source("def forward(x, n: int): return (x if n > 0 else None), n");
+  const Tensor first = tensor_of({7});
+  int8_t number = 0;
+  const auto call = [&](int n) {
+    module.call_into("forward", {tensor_of({1}), n}, {first, Tensor::wrap(&number, {})});
+  };
+  call(-5);
+  EXPECT_EQ(number, -5);
+  EXPECT_THAT([&] { call(300); }, fails_with("result 1 is int 300"));
+  EXPECT_THAT(numbers_of(first), ElementsAre(7));
+  call(5);
+  EXPECT_THAT(numbers_of(first), ElementsAre(1));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 // Attributes and clones.
 
+#include <array>
+
 #include "tests/api/support.h"
 
 namespace relight {
@@ -50,6 +52,25 @@ TEST(Attributes, AreRefusedUnlessTheyFit) {
   EXPECT_THAT([] { load_source("def f(): pass").get("x"); }, fails_with("no attribute"));
 }
 
+TEST(Weights, KeepTheirSizesAndTheirDtype) {
+  Module module = load_model("gated_mlp");
+  EXPECT_THAT([&] { module.set("down.bias", tensor_of({1})); },
+              fails_with("'down.bias' is float32[3], but was given float32[1]"));
+  std::array<double, 3> wide = {1, 2, 3};
+  module.set("down.bias", Tensor::wrap(wide.data(), {3}));
+  EXPECT_THAT(numbers_of(module.get("down.bias")), ElementsAre(1, 2, 3));
+
+  Module stream = load_model("stream");
+  stream.set("tail", wave({3, 2}));
+  EXPECT_EQ(stream.get("tail").as_tensor().numel(), 6);
+}
+
+TEST(Weights, OfAnExportedProgramHaveTheNamesOfItsStateDict) {
+  Module module = Module::load(fixture("exported/layers/model.pt2"), blocking);
+  module.set("up.bias", tensor_of({1, 2, 3, 4}));
+  EXPECT_THAT(numbers_of(module.attributes()["up.bias"]), ElementsAre(1, 2, 3, 4));
+}
+
 TEST(Weights, AreReadOnlyHoweverTheHostGetsThem) {
   Module module = load_keeper();
   for (const Value& weight : {module.get("weight"), module.call("weights")}) {
@@ -73,9 +94,25 @@ TEST(State, IsLoadedWholeOrNotAtAll) {
   const auto load = [&](const std::string& name) {
     return [&module, name] { module.load_state(contents_of(name)); };
   };
-  EXPECT_THAT(load("values/state_dict.pt"), fails_with("no attribute 'bias'"));
+  EXPECT_THAT(load("values/state_dict.pt"), fails_with("'weight' is float32[2]"));
   EXPECT_THAT(load("archives/keeper.pt"), fails_with("not a file that torch.save wrote"));
   EXPECT_THAT(numbers_of(module.get("weight")), ElementsAre(1, 2));
+}
+
+TEST(State, ThatIsRefusedOutdatesNoCode) {
+  Module module = load_keeper();
+  module.warm_up("forward", {wave({2})});
+  module.allow_compilation(false);
+  EXPECT_THROW(module.load_state(contents_of("values/state_dict.pt")), Error);
+  module(wave({2}));
+  EXPECT_EQ(count_of(module, "bailouts"), 0);
+}
+
+TEST(State, IsNotSavedIfItCouldNotBeLoaded) {
+  Module module = Module::load(fixture("archives/lazy.pt"), blocking);
+  module.load_state(module.save_state());
+  module(wave({2}));
+  EXPECT_THAT([&] { module.save_state(); }, fails_with("'memory' has become an object"));
 }
 
 TEST(Clones, ShareWeightsAndCodeButNoState) {

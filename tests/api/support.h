@@ -56,6 +56,10 @@ inline int64_t count_of(const Module& module, const char* name) {
   return module.statistics()[name].as_int();
 }
 
+inline auto fails_as(relight_status status) {
+  return testing::Throws<Error>(testing::Property(&Error::status, status));
+}
+
 inline auto fails_with(const std::string& text) {
   return testing::ThrowsMessage<Error>(testing::HasSubstr(text));
 }

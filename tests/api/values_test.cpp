@@ -60,6 +60,29 @@ TEST(Tensors, KeepTheirOwnerUntilTheLastViewIsGone) {
   EXPECT_TRUE(watched.expired());
 }
 
+TEST(Tensors, StayWhereTheyAreWhenAScriptResizesThem) {
+  const Tensor x = tensor_of({1, 2});
+  const float* elements = x.data<float>();
+  Module module =
+      load_source("def forward(x): return x.resize_([4000]).fill_(5), torch.zeros([2])");
+  const Value result = module(x);
+  EXPECT_EQ(x.numel(), 4000);
+  EXPECT_THAT(std::vector(elements, elements + 2), testing::ElementsAre(1, 2));
+}
+
+TEST(Tensors, InAnObjectAreNotKeptByTheProfile) {
+  Module module = load_source(R"(
+class Box:
+  def __init__(self, held: Tensor): self.held = held
+def pack(x): return Box(x)
+def forward(box: Box): return box.held * 2
+)");
+  const auto owner = std::make_shared<float>(1);
+  module(
+      module.call("pack", {Tensor::wrap({.data = owner.get(), .dtype = RELIGHT_FLOAT32}, owner)}));
+  EXPECT_EQ(owner.use_count(), 1);
+}
+
 TEST(Tensors, ThatAreReadOnlyAreWrittenByNeitherTier) {
   const std::array<float, 2> numbers = {1, 2};
   Module module = load_source("def forward(x): return x.add_(x * 2)");

@@ -84,6 +84,38 @@ TEST(TimeLimit, EndsALoopThatBailsOutInEveryIteration) {
   EXPECT_THROW(module.call("forward", {ones(2)}), Interrupted);
 }
 
+TEST(TimeLimit, EndsAFewLongStepsOnLists) {
+  Module module(Source{"test.py",
+                       "def forward():\n  items = [1] * 100000\n  for _ in range(50): items = "
+                       "sorted(items)\n  return items"},
+                {.jit = JitMode::off});
+  module.interrupter().set_time_limit(1e-4);
+  EXPECT_THROW(module.call("forward", {}), Interrupted);
+}
+
+TEST(Tensors, HaveABoundedRank) {
+  const std::string source = "def forward(rank: int): return torch.ones([1] * rank).dim()";
+  EXPECT_EQ(run_script(source, {64}).as_int(), 64);
+  EXPECT_THAT([&] { run_script(source, {50'000}); },
+              ThrowsMessage<Error>(HasSubstr("more than 256 dimensions")));
+}
+
+TEST(MemoryLimit, ThatOnlyTheInterpreterKeepsToFailsOneCall) {
+  Module module(Source{"test.py", R"(
+def forward(x):
+  first = x.cumsum(0).sum() + x.cumsum(1).sum() + x.cumprod(0).sum()
+  return first + x.cumsum(0).amax() + x.cumsum(1).amax() + x.cumprod(0).amax()
+)"},
+                {.jit = JitMode::blocking, .memory_limit = 140'000});
+  const auto call = [&] {
+    module.call("forward", {ones(10'000).view({DType::float32, {100, 100}, {100, 1}})});
+  };
+  for (int64_t profiled = 0; profiled < module.options().hot_after; ++profiled) call();
+  EXPECT_THROW(call(), OutOfMemory);
+  for (int later = 0; later < 5; ++later) call();
+  EXPECT_THAT(module.compiler_stats().failure, HasSubstr("more memory than the limit"));
+}
+
 TEST(MemoryLimit, FailsOnlyTheCallThatPassesItInOptimizedCode) {
   Module module(Source{"test.py", "def forward(x): return x * 2 + 1"},
                 {.jit = JitMode::blocking, .memory_limit = 10'000});
@@ -111,6 +143,17 @@ TEST(FailedCompilation, LeavesTheMethodToTheInterpreterAndIsCounted) {
     EXPECT_EQ(module.compiler_stats().failures, 1);
     EXPECT_EQ(module.compiler_stats().failure, "out of memory");
   }
+}
+
+TEST(FailedCompilation, MayBeAFaultOfRelightsOwn) {
+  const auto break_down = [](const Event& event) {
+    if (std::holds_alternative<Event::RanPass>(event.what)) throw std::logic_error("planted");
+  };
+  Module module(Source{"test.py", "def forward(x): return x * 2 + 1"},
+                {.jit = JitMode::blocking, .observer = break_down, .verify = false});
+  for (int call = 0; call < 6; ++call)
+    EXPECT_EQ(*module.call("forward", {ones(2)}).as_tensor().data<float>(), 3);
+  EXPECT_EQ(module.compiler_stats().failure, "internal error: planted");
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ def test_errors_name_their_cause():
         relight.load(b"def forward(x): return x[5]")(floats(1))
     with pytest.raises(relight.Error, match="absent.pt: No such file"):
         relight.load("absent.pt")
-    with pytest.raises(relight.Error, match="limit of 100"):
+    with pytest.raises(relight.OutOfMemory, match="limit of 100"):
         relight.load(MLP, memory_limit=100)(numpy.zeros((9, 6), numpy.float32))
     with pytest.raises(ValueError, match="jit must be one of"):
         relight.load(MLP, jit="on")
@@ -211,6 +211,11 @@ for _ in range(3):
 time.sleep(0.01)
 assert "torch" not in sys.modules
 """)
+
+
+def test_bfloat16_reaches_numpy_as_float32():
+    result = relight.load(b"def forward(x): return x.t().bfloat16()")(numpy.array([[1.5, -3]]))
+    assert (result.dtype, result.tolist()) == (numpy.float32, [[1.5], [-3]])
 
 
 def test_a_forked_process_goes_on_compiling():

@@ -41,7 +41,7 @@ exported::ModuleSource read_module(const ZipReader& zip, std::string_view name) 
           version, schema_version);
     return exported::write_module_source(program);
   } catch (const Error& error) {
-    fail("{}: {}", member, error.what());
+    error.rethrow_as(fmt::format("{}: {}", member, error.what()));
   }
 }
 

@@ -44,9 +44,9 @@ class ModuleWriter {
       const Json& spec = each.choice();
       const Json& declared = graph_["inputs"].at(index++);
       if (const Json* name = weight_name(spec)) {
-        const Code attribute = script_.fresh_name(spec["arg"]["name"].as_string());
-        script_.line("{} : Tensor", attribute);
-        weights_.bind(*name, "self." + attribute);
+        const Code attribute = string_code(name->as_string());
+        script_.line("__annotations__[{}] = Tensor", attribute);
+        weights_.bind(*name, fmt::format("getattr(self, {})", attribute));
         weight_names_.push_back(name->as_string());
       } else {
         check(spec.key() == "user_input" || spec.key() == "constant_input",

@@ -21,9 +21,9 @@ bool is_word_letter(char letter) {
 
 Script::Script() {
   // What the script itself refers to, and so a variable must not hide.
-  for (const char* name :
-       {"_", "abs", "annotate", "bool", "complex", "float", "inf", "int", "isinstance", "len",
-        "math", "max", "min", "nan", "ops", "range", "self", "str", "torch"}) {
+  for (const char* name : {"_",   "abs", "annotate",   "bool", "complex", "float", "getattr",
+                           "inf", "int", "isinstance", "len",  "math",    "max",   "min",
+                           "nan", "ops", "range",      "self", "str",     "torch"}) {
     names_.emplace(name, 0);
   }
 }

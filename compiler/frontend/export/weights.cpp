@@ -1,5 +1,6 @@
 #include "compiler/frontend/export/weights.h"
 
+#include "compiler/frontend/archive/pickled.h"
 #include "runtime/error.h"
 
 namespace relight::exported {
@@ -28,13 +29,16 @@ class WeightReader {
     const std::string member = fmt::format("data/{}/{}", folder, payload["path_name"].as_string());
     check(zip_.size(member) > 0 || storage_size(layout) == 0,
           "it was saved without its elements, as a meta tensor is");
-    return {storage(member), layout};
+    return {storage(member, layout.dtype), layout};
   }
 
  private:
-  Ref<Storage> storage(const std::string& member) {
+  Ref<Storage> storage(const std::string& member, DType dtype) {
     Ref<Storage>& shared = storages_[member];
-    if (!shared) shared = zip_.read_storage(member);
+    if (!shared) {
+      shared = zip_.read_storage(member);
+      normalize_elements(*shared, dtype, std::endian::little);
+    }
     return shared;
   }
 
@@ -55,7 +59,7 @@ Weights read_weights(const ZipReader& zip, std::string_view model) {
       try {
         weights.emplace(payload.key(), reader.read(folder, payload));
       } catch (const Error& error) {
-        fail("cannot load '{}': {}", payload.key(), error.what());
+        error.rethrow_as(fmt::format("cannot load '{}': {}", payload.key(), error.what()));
       }
     }
   }

@@ -133,8 +133,11 @@ void Emitter::check_room(size_t nodes) const {
 
 Var* Emitter::inline_call(const Compiled& callee, Vars arguments, Cloner::Locations locations) {
   deepest = std::max(deepest, depth + callee.depth + 1);
-  if (deepest > Nesting::limit) fail("the program is nested too deeply");
+  if (deepest > Nesting::limit) fail("{}", Nesting::complaint);
   check_room(callee.graph->node_count());
+  // Call stacks take memory for each node and level. Those of a huge callee end at its own frame.
+  constexpr size_t most_nodes_with_callers = 20'000;
+  if (callee.graph->node_count() > most_nodes_with_callers) locations = Cloner::Locations::keep;
   Var* result = Cloner(locations).inline_block(callee.graph->body(), arguments, builder).front();
   if (callee.always_raises) throw Unreachable();
   return result;

@@ -106,7 +106,7 @@ Expression ExpressionParser::literal(Value value, const Token& token) const {
 }
 
 void ExpressionParser::append(Expression& parent, Expression operand) const {
-  if (operand.height >= Nesting::limit) fail_at(parent.offset, "the program is nested too deeply");
+  if (operand.height >= Nesting::limit) fail_at(parent.offset, Nesting::complaint);
   parent.height = std::max<uint16_t>(parent.height, operand.height + 1);
   parent.operands.push_back(std::move(operand));
 }

@@ -66,20 +66,25 @@ class Lexer {
   void end_line() {
     if (line_has_tokens_) add(Kind::newline, position_);
     line_has_tokens_ = false;
+    line_has_def_ = false;
   }
 
   void comment() {
     const size_t end = std::min(text_.find('\n', position_), text_.size());
     ++position_;
     while (peek() == ' ') ++position_;
-    const bool follows_colon = !tokens_.empty() && last_significant().text == ":";
-    const bool gives_signature = follows_colon && open_brackets_.empty() && accept("type: (");
-    const size_t start = position_ - 1;
+    const bool gives_type = accept("type: ") && !accept("ignore") && !tokens_.empty();
+    const Token type{Kind::type_comment, offset(position_),
+                     text_.substr(position_, end - position_)};
     position_ = end;
-    if (!gives_signature) return;
-    // It belongs to the line of the `def`, on whichever line it stands.
-    const Token signature{Kind::type_comment, offset(start), text_.substr(start, end - start)};
-    tokens_.insert(tokens_.end() - (line_has_tokens_ ? 0 : 1), signature);
+    if (!gives_type) return;
+    if (open_brackets_.empty() && last_significant().text == ":" && type.text.starts_with('(')) {
+      // It belongs to the line of the `def`, on whichever line it stands.
+      tokens_.insert(tokens_.end() - (line_has_tokens_ ? 0 : 1), type);
+    } else if (line_has_def_ && open_brackets_.size() == 1 && tokens_.back().text != "(") {
+      // It belongs to the parameter in front of it.
+      tokens_.insert(tokens_.end() - (tokens_.back().text == "," ? 1 : 0), type);
+    }
   }
 
   const Token& last_significant() const {
@@ -123,6 +128,9 @@ class Lexer {
     const size_t start = position_;
     while (is_letter(peek()) || is_digit(peek())) ++position_;
     const std::string_view text = text_.substr(start, position_ - start);
+    if (const size_t space = text.find("\u00A0"); space != std::string_view::npos)
+      fail_at({source_, offset(start + space)}, "this is a no-break space; type a plain one");
+    if (text == "def") line_has_def_ = true;
     if (is_quote(peek()) && text.find_first_not_of("rRfFuU") == std::string_view::npos) {
       string(start);
     } else {
@@ -189,6 +197,7 @@ class Lexer {
   bool is_fragment_;
   size_t line_start_ = 0;
   bool line_has_tokens_ = false;
+  bool line_has_def_ = false;
   std::vector<size_t> indents_;
   std::vector<uint32_t> open_brackets_;
   std::vector<Token> tokens_;

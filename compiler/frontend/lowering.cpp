@@ -19,7 +19,7 @@ Value evaluate(const Emitter& emit, const Var* var) {
   if (node->is(NodeKind::make_tuple)) return Value::tuple(std::move(inputs));
   if (node->is(NodeKind::make_list)) return Value::list(std::move(inputs));
   if (node->is(NodeKind::call) && node->outputs().size() == 1) return node->op()->call(inputs);
-  emit.fail("a default must be a constant");
+  emit.fail("a default or a global must be a constant");
 }
 
 }  // namespace
@@ -67,7 +67,8 @@ Value Lowering::default_value(const Expression& expression, const TypePtr& type)
   try {
     Var* given = value(expression, type);
     constexpr size_t most_nodes = 1000;
-    if (compiled_.graph->node_count() > most_nodes) emit_.fail("a default must be a constant");
+    if (compiled_.graph->node_count() > most_nodes)
+      emit_.fail("a default or a global must be a constant");
     return evaluate(emit_, type ? convert(emit_, given, type, "the default") : given);
   } catch (const Unreachable&) {
     emit_.fail("relight cannot compute this default");

@@ -14,28 +14,27 @@ std::string_view last_word(const Expression& expression) {
   return expression.is(Expression::Kind::call) ? expression[0].text : expression.text;
 }
 
+bool leaves_to_python(std::string_view decorator) {
+  return decorator == "unused" || decorator == "ignore";
+}
+
+/// `assert False, "..."`, in the place of such a function's body.
+Statement refusal(const FunctionSyntax& function) {
+  const std::string reason =
+      fmt::format("'{}' is marked as Python, and cannot be run", function.name);
+  return {
+      Kind::assertion,
+      function.offset,
+      {{.offset = function.offset, .value = false}, {.offset = function.offset, .value = reason}}};
+}
+
 class Parser : ExpressionParser {
  public:
   explicit Parser(const SourcePtr& source) : ExpressionParser(source, tokenize(source)) {}
 
   FileSyntax file() {
     FileSyntax parsed;
-    while (!at(Token::Kind::end)) {
-      std::vector<std::string_view> marks = decorators();
-      if (at("def")) {
-        parsed.functions.push_back(function(std::move(marks)));
-      } else if (at("class")) {
-        parsed.classes.push_back(class_definition());
-        if (std::ranges::find(marks, "interface") != marks.end())
-          parsed.classes.back().base = "Interface";
-      } else if (at("import") || at("from")) {
-        imports(parsed.imports);
-      } else if (at("if")) {
-        skip_main_block();
-      } else {
-        statement(parsed.globals);
-      }
-    }
+    while (!at(Token::Kind::end)) top_level(parsed);
     for (const Statement& global : parsed.globals) {
       const size_t expected = global.kind == Kind::assign    ? 2
                               : global.kind == Kind::declare ? 3
@@ -65,13 +64,43 @@ class Parser : ExpressionParser {
     return path;
   }
 
-  /// What follows `if __name__ == "__main__":` is Python, and no part of the program.
-  void skip_main_block() {
-    const uint32_t offset = take().offset;
-    if (!(accept("__name__") && accept("==") && (accept("\"__main__\"") || accept("'__main__'")))) {
-      fail_at(offset, "expected a function, a class, an import or a constant");
+  void top_level(FileSyntax& parsed) {
+    std::vector<std::string_view> marks = decorators();
+    if (at("def")) {
+      parsed.functions.push_back(function(std::move(marks)));
+    } else if (at("class")) {
+      parsed.classes.push_back(class_definition());
+      if (std::ranges::count(marks, "interface") > 0) parsed.classes.back().base = "Interface";
+    } else if (at("import") || at("from")) {
+      do {
+        imports(parsed.imports);
+      } while (accept(";") && !at(Token::Kind::newline));
+      end_of_line();
+    } else if (at("if")) {
+      skip_unimported_block();
+    } else if (accept("try")) {
+      // It guards imports, which cannot fail here.
+      expect(":");
+      suite([&] { top_level(parsed); });
+      while (at("except")) skip_block();
+    } else {
+      statement(parsed.globals);
     }
-    expect(":");
+  }
+
+  /// What Python does not run on importing the file is no part of the program.
+  void skip_unimported_block() {
+    const uint32_t offset = take().offset;
+    const bool is_skipped = accept("__name__")
+                                ? accept("==") && (accept("\"__main__\"") || accept("'__main__'"))
+                                : at(Token::Kind::name) && dotted_name().ends_with("TYPE_CHECKING");
+    if (!is_skipped || !at(":"))
+      fail_at(offset, "expected a function, a class, an import or a constant");
+    skip_block();
+  }
+
+  /// The rest of the line, and the indented ones after it.
+  void skip_block() {
     while (!at(Token::Kind::end) && !accept(Token::Kind::newline)) take();
     if (!accept(Token::Kind::indent)) return;
     for (int depth = 1; depth > 0 && !at(Token::Kind::end); take()) {
@@ -101,7 +130,6 @@ class Parser : ExpressionParser {
       }
     } while (accept(","));
     if (is_bracketed) expect(")");
-    end_of_line();
   }
 
   std::vector<std::string_view> decorators() {
@@ -145,7 +173,12 @@ class Parser : ExpressionParser {
     if (accept("->")) parsed.result = annotation();
     expect(":");
     if (at(Token::Kind::type_comment)) type_comment(parsed);
-    suite([&] { statement(parsed.body); });
+    if (std::ranges::any_of(parsed.decorators, leaves_to_python)) {
+      skip_block();
+      parsed.body.push_back(refusal(parsed));
+    } else {
+      suite([&] { statement(parsed.body); });
+    }
     parsed.body.push_back({Kind::exit, parsed.offset});
     return parsed;
   }
@@ -155,6 +188,7 @@ class Parser : ExpressionParser {
     parsed.name = name();
     if (accept(":")) parsed.annotation = annotation();
     if (accept("=")) parsed.default_value = expression();
+    if (at(Token::Kind::type_comment)) parsed.annotation = fragment(take().text).annotation();
     return parsed;
   }
 

@@ -19,9 +19,11 @@ class Nesting {
  public:
   /// Far more than programs use, and far less than a thread's stack holds.
   static constexpr int limit = 500;
+  static constexpr const char* complaint =
+      "the program is nested too deeply: over 500 levels, where an elif or an operator is one too";
 
   Nesting(int& depth, const SourcePtr& source, uint32_t offset) : depth_(depth) {
-    if (depth_ >= limit) fail_at({source, offset}, "the program is nested too deeply");
+    if (depth_ >= limit) fail_at({source, offset}, complaint);
     ++depth_;
   }
   Nesting(const Nesting&) = delete;

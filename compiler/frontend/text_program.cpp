@@ -17,7 +17,9 @@ class TextProgram : public Program {
   [[noreturn]] void fail_unknown(std::string_view name) const {
     std::string known;
     for (const std::string& method : method_names()) known += ", " + method;
-    check(!known.empty(), "the program defines no function");
+    check(!known.empty(),
+          "the program defines no function; to run a module, script it and save it with "
+          "torch.jit.save");
     fail("the program has no function '{}'; it has {}", name, known.substr(2));
   }
 

@@ -66,10 +66,21 @@ TEST(Language, AcceptsFilesAsEditorsSaveThem) {
 TEST(Language, PassesOverWhatOnlyPythonRuns) {
   EXPECT_EQ(run(R"(
     from __future__ import annotations
+    import torch; import math
+    if typing.TYPE_CHECKING:
+      from slow import Thing
+    try:
+      from math import sqrt as root
+    except ImportError:
+      root = None
+    @torch.jit.unused
+    def debug(x: int) -> int:
+      try: return lambda: x
+      finally: pass
     from . import helpers
     from ..layers import Block
     @torch.jit.script
-    def forward(): return LAST
+    def forward(): return debug(0) if LAST > 4 else int(root(LAST * 4.0))
     if __name__ == "__main__":
       import sys
       try:
@@ -79,6 +90,24 @@ TEST(Language, PassesOverWhatOnlyPythonRuns) {
     LAST = 4
   )"),
             "4");
+}
+
+TEST(Language, DoesNotRunWhatIsMarkedAsPython) {
+  EXPECT_THAT([] { run("@torch.jit.unused\ndef f(): return 1\ndef forward(): return f()"); },
+              ThrowsMessage<Error>(HasSubstr("'f' is marked as Python")));
+}
+
+TEST(Language, TakesATypeCommentForEachParameter) {
+  EXPECT_EQ(run(R"(
+    def forward(word,  # type: str
+                skip=0,  # type: ignore
+                counts=(2, 3)  # type: Tuple[int, int]
+                ):
+      # type: (...) -> str
+      return word + str(counts[skip])
+  )",
+                {"ab"}),
+            "ab2");
 }
 
 TEST(Language, BindsDefaultsAndKeywords) {

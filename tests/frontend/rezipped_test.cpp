@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <zip.h>
 
+#include "compiler/frontend/archive/saved_value.h"
 #include "compiler/frontend/program.h"
 #include "tests/support/files.h"
 
@@ -58,6 +59,11 @@ TEST_F(Rezipped, AreRefusedIfAPickleSwells) {
   const std::string path = deflated({{"a/data.pkl", std::string(8 << 20, 'N')}});
   EXPECT_THAT([&] { ZipReader{path}; },
               ThrowsMessage<Error>(HasSubstr("code and pickles would unpack to more than")));
+}
+
+TEST_F(Rezipped, AreRefusedIfAPickleHasTooManyValues) {
+  const std::string path = deflated({{"a/data.pkl", std::string(1'100'000, 'N')}});
+  EXPECT_THAT([&] { load_value(path); }, ThrowsMessage<Error>(HasSubstr("too many values")));
 }
 
 TEST_F(Rezipped, AreRefusedIfTheirMembersSwellTogether) {

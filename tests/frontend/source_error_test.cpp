@@ -37,6 +37,7 @@ TEST(SourceError, GivesThePositionAndTheLine) {
 TEST(SourceError, NamesMistakesOfSyntax) {
   EXPECT_THAT(error_in("  return (n"), StartsWith("a.py:2:10: this is never closed"));
   EXPECT_THAT(error_in("  return 'n\n"), StartsWith("a.py:2:10: this string is never closed"));
+  EXPECT_THAT(error_in("  return n\u00A0+ 1"), StartsWith("a.py:2:11: this is a no-break space"));
   EXPECT_THAT(error_in("  n = $"), StartsWith("a.py:2:7: unexpected character"));
   EXPECT_THAT(error_in("   n = 1\n  n = 2"), StartsWith("a.py:3:3: this indentation matches no"));
   EXPECT_THAT(error_in("  n = 1\n   n = 2"), StartsWith("a.py:3:4: unexpected indentation"));

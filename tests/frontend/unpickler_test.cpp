@@ -208,6 +208,10 @@ TEST_F(Unpickler, BoundsTheWorkOfWalkingItsResult) {
   EXPECT_THAT(refusal("ca\nb\n" + doubling.substr(1)), HasSubstr("repeated too often"));
 }
 
+TEST_F(Unpickler, BoundsTheNamesThatItCopies) {
+  EXPECT_THAT(refusal("c" + std::string(2000, 'a') + "\nb\n"), HasSubstr("longer than 1000 bytes"));
+}
+
 TEST_F(Unpickler, RefusesMalformedPrograms) {
   EXPECT_THAT(refusal(""), HasSubstr("stack is empty"));
   EXPECT_THAT(refusal("N(\x85"), HasSubstr("stack is empty"));

@@ -140,7 +140,7 @@ std::unique_ptr<Program> load_archive(const Archive& archive, const Evaluator& e
   try {
     return std::make_unique<ArchiveProgram>(archive, evaluate);
   } catch (const Error& error) {
-    fail("{}{}", error.what(), further_obstacles(archive.code));
+    error.rethrow_as(fmt::format("{}{}", error.what(), further_obstacles(archive.code)));
   }
 }
 

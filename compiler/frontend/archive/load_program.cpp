@@ -27,7 +27,7 @@ std::unique_ptr<Program> load(std::string name, const std::function<OpenedFile()
     check(kind == FileKind::text, "it is {}; {}", describe(kind), way_to_a_model(kind));
     source.text = std::move(text);
   } catch (const Error& error) {
-    fail("{}: {}", source.name, error.what());
+    error.rethrow_as(fmt::format("{}: {}", source.name, error.what()));
   }
   // Its errors name the file themselves.
   return parse_program(std::move(source));

@@ -43,10 +43,14 @@ Value build_dequantized(Inputs arguments) {
   };
   const auto parameter = [&](const Value& value) {
     if (scheme.size() == 3) return converted(number_tensor(value), DType::float32);
+    check(integers.rank() > 0, "a quantized tensor has no channels");
+    const int64_t dim = wrap_dim(scheme[3].value().as_int(), integers.rank());
+    check(value.as_tensor().numel() == integers.sizes()[dim] &&
+              has_distinct_elements(value.as_tensor().layout()),
+          "a quantized tensor needs one scale and one zero point for each channel");
     const Tensor vector = contiguous(converted(value.as_tensor(), DType::float32));
     Layout along_dim = contiguous_layout(DType::float32, Sizes(integers.rank(), 1));
-    check(integers.rank() > 0, "a quantized tensor has no channels");
-    along_dim.sizes[wrap_dim(scheme[3].value().as_int(), integers.rank())] = vector.numel();
+    along_dim.sizes[dim] = vector.numel();
     return vector.relative_view(along_dim);
   };
   const Value steps = apply("aten::sub.Tensor", {integers, parameter(scheme[2].value()), 1});
@@ -74,13 +78,13 @@ Value build_dict(Inputs arguments) {
 /// For wrappers that only add a type or a gradient flag.
 Value unwrap(Inputs arguments) { return arguments[0].value(); }
 
-struct Builder {
+struct NamedBuilder {
   std::string_view name;
   size_t least_arguments;
   Value (*build)(Inputs);
 };
 
-constexpr std::array<Builder, 13> builders = {{
+constexpr std::array<NamedBuilder, 13> builders = {{
     {"__builtin__.complex", 2, build_complex},
     {"builtins.complex", 2, build_complex},
     {"collections.OrderedDict", 0, build_dict},
@@ -168,7 +172,7 @@ void normalize_elements(Storage& storage, DType dtype, std::endian byte_order) {
 }
 
 Value call_builder(std::string_view name, Inputs arguments) {
-  const auto* builder = std::ranges::find(builders, name, &Builder::name);
+  const auto* builder = std::ranges::find(builders, name, &NamedBuilder::name);
   if (builder == builders.end()) refuse_global(name);
   check(arguments.size() >= builder->least_arguments, "{} is given too few arguments", name);
   return builder->build(arguments);

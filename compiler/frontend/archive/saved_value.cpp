@@ -20,7 +20,7 @@ Value load_value(const std::filesystem::path& path) {
   try {
     return value_in(open_file(path));
   } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
+    error.rethrow_as(fmt::format("{}: {}", path.string(), error.what()));
   }
 }
 

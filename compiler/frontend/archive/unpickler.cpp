@@ -162,6 +162,9 @@ class Unpickler {
   }
 
   Entry& push(Pickled pickled) {
+    // One byte can make a value that takes two hundred.
+    check(entries_.size() < (size_t{1} << 20) + 2 * zip_.archive_size(),
+          "it has too many values for a file of its size");
     return *stack_.emplace_back(&entries_.emplace_back(Entry{std::move(pickled)}));
   }
 
@@ -240,6 +243,9 @@ class Unpickler {
   }
 
   void push_global(std::string_view module, std::string_view name) {
+    constexpr size_t longest = 1000;
+    check(module.size() + name.size() <= longest, "a class's name is longer than {} bytes",
+          longest);
     push(Pickled::global(fmt::format("{}.{}", module, name)));
   }
 
@@ -268,10 +274,17 @@ class Unpickler {
     const auto* first = std::get_if<Value>(&arguments.front().content);
     copied_ += first != nullptr && first->is_same(value) ? arguments.size() : call[1]->weight;
     check(copied_ <= heaviest_, "shared values are repeated too often");
-    if (value.is_tensor()) return;
+    if (value.is_tensor()) return count_made_bytes(value.as_tensor());
     // The result may be one of the arguments under a second name.
     nest(result, {call[1]});
     seal(result);
+  }
+
+  /// A quantized tensor is built anew, four times as large, each time that it is named.
+  void count_made_bytes(const Tensor& tensor) {
+    if (tensor.storage()->is_unique()) made_bytes_ += tensor.storage()->size();
+    check(made_bytes_ <= (size_t{16} << 20) + 16 * read_bytes_,
+          "shared values are repeated too often");
   }
 
   void push_object(const Entries& call) {
@@ -304,7 +317,10 @@ class Unpickler {
     const DType dtype = is_quantized_weight ? DType::int8 : storage_dtype(id[1].global_name());
     const std::string member = fmt::format("{}/{}", name_, id[2].value().as_string());
     auto [found, is_new] = storages_.try_emplace(member);
-    if (is_new) found->second = {load_storage(member, dtype), dtype};
+    if (is_new) {
+      found->second = {load_storage(member, dtype), dtype};
+      read_bytes_ += found->second.storage->size();
+    }
 
     const auto& [storage, first_dtype] = found->second;
     check(dtype == first_dtype || storage->size() == 0, "{} is used with two dtypes", member);
@@ -327,6 +343,9 @@ class Unpickler {
   size_t heaviest_;
   /// The values that builders have gone through.
   size_t copied_ = 0;
+  /// Of the storages that came from the file, and of those that builders made.
+  size_t read_bytes_ = 0;
+  size_t made_bytes_ = 0;
 
   std::deque<Entry> entries_;
   Entries stack_;
@@ -342,7 +361,7 @@ Value unpickle(const ZipReader& zip, std::string_view name, ArchiveClasses* clas
   try {
     return Unpickler(zip, name, bytes, classes).run();
   } catch (const Error& error) {
-    fail("{}.pkl: {}", name, error.what());
+    error.rethrow_as(fmt::format("{}.pkl: {}", name, error.what()));
   }
 }
 

@@ -161,12 +161,13 @@ void ZipReader::open(zip_source* source, size_t archive_size) {
     zip_source_free(source);
     fail_opening(zip_error_code_zip(&error));
   }
-  read_index(archive_size);
+  archive_size_ = archive_size;
+  read_index();
 }
 
-void ZipReader::read_index(size_t archive_size) {
-  Allowance everything("members", (uint64_t{256} << 20) + 100 * archive_size);
-  Allowance parsed("code and pickles", (uint64_t{2} << 20) + 50 * archive_size);
+void ZipReader::read_index() {
+  Allowance everything("members", (uint64_t{256} << 20) + 100 * archive_size_);
+  Allowance parsed("code and pickles", (uint64_t{2} << 20) + 50 * archive_size_);
   std::vector<std::string> names;
   std::vector<Member> members;
   const auto count = static_cast<uint64_t>(zip_get_num_entries(archive_.get(), 0));

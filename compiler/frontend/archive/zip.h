@@ -40,6 +40,9 @@ class ZipReader {
   bool has(std::string_view name) const { return members_.contains(name); }
   size_t size(std::string_view name) const { return find(name).size; }
 
+  /// Of the whole file, packed.
+  size_t archive_size() const { return archive_size_; }
+
   std::string read(std::string_view name) const;
   Ref<Storage> read_storage(std::string_view name) const;
 
@@ -58,12 +61,13 @@ class ZipReader {
   class MemberStream;
 
   void open(zip_source* source, size_t archive_size);
-  void read_index(size_t archive_size);
+  void read_index();
   const Member& find(std::string_view name) const;
   Ref<Storage> map_storage(std::string_view name) const;
 
   /// Belongs to `archive_`. Null for bytes in memory.
   std::FILE* file_ = nullptr;
+  size_t archive_size_ = 0;
   MappedFile pages_;
   std::unique_ptr<zip, ZipDiscarder> archive_;
   std::map<std::string, Member, std::less<>> members_;

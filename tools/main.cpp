@@ -21,7 +21,7 @@ namespace {
 constexpr int most_threads = 1024;
 constexpr int most_seconds = 24 * 60 * 60;
 constexpr int64_t mebibyte = int64_t{1} << 20;
-constexpr int most_cache_mebibytes = 1 << 20;
+constexpr int most_mebibytes = 1 << 20;
 
 constexpr const char* arguments_help = R"(Arguments follow the model, with `then` between calls:
   3  0.5  True  None  text      numbers, and so on, as in Python
@@ -59,11 +59,20 @@ void add_cache_options(CLI::App& command, Options& engine) {
   add_path(command, "--cache-dir", engine.cache_dir, "Where compiled kernels are kept")
       ->type_name("FOLDER");
   command.add_option_function<int64_t>("--cache-size", set_size, "The cache's bound, in MiB")
-      ->check(within(1, most_cache_mebibytes))
+      ->check(within(1, most_mebibytes))
       ->type_name("N")
       ->default_str(std::to_string(engine.cache_bytes / mebibyte));
   command.add_flag_callback(
       "--no-cache", [&] { engine.use_cache = false; }, "Neither read nor write the kernel cache");
+}
+
+void add_limit_options(CLI::App& command, Options& engine) {
+  const auto set_memory = [&](int64_t mebibytes) { engine.memory_limit = mebibytes * mebibyte; };
+  add_count(command, "--time-limit", engine.time_limit, within(0, most_seconds),
+            "Seconds for each call; 0 for any");
+  command.add_option_function<int64_t>("--memory-limit", set_memory, "MiB for the model's tensors")
+      ->check(within(1, most_mebibytes))
+      ->type_name("N");
 }
 
 void add_engine_options(CLI::App& command, Options& engine) {
@@ -92,6 +101,7 @@ void add_engine_options(CLI::App& command, Options& engine) {
   command.add_option_function<std::string>("--device", set_device, "Where tensors go")
       ->check(CLI::IsMember({"cpu", "cuda"}))
       ->default_str("cpu");
+  add_limit_options(command, engine);
   add_cache_options(command, engine);
   command.add_flag_callback(
       "--copy-weights", [&] { engine.map_weights = false; }, "Copy the weights, and map none");
@@ -256,6 +266,8 @@ ExitStatus dispatch_and_report(int count, char** words) {
     return status;
   } catch (const Error& error) {
     return complain(ExitStatus::refused, "", error.what());
+  } catch (const Interrupted& interruption) {
+    return complain(ExitStatus::call_failed, "", interruption.what());
   } catch (const std::system_error& error) {
     return complain(ExitStatus::refused, "", error.what());
   } catch (const std::bad_alloc&) {

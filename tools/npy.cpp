@@ -91,7 +91,7 @@ Tensor load_npy(const std::filesystem::path& path) {
     check(!std::filesystem::is_directory(path), "it is a folder, not a file");
     return parse_npy(std::string(std::istreambuf_iterator<char>(file), {}));
   } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
+    error.rethrow_as(fmt::format("{}: {}", path.string(), error.what()));
   }
 }
 

@@ -28,8 +28,10 @@ Outcome make_call(Module& module, std::string_view method, const Call& arguments
     outcome.result = snapshot(module.call(method, arguments, &outcome.stats));
   } catch (const Error& error) {
     outcome.error = valid_utf8(error.what());
-    outcome.result = record({{"error", *outcome.error}});
+  } catch (const Interrupted& interruption) {
+    outcome.error = valid_utf8(interruption.what());
   }
+  if (outcome.error) outcome.result = record({{"error", *outcome.error}});
   return outcome;
 }
 

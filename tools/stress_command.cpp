@@ -117,7 +117,8 @@ ExitStatus stress_model(const CommonOptions& common, const StressOptions& option
   const Subject subject = {common.model, common.method,     prepare_calls(common), common.engine,
                            common.seed,  options.tolerance, options.trials};
   check(!subject.calls.empty(), "{} has no calls", common.calls_file.string());
-  check_some_call_returns(subject);
+  // A difference may lie in the errors alone, and the command that reproduces one names its stage.
+  if (options.only.empty()) check_some_call_returns(subject);
 
   const Clock::time_point start = Clock::now();
   Tally total;
@@ -159,6 +160,8 @@ Words command_with(const Words& words, const Options& engine, const StressOption
   if (engine.hot_after != usual.hot_after) add({"--hot-after", std::to_string(engine.hot_after)});
   if (engine.hot_loop_after != usual.hot_loop_after)
     add({"--hot-loop-after", std::to_string(engine.hot_loop_after)});
+  if (engine.fail_guard_every != usual.fail_guard_every)
+    add({"--fail-guard-every", std::to_string(engine.fail_guard_every)});
   if (engine.verify != usual.verify) add({"--verify"});
   for (const std::string& pass : engine.disabled_passes) add({"--disable-pass", pass});
   return command;

@@ -1,6 +1,7 @@
 #include "tools/wording.h"
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
 #include <fmt/format.h>
@@ -102,6 +103,9 @@ SourceLine line_at(const Location* location) {
 
   std::string text = fmt::format("{:.{}}", line, widest_source_line);
   if (text.size() < line.size()) text += "...";
+  // A terminal would obey them.
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
   return {fmt::format("{}:{}", file, std::ranges::count(before, '\n') + 1), std::move(text)};
 }
 

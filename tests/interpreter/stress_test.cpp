@@ -39,6 +39,23 @@ TEST(Comparison, AllowsRoundingAndNoMore) {
               HasSubstr("1000001"));
 }
 
+TEST(Comparison, AllowsRoundingInAnyText) {
+  EXPECT_EQ(difference({"sum 24.079202"}, {"sum 24.079204"}), "");
+  EXPECT_EQ(difference({.error = "sum 24.079202"}, {.error = "sum 24.079204"}), "");
+  EXPECT_THAT(difference({.error = "sum 24.1"}, {.error = "sum 24.2"}), HasSubstr("error differs"));
+}
+
+TEST(Comparison, IsNotBlindedByAMask) {
+  const auto masked = [](double element, float mask) {
+    const Tensor tensor = matrix(element);
+    std::fill_n(tensor.data<float>(), 3, mask);
+    return Outcome{tensor};
+  };
+  EXPECT_THAT(difference(masked(1, -1e9), masked(1.01, -1e9)), HasSubstr("1 of 4 elements"));
+  EXPECT_EQ(difference(masked(1, -1e4), masked(1, -1.00001e4)), "");
+  EXPECT_EQ(difference(masked(1000, 1e5), masked(1001, 1e5)), "");
+}
+
 TEST(Comparison, SeesAllThatACallerCan) {
   const Tensor x = matrix(1);
   const Tensor transposed = matrix(1).view({x.dtype(), {2, 2}, {1, 2}});

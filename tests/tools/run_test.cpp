@@ -114,6 +114,23 @@ TEST_F(Command, SavesEachResultAsItWasWhenItsCallReturned) {
   EXPECT_EQ(item(sums[2].as_tensor()).as_int() - item(sums[0].as_tensor()).as_int(), 2);
 }
 
+TEST_F(Command, FailsOnlyTheCallsThatPassALimit) {
+  const char* source =
+      "def forward(n: int):\n  while n < 0: n -= 0\n  return torch.ones(n).sum().item() + n";
+  const Finished finished = run_source(
+      source, {"--time-limit", "0.5", "--memory-limit", "1", "-1", "then", "300000", "then", "2"});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_EQ(finished.out, "4.0\n");
+  EXPECT_THAT(finished.err,
+              ContainsRegex("call 1 failed: .*time limit.*call 2 failed: out of memory"));
+}
+
+TEST_F(Command, RefusesAResultThatRepeatsItselfWithoutEnd) {
+  const char* source =
+      "def forward():\n  x = annotate(Any, 0)\n  for _ in range(40): x = (x, x)\n  return x";
+  EXPECT_THAT(run_source(source).err, HasSubstr("repeats its containers too often"));
+}
+
 TEST_F(Command, KeepsItsOutputsValidForAnyText) {
   const std::string text = "q\"\\\n\x01 \xFF größe";
   const std::string valid = "q\"\\\n\x01 \uFFFD größe";

@@ -33,7 +33,21 @@ TEST_F(Stress, TellsWhatEachStageDid) {
   EXPECT_THAT(run.out, ContainsRegex("ok +swaps +code swapped in at 5 moments"));
   EXPECT_THAT(run.out, ContainsRegex("ok +sizes +[0-9]+ variations, [0-9]+ refused alike"));
   EXPECT_THAT(run.out, ContainsRegex("ok +overlap +4 variations"));
+  EXPECT_THAT(run.out, ContainsRegex("ok +numbers +3 variations"));
   EXPECT_THAT(run.out, AllOf(HasSubstr("No difference"), Not(HasSubstr("step 1"))));
+}
+
+TEST_F(Stress, GivesUpAVariationThatNeverEnds) {
+  const char* const source =
+      "def forward(step: int):\n  n = 0\n  while n < 4: n += step\n  return n";
+  const Finished run = stress(source, {"2", "--only", "numbers"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+  EXPECT_THAT(run.out, HasSubstr("2 variations, and 1 given up"));
+}
+
+TEST_F(Stress, KeepsTheConstantsThatATracedModelWrites) {
+  const Finished run = relight({"stress", fixture("archives/traced_total.pt"), "f32[2]"});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
 }
 
 TEST_F(Stress, SaysWhenItStoppedEarly) {

@@ -11,6 +11,7 @@
 
 #include "runtime/complex.h"
 #include "runtime/cuda/transfer.h"
+#include "runtime/nested_values.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
 #include "tools/short_dtype.h"
@@ -19,6 +20,8 @@ namespace relight::stress {
 namespace {
 
 constexpr double least_scale = 0.1;
+constexpr double least_mask = 9000;
+constexpr double least_gap_below_mask = 500;
 constexpr double float16_tolerance = 4 * 0x1p-10;
 constexpr double bfloat16_tolerance = 4 * 0x1p-7;
 
@@ -62,17 +65,30 @@ bool have_same_layout(const Layout& a, const Layout& b) {
   return true;
 }
 
-/// The deviation in units of `scale`. A NaN or an infinity is only close to its like.
+/// In units of `scale`, or of the expected value if that is more. A NaN or an infinity is only
+/// close to its like.
 double deviation(double expected, double seen, double scale) {
   if (expected == seen || (std::isnan(expected) && std::isnan(seen))) return 0;
-  return std::isfinite(expected) && std::isfinite(seen) ? std::abs(expected - seen) / scale
-                                                        : INFINITY;
+  return std::isfinite(expected) && std::isfinite(seen)
+             ? std::abs(expected - seen) / std::max(scale, std::abs(expected))
+             : INFINITY;
 }
 
-double scale_of(std::span<const double> elements) {
-  double scale = least_scale;
+double largest_below(double bound, std::span<const double> elements) {
+  double largest = least_scale;
   for (const double element : elements) {
-    if (std::isfinite(element)) scale = std::max(scale, std::abs(element));
+    if (std::abs(element) < bound) largest = std::max(largest, std::abs(element));
+  }
+  return largest;
+}
+
+/// The largest magnitude but for a mask's, such as -1e9, which would excuse anything beside it.
+double scale_of(std::span<const double> elements) {
+  double scale = largest_below(INFINITY, elements);
+  while (scale >= least_mask) {
+    const double next = largest_below(scale / 2, elements);
+    if (next * least_gap_below_mask > scale) break;
+    scale = next;
   }
   return scale;
 }
@@ -118,6 +134,7 @@ class Comparison::Walk {
   explicit Walk(Comparison& comparison) : comparison_(comparison) {}
 
   Finding compare(const std::string& path, const Value& expected, const Value& seen) {
+    const Descent descent;
     if (expected.tag() != seen.tag()) return mismatch(path, expected, seen);
     switch (expected.tag()) {
       case Value::Tag::tensor:
@@ -144,7 +161,7 @@ class Comparison::Walk {
     return found;
   }
 
-  /// Printed floats have the tolerance too, as if they were one tensor.
+  /// Floats in text have the tolerance too, as if they were one tensor.
   bool reads_alike(std::string_view expected, std::string_view seen) {
     const auto [words, floats] = split_off_floats(expected);
     const auto [seen_words, seen_floats] = split_off_floats(seen);
@@ -170,10 +187,10 @@ class Comparison::Walk {
   }
 
   bool is_alike(const Value& expected, const Value& seen) {
-    if (expected.is(Value::Tag::string)) return expected.as_string() == seen.as_string();
+    if (expected.is(Value::Tag::string)) return reads_alike(expected.as_string(), seen.as_string());
     if (!expected.is(Value::Tag::floating)) return expected.is_same(seen);
-    const double scale = std::max(std::abs(expected.as_float()), least_scale);
-    return is_tolerated(deviation(expected.as_float(), seen.as_float(), scale), DType::float64);
+    return is_tolerated(deviation(expected.as_float(), seen.as_float(), least_scale),
+                        DType::float64);
   }
 
   bool is_tolerated(double amount, DType dtype) {
@@ -255,11 +272,12 @@ class Comparison::Walk {
 };
 
 Finding Comparison::find_difference(const Outcome& expected, const Outcome& seen) {
-  if (expected.error != seen.error) {
+  Walk walk(*this);
+  if (expected.error.has_value() != seen.error.has_value() ||
+      (expected.error && !walk.reads_alike(*expected.error, *seen.error))) {
     return contrast("the error differs", expected.error.value_or("none"),
                     seen.error.value_or("none"));
   }
-  Walk walk(*this);
   if (!walk.reads_alike(expected.printed, seen.printed))
     return contrast("the printed text differs", expected.printed, seen.printed);
 

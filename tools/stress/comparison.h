@@ -15,13 +15,15 @@ struct Outcome {
   std::string printed;
   std::vector<Value> arguments;
   Attributes::Named attributes;
+  double seconds = 0;
 };
 
 /// Holds outcomes against the interpreter's: values, layouts, and which tensors share a storage.
 class Comparison {
  public:
   /// A float may be off by `tolerance` times the largest magnitude in its tensor, or times 0.1 if
-  /// that is more. Unless `tolerance` is 0, a 16-bit float may be off by four of its own steps.
+  /// that is more. A mask's huge values count only for themselves. Unless `tolerance` is 0, a
+  /// 16-bit float may be off by four of its own steps.
   explicit Comparison(double tolerance) : tolerance_(tolerance) {}
 
   /// Describes the first difference, in a few lines.

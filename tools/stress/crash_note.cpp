@@ -28,12 +28,24 @@ void leave_note(int signal) {
   raise(signal);
 }
 
+/// The crash may be that the usual one is full.
+void provide_signal_stack() {
+  static std::array<std::byte, size_t{64} << 10> memory;
+  stack_t stack = {};
+  sigaltstack(nullptr, &stack);
+  if ((stack.ss_flags & SS_DISABLE) == 0) return;
+  stack = {.ss_sp = memory.data(), .ss_size = memory.size()};
+  sigaltstack(&stack, nullptr);
+}
+
 }  // namespace
 
 CrashNote::CrashNote(std::string text) : text_(std::move(text)) {
   note = &text_;
   struct sigaction action = {};
   action.sa_handler = leave_note;
+  action.sa_flags = SA_ONSTACK;
+  provide_signal_stack();
   for (size_t index = 0; index < crashes.size(); ++index)
     sigaction(crashes[index], &action, &earlier_actions[index]);
 }

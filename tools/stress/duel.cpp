@@ -1,18 +1,27 @@
 #include "tools/stress/duel.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <system_error>
 
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "interpreter/state.h"
 #include "runtime/deep_copy.h"
 #include "runtime/error.h"
 #include "runtime/random.h"
+#include "tools/wording.h"
 
 namespace relight::stress {
 namespace {
+
+/// How many times as long as its like a call may take before it counts as endless, and the seconds
+/// that are granted besides. Those of optimized code are for compiling.
+constexpr double most_slowdown = 100;
+constexpr double grace_of_variation = 1;
+constexpr double grace_of_optimized = 60;
 
 Call copy_call(DeepCopier& copier, const Call& arguments) {
   Call copy;
@@ -102,6 +111,7 @@ void Duel::advance() {
   ++calls_made_;
   CallStats unwanted;
   const Outcome expected = call(*interpreted_.module, interpreted_.calls[index], unwanted);
+  slowest_call_ = std::max(slowest_call_, expected.seconds);
   saboteur_.begin({});
   judge(name, expected,
         [&](CallStats& stats) { return call(*optimized_.module, optimized_.calls[index], stats); });
@@ -125,6 +135,19 @@ Scene Duel::scene(std::string name, const Call& arguments) {
   return {std::move(name), arguments, call_on_copies(*interpreted_.module, arguments, unwanted)};
 }
 
+std::optional<Scene> Duel::scene_if_brief(std::string name, const Call& arguments) {
+  Interrupter& interrupter = interpreted_.module->interrupter();
+  interrupter.set_time_limit(grace_of_variation + most_slowdown * slowest_call_);
+  std::optional<Scene> made;
+  try {
+    made = scene(std::move(name), arguments);
+  } catch (const Interrupted&) {
+    output_->take();
+  }
+  interrupter.set_time_limit(subject_.engine.time_limit);
+  return made;
+}
+
 const Saboteur& Duel::attempt(const Scene& scene, Plot plot, std::string_view what) {
   saboteur_.begin(std::move(plot));
   judge(scene.name + std::string(what), scene.expected, [&](CallStats& stats) {
@@ -136,11 +159,13 @@ const Saboteur& Duel::attempt(const Scene& scene, Plot plot, std::string_view wh
 Outcome Duel::call(Module& module, const Call& arguments, CallStats& stats) {
   Outcome outcome{.arguments = arguments};
   random_generator().seed(subject_.seed + calls_made_);
+  const Event::Clock::time_point start = Event::Clock::now();
   try {
     outcome.result = module.call(subject_.method, arguments, &stats);
   } catch (const Error& error) {
     outcome.error = error.what();
   }
+  outcome.seconds = seconds_between(start, Event::Clock::now());
   outcome.printed = output_->take();
   outcome.attributes = module.attributes().all();
   return outcome;
@@ -148,6 +173,7 @@ Outcome Duel::call(Module& module, const Call& arguments, CallStats& stats) {
 
 Outcome Duel::call_on_copies(Module& module, const Call& arguments, CallStats& stats) {
   DeepCopier copier(module.stream());
+  const KeptConstants constants(module.writes());
   const std::unique_ptr<Module> clone = module.has_state() ? module.clone() : nullptr;
   return call(clone != nullptr ? *clone : module, copy_call(copier, arguments), stats);
 }
@@ -156,8 +182,12 @@ void Duel::judge(const std::string& situation, const Outcome& expected,
                  const std::function<Outcome(CallStats&)>& make_call) {
   CallStats stats;
   std::optional<std::string> found;
+  optimized_.module->interrupter().set_time_limit(grace_of_optimized +
+                                                  most_slowdown * expected.seconds);
   try {
     found = comparison_.find_difference(expected, make_call(stats));
+  } catch (const Interrupted& interruption) {
+    found = fmt::format("only the interpreter came to an end: {}", interruption.what());
   } catch (const std::logic_error& fault) {
     found = fmt::format("internal error: {}", fault.what());
   }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstdio>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -59,6 +59,8 @@ class Duel {
   Scene next_scene();
   /// A scene serves until the next `advance`.
   Scene scene(std::string name, const Call& arguments);
+  /// Nothing if it takes far longer than any call so far: a loop may never end on such arguments.
+  std::optional<Scene> scene_if_brief(std::string name, const Call& arguments);
   /// Leaves both sides' state as it is. `what` tells of the plot, to follow the scene's name.
   const Saboteur& attempt(const Scene& scene, Plot plot = {}, std::string_view what = "");
 
@@ -90,6 +92,8 @@ class Duel {
   Comparison comparison_;
   Tally tally_;
   int64_t calls_made_ = 0;
+  /// In seconds, of those that `advance` made in the interpreter.
+  double slowest_call_ = 0;
 };
 
 }  // namespace relight::stress

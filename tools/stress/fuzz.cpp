@@ -18,7 +18,7 @@ FuzzCase::FuzzCase(uint64_t seed, Options engine) : options(std::move(engine)) {
   is_network = dice.one_in(programs_per_network);
   program = is_network ? random_network(dice) : random_script(dice);
   stage = &find_stage(dice.pick({"calls", "calls", "guards", "guards", "guards", "swaps", "sizes",
-                                 "strides", "overlap", "facts"}));
+                                 "strides", "overlap", "numbers", "facts"}));
 }
 
 Subject FuzzCase::subject() const {
@@ -31,14 +31,19 @@ Subject FuzzCase::subject() const {
 
 FuzzCase FuzzCase::shrunk() const {
   FuzzCase candidate = *this;
+  // A `while` loop may lose its counter.
+  candidate.options.time_limit = 1;
   const RandomProgram smallest = shrink(program, [&](const RandomProgram& smaller) {
     candidate.program = smaller;
     try {
       return candidate.run().difference.has_value();
     } catch (const Error&) {
       return false;
+    } catch (const Interrupted&) {
+      return false;
     }
   });
+  candidate = *this;
   candidate.program = smallest;
   return candidate;
 }

@@ -17,9 +17,9 @@ struct RandomProgram {
   double tolerance = 0;
 };
 
-/// Pointwise operators, reductions, small products, views, writes, lists, attributes, branches,
-/// loops and early exits, on matrices of any dtype. Sums have small integer terms, so the tiers
-/// must agree exactly. Most programs are short.
+/// Pointwise operators, reductions, small products, views, writes, containers, attributes,
+/// branches, loops and early exits, on matrices of any dtype. Sums have small integer terms, so the
+/// tiers must agree exactly. Most programs are short.
 RandomProgram random_script(Dice& dice);
 
 /// Matrix products, convolutions or attention, large enough for tiled kernels, with views, writes

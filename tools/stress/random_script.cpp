@@ -34,10 +34,13 @@ constexpr auto matrices = std::to_array<std::string_view>(
      "(torch.cat([$M[:, 1:], -$M[:, :1]], 1) * $T)", "$M[order]", "$M.index_select(1, order)",
      // Containers
      "late[$I % 2]", "items[$I % len(items)]", "items[-1]", "box.held", "box.swap($M)",
+     "table['p']", "table.get('r', $T)", "($T if maybe is None else maybe)",
      // Reductions
      "($M - $M.amax(1, True))", "($M * $M.amin(0))", "($T - $T.amax(1).unsqueeze(1))",
      "($M + $M.amax())", "($M.unsqueeze(1) - $M).amax(-1)", "($M - total($M, 0))",
-     "($M + total($M, 1))", "product($M, $M)", "($M * ($M > 0).any(1, True))"});
+     "($M + total($M, 1))", "($M + torch.cat([$M, $T[:1]]).amax(0))",
+     "($M * torch.cat([$M, $T], 1).amin(1, True))", "product($M, $M)",
+     "($M * ($M > 0).any(1, True))"});
 
 constexpr auto parts = std::to_array<std::string_view>(
     {"$M", "$M", "$M", "$M[0]", "$M[:, -1:]", "$M[$I % 2]", "$M.split(1)[-1]", "$M.diagonal()"});
@@ -72,6 +75,9 @@ constexpr auto statements =
                                      "items[0] = $M",
                                      "items[-1].neg_()",
                                      "late[0].add_(1)",
+                                     "table['r'] = $M",
+                                     "table['p'].add_(1)",
+                                     "maybe = $M if $C else None",
                                      "k += 1",
                                      "k = k * 2 + $I",
                                      "box.held = $M",
@@ -89,13 +95,15 @@ struct Variable {
   bool is_matrix = false;
 };
 
-constexpr std::array<Variable, 7> variables = {{
+constexpr std::array<Variable, 9> variables = {{
     {"c", "a * $N", "c", true},
     {"d", "b - 1", "d", true},
     {"e", "torch.zeros_like(a)", "e", true},
     {"k", "0", "k"},
     {"order", "a.argmax(0)", ""},
     {"items", "[a, b + 1]", "items"},
+    {"table", "{'p': a, 'q': b + 1}", "table"},
+    {"maybe", "b if flag else None", ""},
     {"box", "Box(b)", "box.held, box.count"},
 }};
 
@@ -201,14 +209,28 @@ class Writer {
       block("if " + choose(conditions) + ":", true);
       if (dice_.one_in(2)) block("else:", false);
     } else if (choice == 2) {
-      const std::string outer = std::exchange(counter_, fmt::format("i{}", depth_));
-      block(fmt::format("for {} in range({}):", counter_,
-                        dice_.pick({"n", "n", "2", "n + 1", "1, n + 3, 2", "a.size(0)"})),
-            false);
+      const std::string outer = counter_;
+      loop();
       counter_ = outer;
     } else {
       line(choose(statements));
     }
+  }
+
+  void loop() {
+    const bool is_while = dice_.one_in(4);
+    const std::string counter = fmt::format("{}{}", is_while ? 'w' : 'i', depth_);
+    std::string header;
+    if (is_while) {
+      line(counter + " = 0");
+      line(fmt::format("while {} < n + 2 and {}:", counter, choose(conditions)));
+      header = fmt::format("  {} += 1", counter);
+    } else {
+      header = fmt::format("for {} in range({}):", counter,
+                           dice_.pick({"n", "n", "2", "n + 1", "1, n + 3, 2", "a.size(0)"}));
+    }
+    counter_ = counter;
+    block(header, false);
   }
 
   void block(const std::string& header, bool may_exit) {

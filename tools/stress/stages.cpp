@@ -152,25 +152,30 @@ std::string try_variations(Duel& duel, const Subject& subject) {
   std::set<std::string> kinds;
   int64_t tried = 0;
   int64_t refused = 0;
+  int64_t endless = 0;
   for (size_t index = 0; index < subject.calls.size() && kinds.size() < most_varied_calls;
        ++index) {
     if (!kinds.insert(kind_of(subject.calls[index])).second) continue;
     for (const auto& [name, arguments] : vary(subject.calls[index])) {
       if (!duel.may_attempt()) break;
-      const Scene scene = duel.scene(fmt::format("call {}, with {}", index + 1, name), arguments);
-      const bool is_refused = scene.expected.error.has_value();
+      const std::optional<Scene> scene =
+          duel.scene_if_brief(fmt::format("call {}, with {}", index + 1, name), arguments);
+      endless += scene ? 0 : 1;
+      if (!scene) continue;
+      const bool is_refused = scene->expected.error.has_value();
       for (int left = is_refused ? 1 : attempts_per_variation; left > 0; --left) {
         const int64_t before = duel.tally().bailouts;
-        duel.attempt(scene);
+        duel.attempt(*scene);
         if (duel.tally().bailouts == before) break;
       }
       ++tried;
       refused += is_refused ? 1 : 0;
     }
   }
-  if (tried == 0) return "nothing to vary";
-  return fmt::format("{}{}{}", counted(tried, "variation"),
+  if (tried + endless == 0) return "nothing to vary";
+  return fmt::format("{}{}{}{}", counted(tried, "variation"),
                      refused > 0 ? fmt::format(", {} refused alike", refused) : "",
+                     endless > 0 ? fmt::format(", and {} given up as too slow", endless) : "",
                      unless_cut_short(duel));
 }
 
@@ -201,13 +206,14 @@ std::string try_facts(Duel& duel, const Subject& subject) {
                      counted(duel.tally().optimized, "call"));
 }
 
-constexpr std::array<Stage, 8> stages = {{
+constexpr std::array<Stage, 9> stages = {{
     {"calls", try_calls},
     {"guards", try_guards},
     {"swaps", try_swaps, [](Options& engine) { engine.hot_after = engine.hot_loop_after = 0; }},
     {"sizes", try_variations<vary_sizes>},
     {"strides", try_variations<vary_strides>},
     {"overlap", try_variations<vary_overlap>},
+    {"numbers", try_variations<vary_numbers>},
     {"weights", try_weights},
     {"facts", try_facts, [](Options& engine) { engine.check_facts = true; }},
 }};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <map>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -11,6 +12,7 @@
 #include "runtime/cuda/transfer.h"
 #include "runtime/element.h"
 #include "runtime/tensor_copy.h"
+#include "runtime/value_text.h"
 
 namespace relight::stress {
 namespace {
@@ -106,19 +108,48 @@ std::vector<int64_t> distinct_sizes(const Call& call) {
   return sizes;
 }
 
+/// Optimized code takes sizes that have been equal for one, and these part them.
+std::vector<Variation> vary_single_sizes(const Call& call) {
+  const std::vector<Tensor> tensors = tensors_of(call);
+  std::map<int64_t, int> occurrences;
+  for (const Tensor& tensor : tensors) {
+    for (const int64_t size : tensor.sizes()) ++occurrences[size];
+  }
+  std::vector<Variation> variations;
+  for (size_t one = 0; one < std::min(tensors.size(), most_single_tensors); ++one) {
+    const auto add = [&](int64_t dim, int64_t size) {
+      Sizes sizes = tensors[one].sizes();
+      sizes[dim] = size;
+      variations.push_back({fmt::format("size {} of tensor {} made {}", dim, one + 1, size),
+                            changed(call, [&](const Tensor& tensor, size_t number) {
+                              return number == one ? resized(tensor, sizes) : tensor;
+                            })});
+    };
+    for (int64_t dim = 0; const int64_t size : tensors[one].sizes()) {
+      if (occurrences[size] > 1) add(dim, size + 1);
+      if (dim++ == 0 && size > 1 && tensors.size() > 1) add(0, 1);
+    }
+  }
+  return variations;
+}
+
 /// Each changes a contiguous layout of rank 1 or more.
 struct Restriding {
   std::string_view name;
   void (*apply)(Layout&);
 };
 
+/// The first two are also made to single tensors.
 constexpr std::array<Restriding, 6> restridings = {{
-    {"at an odd address", [](Layout& layout) { layout.offset = 1; }},
     {"in column-major order",
      [](Layout& layout) {
        DimOrder order = natural_order(layout.rank());
        std::ranges::reverse(order);
        layout = dense_layout(layout.dtype, layout.sizes, order);
+     }},
+    {"with gaps between elements",
+     [](Layout& layout) {
+       for (int64_t& stride : layout.strides) stride *= 2;
      }},
     {"with channels last",
      [](Layout& layout) {
@@ -127,10 +158,7 @@ constexpr std::array<Restriding, 6> restridings = {{
        layout = dense_layout(layout.dtype, layout.sizes, order);
      }},
     {"with gaps between rows", [](Layout& layout) { layout.strides[0] += 3; }},
-    {"with gaps between elements",
-     [](Layout& layout) {
-       for (int64_t& stride : layout.strides) stride *= 2;
-     }},
+    {"at an odd address", [](Layout& layout) { layout.offset = 1; }},
     {"with a stride of 0", [](Layout& layout) { layout.strides[0] = 0; }},
 }};
 
@@ -149,10 +177,20 @@ std::pair<Tensor, Tensor> staggered(const Tensor& ahead, const Tensor& behind) {
   return {filled({storage, first}, ahead), filled({storage, second}, behind)};
 }
 
+std::vector<Value> neighbours_of(const Value& argument) {
+  if (argument.is(Value::Tag::boolean)) return {!argument.as_bool()};
+  if (argument.is(Value::Tag::floating)) return {argument.as_float() / 2, 0.0};
+  if (!argument.is(Value::Tag::integer)) return {};
+  const int64_t number = std::clamp(argument.as_int(), INT64_MIN + 1, INT64_MAX - 1);
+  if (std::abs(number) <= 1) return {number + 1, number - 1};
+  return {number + 1, number - 1, 0};
+}
+
 }  // namespace
 
 std::vector<Variation> vary_sizes(const Call& call) {
   std::vector<Variation> variations;
+  if (tensors_of(call).empty()) return variations;
   const std::vector<int64_t> sizes = distinct_sizes(call);
   const auto add_for_each_size = [&](const auto& new_size) {
     for (const int64_t from : sizes) {
@@ -170,17 +208,14 @@ std::vector<Variation> vary_sizes(const Call& call) {
   add_for_each_size([](int64_t size) { return size > 2 ? size - 1 : size; });
   add_for_each_size([](int64_t size) { return size > largest_doubled_size ? size : 2 * size + 3; });
   add_for_each_size([](int64_t) { return 1; });
-
-  const std::vector<Tensor> tensors = tensors_of(call);
-  for (size_t one = 0; tensors.size() > 1 && one < std::min(tensors.size(), most_single_tensors);
-       ++one) {
-    Sizes one_row = tensors[one].sizes();
-    if (one_row.empty() || std::exchange(one_row[0], 1) == 1) continue;
-    variations.push_back({fmt::format("tensor {} cut to one row", one + 1),
-                          changed(call, [&](const Tensor& tensor, size_t number) {
-                            return number == one ? resized(tensor, one_row) : tensor;
-                          })});
-  }
+  std::ranges::move(vary_single_sizes(call), std::back_inserter(variations));
+  variations.push_back(
+      {"a dimension in front of each tensor's", changed(call, [](const Tensor& tensor, size_t) {
+         Layout layout = tensor.layout();
+         layout.sizes.insert(layout.sizes.begin(), 1);
+         layout.strides.insert(layout.strides.begin(), tensor.numel());
+         return tensor.view(layout);
+       })});
   add_for_each_size([](int64_t) { return 0; });
   return variations;
 }
@@ -204,7 +239,7 @@ std::vector<Variation> vary_strides(const Call& call) {
   };
   // A change to all at once would only ever reach the guard of the first.
   const size_t count = std::min(tensors_of(call).size(), most_single_tensors);
-  for (size_t one = 0; one < count; ++one) add(restridings[1 + one % 2 * 3], one);
+  for (size_t one = 0; one < count; ++one) add(restridings[one % 2], one);
   for (const Restriding& restriding : restridings) add(restriding, std::nullopt);
   return variations;
 }
@@ -233,6 +268,18 @@ std::vector<Variation> vary_overlap(const Call& call) {
       std::ranges::reverse(transposed.strides);
       if (a.rank() > 1 && transposed.sizes == b.sizes())
         add(i, "the transpose of", j, {a, a.view(transposed)});
+    }
+  }
+  return variations;
+}
+
+std::vector<Variation> vary_numbers(const Call& call) {
+  std::vector<Variation> variations;
+  for (size_t index = 0; index < call.size(); ++index) {
+    for (const Value& number : neighbours_of(call[index])) {
+      variations.push_back(
+          {fmt::format("argument {} made {}", index + 1, to_literal(number)), call});
+      variations.back().arguments[index] = number;
     }
   }
   return variations;

@@ -5,9 +5,6 @@ function(relight_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-# All that clang-tidy needs to have been built.
-add_custom_target(precompiled_headers)
-
 # Parses the standard library, Boost, fmt and any further headers once for all of a target's files,
 # which halves a clean build. Name only headers that most of those files include anyway.
 function(relight_precompile target)
@@ -18,8 +15,4 @@ function(relight_precompile target)
   # With a timestamp in it, ccache would never see the same header twice.
   target_compile_options(${target} PRIVATE
     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-
-  set(header ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx.pch)
-  add_custom_target(${target}_header DEPENDS ${header})
-  add_dependencies(precompiled_headers ${target}_header)
 endfunction()

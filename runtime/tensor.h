@@ -62,7 +62,11 @@ class Tensor {
   cuda::Stream* stream() const { return storage()->stream(); }
 
   /// The first element.
-  std::byte* bytes() const { return storage()->data() + layout().offset * item_size(dtype()); }
+  std::byte* bytes() const {
+    // An empty storage may have no address, and an empty view of it any offset.
+    std::byte* start = storage()->data();
+    return start != nullptr ? start + layout().offset * item_size(dtype()) : nullptr;
+  }
   /// Likewise, for the host to read or write.
   template <class T>
   T* data() const {

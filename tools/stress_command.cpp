@@ -9,6 +9,7 @@
 
 #include "compiler/frontend/archive/saved_value.h"
 #include "compiler/passes/pipeline.h"
+#include "interpreter/function.h"
 #include "runtime/error.h"
 #include "tools/output_file.h"
 #include "tools/repetition.h"
@@ -103,6 +104,17 @@ void check_some_call_returns(const Subject& subject) {
   fail("every call fails, the last with: {}", *error);
 }
 
+/// The tiers may then fall on either side of a step.
+void mention_rounding(const Subject& subject) {
+  Module module(std::get<std::filesystem::path>(subject.model), {.jit = JitMode::off});
+  const std::unique_ptr<Graph> graph = module.method(subject.method).profiled_graph();
+  if (std::ranges::count(graph->body()->nodes_recursively(), "aten::round", &Node::name) == 0)
+    return;
+  fmt::print(
+      "\nThe model rounds, as quantized layers do. That can turn a difference in the last digit\n"
+      "into a whole step, which needs a larger --tolerance.\n");
+}
+
 Words command_for(const Stage& stage, const StressOptions& options) {
   Words words = options.command_line;
   if (options.only.empty())
@@ -130,6 +142,7 @@ ExitStatus stress_model(const CommonOptions& common, const StressOptions& option
     total += verdict.tally;
     if (verdict.difference) {
       fmt::print("  FAIL  {}\n\n{}\n", stage.name, *verdict.difference);
+      mention_rounding(subject);
       if (Clock::now() - stage_start < longest_stage_to_bisect) print_blame(stage, subject);
       fmt::print("\nTo reproduce:\n  {}\n", for_shell(command));
       return ExitStatus::call_failed;

@@ -71,6 +71,16 @@ TEST_F(Stress, ShowsADifferenceAndHowToReproduceIt) {
   EXPECT_EQ(execute({"/bin/sh", "-c", command}).out, run.out);
 }
 
+TEST_F(Stress, SaysWhenAModelMagnifiesRounding) {
+  const auto report = [&](const std::string& last_step) {
+    return stress("def forward(x): return (x * 3).sum(1)" + last_step,
+                  {"f32[50,999]", "--tolerance", "0", "--only", "calls"})
+        .out;
+  };
+  EXPECT_THAT(report(".mul(1e6).round()"), HasSubstr("The model rounds"));
+  EXPECT_THAT(report(""), AllOf(HasSubstr("FAIL"), Not(HasSubstr("The model rounds"))));
+}
+
 TEST_F(Stress, ReplacesWeightsAndCopiesState) {
   const Finished run = relight({"stress", fixture("models/stream/model.pt"), "--calls",
                                 fixture("models/stream/calls.pt"), "--only", "weights"});

@@ -1,5 +1,7 @@
 #include "api/operators.h"
 
+#include <algorithm>
+
 #include "api/boundary.h"
 #include "interpreter/interruption.h"
 #include "runtime/containers.h"

@@ -1,5 +1,6 @@
 #include "interpreter/attributes.h"
 
+#include <algorithm>
 #include <functional>
 #include <set>
 

@@ -1,5 +1,6 @@
 #include "interpreter/state.h"
 
+#include <algorithm>
 #include <functional>
 #include <unordered_set>
 

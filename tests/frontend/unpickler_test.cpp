@@ -81,11 +81,11 @@ TEST(SavedValue, SurvivesBeingWrittenAndReadAgain) {
   EXPECT_EQ(save_value(again), bytes);
 }
 
-/// Pickles written by hand, in the notation of pickle_opcode.h, beside a storage of 8 bytes.
+/// Pickles written by hand, in the notation of pickle_opcode.h, beside one storage.
 class Unpickler : public testing::Test {
  protected:
   Value load(const std::string& pickle) const {
-    const Members members = {{"data.pkl", pickle + "."}, {"data/0", "\0\1\2\xFF\0\0\0\0"s}};
+    const Members members = {{"data.pkl", pickle + "."}, {"data/0", storage}};
     return unpickle(ZipReader(folder_.write("file", zipped(members))), "data");
   }
 
@@ -123,12 +123,18 @@ class Unpickler : public testing::Test {
     std::string flags;
   };
 
+  static std::string storage_and_layout(const TensorParts& parts) {
+    return "(" + text("storage") + "ctorch\n" + parts.kind + "Storage\n" + text(parts.key) +
+           text(parts.device) + integer(parts.count) + "tQ" + integer(parts.offset) +
+           tuple(parts.sizes) + tuple(parts.strides);
+  }
+
   static std::string tensor(const TensorParts& parts) {
-    return "ctorch._utils\n_rebuild_tensor_v2\n((" + text("storage") + "ctorch\n" + parts.kind +
-           "Storage\n" + text(parts.key) + text(parts.device) + integer(parts.count) + "tQ" +
-           integer(parts.offset) + tuple(parts.sizes) + tuple(parts.strides) + "\x89}" +
+    return "ctorch._utils\n_rebuild_tensor_v2\n(" + storage_and_layout(parts) + "\x89}" +
            parts.flags + "tR";
   }
+
+  std::string storage = "\0\1\2\xFF\0\0\0\0"s;
 
  private:
   ScratchFolder folder_;
@@ -206,6 +212,18 @@ TEST_F(Unpickler, BoundsTheWorkOfWalkingItsResult) {
   for (int level = 0; level < 64; ++level) doubling += "q\1h\1\x86";
   EXPECT_THAT(refusal(doubling), HasSubstr("repeated too often"));
   EXPECT_THAT(refusal("ca\nb\n" + doubling.substr(1)), HasSubstr("repeated too often"));
+}
+
+TEST_F(Unpickler, BoundsTheQuantizedTensorsThatItBuilds) {
+  constexpr int64_t length = 1 << 20;
+  storage.resize(length);
+  // The builder and its arguments are remembered, so five bytes ask for four more megabytes.
+  std::string pickle = "(ctorch._utils\n_rebuild_qtensor\nq\1(" +
+                       storage_and_layout({.kind = "Char", .sizes = {length}}) + tuple({0, 3, 1}) +
+                       "tq\2R";
+  EXPECT_EQ(elements(load(pickle + "t").as_tuple().at(0)).at(2), (2 - 1) * 3);
+  for (int copy = 0; copy < 20; ++copy) pickle += "h\1h\2R";
+  EXPECT_THAT(refusal(pickle + "t"), HasSubstr("repeated too often"));
 }
 
 TEST_F(Unpickler, BoundsTheNamesThatItCopies) {

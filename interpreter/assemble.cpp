@@ -140,8 +140,17 @@ class Assembler {
     if (const ScalarFunction function = find_scalar_function(*call->op(), last)) {
       emit_plain(Opcode::compute, call, append(code_.scalar_functions, function));
     } else {
-      emit_plain(call_opcode(*call->op()), call);
+      emit_plain(call_opcode(*call->op()), call, dying_operands(call));
     }
+  }
+
+  uint32_t dying_operands(const Node* call) {
+    if (call->op()->form != Form::pointwise) return 0;
+    uint32_t bits = 0;
+    for (size_t index = 0; index < call->inputs().size(); ++index) {
+      if (std::ranges::count(dying_at(call), holder(call->input(index))) > 0) bits |= 1U << index;
+    }
+    return bits;
   }
 
   Opcode call_opcode(const Operator& op) const {

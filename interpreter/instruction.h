@@ -11,7 +11,7 @@
 namespace relight {
 
 enum class Opcode : uint8_t {
-  /// Runs the node's operator.
+  /// Runs the node's operator. `immediate` has a bit for each operand of a formula that it drops.
   call,
   /// Likewise, and counts as an interpreted operator.
   call_tensor_op,

@@ -51,7 +51,7 @@ class Frame {
   void call() {
     LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
     for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
-    const Arguments all(arguments.data(), arguments.size());
+    const Arguments all(arguments.data(), arguments.size(), at_->immediate);
     Value result =
         context_.gpu == nullptr ? at_->node->op()->run(all) : context_.gpu->run(*at_->node, all);
     if (at_->outputs.size() == 1) {

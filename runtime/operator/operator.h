@@ -18,14 +18,19 @@ struct TracedReduction;
 /// The arguments of one call, in the order of the schema, with defaults filled in.
 class Arguments {
  public:
-  Arguments(const Value* const* values, size_t size) : values_(values), size_(size) {}
+  /// `dying` has a bit for each argument that the caller drops right after the call.
+  Arguments(const Value* const* values, size_t size, uint32_t dying = 0)
+      : values_(values), size_(static_cast<uint32_t>(size)), dying_(dying) {}
 
   size_t size() const { return size_; }
   const Value& operator[](size_t index) const { return *values_[index]; }
+  /// `index` is below 32.
+  bool is_dying(size_t index) const { return (dying_ >> index & 1) != 0; }
 
  private:
   const Value* const* values_;
-  size_t size_;
+  uint32_t size_;
+  uint32_t dying_;
 };
 
 /// How an operator is defined, and so what the compiler can do with it.

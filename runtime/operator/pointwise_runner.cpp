@@ -48,6 +48,20 @@ const Layout* common_contiguous_layout(std::span<const Layout* const> layouts) {
   return common != nullptr && is_contiguous(*common) ? common : nullptr;
 }
 
+/// A large result takes the place of an operand that nothing else can reach. That spares the
+/// caches, and in a first call the page faults of fresh memory, which cost more than the
+/// arithmetic.
+Tensor place_result(Layout layout, Arguments arguments) {
+  if (element_count(layout.sizes) > elements_worth_a_thread) {
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      if (!arguments.is_dying(index) || !arguments[index].is_tensor()) continue;
+      const Tensor& operand = arguments[index].as_tensor();
+      if (operand.can_pass_for_fresh(layout, storage_size(layout))) return operand;
+    }
+  }
+  return Tensor::empty(std::move(layout));
+}
+
 }  // namespace
 
 /// Fills one result.
@@ -70,8 +84,9 @@ class PointwiseRunner::Call {
     for (const Direct& input : direct_) evaluator.set_input(input.index, input.first);
     evaluator.prepare(std::min(end - begin, plan_.program.block_length()));
 
-    const BlockMemory buffers(static_cast<int64_t>(strided_.size()) + 1);
-    std::byte* const refused = buffers[static_cast<int64_t>(strided_.size())];
+    const BlockMemory buffers(std::ssize(strided_) + 2);
+    std::byte* const refused = buffers[std::ssize(strided_)];
+    std::byte* const staged = buffers[std::ssize(strided_) + 1];
     evaluator.set_output(1, refused);
     while (begin < end) {
       const int64_t count = std::min(end - begin, block_length_at(begin));
@@ -81,8 +96,10 @@ class PointwiseRunner::Call {
       for (int64_t buffer = 0; const Strided& input : strided_) {
         evaluator.set_input(input.index, input.reader.read(begin, count, buffers[buffer++]));
       }
-      evaluator.set_output(0, result_ + begin * result_item_size_);
+      std::byte* const results = result_ + begin * result_item_size_;
+      evaluator.set_output(0, overwrites_operand_ ? staged : results);
       evaluator.run(count);
+      if (overwrites_operand_) std::memcpy(results, staged, count * result_item_size_);
       if (plan_.refusal && std::memchr(refused, 1, count) != nullptr) fail("{}", *plan_.refusal);
       begin += count;
     }
@@ -105,6 +122,7 @@ class PointwiseRunner::Call {
       direct_.push_back({index, tensor.bytes(), 0});
     } else if (same_positions(tensor.layout(), result)) {
       direct_.push_back({index, tensor.bytes(), item_size(tensor.dtype())});
+      overwrites_operand_ |= tensor.bytes() == result_;
     } else {
       strided_.push_back({index, StridedReader(tensor.bytes(), tensor.layout(), result)});
     }
@@ -140,6 +158,7 @@ class PointwiseRunner::Call {
   const Plan& plan_;
   std::byte* result_;
   int64_t result_item_size_;
+  bool overwrites_operand_ = false;
   std::array<Number, BlockProgram::max_inputs> numbers_;
   SmallVector<Direct, BlockProgram::max_inputs> direct_;
   SmallVector<Strided, BlockProgram::max_inputs> strided_;
@@ -194,10 +213,10 @@ Tensor PointwiseRunner::run(Arguments arguments) {
     if (arguments[index].is_tensor()) layouts.push_back(&arguments[index].as_tensor().layout());
   }
   const Layout* common = common_contiguous_layout(as_span(layouts));
-  Tensor result =
-      common != nullptr
-          ? Tensor::empty(plan.result_dtype, common->sizes)
-          : Tensor::empty(definition_->result_layout(plan.result_dtype, as_span(layouts)));
+  Tensor result = place_result(
+      common != nullptr ? contiguous_layout(plan.result_dtype, common->sizes)
+                        : definition_->result_layout(plan.result_dtype, as_span(layouts)),
+      arguments);
 
   const int64_t count = result.numel();
   if (count == 0) return result;

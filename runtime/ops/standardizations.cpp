@@ -70,14 +70,14 @@ void define_softmax(Registry& registry) {
                          [](Expr x, Expr peak) { return exp(x - peak); }));
   const std::string_view inner = "(Tensor self, int dim, bool half_to_float)";
   add_composites(registry, {{"_softmax"}, {inner}}, R"(
-    scores = self.contiguous()
+    scores, dtype = self.contiguous(), self.dtype
     powers = ops.relight.exp_difference(scores, ops.relight.peak(scores, dim))
-    return (powers / powers.sum([dim], True)).to(self.dtype)
+    return (powers / powers.sum([dim], True)).to(dtype)
   )");
   add_composites(registry, {{"_log_softmax"}, {inner}}, R"(
-    scores = self.contiguous()
+    scores, dtype = self.contiguous(), self.dtype
     shifted = scores - ops.relight.peak(scores, dim)
-    return (shifted - shifted.exp().sum([dim], True).log()).to(self.dtype)
+    return (shifted - shifted.exp().sum([dim], True).log()).to(dtype)
   )");
 
   for (const std::string_view name : {"softmax", "log_softmax"}) {

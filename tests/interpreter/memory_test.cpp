@@ -1,6 +1,7 @@
 // What warm calls allocate, and that reusing memory never shows.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <new>
 #include <numeric>
@@ -142,6 +143,37 @@ TEST(SwappedTensors, KeepALoopToTwoBuffers) {
   const Value result = module.call("forward", std::move(arguments));
   EXPECT_EQ(result.as_tensor().bytes(), given);
   EXPECT_EQ(to_literal(result), to_literal(ramp({4}, 100)));
+}
+
+constexpr int64_t large = 100'000;
+
+TEST(DyingOperands, GiveTheirMemoryToLargeResults) {
+  // Beyond 2^18, sin reads its operand a second time.
+  const std::string source = "def forward(x): return (1 - (x * x).sin()).relu()";
+  Module module(Source{"test.py", source}, {.jit = JitMode::off});
+  std::vector<Value> arguments;
+  const std::byte* given = arguments.emplace_back(ramp({large})).as_tensor().bytes();
+  const Tensor result = module.call("forward", std::move(arguments)).as_tensor();
+  EXPECT_EQ(result.bytes(), given);
+  for (const int64_t index : {int64_t{3}, large / 2, large - 1}) {
+    const auto x = static_cast<float>(index);
+    EXPECT_NEAR(result.data<float>()[index], 1 - std::sin(x * x), 1e-6);
+  }
+}
+
+TEST(DyingOperands, StayAsTheyAreIfSomethingStillRefersToThem) {
+  const std::string source = R"(
+def forward(x):
+    listed, viewed, repeated, mirrored = x + 1, x + 2, x + 3, (x + 4).view(400, 400)
+    kept = [listed, viewed[1:]]
+    last = listed * 2 + viewed * 2
+    for _ in range(2):
+        last = repeated * 2
+    across = mirrored - mirrored.t()
+    return [int(t.view(-1)[1]) for t in [x, kept[0], kept[1], last, across]]
+)";
+  const Tensor x = ramp({160'000});
+  EXPECT_EQ(results_of(source, {{x}}, {.jit = JitMode::off}), "[[1, 2, 4, 8, -399]]");
 }
 
 /// The branches go both ways, so that `a`, `b` and `c` are each stored by one group for others.

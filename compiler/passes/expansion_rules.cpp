@@ -97,7 +97,8 @@ Rewrite constant_batch_norm() {
   return {batch_norm_pattern, R"(
 def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
     factors = ops.relight.channel_factors(mean, var, w, b, eps).view([2, -1] + [1] * (x.dim() - 2))
-    return x * factors[0] + factors[1])",
+    y = x * factors[0] + factors[1]
+    return y if ops.relight.has_channels_last(x) else y.contiguous())",
           [](const Match& match) {
             const DType dtype = match.layout("x").dtype;
             return widened(dtype) == dtype && typical_count(match["mean"]) > 0 &&
@@ -118,7 +119,8 @@ def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
     shift = -mean.to(wide).reshape(channels) * scale
     if b is not None:
         shift = shift + b.to(wide).reshape(channels)
-    return (x.to(wide) * scale + shift).to(x.dtype))"};
+    y = (x.to(wide) * scale + shift).to(x.dtype)
+    return y if ops.relight.has_channels_last(x) else y.contiguous())"};
 }
 
 bool picks_from_something(const Match& match, const Var* index) {

@@ -31,7 +31,7 @@ graph(%x, %w, %b : Tensor?, %stride : int[], %padding : int[], %dilation : int[]
 def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
             dilation: List[int], groups: int):
     rank = w.dim() - 2
-    windows = torch.constant_pad_nd(x, [{}]) if max(padding) > 0 else x{}
+    windows = ops.relight.constant_pad(x, [{}]) if max(padding) > 0 else x{}
     columns = ops.relight.compact(windows)
     depth = w[0].numel()
     filters = w.reshape(groups, w.size(0) // groups, depth)

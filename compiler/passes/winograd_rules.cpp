@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_set>
 
 #include <fmt/core.h>
 
@@ -9,6 +10,7 @@
 #include "runtime/containers.h"
 #include "runtime/host_vectors.h"
 #include "runtime/ops/layers/window.h"
+#include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
@@ -46,6 +48,19 @@ double winograd_cycles(const Match& match, int64_t block) {
          bytes / host_vector_bytes() * cycles_per_transformed_byte;
 }
 
+/// Filters of few values were set by hand or quantized. They count, as a partial convolution's ones
+/// do, and the program may rely on sums that only the direct way gets exactly.
+bool has_few_values(const Tensor& filters) {
+  constexpr size_t few = 256;
+  const Tensor dense = contiguous(filters);
+  std::unordered_set<float> values;
+  for (const float value : std::span(dense.data<float>(), dense.numel())) {
+    values.insert(value);
+    if (values.size() > few) return false;
+  }
+  return true;
+}
+
 /// The side of the blocks of results, or 0 for the direct way.
 int64_t best_winograd_block(const Match& match) {
   const SymLayout& weight = match.layout("w");
@@ -59,7 +74,8 @@ int64_t best_winograd_block(const Match& match) {
   const int64_t block = winograd_cycles(match, 4) < winograd_cycles(match, 2) ? 4 : 2;
   const double direct =
       product_cycles(match, 9, typical_count(match["y"]) / weight.sizes[0].hint());
-  return winograd_cycles(match, block) * least_winograd_gain < direct ? block : 0;
+  const bool pays = winograd_cycles(match, block) * least_winograd_gain < direct;
+  return pays && !has_few_values(match["w"]->constant()->as_tensor()) ? block : 0;
 }
 
 /// The last transform has an epilogue only if no results must be cut off first.

@@ -20,7 +20,7 @@ class Lookup {
   /// The caller has checked that the offsets stay within the source.
   void add_table(std::vector<int64_t> offsets);
 
-  /// Fills the contiguous `result`, which has the source's dtype.
+  /// Fills the dense `result` in the order of its memory. It has the source's dtype.
   void gather(const Tensor& result, const Tensor& source) const;
 
   /// Calls `visit(offset)` for each element of the contiguous tensor, in order.

@@ -69,13 +69,14 @@ PlacementOf<SymInt> place_padded(std::span<const Fact> facts) {
   return frame(padded_layout(self, pads), starts, self.sizes);
 }
 
-/// Fills `result` so that, along each dimension that `moves`, position `index` comes from position
-/// `origin(dim, index)` of `self`.
+/// Fills the dense `result` so that, along each dimension that `moves`, position `index` comes from
+/// position `origin(dim, index)` of `self`.
 template <class Moves, class Origin>
 void rearrange(const Tensor& result, const Tensor& self, const Moves& moves, const Origin& origin) {
   if (result.numel() == 0) return;
   Lookup lookup;
-  for (int64_t dim = 0; dim < self.rank(); ++dim) {
+  const DimOrder order = dense_order(result.layout()).value();
+  for (const int64_t dim : order) {
     if (!moves(dim)) {
       lookup.add_dims(self.layout(), dim, dim + 1);
       continue;
@@ -125,11 +126,14 @@ Operator border_padding(std::string_view schema, Border border) {
 
 void define_padding(Registry& registry) {
   Operator constant_pad =
-      opaque_into("aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
+      opaque_into("relight::constant_pad(Tensor self, int[] pad, Scalar value=0) -> Tensor",
                   padded_layout, pad_with_constant, portable);
   constant_pad.form = Form::padding;
   constant_pad.place = place_padded;
   registry.add(std::move(constant_pad));
+  registry.add(composite(
+      "aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
+      "return ops.relight.in_format_of(ops.relight.constant_pad(self, pad, value), self)"));
   registry.add(
       border_padding("relight::circular_pad(Tensor self, int[] pad) -> Tensor", Border::circular));
   // What is cut off at one end does not come round at the other.
@@ -146,10 +150,11 @@ void define_padding(Registry& registry) {
                               Border::replicate));
   for (const std::string_view border : {"reflection", "replication"}) {
     for (const int rank : {1, 2, 3}) {
-      registry.add(
-          composite(fmt::format("aten::{}_pad{}d(Tensor self, SymInt[{}] padding) -> Tensor",
-                                border, rank, 2 * rank),
-                    fmt::format("return ops.relight.{}_pad(self, padding)", border)));
+      registry.add(composite(
+          fmt::format("aten::{}_pad{}d(Tensor self, SymInt[{}] padding) -> Tensor", border, rank,
+                      2 * rank),
+          fmt::format("return ops.relight.in_format_of(ops.relight.{}_pad(self, padding), self)",
+                      border)));
     }
   }
   registry.add(composite(
@@ -158,9 +163,9 @@ void define_padding(Registry& registry) {
       if mode == "constant":
           return torch.constant_pad_nd(self, pad, 0. if value is None else value)
       elif mode == "reflect":
-          return ops.relight.reflection_pad(self, pad)
+          return ops.relight.in_format_of(ops.relight.reflection_pad(self, pad), self)
       elif mode == "replicate":
-          return ops.relight.replication_pad(self, pad)
+          return ops.relight.in_format_of(ops.relight.replication_pad(self, pad), self)
       elif mode == "circular":
           return torch._pad_circular(self, pad)
       else:
@@ -170,7 +175,8 @@ void define_padding(Registry& registry) {
 
 constexpr auto flipped_layout = []<class Size>(const LayoutOf<Size>& self, const Sizes& dims) {
   named_dims(dims, self.rank());
-  return contiguous_layout(self.dtype, self.sizes);
+  const LayoutOf<Size>* model = &self;
+  return pointwise_layout<Size>(self.dtype, {&model, 1});
 };
 
 constexpr auto flip = [](const Tensor& result, const Tensor& self, const Sizes& dims) {

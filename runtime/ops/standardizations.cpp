@@ -160,7 +160,7 @@ void define_layer_norms(Registry& registry) {
     result = rows * torch.rsqrt(mean_square + (least if eps is None else eps))
     if weight is not None:
         result = result * weight
-    return result.to(input.dtype)
+    return ops.relight.in_format_of(result.to(input.dtype), input)
   )"));
 }
 

@@ -24,14 +24,16 @@ namespace {
 
 using Shapes = std::vector<Sizes>;
 
-std::vector<Value> exact_tensors(const Shapes& shapes, uint32_t seed, DType dtype) {
+std::vector<Value> exact_tensors(const Shapes& shapes, uint32_t seed, DType dtype,
+                                 uint32_t steps = 4) {
   std::mt19937 dice(seed);
   std::vector<Value> tensors;
   for (const Sizes& sizes : shapes) {
     const Tensor tensor = Tensor::empty(DType::float32, sizes);
     float* elements = tensor.data<float>();
     for (int64_t index = tensor.numel(); index-- > 0;)
-      elements[index] = static_cast<float>(dice() % 9) / 4 - 1;
+      elements[index] =
+          static_cast<float>(dice() % (2 * steps + 1)) / static_cast<float>(steps) - 1;
     tensors.emplace_back(converted(tensor, dtype));
   }
   return tensors;
@@ -113,13 +115,18 @@ struct Case {
   DType dtype = DType::float32;
   std::vector<std::string> disabled;
   int64_t most_interpreted = 0;
+  /// Between 0 and 1.
+  uint32_t weight_steps = 4;
 };
 
 /// Returns the optimized model, after its last call.
 std::unique_ptr<Model> compare_tiers(const Case& test) {
   SCOPED_TRACE(fmt::format("{} with {} on {}", test.source, test.weights, test.calls));
-  Model plain(test.source, exact_tensors(test.weights, 99, test.dtype), {.jit = JitMode::off});
-  auto model = std::make_unique<Model>(test.source, exact_tensors(test.weights, 99, test.dtype),
+  const auto weights = [&] {
+    return exact_tensors(test.weights, 99, test.dtype, test.weight_steps);
+  };
+  Model plain(test.source, weights(), {.jit = JitMode::off});
+  auto model = std::make_unique<Model>(test.source, weights(),
                                        Options{.jit = JitMode::blocking,
                                                .threads = 3,
                                                .disabled_passes = test.disabled,
@@ -347,37 +354,57 @@ def forward(x, w):
   EXPECT_EQ(result.strides(), (Sizes{320, 1, 80, 20}));
 }
 
+TEST(BatchNorm, KeepsItsStridesWhenItIsFused) {
+  for (const char* order : {"0, 3, 1, 2", "0, 3, 2, 1", "1, 3, 0, 2"}) {
+    compare_tiers({fmt::format(R"(
+def forward(x, mean):
+  return torch.batch_norm(x.permute({}), None, None, mean, mean + 2, False, 0., 0., False))",
+                               order),
+                   {{5}},
+                   {{{2, 3, 4, 5}}},
+                   1e-6});
+  }
+}
+
 constexpr const char* two_convolutions = R"(
 def forward(x, w, b):
   y = torch.conv2d(x, w, b, [1], [1]).relu() / 16
   return (torch.conv2d(y, w, None, [1], [1]) + x).relu())";
 
+Case with_learned_filters(int64_t channels, std::vector<Shapes> calls) {
+  return {.source = two_convolutions,
+          .weights = {{channels, channels, 3, 3}, {channels}},
+          .calls = std::move(calls),
+          .tolerance = 1e-4,
+          .weight_steps = 1024};
+}
+
 TEST(Winograd, CoversImagesThatBlocksDoAndDoNotFit) {
   for (const Sizes& image : Shapes{{1, 48, 24, 20}, {2, 48, 19, 22}}) {
-    const auto model = compare_tiers({two_convolutions, {{48, 48, 3, 3}, {48}}, {{image}}, 1e-4});
+    const auto model = compare_tiers(with_learned_filters(48, {{image}}));
     EXPECT_TRUE(model->uses("relight::winograd_results_4"));
     EXPECT_TRUE(std::ranges::any_of(model->plans(),
                                     [](const GroupPlan& plan) { return plan.strips.has_value(); }));
   }
-  compare_tiers({two_convolutions,
-                 {{48, 48, 3, 3}, {48}},
-                 {{{1, 48, 24, 20}}, {{1, 48, 17, 31}}, {{1, 48, 5, 6}}},
-                 1e-4});
+  compare_tiers(with_learned_filters(48, {{{1, 48, 24, 20}}, {{1, 48, 17, 31}}, {{1, 48, 5, 6}}}));
 }
 
 TEST(Winograd, TakesSmallBlocksWhereWeightsDominate) {
   const int64_t side = host_vector_bytes() == 64 ? 10 : host_vector_bytes() == 32 ? 8 : 6;
-  const auto model =
-      compare_tiers({two_convolutions, {{96, 96, 3, 3}, {96}}, {{{1, 96, side, side}}}, 1e-4});
+  const auto model = compare_tiers(with_learned_filters(96, {{{1, 96, side, side}}}));
   EXPECT_TRUE(model->uses("relight::winograd_results_2"));
 }
 
 TEST(Winograd, IsRightOutsideKernels) {
-  compare_tiers({.source = two_convolutions,
-                 .weights = {{48, 48, 3, 3}, {48}},
-                 .calls = {{{1, 48, 20, 18}}},
-                 .tolerance = 1e-4,
-                 .disabled = {"fuse"}});
+  Case test = with_learned_filters(48, {{{1, 48, 20, 18}}});
+  test.disabled = {"fuse"};
+  compare_tiers(test);
+}
+
+TEST(Winograd, LeavesExactTheSumsOfFiltersThatCount) {
+  compare_tiers({"def forward(x, w): return torch.conv2d(x, w, None, [1], [1]) == 0",
+                 {{48, 48, 3, 3}},
+                 {{{1, 48, 24, 20}}}});
 }
 
 /// Whether one group does both products, with no buffer that has a score for each pair.
@@ -392,6 +419,7 @@ TEST(Attention, RunsInStripsHoweverItIsSpelled) {
         "torch.scaled_dot_product_attention(q, k, v, is_causal=True)",
         "torch.scaled_dot_product_attention(q, k, v, mask > 0.8)",
         "torch.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)",
+        "torch.scaled_dot_product_attention(q.transpose(1, 2).contiguous().transpose(1, 2), k, k)",
         "((q @ k.transpose(-1, -2) / 4).masked_fill(mask < 0, -1e9).softmax(-1) @ v)",
         "(q.flatten(0, 1) @ k.flatten(0, 1).transpose(1, 2)).unflatten(0, [-1, 3]).softmax(-1) @ v",
         "(((q @ k.transpose(-1, -2)).tanh() * 3 + mask).softmax(-1) @ v)"}) {

@@ -91,6 +91,8 @@ TEST(Layers, RefuseMismatchedOperands) {
       {"torch.reflection_pad1d(f(1, 2), [2, 0])", "too wide"},
       {"torch.batch_norm(f(2, 3), None, None, f(2), f(2), False, 0.1, 0.5, False)",
        "expected 3 elements"},
+      {"torch.scaled_dot_product_attention(f(2, 2), f(2, 2).double(), f(2, 2))", "one dtype"},
+      {"torch.scaled_dot_product_attention(f(2, 2), f(2, 2), f(2, 2), a(2, 2))", "must be bool"},
   });
 }
 

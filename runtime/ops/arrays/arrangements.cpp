@@ -231,7 +231,8 @@ void define_shuffles(Registry& registry) {
       if side <= 0 or self.size(-3) % (side * side) != 0:
           raise RuntimeError("pixel_shuffle expects channels divisible by the factor's square")
       blocks = self.unflatten(-3, [self.size(-3) // (side * side), side, side])
-      return ops.relight.compact(blocks.movedim([-4, -3], [-3, -1])).flatten(-2).flatten(-3, -2)
+      spread = ops.relight.compact(blocks.movedim([-4, -3], [-3, -1]))
+      return ops.relight.in_format_of(spread.flatten(-2).flatten(-3, -2), self)
   )"));
   registry.add(composite("aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", R"(
       side = downscale_factor
@@ -239,7 +240,8 @@ void define_shuffles(Registry& registry) {
           raise RuntimeError("pixel_unshuffle expects a height and a width divisible by the factor")
       rows = self.unflatten(-2, [self.size(-2) // side, side])
       blocks = rows.unflatten(-1, [self.size(-1) // side, side])
-      return ops.relight.compact(blocks.movedim([-3, -1], [-4, -3])).flatten(-5, -3)
+      stacked = ops.relight.compact(blocks.movedim([-3, -1], [-4, -3]))
+      return ops.relight.in_format_of(stacked.flatten(-5, -3), self)
   )"));
   add_composites(registry,
                  {{"channel_shuffle", "native_channel_shuffle"}, {"(Tensor self, SymInt groups)"}},
@@ -247,7 +249,8 @@ void define_shuffles(Registry& registry) {
       if self.dim() < 3 or groups <= 0 or self.size(1) % groups != 0:
           raise RuntimeError("channel_shuffle expects 3 dimensions, and groups of equal size")
       grouped = self.unflatten(1, [groups, self.size(1) // groups])
-      return ops.relight.compact(grouped.transpose(1, 2)).flatten(1, 2)
+      shuffled = ops.relight.compact(grouped.transpose(1, 2))
+      return ops.relight.in_format_of(shuffled.flatten(1, 2), self)
   )");
 }
 

@@ -170,7 +170,7 @@ void define_renorm(Registry& registry) {
           raise RuntimeError("renorm expects p > 0, maxnorm >= 0 and at least 2 dimensions")
       norms = torch.linalg_vector_norm(self.movedim(dim, 0).flatten(1), p, [1])
       scales = torch.where(norms > maxnorm, (norms + 1e-7).reciprocal() * maxnorm, 1.)
-      return self * ops.relight.place_dims(scales, [dim], self.dim())
+      return self.contiguous() * ops.relight.place_dims(scales, [dim], self.dim())
   )"));
 }
 

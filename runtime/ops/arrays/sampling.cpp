@@ -148,7 +148,7 @@ constexpr Distribution distributions[] = {
 void define_fills(Registry& registry) {
   // This comes first, so that it wins over the overload whose probability has a default.
   registry.add(composite("aten::bernoulli(Tensor self, *, Generator? generator=None) -> Tensor",
-                         "return torch.bernoulli(self, self)"));
+                         "return torch.bernoulli(self.contiguous(), self)"));
   for (const auto& [in_place_name, name, parameters, statements] : distributions) {
     const auto add = [&](std::string_view form, std::string_view type, std::string_view target) {
       registry.add(

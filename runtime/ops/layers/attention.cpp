@@ -1,11 +1,40 @@
 // Scaled dot-product attention.
 
 #include "runtime/operator/define.h"
+#include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
 
 namespace relight {
+namespace {
+
+/// Checks the dtypes, and tells whether the result is not contiguous but laid out as the query.
+/// That is so where PyTorch takes its flash kernel, and programs view the result on that strength.
+constexpr auto follows_query = []<class Size>(
+                                   const LayoutOf<Size>& query, const LayoutOf<Size>& key,
+                                   const LayoutOf<Size>& value,
+                                   const std::optional<LayoutOf<Size>>& mask, bool shares_heads) {
+  check_same_dtype(query, key);
+  check_same_dtype(query, value);
+  check(!mask || mask->dtype == DType::boolean || mask->dtype == DType::float32 ||
+            mask->dtype == query.dtype,
+        "an attention mask must be bool, float32 or of the query's dtype");
+  if (query.rank() != 4 || is_contiguous(query)) return false;
+  const auto suits = [&](const LayoutOf<Size>& operand) {
+    return operand.rank() == 4 && operand.sizes[0] == query.sizes[0] &&
+           (shares_heads || operand.sizes[1] == query.sizes[1]) &&
+           operand.sizes[3] == query.sizes[3] && (operand.sizes[3] == 1 || operand.strides[3] == 1);
+  };
+  return suits(query) && suits(key) && suits(value) &&
+         (!mask || mask->rank() == 2 || mask->rank() == 4);
+};
+
+}  // namespace
 
 void define_attention(Registry& registry) {
+  registry.add(
+      query("relight::follows_query(Tensor query, Tensor key, Tensor value, Tensor? mask, bool "
+            "shares_heads) -> bool",
+            follows_query));
   // Repeats each head of a key or a value for all the query's heads that share it.
   registry.add(composite("relight::share_heads(Tensor self, Tensor query) -> Tensor", R"(
       heads = torch.arange(query.size(-3)) // (query.size(-3) // self.size(-3))
@@ -33,6 +62,7 @@ void define_attention(Registry& registry) {
                 "Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? "
                 "scale=None, bool enable_gqa=False) -> Tensor",
                 R"(
+      follows_query = ops.relight.follows_query(query, key, value, attn_mask, enable_gqa)
       keys = ops.relight.share_heads(key, query) if enable_gqa else key
       values = ops.relight.share_heads(value, query) if enable_gqa else value
       scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
@@ -41,7 +71,11 @@ void define_attention(Registry& registry) {
           # A row that may attend to nothing gives zeros.
           weights = weights.masked_fill(scores.amax([-1], True) == float("-inf"), 0.)
       weights = torch.dropout(weights, dropout_p, True)
-      return torch.matmul(weights, values.to(weights.dtype)).to(query.dtype)
+      output = torch.matmul(weights, values.to(weights.dtype))
+      if follows_query and dropout_p == 0.:
+          return ops.relight.convert_like(query, output, query.dtype)
+      else:
+          return output.to(query.dtype)
   )"));
   registry.add(
       composite("aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, "

@@ -8,6 +8,7 @@
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
 #include "runtime/ops/layers/filters.h"
+#include "runtime/ops/layers/image_format.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
 
@@ -35,6 +36,7 @@ constexpr auto normalized_layout =
       check(input.rank() >= 2 && is_floating(input.dtype),
             "batch_norm(): expected floats in at least two dimensions");
       check_statistics(input.dtype, input.sizes[1], weight, bias, mean, variance);
+      if (!has_channels_last(input)) return contiguous_layout(input.dtype, input.sizes);
       const LayoutOf<Size>* model = &input;
       return pointwise_layout<Size>(input.dtype, {&model, 1});
     };

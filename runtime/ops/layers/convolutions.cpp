@@ -214,7 +214,7 @@ void define_convolutions(Registry& registry) {
                 "int[] dilation) -> Tensor(a)",
                 R"(
       if padding == "same":
-          return torch.constant_pad_nd(input, ops.relight.same_padding(weight, stride, dilation))
+          return ops.relight.constant_pad(input, ops.relight.same_padding(weight, stride, dilation))
       elif padding == "valid":
           return input
       else:

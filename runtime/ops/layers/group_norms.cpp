@@ -30,7 +30,7 @@ void define_group_norms(Registry& registry) {
                 "bias=None, float eps=1e-05, bool cudnn_enabled=True) -> Tensor",
                 R"(
       output, _, _ = ops.relight.normalize_groups(input, num_groups, weight, bias, eps)
-      return output
+      return ops.relight.in_format_of(output, input)
   )"));
   registry.add(
       composite("aten::native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, "
@@ -39,7 +39,8 @@ void define_group_norms(Registry& registry) {
       rows = input.reshape([N, C, HxW])
       output, mean, var = ops.relight.normalize_groups(rows, group, weight, bias, eps)
       dtype = input.dtype if weight is None else weight.dtype
-      return output.view(input.size()), mean.to(dtype), torch.rsqrt(var + eps).to(dtype)
+      output = ops.relight.in_format_of(output.view(input.size()), input)
+      return output, mean.to(dtype), torch.rsqrt(var + eps).to(dtype)
   )"));
   registry.add(
       composite("aten::instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? "

@@ -43,7 +43,7 @@ void define_patches(Registry& registry) {
       kernel = ops.relight.per_spatial_dim(self, kernel_size, 2)
       # Refuses a window that does not fit.
       ops.relight.window_positions(self.size()[-2:], kernel, dilation, padding, stride)
-      padded = torch.constant_pad_nd(self, [padding[1], padding[1], padding[0], padding[0]])
+      padded = ops.relight.constant_pad(self, [padding[1], padding[1], padding[0], padding[0]])
       windows = ops.relight.image_windows(padded, kernel, dilation, stride)
       return ops.relight.compact(windows).flatten(-2).flatten(-4, -2)
   )"));

@@ -256,7 +256,7 @@ void define_max_pool_along(Registry& registry) {
       padded = self
       if after > 0:
           pads = [0, 0] * (-1 - dim) + [padding, after]
-          padded = torch.constant_pad_nd(self, pads, float("-inf"))
+          padded = ops.relight.constant_pad(self, pads, float("-inf"))
       return padded.unfold(dim, reach, stride).slice(-1, None, None, dilation).amax([-1])
   )"));
 }
@@ -272,7 +272,8 @@ void define_pooling_of_rank(Registry& registry, int rank) {
   const std::string max_window = window + "int[{0}] dilation=1, bool ceil_mode=False)";
   add("aten::max_pool{0}d_with_indices" + max_window + " -> (Tensor, Tensor)", R"(
       kernel = ops.relight.per_spatial_dim(self, kernel_size, {0})
-      return ops.relight.window_maxima(self, kernel, stride, padding, dilation, ceil_mode)
+      values, at = ops.relight.window_maxima(self, kernel, stride, padding, dilation, ceil_mode)
+      return ops.relight.in_format_of(values, self), ops.relight.in_format_of(at, self)
   )");
   add("aten::max_pool{0}d" + max_window + " -> Tensor", R"(
       kernel = ops.relight.per_spatial_dim(self, kernel_size, {0})
@@ -298,9 +299,11 @@ void define_pooling_of_rank(Registry& registry, int rank) {
   )",
                   rank, rank == 1 ? "None" : "divisor_override"));
 
-  add("aten::adaptive_max_pool{0}d(Tensor self, int[{0}] output_size) -> (Tensor, Tensor)",
-      "return ops.relight.adaptive_maxima(self, ops.relight.per_spatial_dim(self, output_size, "
-      "{0}))");
+  add("aten::adaptive_max_pool{0}d(Tensor self, int[{0}] output_size) -> (Tensor, Tensor)", R"(
+      sizes = ops.relight.per_spatial_dim(self, output_size, {0})
+      values, at = ops.relight.adaptive_maxima(self, sizes)
+      return ops.relight.in_format_of(values, self), ops.relight.in_format_of(at, self)
+  )");
   add("aten::adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor", R"(
       sizes = ops.relight.per_spatial_dim(self, output_size, {0})
       if sizes[0] == 1 and sizes[{0} // 2] == 1 and sizes[-1] == 1:

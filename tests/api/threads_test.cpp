@@ -137,6 +137,9 @@ int64_t count_threads() {
 }
 
 TEST(Unloading, LeavesMemoryFlat) {
+#if __has_feature(thread_sanitizer)
+  GTEST_SKIP() << "ThreadSanitizer has a heap and a thread of its own";
+#endif
   const char* wanted = std::getenv("RELIGHT_LOADS");
   const int loads = wanted != nullptr ? std::stoi(wanted) : 20;
   const auto load_and_drop = [threads = count_threads()](int times) {

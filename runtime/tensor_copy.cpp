@@ -169,10 +169,7 @@ Tensor contiguous(const Tensor& tensor) {
   return copy_with_layout(tensor, contiguous_layout(tensor.dtype(), tensor.sizes()));
 }
 
-Tensor clone(const Tensor& tensor) {
-  const Layout* layout = &tensor.layout();
-  return copy_with_layout(tensor, pointwise_layout<int64_t>(tensor.dtype(), {&layout, 1}));
-}
+Tensor clone(const Tensor& tensor) { return copy_with_layout(tensor, dense_like(tensor.layout())); }
 
 Tensor converted(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;

@@ -17,8 +17,7 @@ LayoutOf<Size> mapped_layout(const BlockMap& map, const LayoutOf<Size>& self) {
     const Size windows = floor_div(sizes[dim] - map.window, Size(map.step)) + 1;
     sizes[dim] = checked_mul<Size>(windows, map.block);
   }
-  const LayoutOf<Size>* model = &self;
-  const DimOrder order = dense_order(pointwise_layout<Size>(self.dtype, {&model, 1})).value();
+  const DimOrder order = dense_order(dense_like(self)).value();
   return dense_layout(self.dtype, std::move(sizes), order);
 }
 

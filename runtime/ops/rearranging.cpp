@@ -175,8 +175,7 @@ void define_padding(Registry& registry) {
 
 constexpr auto flipped_layout = []<class Size>(const LayoutOf<Size>& self, const Sizes& dims) {
   named_dims(dims, self.rank());
-  const LayoutOf<Size>* model = &self;
-  return pointwise_layout<Size>(self.dtype, {&model, 1});
+  return dense_like(self);
 };
 
 constexpr auto flip = [](const Tensor& result, const Tensor& self, const Sizes& dims) {

@@ -77,6 +77,13 @@ LayoutOf<Size> broadcast_layout(const LayoutOf<Size>& layout, const SizesOf<Size
 template <class Size>
 LayoutOf<Size> pointwise_layout(DType dtype, std::span<const LayoutOf<Size>* const> operands);
 
+/// A dense layout with the dtype, the sizes and the stride order of `model`.
+template <class Size>
+LayoutOf<Size> dense_like(const LayoutOf<Size>& model) {
+  const LayoutOf<Size>* operand = &model;
+  return pointwise_layout<Size>(model.dtype, {&operand, 1});
+}
+
 SymLayout symbolic(const Layout& layout);
 bool identical(const SymSizes& a, const SymSizes& b);
 /// Compares dtypes, sizes and the strides that matter, but not offsets.

@@ -115,7 +115,7 @@ struct Case {
   DType dtype = DType::float32;
   std::vector<std::string> disabled;
   int64_t most_interpreted = 0;
-  /// Between 0 and 1.
+  /// The weights are multiples of one over this.
   uint32_t weight_steps = 4;
 };
 

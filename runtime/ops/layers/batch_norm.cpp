@@ -37,8 +37,7 @@ constexpr auto normalized_layout =
             "batch_norm(): expected floats in at least two dimensions");
       check_statistics(input.dtype, input.sizes[1], weight, bias, mean, variance);
       if (!has_channels_last(input)) return contiguous_layout(input.dtype, input.sizes);
-      const LayoutOf<Size>* model = &input;
-      return pointwise_layout<Size>(input.dtype, {&model, 1});
+      return dense_like(input);
     };
 
 /// One number for each channel, or `absent` throughout.

@@ -8,11 +8,13 @@
 #include "api/recycling.h"
 #include "compiler/frontend/archive/saved_value.h"
 #include "interpreter/attributes.h"
+#include "interpreter/detached.h"
 #include "interpreter/module.h"
 #include "interpreter/outputs.h"
 #include "interpreter/warm_up.h"
 #include "runtime/containers.h"
 #include "runtime/deep_copy.h"
+#include "runtime/random.h"
 
 using namespace relight;
 using namespace relight::api;
@@ -44,10 +46,22 @@ struct relight_module {
   Value call(const char* name, relight_value* const* handles, size_t count) {
     Values values = arguments(handles, count);
     CallStats stats;
-    Value result = module->call_consuming(method(name), {values.data(), values.size()}, stats);
+    Value result = module->call_detached(method(name), {values.data(), values.size()}, stats);
+    record(stats);
+    return result;
+  }
+
+  void call_into(const char* name, relight_value* const* handles, size_t count,
+                 std::span<const Value> outputs) {
+    Values values = arguments(handles, count);
+    CallStats stats;
+    module->call_into(method(name), {values.data(), values.size()}, outputs, stats);
+    record(stats);
+  }
+
+  void record(const CallStats& stats) {
     if (!stats.optimized) ++interpreted_calls;
     if (stats.bailouts > 0) bailouts += stats.bailouts;
-    return result;
   }
 
   const std::unique_ptr<Module> module;
@@ -72,6 +86,24 @@ Value dict_of(const Entries& entries) {
   const Ref<Dict> dict = make_ref<Dict>();
   for (const auto& [name, value] : entries) dict->set(name, value);
   return dict;
+}
+
+using Fields = std::initializer_list<std::pair<const char*, Value>>;
+
+Value list_of(std::span<const VersionReport> versions) {
+  std::vector<Value> items;
+  for (const VersionReport& version : versions) {
+    items.push_back(dict_of(Fields{
+        {"method", version.method},
+        {"number", version.number},
+        {"resume_point", version.resume_index ? Value(int64_t{*version.resume_index}) : Value()},
+        {"class", version.call_class},
+        {"calls", version.calls},
+        {"compile_seconds", version.compile_seconds},
+        {"why_built", std::string(version.why_built)},
+        {"why_freed", version.why_freed.empty() ? Value() : std::string(version.why_freed)}}));
+  }
+  return Value::list(std::move(items));
 }
 
 }  // namespace
@@ -119,14 +151,14 @@ relight_status relight_call_into(relight_module* module, const char* method,
     const Values tensors = values_of(outputs, output_count);
     const std::span targets(tensors.data(), tensors.size());
     check_outputs(targets, module_of(module).stream());
-    const Value result = module->call(method, arguments, count);
-    module->module->write_result(result, targets);
+    module->call_into(method, arguments, count, targets);
   });
 }
 
 relight_status relight_warm_up(relight_module* module, const char* method,
                                relight_value* const* arguments, size_t count) {
   return guarded([&] {
+    const KeptGenerator generator;
     const Values examples = required(module, "module")->arguments(arguments, count);
     module->warm_up->add(*module->module, module->method(method),
                          {examples.data(), examples.size()});
@@ -149,10 +181,18 @@ relight_status relight_set_time_limit(relight_module* module, double seconds) {
   return guarded([&] { module_of(module).interrupter().set_time_limit(seconds); });
 }
 
+void relight_manual_seed(uint64_t seed) { seed_random_generator(seed); }
+
+relight_status relight_eval(relight_module* module) {
+  return guarded([&] { module_of(module).eval(); });
+}
+
 relight_status relight_get_attribute(const relight_module* module, const char* name,
                                      relight_value** value) {
-  return give_value(value,
-                    [&] { return module_of(module).attributes().get(required(name, "name")); });
+  return give_value(value, [&] {
+    const Turn turn = module_of(module).turn_to_read();
+    return detached(module_of(module).attributes().get(required(name, "name")));
+  });
 }
 
 relight_status relight_set_attribute(relight_module* module, const char* name,
@@ -195,6 +235,7 @@ relight_status relight_parameters(const relight_module* module, const char* meth
     for (const Parameter& each : module_of(module).signature(module->method(method)).arguments) {
       std::vector<Value> fields = {each.name, each.type->str()};
       if (each.default_value) {
+        const Turn turn = module_of(module).turn_to_read();
         fields.push_back(DeepCopier(module->module->stream()).copy(*each.default_value));
       }
       all.push_back(Value::tuple(std::move(fields)));
@@ -204,7 +245,10 @@ relight_status relight_parameters(const relight_module* module, const char* meth
 }
 
 relight_status relight_attributes(const relight_module* module, relight_value** dict) {
-  return give_value(dict, [&] { return dict_of(module_of(module).attributes().all()); });
+  return give_value(dict, [&] {
+    const Turn turn = module_of(module).turn_to_read();
+    return detached(dict_of(module_of(module).attributes().all()));
+  });
 }
 
 relight_status relight_extra_files(const relight_module* module, relight_value** dict) {
@@ -214,10 +258,11 @@ relight_status relight_extra_files(const relight_module* module, relight_value**
 relight_status relight_statistics(const relight_module* module, relight_value** dict) {
   return give_value(dict, [&] {
     const CompilerStats compiler = module_of(module).compiler_stats();
-    return dict_of(std::initializer_list<std::pair<const char*, int64_t>>{
-        {"compilations", compiler.compilations},
-        {"failed_compilations", compiler.failures},
-        {"interpreted_calls", module->interpreted_calls},
-        {"bailouts", module->bailouts}});
+    return dict_of(Fields{{"compilations", compiler.compilations},
+                          {"failed_compilations", compiler.failures},
+                          {"interpreted_calls", module->interpreted_calls.load()},
+                          {"bailouts", module->bailouts.load()},
+                          {"compile_seconds", compiler.seconds},
+                          {"versions", list_of(module_of(module).versions())}});
   });
 }

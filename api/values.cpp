@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "runtime/containers.h"
+#include "runtime/device_names.h"
 #include "runtime/spare_items.h"
 
 using namespace relight;
@@ -28,7 +29,7 @@ const Item& at(const std::vector<Item>& items, size_t index) {
 }
 
 std::string_view text_of(const Value& value) {
-  if (value.is(Value::Tag::device)) return value.as_device() == Device::cpu ? "cpu" : "cuda";
+  if (value.is(Value::Tag::device)) return device_type_name(value.as_device());
   return value.as_string();
 }
 

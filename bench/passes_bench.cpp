@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "compiler/passes/pipeline.h"
-#include "interpreter/function.h"
 #include "interpreter/module.h"
+#include "interpreter/tiering/function.h"
 
 namespace relight {
 namespace {

@@ -20,7 +20,8 @@ def main() -> None:
         angles += 0.005 * speeds
 
     upright = int((numpy.cos(angles) > 0.999).sum())
-    print(f"{upright} of 1000 stand upright; {policy.statistics()}")
+    interpreted = policy.statistics()["interpreted_calls"]
+    print(f"{upright} of 1000 stand upright; {interpreted} calls were interpreted")
     raise SystemExit(upright < 1000)
 
 

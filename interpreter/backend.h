@@ -5,14 +5,15 @@
 #include <variant>
 
 #include "compiler/kernel/kernel.h"
-#include "compiler/kernel/panels.h"
 #include "runtime/tensor.h"
 
 namespace relight {
 
+class ConstantPool;
 class GpuKernel;
 
-using CompiledKernel = std::variant<KernelFunction, const GpuKernel*>;
+/// A CPU's kernel stays loaded while somebody holds it.
+using CompiledKernel = std::variant<std::shared_ptr<const KernelFunction>, const GpuKernel*>;
 
 /// Where optimized code keeps its tensors, and how it gets its kernels.
 struct Backend {
@@ -20,8 +21,8 @@ struct Backend {
   /// Null for the host's memory.
   cuda::Stream* stream = nullptr;
   std::function<CompiledKernel(const Kernel&)> compile;
-  /// For one compilation at a time.
-  std::shared_ptr<PanelCache> panels = std::make_shared<PanelCache>();
+  /// Null where compilations share no constants.
+  ConstantPool* constants = nullptr;
 };
 
 }  // namespace relight

@@ -28,6 +28,7 @@ std::string claim_text(const Node* guard, const int64_t* symbols) {
   if (const auto* condition = guard->check<Condition>()) return condition->str();
   if (const auto* equals = guard->check<Equals>()) return "the value " + to_text(equals->value);
   if (guard->check<Unchanged>() != nullptr) return "that a constant was never written";
+  if (guard->check<Unreached>() != nullptr) return "that no call gets here";
   if (const SymLayout* layout = guard->output()->layout())
     return layout_text(LayoutFormula(*layout).evaluate(symbols));
   return std::to_string(std::get<SymInt>(guard->output()->fact).evaluate(symbols));
@@ -51,12 +52,20 @@ SizeCheck::SizeCheck(const SymInt& expected, std::span<const Symbol* const>& unb
   unbound = unbound.subspan(1);
 }
 
-GuardCheck::GuardCheck(const Node* guard) : check_(prepare(guard)) {}
+GuardCheck::GuardCheck(const Node* guard) : check_(prepare(guard)) {
+  if (guard->check<Unchanged>() == nullptr) return;
+  for (const Var* input : guard->inputs()) {
+    if (input->constant()->is_tensor())
+      watched_.push_back(input->constant()->as_tensor().storage());
+  }
+}
 
 GuardCheck::Prepared GuardCheck::prepare(const Node* guard) {
   if (const auto* matches = guard->check<Matches>())
     return prepare(*matches, guard->output()->fact);
   if (const auto* equals = guard->check<Equals>()) return equals->value;
+  if (guard->check<Unreached>() != nullptr)
+    return ConditionCheck{SizeFormula(0), Condition::Relation::unequal, SizeFormula(0)};
   if (const auto* condition = guard->check<Condition>()) {
     return ConditionCheck{SizeFormula(condition->left), condition->relation,
                           SizeFormula(condition->right)};

@@ -1,10 +1,11 @@
 #pragma once
 
-// What the engine tells `Options::observer`, on the thread where it happens. Nodes and graphs last
-// as long as their module, unless a comment says otherwise.
+// What the engine tells `Options::observer`, on the thread where it happens. The nodes of baseline
+// code last as long as their module, and those of a version while somebody holds its graph.
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -20,7 +21,7 @@ struct Kernel;
 struct CodeId {
   /// Where a continuation starts. Null for the whole method.
   const Node* resume_point = nullptr;
-  /// Optimized versions count from 1, and 0 is the baseline.
+  /// A method's optimized versions count from 1, and 0 is the baseline.
   int version = 0;
 
   auto operator<=>(const CodeId&) const = default;
@@ -60,12 +61,20 @@ struct Event {
     const Kernel* kernel;
     bool was_cached;
   };
+  /// The report lasts only for the event.
   struct Compiled {
     CodeId code;
-    const Graph* graph;
+    std::shared_ptr<const Graph> graph;
+    const VersionReport* report;
+  };
+  /// Takes no time.
+  struct Freed {
+    CodeId code;
+    std::string_view reason;
+    int64_t calls;
   };
   using What =
-      std::variant<Ran, Stepped, BailedOut, BeganCompiling, RanPass, LoadedKernel, Compiled>;
+      std::variant<Ran, Stepped, BailedOut, BeganCompiling, RanPass, LoadedKernel, Compiled, Freed>;
 
   What what;
   Clock::time_point begin;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "interpreter/instruction.h"
 #include "runtime/local_vector.h"
@@ -16,7 +17,7 @@ struct FrameState {
   const Value* constants;
   LocalVector<Value, 32> registers;
   /// Never empty.
-  LocalVector<int64_t, 8> symbols;
+  std::span<int64_t> symbols;
   /// The buffers of the memory plan, which start empty.
   LocalVector<Buffer, 8> arena;
 };

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
+#include "compiler/analysis/effects.h"
 #include "compiler/passes/assertions.h"
 #include "interpreter/events.h"
 #include "interpreter/gpu_call.h"
 #include "interpreter/interruption.h"
 #include "interpreter/own_slots.h"
+#include "interpreter/retreat.h"
 #include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/spare_items.h"
@@ -22,7 +25,8 @@ class Frame {
       : code_(code), context_(context), at_(code.instructions.data()) {
     state_.constants = code.constants.data();
     state_.registers.resize(code.register_count);
-    state_.symbols.resize(code.symbol_count + 1);
+    context.symbols.assign(code.symbol_count + 1, unbound_symbol);
+    state_.symbols = {context.symbols.data(), context.symbols.size()};
     state_.arena.resize(code.buffer_count);
     std::move(arguments.begin(), arguments.end(), state_.registers.begin());
   }
@@ -48,7 +52,10 @@ class Frame {
     for (const Operand operand : at_->drops) state_.registers[operand] = {};
   }
 
+  void close_retreat() const { std::exchange(context_.retreat, nullptr)->close(state_); }
+
   void call() {
+    if (context_.retreat != nullptr && has_own_effect(at_->node)) close_retreat();
     LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
     for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
     const Arguments all(arguments.data(), arguments.size(), at_->immediate);
@@ -131,6 +138,7 @@ class Frame {
       if (holds && !context_.stress->fails(at_->node)) continue;
       if (is_assertion(at_->node)) fail_assertion(at_->node, input(), symbols());
       exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
+      refused_ = input();
       report(context_.observer, Event::BailedOut{at_->node, &input(), symbols(), holds});
       ++at_;
       return;
@@ -145,6 +153,7 @@ class Frame {
   }
 
   void before_write() const {
+    if (context_.retreat != nullptr) close_retreat();
     if (context_.gpu != nullptr) context_.gpu->before_write();
   }
 
@@ -160,7 +169,7 @@ class Frame {
   }
 
   Transfer transfer(Transfer::Cause cause, const Resume& resume) const {
-    return {cause, resume.index, input_values(), at_->node, at_->immediate};
+    return {cause, resume.index, input_values(), at_->node, at_->immediate, refused_};
   }
 
   const Bytecode& code_;
@@ -168,6 +177,7 @@ class Frame {
   Watch* const watch_ = Watch::current();
   const Instruction* at_;
   Transfer::Cause exit_cause_ = Transfer::Cause::failed_guard;
+  Value refused_;
   FrameState state_;
 };
 
@@ -237,10 +247,11 @@ std::variant<Value, Transfer> Frame::run() {
       case Opcode::finish:
         return result();
       case Opcode::profile:
-        if (context_.profile != nullptr) context_.profile->record(at_->node->site, input());
+        for (Profile* profile : context_.profiles) profile->record(at_->node->site, input());
         break;
       case Opcode::loop_header:
-        if (const auto& resume = at_->node->get<Resume>(); context_.leaves_loop(resume.index)) {
+        if (const auto& resume = at_->node->get<Resume>();
+            context_.leaves_loop(resume.index, [this] { return input_values(); })) {
           return transfer(Transfer::Cause::hot_loop, resume);
         }
         break;

@@ -7,14 +7,23 @@
 #include <vector>
 
 #include "interpreter/bytecode.h"
-#include "interpreter/guard_stress.h"
 #include "interpreter/options.h"
-#include "interpreter/profile.h"
+#include "interpreter/tiering/guard_stress.h"
+#include "interpreter/tiering/profile.h"
 
 namespace relight {
 
 class GpuCall;
 class OwnSlots;
+class Retreat;
+
+/// The value of each symbol of optimized code, by its index.
+using SymbolValues = LocalVector<int64_t, 8>;
+/// The value of a symbol until its guard has run.
+inline constexpr int64_t unbound_symbol = INT64_MIN;
+
+/// Gives the values that are live at a resume point.
+using LiveValues = std::function<std::vector<Value>()>;
 
 /// What one run of bytecode needs from outside. Baseline code needs only the statistics.
 struct Context {
@@ -23,12 +32,16 @@ struct Context {
   GpuCall* gpu = nullptr;
   GuardStress* stress = nullptr;
   const Observer* observer = nullptr;
-  /// Null where the run is not to be recorded.
-  Profile* profile = nullptr;
+  /// The profiles that record the run.
+  std::span<Profile* const> profiles;
   /// Asked at the start of each iteration whether to leave for this resume point.
-  std::function<bool(uint32_t)> leaves_loop;
+  std::function<bool(uint32_t, const LiveValues&)> leaves_loop;
   /// Null where the model's objects serve as they are.
   const OwnSlots* own_slots = nullptr;
+  /// The run leaves its symbols' values here.
+  SymbolValues symbols;
+  /// Null, or one that the run closes before its first effect.
+  Retreat* retreat = nullptr;
 };
 
 /// The state with which a run ends early, to be continued by other code.
@@ -41,6 +54,8 @@ struct Transfer {
   /// The guard, and the number of its exit.
   const Node* node;
   uint32_t exit;
+  /// What the guard was given, if anything.
+  Value refused;
 };
 
 /// Runs bytecode, consuming the arguments. An `Error` gets the traceback of where it arose.

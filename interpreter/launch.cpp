@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "compiler/cuda/gpu_kernel.h"
-#include "runtime/mapped_file.h"
 #include "runtime/thread_pool.h"
 
 namespace relight {
@@ -77,7 +76,7 @@ inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64
   }
   if (stream != nullptr)
     return std::get<const GpuKernel*>(kernel)->enqueue(*stream, {values.data(), values.size()});
-  const KernelFunction function = std::get<KernelFunction>(kernel);
+  const KernelFunction function = *std::get<std::shared_ptr<const KernelFunction>>(kernel);
   if (count * steps < 2 * steps_per_task) {
     function(values.data(), 0, count);
     return;
@@ -162,7 +161,7 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
   for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame, stream_));
 
   for (const uint32_t input : written_) {
-    end_constancy(*frame.read(instruction.inputs[input]).as_tensor().storage());
+    frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();
   }
   for (const CompiledLaunch& launch : launches_)
     launch.run(bases.data(), frame.symbols.data(), stream_);

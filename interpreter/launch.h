@@ -29,6 +29,8 @@ class CompiledGroup {
   int64_t launch_count() const { return std::ssize(launches_) + (strips_ ? 1 : 0); }
   /// Whether it writes a tensor that it did not make.
   bool writes() const { return !written_.empty(); }
+  /// The packed weights that its kernels read.
+  std::span<const Tensor> constants() const { return constants_; }
 
   /// Does nothing, and returns false, if elements overlap that the kernels take to be disjoint.
   bool run(const Instruction& instruction, FrameState& frame) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/kernel/members.h"
+#include "interpreter/constant_pool.h"
 #include "interpreter/size_formula.h"
 
 namespace relight {
@@ -45,6 +46,14 @@ void release_packed_constants(const Node* group, const GroupPlan& plan) {
   }
 }
 
+void share_folded_constants(const Graph& graph, ConstantPool& pool) {
+  for_each_within(graph.body(), [&](Node* node) {
+    if (!node->is(NodeKind::constant) || !node->get<Value>().is_tensor()) return;
+    const Tensor& tensor = node->get<Value>().as_tensor();
+    if (!tensor.storage()->constancy().has_begun()) node->attribute = Value(pool.share(tensor));
+  });
+}
+
 /// Hands out the arena's buffers. At run time, each grows to the largest size asked of it.
 class Buffers {
  public:
@@ -79,9 +88,13 @@ class Planner {
   MemoryPlan plan(const Graph& graph, const Backend* backend) {
     for_each_within(graph.body(), [&](const Node* node) {
       if (!is_outermost_group(node)) return;
-      memory_.groups[node].plan = plan_group(node, backend->device, backend->panels.get());
-      release_packed_constants(node, memory_.groups[node].plan);
+      GroupPlan& group = memory_.groups[node].plan = plan_group(node, backend->device);
+      release_packed_constants(node, group);
+      if (backend->constants == nullptr) return;
+      for (Tensor& packed : group.constants) packed = backend->constants->share(packed);
     });
+    if (backend != nullptr && backend->constants != nullptr)
+      share_folded_constants(graph, *backend->constants);
     visit(graph.body());
     memory_.buffer_count = buffers_.count();
     return std::move(memory_);

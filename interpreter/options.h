@@ -33,9 +33,14 @@ struct Options {
   int64_t hot_after = 2;
   /// Loop iterations within one call after which that call moves to optimized code.
   int64_t hot_loop_after = 1000;
+  /// The share of the time that a method's compilations may take in the long run. At 1, none is
+  /// ever held back.
+  double compile_share = 0.05;
+  /// The versions that a method keeps at once, besides those that were rehearsed.
+  size_t most_versions = 64;
   /// Every Nth guard check fails although it holds. 0 for none.
   int64_t fail_guard_every = 0;
-  /// The threads that a kernel may use, the caller's included. 0 for one for each core.
+  /// The threads that a kernel may use, the caller's included. 0 for one for each usable core.
   int threads = 0;
   /// Where the model's tensors are, and those of its calls.
   Device device = Device::cpu;
@@ -48,8 +53,10 @@ struct Options {
   std::filesystem::path cache_dir;
   /// Beyond this size, the kernels that have gone unused longest are removed.
   int64_t cache_bytes = int64_t{64} << 20;
-  /// Whether large weights stay in the file's pages where that is safe, or are always copied.
+  /// Whether large weights stay in the file's pages where that cannot change, or are always copied.
   bool map_weights = true;
+  /// Whether loading ends with `Module::eval`.
+  bool eval = false;
   /// Is told of runs, steps, bailouts and compilations; see interpreter/events.h.
   Observer observer;
   /// The most bytes that the tensors of the module and its clones may hold at once. 0 for any.
@@ -62,7 +69,7 @@ struct Options {
   std::vector<std::string> disabled_passes;
   /// Whether optimized code asserts what the optimizer has proved, and so fuses nothing.
   bool check_facts = false;
-  /// Null, or else it outlives the module; see interpreter/guard_stress.h.
+  /// Null, or else it outlives the module; see interpreter/tiering/guard_stress.h.
   Interference* interference = nullptr;
   /// Whether the graph and the alias database are checked after each pass.
 #ifdef NDEBUG
@@ -76,6 +83,8 @@ struct Options {
 struct CallStats {
   bool optimized = false;
   int64_t bailouts = 0;
+  /// How often it entered the interpreter: at its start, or after an exit.
+  int64_t interpreted_runs = 0;
   /// Launches by optimized code: generated kernels, matrix products and convolutions.
   int64_t kernels = 0;
   /// Tensor operators run one at a time in either tier, without views and queries.
@@ -84,9 +93,27 @@ struct CallStats {
   std::map<std::string_view, int64_t> round_trips;
 };
 
+/// What there is to say about one optimized version of a method, or of a continuation.
+struct VersionReport {
+  std::string method;
+  /// A method numbers its versions from 1, those of its continuations included.
+  int number = 0;
+  std::optional<uint32_t> resume_index;
+  /// Says in words which calls it is for.
+  std::string call_class;
+  std::string_view why_built;
+  /// Empty while new calls may enter it.
+  std::string_view why_freed;
+  int64_t calls = 0;
+  double compile_seconds = 0;
+};
+
 struct CompilerStats {
   /// Optimized versions built, those of continuations included.
   int64_t compilations = 0;
+  double seconds = 0;
+  /// Grows with each run that may bring another compilation nearer.
+  int64_t heating_runs = 0;
   /// Those that failed. Their code is interpreted from then on.
   int64_t failures = 0;
   /// Why the latest of them did.

@@ -5,6 +5,7 @@
 
 #include <boost/container/flat_map.hpp>
 
+#include "runtime/attribute_settings.h"
 #include "runtime/containers.h"
 
 namespace relight {
@@ -27,6 +28,11 @@ class OwnSlots {
   }
 
   size_t size() const { return cells_.size(); }
+
+  /// The cells that the host has set and that no method writes. Null if there are none.
+  std::shared_ptr<const AttributeSettings> settings;
+  /// Whether the host has ended the training mode in which the model was saved.
+  bool is_in_eval_mode = false;
 
  private:
   struct Cell {

@@ -52,7 +52,7 @@ class CompiledGroup::Preparation {
   }
 
   CompiledLaunch launch(const Launch& source, CompiledKernel kernel) const {
-    CompiledLaunch compiled{.kernel = kernel,
+    CompiledLaunch compiled{.kernel = std::move(kernel),
                             .extent = SizeFormula(source.outer_extent),
                             .work = SizeFormula(source.work),
                             .alignment = source.kernel.axes.size() == 1 ? range_alignment : 1};

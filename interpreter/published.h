@@ -7,6 +7,8 @@
 #include <memory>
 #include <thread>
 
+#include "runtime/fork_safety.h"
+
 namespace relight {
 
 /// A value that one thread replaces while others read it. A reader never waits, and never is the
@@ -28,7 +30,7 @@ class Published {
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
     ~Reader() {
-      if (count_ != nullptr) --*count_;
+      if (count_ != nullptr && generation_ == ForkRepair::generation()) --*count_;
     }
 
     /// Null if there was no value yet.
@@ -37,6 +39,7 @@ class Published {
    private:
     std::atomic<int64_t>* count_ = nullptr;
     const T* value_ = nullptr;
+    const uint32_t generation_ = ForkRepair::generation();
   };
 
   /// Waits for the readers of the old value. New ones count on the other side, so that ends.
@@ -52,6 +55,9 @@ class Published {
   std::atomic<const T*> current_;
   std::atomic<size_t> side_ = 0;
   mutable std::array<std::atomic<int64_t>, 2> readers_ = {};
+  const ForkRepair repair_{[this] {
+    for (std::atomic<int64_t>& count : readers_) count = 0;
+  }};
 };
 
 }  // namespace relight

@@ -1,76 +1,25 @@
 #include "interpreter/state.h"
 
 #include <algorithm>
-#include <functional>
-#include <unordered_set>
 
 #include "compiler/deopt/baseline.h"
 #include "compiler/ir/builder.h"
+#include "interpreter/access.h"
+#include "interpreter/slots.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
 #include "runtime/error.h"
-#include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
-
-/// The storages, lists, dicts and objects that some values hold, without going into the objects.
-struct Contents {
-  Contents() = default;
-  explicit Contents(const Value& value) { add(value); }
-
-  void add(const Value& value) {
-    const Descent descent;
-    if (value.is_tensor()) {
-      memory.insert(value.as_tensor().storage().get());
-    } else if (value.is(Value::Tag::tuple)) {
-      for (const Value& item : value.as_tuple()) add(item);
-    } else if (value.is(Value::Tag::list) && memory.insert(&value.as_list()).second) {
-      for (const Value& item : value.as_list().items) add(item);
-    } else if (value.is(Value::Tag::dict) && memory.insert(&value.as_dict()).second) {
-      for (const auto& [key, item] : value.as_dict().entries()) {
-        add(key);
-        add(item);
-      }
-    } else if (value.is(Value::Tag::object) && memory.insert(&value.as_object()).second) {
-      objects.push_back(&value.as_object());
-    }
-  }
-
-  std::unordered_set<const void*> memory;
-  std::vector<Object*> objects;
-};
-
-struct Slot {
-  Object* object;
-  size_t index;
-  Field field;
-  const Value* value;
-};
-
-/// Of every object that the module leads to.
-std::vector<Slot> all_slots(const Value& self, const OwnSlots* own) {
-  std::vector<Slot> slots;
-  Contents found(self);
-  for (size_t next = 0; next < found.objects.size(); ++next) {
-    Object* object = found.objects[next];
-    const Type& type = *object->type();
-    for (size_t index = 0; index < type.fields().size(); ++index) {
-      const Value& value = read_slot(*object, index, own);
-      slots.push_back({object, index, {type.name(), type.fields()[index]}, &value});
-      found.add(value);
-    }
-  }
-  return slots;
-}
 
 /// The flags that are unset in every module of their class.
 std::set<Field> unset_training_flags(const Value& self) {
   std::set<Field> unset;
   std::set<Field> set;
-  for (const Slot& slot : all_slots(self, nullptr)) {
-    if (slot.field.second != training_flag) continue;
-    (slot.value->is_same(false) ? unset : set).insert(slot.field);
+  for (const AttributeSlot& slot : all_slots(self, nullptr)) {
+    if (slot.name() != training_flag) continue;
+    (slot.value(nullptr).is_same(false) ? unset : set).insert(slot.field());
   }
   for (const Field& field : set) unset.erase(field);
   return unset;
@@ -84,50 +33,109 @@ void assume_false(Graph& graph, const std::set<Field>& flags) {
   }
 }
 
-}  // namespace
-
-AttributeWrites find_state(Program& program) {
-  if (program.self().is_none()) return {};
-  std::vector<std::unique_ptr<Graph>> graphs;
-  for (const std::string& name : program.method_names()) {
-    try {
-      graphs.push_back(program.compile(name).graph);
-    } catch (const Error&) {
-      continue;  // It can never run.
-    }
+std::set<Field> state_fields(const Value& self, const AttributeWrites& writes) {
+  std::set<Field> fields = writes.assigned;
+  fields.insert(writes.modified.begin(), writes.modified.end());
+  const std::vector<AttributeSlot> slots = all_slots(self, nullptr);
+  const StateTest test(slots, nullptr, writes);
+  for (const AttributeSlot& slot : slots) {
+    if (test.is_state(slot)) fields.insert(slot.field());
   }
-  std::set<Field> flags = unset_training_flags(program.self());
-  for (const Field& field : find_attribute_writes(graphs).assigned) flags.erase(field);
+  return fields;
+}
+
+using Signatures = std::vector<std::pair<std::string, Schema>>;
+
+/// Simplifies the graphs, on the assumption that these flags are unset.
+State state_without(const std::set<Field>& flags, const Program& program,
+                    std::span<const std::unique_ptr<Graph>> graphs, const Signatures& signatures,
+                    bool is_shared_by_clones) {
   for (const std::unique_ptr<Graph>& graph : graphs) {
     assume_false(*graph, flags);
     tidy_baseline(*graph);
   }
-  return find_attribute_writes(graphs);
+
+  State state;
+  state.is_shared_by_clones = is_shared_by_clones;
+  if (!program.self().is_none()) state.writes = find_attribute_writes(graphs);
+  state.writes.origins.clear();
+  const std::set<Field> fields = state_fields(program.self(), state.writes);
+  bool has_writer = false;
+  for (size_t index = 0; const auto& [name, signature] : signatures) {
+    const Graph& graph = *graphs[index++];
+    const LastingWrites own = find_lasting_writes(graph, signature, program.self());
+    has_writer = has_writer || own.any();
+    state.is_shared_by_clones = state.is_shared_by_clones || own.code;
+    state.accesses[name] = own.any()                  ? StateAccess::writes
+                           : reads_any(graph, fields) ? StateAccess::reads
+                                                      : StateAccess::none;
+  }
+  for (auto& [name, access] : state.accesses) {
+    if (!has_writer) access = StateAccess::none;
+    if (state.is_shared_by_clones) access = std::max(access, StateAccess::reads);
+  }
+  return state;
+}
+
+}  // namespace
+
+bool writes_nothing(const Method& method, const Value& self) {
+  return !find_lasting_writes(*method.graph, method.signature, self, unset_training_flags(self))
+              .any();
+}
+
+State find_state(Program& program) {
+  std::vector<std::unique_ptr<Graph>> graphs;
+  Signatures signatures;
+  for (const std::string& name : program.method_names()) {
+    try {
+      Method method = program.compile(name);
+      graphs.push_back(std::move(method.graph));
+      signatures.emplace_back(name, std::move(method.signature));
+    } catch (const Error&) {
+      continue;  // It can never run.
+    }
+  }
+  const std::set<Field> assigned = find_attribute_writes(graphs).assigned;
+  const auto is_assigned = [&](const Field& field) { return assigned.contains(field); };
+  std::set<Field> flags = unset_training_flags(program.self());
+  std::erase_if(flags, is_assigned);
+  State state = state_without(flags, program, graphs, signatures, false);
+
+  for_each_named(program.self(), nullptr, [&](const std::string& name, AttributeSlot slot) {
+    if (slot.name() != training_flag || !program.is_module(*slot.object)) return;
+    if (!is_assigned(slot.field())) flags.insert(slot.field());
+    if (is_assigned(slot.field()) || !slot.value(nullptr).is_same(false))
+      state.training_flags.push_back(name);
+  });
+  if (!state.training_flags.empty()) {
+    // A clone that is still in training may write the constants.
+    state.in_eval_mode = std::make_unique<State>(
+        state_without(flags, program, graphs, signatures, state.is_shared_by_clones));
+  }
+  return state;
 }
 
 std::unique_ptr<const OwnSlots> copy_state(const Value& self, const OwnSlots* own,
                                            const AttributeWrites& writes, cuda::Stream* stream) {
-  const std::vector<Slot> slots = all_slots(self, own);
-  Contents modified;
-  for (const Slot& slot : slots) {
-    if (writes.modified.contains(slot.field)) modified.add(*slot.value);
-  }
-  const auto is_modified = [&](const void* memory) { return modified.memory.contains(memory); };
-  // An attribute that is only ever read may still be another name for one that is written.
-  const auto is_state = [&](const Slot& slot) {
-    return writes.assigned.contains(slot.field) || writes.modified.contains(slot.field) ||
-           std::ranges::any_of(Contents(*slot.value).memory, is_modified);
-  };
-
+  const std::vector<AttributeSlot> slots = all_slots(self, own);
+  const StateTest test(slots, own, writes);
   DeepCopier copier(stream, [&](const Storage& storage) {
-    return storage.constancy().holds() && !is_modified(&storage);
+    return storage.constancy().holds() && !test.is_modified(&storage);
   });
   auto copy = std::make_unique<OwnSlots>();
-  for (const Slot& slot : slots) {
-    if (is_state(slot)) {
-      copy->put(*slot.object, slot.index, copier.copy(*slot.value));
+  if (own != nullptr) {
+    copy->settings = own->settings;
+    copy->is_in_eval_mode = own->is_in_eval_mode;
+  }
+  for (const AttributeSlot& slot : slots) {
+    if (test.is_state(slot)) {
+      // The clone has another value there than the settings say.
+      if (copy->settings && copy->settings->find(*slot.object, slot.index))
+        copy->settings = nullptr;
+      copy->put(*slot.object, slot.index, copier.copy(slot.value(own)));
     } else if (own != nullptr && own->find(*slot.object, slot.index) != nullptr) {
-      copy->put(*slot.object, slot.index, *slot.value);
+      copy->put(*slot.object, slot.index, slot.value(own));
     }
   }
   if (copy->size() == 0) return nullptr;

@@ -13,7 +13,7 @@ namespace {
 
 /// A model with state often takes another path in its first call than in the later ones.
 constexpr int stateful_calls = 4;
-/// More than it takes to use up a method's versions, of which the last never fails.
+/// A model whose calls keep taking new paths, as on random numbers, may never settle.
 constexpr int most_rehearsals = 100;
 constexpr size_t most_examples = 16;
 
@@ -52,7 +52,7 @@ bool are_alike(const Value& a, const Value& b) {
 /// Returns whether the call stayed in optimized code from start to end.
 bool rehearse(Module& module, std::string_view method, std::span<const Value> arguments) {
   const KeptConstants constants(module.writes());
-  const std::unique_ptr<Module> stand_in = module.clone();
+  const std::unique_ptr<Module> stand_in = module.clone_for_rehearsal();
   bool is_settled = true;
   for (int call = stand_in->has_state() ? stateful_calls : 1; call > 0; --call) {
     CallStats stats;
@@ -61,7 +61,7 @@ bool rehearse(Module& module, std::string_view method, std::span<const Value> ar
     const auto outputs = outputs_for(result);
     module.write_result(result, {outputs.data(), outputs.size()});
     module.wait_for_compiler();
-    is_settled = is_settled && stats.optimized && stats.bailouts == 0;
+    is_settled = is_settled && stats.interpreted_runs == 0;
   }
   return is_settled;
 }
@@ -70,9 +70,12 @@ bool rehearse(Module& module, std::string_view method, std::span<const Value> ar
 
 void WarmUp::add(Module& module, std::string_view method, std::span<const Value> arguments) {
   const std::lock_guard lock(mutex_);
-  Example example = {
-      std::string(method),
-      copies_of(with_defaults(arguments, module.signature(method)), module.stream())};
+  const Schema& signature = module.signature(method);
+  Example example = {std::string(method)};
+  {
+    const Turn turn = module.turn_to_read();
+    example.arguments = copies_of(with_defaults(arguments, signature), module.stream());
+  }
   rehearse(module, method, example.arguments);
 
   std::erase_if(examples_, [&](const Example& earlier) {

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "interpreter/module.h"
+#include "runtime/fork_safety.h"
 
 namespace relight {
 
 /// Brings compiled code about for example calls, by making them on clones and on copies of the
-/// arguments. It keeps the latest examples, since the code for a new one replaces theirs. A module
-/// and its clones share one.
+/// arguments. It keeps the latest examples, since the code for a new one of their class replaces
+/// theirs. A module and its clones share one.
 class WarmUp {
  public:
   /// Returns once this call and the earlier ones stay in optimized code, if the module may compile.
@@ -36,6 +37,10 @@ class WarmUp {
   std::mutex mutex_;
   /// The newest first.
   std::deque<Example> examples_;
+  /// A thread that stayed in the parent process may have been changing the examples.
+  const ForkRepair repair_{[this] {
+    if (reclaim(mutex_)) std::construct_at(&examples_);
+  }};
 };
 
 }  // namespace relight

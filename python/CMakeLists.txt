@@ -19,4 +19,5 @@ set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
 target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS _native DESTINATION relight)
+install(FILES ../THIRD_PARTY.md DESTINATION relight)
 install(FILES $<TARGET_FILE:relight::relight> DESTINATION relight RENAME librelight.so.0)

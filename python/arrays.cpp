@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include <dlpack/dlpack.h>
 #include <nanobind/ndarray.h>
@@ -89,6 +90,35 @@ std::optional<Tensor> borrow(nb::handle object, void* cuda_stream, uint32_t flag
   return std::nullopt;
 }
 
+/// An array that cannot say so may be immutable, as those of JAX and TensorFlow are.
+bool tells_if_writable(nb::handle array) {
+  if (std::string_view(Py_TYPE(array.ptr())->tp_name) == "numpy.ndarray") return true;
+  try {
+    const nb::object capsule =
+        array.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+    return PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0;
+  } catch (const nb::python_error&) {
+    return false;
+  }
+}
+
+/// For an array with the first form of DLPack, which has no flag for it.
+bool is_declared_writable(nb::handle array) {
+  for (const char* protocol : {"__array_interface__", "__cuda_array_interface__"}) {
+    const nb::object interface = nb::getattr(array, protocol, nb::none());
+    if (interface.is_none()) continue;
+    const nb::object data = interface.attr("get")("data");
+    if (nb::isinstance<nb::tuple>(data)) return !nb::bool_(nb::object(data[1]));
+  }
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDED) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  PyBuffer_Release(&buffer);
+  return true;
+}
+
 template <class... Traits>
 nb::object numpy_view(const Tensor& tensor, const relight_tensor& memory) {
   const nb::capsule owner(relight_retain(tensor.handle()), [](void* handle) noexcept {
@@ -133,10 +163,23 @@ Tensor from_torch(nb::handle tensor, void* cuda_stream) {
 }
 
 Tensor from_array(nb::handle array, void* cuda_stream) {
-  if (std::optional<Tensor> tensor = borrow(array, cuda_stream, 0)) return std::move(*tensor);
+  const uint32_t flags =
+      tells_if_writable(array) || is_declared_writable(array) ? 0 : RELIGHT_READ_ONLY;
+  if (std::optional<Tensor> tensor = borrow(array, cuda_stream, flags)) return std::move(*tensor);
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object plain =
+      numpy.attr(nb::hasattr(array, "__array__") ? "asarray" : "from_dlpack")(array);
+  const nb::object dtype = plain.attr("dtype");
+  // It is ml_dtypes' own, so NumPy exports it only as bits.
+  if (nb::str(dtype).equal(nb::str("bfloat16"))) {
+    auto bits = std::make_shared<Tensor>(from_array(plain.attr("view")("int16"), cuda_stream));
+    relight_tensor memory = bits->memory();
+    memory.dtype = RELIGHT_BFLOAT16;
+    return Tensor::wrap(memory, std::move(bits));
+  }
   // The caller would never see a write to this copy.
   const nb::object copy =
-      nb::module_::import_("numpy").attr("array")(array, nb::arg("order") = "C");
+      numpy.attr("array")(plain, dtype.attr("newbyteorder")("="), nb::arg("order") = "C");
   if (std::optional<Tensor> tensor = borrow(copy, cuda_stream, RELIGHT_READ_ONLY)) {
     return std::move(*tensor);
   }

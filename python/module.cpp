@@ -70,10 +70,16 @@ class NativeModule {
     without_gil([&] { module_->allow_compilation(allowed); });
   }
 
+  void eval() {
+    without_gil([&] { module_->eval(); });
+  }
+
   void cancel() { module_->cancel(); }
   void set_time_limit(double seconds) { module_->set_time_limit(seconds); }
 
-  nb::object get(const char* name) const { return to_python(module_->get(name)); }
+  nb::object get(const char* name) const {
+    return to_python(without_gil([&] { return module_->get(name); }));
+  }
 
   void set(const char* name, nb::handle object) {
     const Value value = Converter(cuda_stream_).from_python(object);
@@ -174,6 +180,7 @@ void define(nb::module_& native) {
       .def("call", &NativeModule::call, method, nb::arg("arguments"))
       .def("warm_up", &NativeModule::warm_up, method, nb::arg("arguments"))
       .def("allow_compilation", &NativeModule::allow_compilation)
+      .def("eval", &NativeModule::eval)
       .def("cancel", &NativeModule::cancel)
       .def("set_time_limit", &NativeModule::set_time_limit)
       .def("get", &NativeModule::get)
@@ -185,6 +192,7 @@ void define(nb::module_& native) {
       .def("load_state", &NativeModule::load_state)
       .def("extra_files", &NativeModule::ask<&Module::extra_files>)
       .def("statistics", &NativeModule::ask<&Module::statistics>);
+  native.def("manual_seed", manual_seed);
   native.def("load", load, nb::arg("source"), nb::arg("is_path"), nb::arg("jit"),
              nb::arg("threads"), nb::arg("copy_weights"), nb::arg("device"), nb::arg("cuda_stream"),
              nb::arg("cache_folder").none(), nb::arg("memory_limit"), nb::arg("time_limit"));

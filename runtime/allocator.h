@@ -36,6 +36,9 @@ class CachingAllocator {
   /// Never more than the capacity.
   size_t cached_bytes() const;
 
+  /// For a fork to hold, so that the child's copy is whole.
+  std::mutex& mutex() { return mutex_; }
+
  private:
   void release_cached();
 

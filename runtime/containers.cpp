@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "runtime/mapped_file.h"
 #include "runtime/nested_values.h"
 #include "runtime/spare_items.h"
 
@@ -20,8 +19,9 @@ void List::begin_constancy() {
 }
 
 Dict::~Dict() {
+  forget_listing();
   positions_.clear();
-  for (auto& [key, value] : entries_) {
+  for (auto& [key, value] : slots_) {
     release_nested(key);
     release_nested(value);
   }
@@ -41,31 +41,83 @@ bool Dict::KeyEqual::operator()(const Value& a, const Value& b) const {
 
 const Value* Dict::find(const Value& key) const {
   const auto found = positions_.find(key);
-  return found == positions_.end() ? nullptr : &entries_[found->second].second;
+  return found == positions_.end() ? nullptr : &slots_[found->second].second;
 }
 
 void Dict::set(Value key, Value value) {
-  const auto [position, is_new] = positions_.try_emplace(key, entries_.size());
+  forget_listing();
+  const auto [position, is_new] = positions_.try_emplace(key, slots_.size());
   if (is_new) {
-    entries_.emplace_back(std::move(key), std::move(value));
+    slots_.emplace_back(std::move(key), std::move(value));
+    if (!is_hole_.empty()) is_hole_.push_back(false);
   } else {
-    entries_[position->second].second = std::move(value);
+    slots_[position->second].second = std::move(value);
   }
 }
 
 bool Dict::erase(const Value& key) {
   const auto found = positions_.find(key);
   if (found == positions_.end()) return false;
-  const size_t erased = found->second;
+  const size_t position = found->second;
   positions_.erase(found);
-  entries_.erase(entries_.begin() + static_cast<ptrdiff_t>(erased));
-  for (auto& [other, position] : positions_) position -= position > erased ? 1 : 0;
+  vacate(position);
   return true;
 }
 
+Dict::Entry Dict::take_oldest() {
+  // A NaN equals no key, not even itself.
+  if (positions_.erase(slots_[oldest_].first) == 0) {
+    std::erase_if(positions_, [&](const auto& known) { return known.second == oldest_; });
+  }
+  return vacate(oldest_);
+}
+
 void Dict::clear() {
+  forget_listing();
   positions_.clear();
-  entries_.clear();
+  slots_.clear();
+  is_hole_.clear();
+  oldest_ = 0;
+}
+
+const std::vector<Dict::Entry>& Dict::without_holes() const {
+  const std::vector<Entry>* known = listing_.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  auto made = std::make_unique<std::vector<Entry>>();
+  made->reserve(size());
+  for (size_t position = oldest_; position < slots_.size(); ++position) {
+    if (!is_hole_[position]) made->push_back(slots_[position]);
+  }
+  return listing_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
+void Dict::forget_listing() {
+  if (listing_.load(std::memory_order_relaxed) != nullptr) delete listing_.exchange(nullptr);
+}
+
+Dict::Entry Dict::vacate(size_t position) {
+  forget_listing();
+  is_hole_.resize(slots_.size());
+  is_hole_[position] = true;
+  Entry entry = std::exchange(slots_[position], {});
+  while (oldest_ < slots_.size() && is_hole_[oldest_]) ++oldest_;
+  // The erasures that made half of the slots holes pay for closing them.
+  if (2 * size() <= slots_.size()) close_holes();
+  return entry;
+}
+
+void Dict::close_holes() {
+  std::vector<Entry> kept;
+  kept.reserve(size());
+  std::vector<size_t> moved_to(slots_.size());
+  for (size_t position = oldest_; position < slots_.size(); ++position) {
+    moved_to[position] = kept.size();
+    if (!is_hole_[position]) kept.push_back(std::move(slots_[position]));
+  }
+  for (auto& [key, position] : positions_) position = moved_to[position];
+  slots_ = std::move(kept);
+  is_hole_.clear();
+  oldest_ = 0;
 }
 
 Object::Object(TypePtr type)
@@ -110,7 +162,7 @@ void begin_constancy(const Value& value) {
 }
 
 void end_constancy(const Value& value) {
-  if (value.is_tensor()) end_constancy(*value.as_tensor().storage());
+  if (value.is_tensor()) value.as_tensor().storage()->constancy().end();
   if (value.is(Value::Tag::list)) value.as_list().constancy().end();
 }
 

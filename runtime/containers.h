@@ -2,6 +2,7 @@
 
 // The mutable containers that a `Value` can point to.
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <unordered_map>
@@ -37,11 +38,15 @@ class Dict : public RefCounted {
 
   ~Dict() override;
 
-  const std::vector<Entry>& entries() const { return entries_; }
+  size_t size() const { return positions_.size(); }
+  /// Valid until the next write. The first call after an erasure takes time for each entry.
+  const std::vector<Entry>& entries() const { return is_hole_.empty() ? slots_ : without_holes(); }
   const Value* find(const Value& key) const;
   void set(Value key, Value value);
   /// Returns whether the key was there.
   bool erase(const Value& key);
+  /// Removes the entry that was inserted first. The dict must not be empty.
+  Entry take_oldest();
   void clear();
 
  private:
@@ -52,8 +57,19 @@ class Dict : public RefCounted {
     bool operator()(const Value& a, const Value& b) const;
   };
 
-  std::vector<Entry> entries_;
+  const std::vector<Entry>& without_holes() const;
+  void forget_listing();
+  Entry vacate(size_t position);
+  void close_holes();
+
+  /// An erasure leaves a hole, so that it moves no other entry.
+  std::vector<Entry> slots_;
+  /// One flag for each slot, or none while there is no hole.
+  std::vector<bool> is_hole_;
+  size_t oldest_ = 0;
   std::unordered_map<Value, size_t, KeyHash, KeyEqual> positions_;
+  /// Owns a copy of the entries without the holes. Threads that only read may race to make it.
+  mutable std::atomic<const std::vector<Entry>*> listing_ = nullptr;
 };
 
 /// An instance of a module or a class, with one slot for each field of its type.

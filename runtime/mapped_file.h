@@ -2,19 +2,16 @@
 
 // Weights that stay in their file's pages, which all processes share.
 //
-// A mapping alone is not safe: saving a model to the same path would end the process with SIGBUS,
-// or change its weights. So a file is mapped only under a lease (see fcntl(2)). The kernel then
-// holds up whoever opens it for writing, until a thread of ours has *detached* each storage: put a
-// copy of its pages at the same address.
+// Whoever writes to a mapped file changes the weights, or ends the process with SIGBUS. Neither a
+// lease, which the kernel breaks after a while, nor permissions, a read-only mount or an immutable
+// flag, which others can lift or bypass, rule that out. So a file is mapped only if nobody can ever
+// write it: it is sealed, it has fs-verity, or its kind of file system has no way to write.
 
 #include <cstddef>
-#include <memory>
 
 #include "runtime/tensor.h"
 
 namespace relight {
-
-class FileLease;
 
 class MappedFile {
  public:
@@ -23,26 +20,18 @@ class MappedFile {
 
   /// Maps nothing.
   MappedFile() = default;
-  /// Also maps nothing if no lease is to be had: the file is another user's, it is open for
-  /// writing, or its file system has none. `descriptor` is for reading only, and may be closed.
+  /// Also maps nothing if the file could change. `descriptor` stays open while this object lives.
   explicit MappedFile(int descriptor);
 
-  bool can_map(size_t size) const { return lease_ != nullptr && size >= smallest_mapped; }
+  bool can_map(size_t size) const { return size >= smallest_mapped && size <= file_size_; }
   /// Null where the bytes must be copied instead. The storage may outlive this object, and writes
   /// to it do not reach the file.
   Ref<Storage> map(size_t offset, size_t size) const;
 
-  /// Whether someone has set out to write to the file.
-  bool has_changed() const;
-
  private:
-  std::shared_ptr<FileLease> lease_;
+  int descriptor_ = -1;
+  /// 0 for a file that is not to be mapped.
+  size_t file_size_ = 0;
 };
-
-/// Ends a storage's constancy, and detaches it, since doing that later could lose a write.
-void end_constancy(const Storage& storage);
-
-/// Whether the storage's bytes are still a file's.
-bool is_mapped(const Storage& storage);
 
 }  // namespace relight

@@ -1,13 +1,22 @@
 #include "runtime/memory_limit.h"
 
+#include <algorithm>
+
 #include "runtime/error.h"
 
 namespace relight {
 
+bool MemoryLimit::may_overdraw(size_t bytes, size_t used) const {
+  if (overdraft == nullptr || overdraft->limit_ != this || bytes > limit_) return false;
+  if (used - std::min(used, overdraft->allowance_()) > limit_ - bytes) return false;
+  overdraft->was_used_ = true;
+  return true;
+}
+
 void MemoryLimit::charge(size_t bytes) {
   size_t used = used_.load(std::memory_order_relaxed);
   do {
-    if (bytes > limit_ - used) {
+    if ((used > limit_ || bytes > limit_ - used) && !may_overdraw(bytes, used)) {
       throw OutOfMemory(fmt::format(
           "out of memory: {} more bytes would pass the limit of {}, of which {} are in use", bytes,
           limit_, used));

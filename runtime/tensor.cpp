@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "runtime/error.h"
+#include "runtime/stand_ins.h"
 
 namespace relight {
 namespace {
@@ -113,8 +114,14 @@ bool Tensor::can_pass_for_fresh(const Layout& fresh_layout, size_t size) const {
 }
 
 void Tensor::become(const Tensor& other) const {
-  body_->layout = other.layout();
-  body_->storage = other.storage();
+  const auto change = [&] {
+    body_->layout = other.layout();
+    body_->storage = other.storage();
+  };
+  if (!storage()->constancy().has_begun()) return change();
+  // Freeing it may take long, and so waits until the compiler's thread can go on.
+  const Ref<Storage> outgoing = storage();
+  StandIns::exclude(change);
 }
 
 }  // namespace relight

@@ -2,78 +2,39 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include "runtime/usable_cores.h"
+#include "runtime/wakeup.h"
+
 namespace relight {
 namespace {
 
 /// Small enough that a slow thread delays the end of a loop by little.
 constexpr int64_t chunks_per_thread = 8;
-/// Bridges the gap between one kernel and the next, which is shorter than a wake-up.
-constexpr auto spin_time = std::chrono::microseconds(200);
-constexpr int spins_between_yields = 64;
 constexpr size_t cache_line = 64;
 
 thread_local ThreadPool* current_pool = nullptr;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
-/// Returns false if `is_ready` has not come true within the spin time.
-template <class Condition>
-bool spin_until(const Condition& is_ready) {
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  do {
-    for (int spin = 0; spin < spins_between_yields; ++spin) {
-      if (is_ready()) return true;
-      relax();
-    }
-    // The thread that we wait for may need this very core.
-    std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
-  return false;
-}
-
-/// Where threads wait for a condition on sequentially consistent atomics.
-class Signal {
- public:
-  template <class Condition>
-  void wait(const Condition& is_ready) {
-    if (is_ready() || spin_until(is_ready)) return;
-    std::unique_lock lock(mutex_);
-    ++sleepers_;
-    changed_.wait(lock, is_ready);
-    --sleepers_;
+/// A new thread has the cores of its maker. If that is pinned, all the modules that share the pool
+/// would have their workers crowd there.
+void give_room(std::thread& worker, int threads) {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) != 0 || CPU_COUNT(&cores) >= threads) return;
+  if (cpu_set_t process; sched_getaffinity(getpid(), sizeof(process), &process) == 0) {
+    CPU_OR(&cores, &cores, &process);
+    pthread_setaffinity_np(worker.native_handle(), sizeof(cores), &cores);
   }
-
-  /// Call after making the condition true.
-  void notify() {
-    if (sleepers_ == 0) return;
-    // A sleeper holds the lock from its last test until it is asleep.
-    {
-      const std::lock_guard lock(mutex_);
-    }
-    changed_.notify_all();
-  }
-
- private:
-  std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-};
+}
 
 }  // namespace
 
@@ -94,7 +55,7 @@ class ThreadPool::Workers {
     if (thread_count_ <= 1 || is_busy_.exchange(true)) return false;
     const std::unique_ptr<std::atomic<bool>, Clear> turn(&is_busy_);
     while (std::ssize(threads_) < thread_count_ - 1)
-      threads_.emplace_back(&Workers::serve, this, threads_.size() + 1);
+      give_room(threads_.emplace_back(&Workers::serve, this, threads_.size() + 1), thread_count_);
 
     const int64_t grains = divide_up(count, grain);
     const int64_t chunk_size = grain * divide_up(grains, chunks_per_thread * thread_count_);
@@ -176,8 +137,8 @@ class ThreadPool::Workers {
   const int thread_count_;
   std::vector<std::thread> threads_;
   std::atomic<bool> is_busy_ = false;
-  Signal work_;
-  Signal finish_;
+  Wakeup work_;
+  Wakeup finish_;
 
   Loop loop_ = {};
   std::vector<Share> shares_;
@@ -187,9 +148,37 @@ class ThreadPool::Workers {
   std::exception_ptr failure_;
 };
 
-ThreadPool::ThreadPool(int threads) : workers_(std::make_unique<Workers>(threads)) {}
+// A child cannot destroy the workers that it lacks, and so builds over them.
+ThreadPool::ThreadPool(int threads)
+    : threads_(threads),
+      workers_(std::make_unique<Workers>(threads)),
+      repair_([this] { std::construct_at(workers_.get(), threads_); }) {}
 
 ThreadPool::~ThreadPool() = default;
+
+std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
+  const ForkDelay delay;
+  const int cores = usable_cores();
+  if (threads == 0) threads = cores;
+
+  static std::mutex mutex;
+  // Never destroyed: a host may load a model while it exits.
+  static auto& pools = *new std::vector<std::pair<int, std::weak_ptr<ThreadPool>>>();
+  const std::lock_guard lock(mutex);
+  std::erase_if(pools, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<ThreadPool> least_used;
+  int count = 0;
+  for (const auto& [size, pool] : pools) {
+    if (size == threads && (count++ == 0 || pool.use_count() < least_used.use_count()))
+      least_used = pool;
+  }
+  if (count >= cores / threads) {
+    if (std::shared_ptr<ThreadPool> pool = least_used.lock()) return pool;
+  }
+  auto pool = std::make_shared<ThreadPool>(threads);
+  pools.emplace_back(threads, pool);
+  return pool;
+}
 
 ThreadPool::Scope::Scope(ThreadPool* pool) : outer_(std::exchange(current_pool, pool)) {}
 

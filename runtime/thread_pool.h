@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "runtime/fork_safety.h"
+
 namespace relight {
 
 /// A reference to a callable that takes a range `(begin, end)`.
@@ -24,9 +26,15 @@ class RangeTask {
 /// Threads that help a calling thread with its loops.
 class ThreadPool {
  public:
-  /// `threads` counts the caller. Workers start when they are first needed.
+  /// `threads` counts the caller. Workers start when they are first needed, and again after a fork.
   explicit ThreadPool(int threads);
   ~ThreadPool();
+
+  /// A pool of this size, or for 0 of `usable_cores`. It is a new one only while the pools of that
+  /// size leave enough cores for another, so no number of users crowds the machine.
+  static std::shared_ptr<ThreadPool> shared(int threads);
+
+  int threads() const { return threads_; }
 
   /// While it lives, `parallel_for` on this thread uses the pool.
   class Scope {
@@ -44,7 +52,9 @@ class ThreadPool {
   friend void parallel_for(int64_t count, int64_t grain, RangeTask task);
   class Workers;
 
-  std::unique_ptr<Workers> workers_;
+  const int threads_;
+  const std::unique_ptr<Workers> workers_;
+  const ForkRepair repair_;
 };
 
 /// Covers `[0, count)` with ranges that start at multiples of `grain`, which is the least amount

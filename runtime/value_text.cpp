@@ -7,6 +7,7 @@
 #include "runtime/complex.h"
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
+#include "runtime/device_names.h"
 #include "runtime/element.h"
 #include "runtime/nested_values.h"
 
@@ -31,7 +32,8 @@ std::string structure_text(const Value& value, std::string (*show)(const Value&)
     case Value::Tag::integer:
       return std::to_string(value.as_int());
     case Value::Tag::device:
-      return value.as_device() == Device::cpu ? "cpu" : "cuda:0";
+      return value.as_device() == Device::cuda ? "cuda:0"
+                                               : std::string(device_type_name(value.as_device()));
     case Value::Tag::tensor: {
       const Tensor& tensor = value.as_tensor();
       return fmt::format("[{}]\n[ CPU{}Type{{{}}} ]", joined(tensor_elements(tensor), show),

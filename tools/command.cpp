@@ -28,8 +28,8 @@ std::vector<Call> load_calls(const std::filesystem::path& path) {
 }  // namespace
 
 std::vector<Call> prepare_calls(const CommonOptions& options) {
-  random_generator().seed(options.seed);
-  if (options.calls_file.empty()) return parse_calls(options.words);
+  seed_random_generator(options.seed);
+  if (options.calls_file.empty()) return parse_calls(options.words, options.seed);
   if (!options.words.empty()) {
     fail("the argument {} cannot be given together with --calls", options.words.front());
   }

@@ -26,6 +26,7 @@ class Investigation {
 
   ExitStatus run() {
     make_passes();
+    findings_.update(module_.versions());
     timeline_.save();
     for (const auto& [number, message] : failed_calls_) {
       fmt::print(stderr, "relight: call {} failed: {}\n", number, message);

@@ -68,7 +68,7 @@ class Report {
     std::set<const Graph*> optimized;
     for (const VersionFindings& version : findings_.versions()) {
       if (version.graph == nullptr) continue;
-      optimized.insert(version.graph);
+      optimized.insert(version.graph.get());
       print_version(version);
     }
     const auto is_interpreted = [&](const Node* node) {
@@ -99,20 +99,38 @@ class Report {
     fmt::print("{:<{}}guards, views, containers and control flow\n",
                share_and_time(std::max(seconds_ - kernels.seconds - operators.seconds, 0.0)),
                step_indent);
+    if (kernels.seconds < seconds_ / 2) {
+      fmt::print("\nMost of the time is outside kernels: {}.\n", why_outside_kernels(operators));
+    }
+  }
+
+  std::string_view why_outside_kernels(const StepFindings& operators) const {
+    if (findings_.interpreted_seconds() > seconds_ / 2)
+      return "calls are interpreted, as the last section shows";
+    if (operators.seconds > seconds_ / 4) return "see the unfused operators below";
+    return "the kernels are too small to outweigh what lies between them";
   }
 
   void print_version(const VersionFindings& version) const {
-    std::string about = fmt::format("Compiled in {}.", duration_text(version.compile_seconds));
+    const VersionReport& report = version.report;
+    std::string about = fmt::format("For {}\nCompiled in {}, because {}.", report.call_class,
+                                    duration_text(report.compile_seconds), report.why_built);
     if (const Node* start = version.code.resume_point; start && !place_of(start).empty()) {
       about += fmt::format(" It continues a call from {}.", place_of(start));
     }
-    if (!findings_.runs_when_settled(version.code)) about += " Settled calls no longer run it.";
+    about +=
+        fmt::format("\nIt ran {}.", report.calls == 1 ? "once" : counted(report.calls, "time"));
+    if (!report.why_freed.empty()) {
+      about += fmt::format(" It was freed because {}.", report.why_freed);
+    } else if (!findings_.runs_when_settled(version.code)) {
+      about += " Settled calls no longer run it.";
+    }
     print_heading(code_name(context_.method, version.code), about);
 
     print_guards(version);
     const auto among_its = [&](bool kernels) {
       return [&version, kernels](const Node* node) {
-        return &node->graph() == version.graph && is_kernel(node) == kernels;
+        return &node->graph() == version.graph.get() && is_kernel(node) == kernels;
       };
     };
     print_steps("Kernels", step_rows(among_its(true)));

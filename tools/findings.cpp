@@ -54,6 +54,7 @@ void Findings::observe(const Event& event) {
                    if (passes_ == 0) return;
                    settled_code_.insert(run.code);
                    running_seconds_ += seconds - tick_seconds_;
+                   if (run.code.version == 0) interpreted_seconds_ += seconds;
                  },
                  [&](const Event::Stepped& step) { add_step(step, event); },
                  [&](const Event::BailedOut& bailout) { add_bailout(bailout); },
@@ -62,11 +63,24 @@ void Findings::observe(const Event& event) {
                  },
                  [&](const Event::Compiled& compiled) {
                    versions_.back().graph = compiled.graph;
-                   versions_.back().compile_seconds = seconds;
+                   versions_.back().report = *compiled.report;
+                 },
+                 [&](const Event::Freed& freed) {
+                   VersionReport& report =
+                       std::ranges::find(versions_, freed.code, &VersionFindings::code)->report;
+                   report.why_freed = freed.reason;
+                   report.calls = freed.calls;
                  },
                  [](const auto&) {},
              },
              event.what);
+}
+
+void Findings::update(std::span<const VersionReport> reports) {
+  for (VersionFindings& version : versions_) {
+    const auto report = std::ranges::find(reports, version.code.version, &VersionReport::number);
+    if (report != reports.end()) version.report = *report;
+  }
 }
 
 void Findings::add_step(const Event::Stepped& step, const Event& event) {

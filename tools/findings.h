@@ -25,8 +25,9 @@ struct ProfiledValue {
 struct VersionFindings {
   CodeId code;
   /// Optimized. Null if the compilation failed.
-  const Graph* graph = nullptr;
-  double compile_seconds = 0;
+  std::shared_ptr<const Graph> graph;
+  /// Its calls and its end are brought up to date by `Findings::update`.
+  VersionReport report;
   /// By site.
   std::map<uint32_t, ProfiledValue> profile;
 };
@@ -56,6 +57,7 @@ class Findings {
   Findings();
 
   void observe(const Event& event);
+  void update(std::span<const VersionReport> reports);
   void begin_call(size_t number) { call_ = number; }
   /// Passes are timed only from the first call of this on.
   void begin_settled_pass() { ++passes_; }
@@ -63,6 +65,8 @@ class Findings {
   int64_t passes() const { return passes_; }
   /// Of the settled passes, less what observing them took.
   double seconds() const;
+  /// The part of those that was spent without optimized code, with what observing took.
+  double interpreted_seconds() const { return interpreted_seconds_; }
   bool runs_when_settled(CodeId code) const { return settled_code_.contains(code); }
 
   const std::deque<VersionFindings>& versions() const { return versions_; }
@@ -78,6 +82,7 @@ class Findings {
   size_t call_ = 0;
   int64_t passes_ = 0;
   double running_seconds_ = 0;
+  double interpreted_seconds_ = 0;
   double observing_seconds_ = 0;
   std::set<CodeId> settled_code_;
   std::deque<VersionFindings> versions_;

@@ -119,6 +119,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
       ->capture_default_str();
   add_path(command, "--calls", common.calls_file, "A torch.save'd list of argument tuples");
   add_count(command, "--seed", common.seed, within(0), "Seeds random tensors and operators");
+  command.add_flag("--eval", common.engine.eval, "Put a model in training mode into eval mode");
   add_engine_options(command, common.engine);
   // As a positional option, CLI11 would split `[1, 2]` into two arguments.
   command.allow_extras()->footer(arguments_help);

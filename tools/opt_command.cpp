@@ -7,7 +7,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/kernel/members.h"
 #include "compiler/passes/pipeline.h"
-#include "interpreter/function.h"
+#include "interpreter/tiering/function.h"
 #include "runtime/error.h"
 
 namespace relight {

@@ -11,8 +11,10 @@
 namespace relight {
 namespace {
 
-/// Beyond those that profile. Enough for a failing guard to bring about a new compilation.
+/// With two calls in a pass, these fill the window in which optimized code samples its sizes.
 constexpr int64_t quiet_passes_to_settle = 10;
+/// Classes that take turns may stay short of the heat for a compilation for a long time.
+constexpr int64_t most_heating_passes = 256;
 constexpr std::chrono::milliseconds between_redraws(100);
 constexpr const char* erase_line = "\r\033[K";
 
@@ -36,7 +38,11 @@ bool Settling::is_over(const CompilerStats& compiler) {
   const bool was_quiet = !compiler.is_busy && compiler.compilations == compilations_;
   quiet_passes_ = was_quiet ? quiet_passes_ + 1 : 0;
   compilations_ = compiler.compilations;
-  return quiet_passes_ - quiet_passes_to_settle >= hot_after_;
+  const bool was_heating =
+      std::exchange(heating_runs_, compiler.heating_runs) != compiler.heating_runs;
+  cool_passes_ = was_quiet && !was_heating ? cool_passes_ + 1 : 0;
+  return cool_passes_ >= quiet_passes_to_settle ||
+         quiet_passes_ - most_heating_passes >= hot_after_;
 }
 
 std::string Settling::text() const {

@@ -29,7 +29,10 @@ class Settling {
   int64_t hot_after_;
   int64_t passes_ = 0;
   int64_t quiet_passes_ = 0;
+  /// Those of the quiet passes in which no run brought a compilation nearer.
+  int64_t cool_passes_ = 0;
   int64_t compilations_ = 0;
+  int64_t heating_runs_ = 0;
 };
 
 /// While it lives, what the model prints goes nowhere, and so stays out of the report.

@@ -9,7 +9,7 @@
 
 #include "compiler/frontend/archive/saved_value.h"
 #include "compiler/passes/pipeline.h"
-#include "interpreter/function.h"
+#include "interpreter/tiering/function.h"
 #include "runtime/error.h"
 #include "tools/output_file.h"
 #include "tools/repetition.h"

@@ -77,7 +77,14 @@ Timeline::Subject Timeline::subject_of(const Event::What& what) {
                 {loaded.was_cached ? "cache" : "codegen", describe_kernel(*loaded.kernel)});
           },
           [&](const Event::Compiled& compiled) {
-            return labelled({"compilation", "compile " + code_name(common_.method, compiled.code)});
+            graphs_.push_back(compiled.graph);
+            return labelled({"compilation", "compile " + code_name(common_.method, compiled.code),
+                             record({{"class", compiled.report->call_class},
+                                     {"why", std::string(compiled.report->why_built)}})});
+          },
+          [&](const Event::Freed& freed) {
+            return labelled({"freed", "free " + code_name(common_.method, freed.code),
+                             record({{"calls", freed.calls}, {"why", std::string(freed.reason)}})});
           },
       },
       what);
@@ -113,9 +120,10 @@ void Timeline::save() {
     const auto [fields, is_new] = fields_of.try_emplace(subject);
     if (is_new) {
       const auto [category, name, details] = label_of(subject);
-      fields->second = fmt::format(R"("cat":"{}","name":{},"args":{},"ph":{})", category,
-                                   to_json(name), details.is_none() ? "{}" : to_json(details),
-                                   category == "bailout" ? R"("i","s":"t")" : R"("X")");
+      fields->second =
+          fmt::format(R"("cat":"{}","name":{},"args":{},"ph":{})", category, to_json(name),
+                      details.is_none() ? "{}" : to_json(details),
+                      category == "bailout" || category == "freed" ? R"("i","s":"t")" : R"("X")");
     }
     fmt::format_to(std::back_inserter(text),
                    ",\n{{{},\"pid\":1,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f}}}", fields->second,

@@ -51,6 +51,8 @@ class Timeline {
   std::mutex mutex_;
   std::deque<Entry> entries_;
   std::deque<Label> labels_;
+  /// Entries refer to their nodes, even once the engine has freed their versions.
+  std::deque<std::shared_ptr<const Graph>> graphs_;
   int64_t left_out_ = 0;
 };
 

@@ -8,7 +8,6 @@
 #include "runtime/containers.h"
 #include "runtime/element.h"
 #include "runtime/error.h"
-#include "runtime/random.h"
 #include "runtime/scanner.h"
 #include "tools/npy.h"
 #include "tools/short_dtype.h"
@@ -20,8 +19,7 @@ constexpr std::string_view call_separator = "then";
 /// Small enough to index almost any embedding.
 constexpr int largest_random_integer = 9;
 
-Tensor random_tensor(DType dtype, Sizes sizes) {
-  std::mt19937_64& generator = random_generator();
+Tensor random_tensor(DType dtype, Sizes sizes, std::mt19937_64& generator) {
   Tensor tensor = Tensor::empty(dtype, std::move(sizes));
   const Tensor numbers = is_complex(dtype) ? as_pairs(tensor) : tensor;
   std::normal_distribution<float> normal;
@@ -57,8 +55,11 @@ bool is_bare_string(std::string_view word) {
 
 class ArgumentParser {
  public:
-  explicit ArgumentParser(std::string_view word)
-      : word_(word), name_(fmt::format("argument {}", word)), scanner_(word, name_) {}
+  ArgumentParser(std::string_view word, std::mt19937_64& generator)
+      : word_(word),
+        name_(fmt::format("argument {}", word)),
+        scanner_(word, name_),
+        generator_(generator) {}
 
   Value parse() {
     if (names_a_file(word_)) return load_file(word_);
@@ -105,7 +106,7 @@ class ArgumentParser {
     Sizes sizes;
     scanner_.expect("[");
     scanner_.items_until("]", [&] { sizes.push_back(scanner_.integer()); });
-    return random_tensor(element_type, std::move(sizes));
+    return random_tensor(element_type, std::move(sizes), generator_);
   }
 
   DType dtype() {
@@ -120,17 +121,19 @@ class ArgumentParser {
   std::string_view word_;
   std::string name_;
   Scanner scanner_;
+  std::mt19937_64& generator_;
 };
 
 }  // namespace
 
-std::vector<Call> parse_calls(std::span<const std::string> words) {
+std::vector<Call> parse_calls(std::span<const std::string> words, uint64_t seed) {
+  std::mt19937_64 generator(seed);
   std::vector<Call> calls(1);
   for (const std::string& word : words) {
     if (word == call_separator) {
       calls.emplace_back();
     } else {
-      calls.back().push_back(ArgumentParser(word).parse());
+      calls.back().push_back(ArgumentParser(word, generator).parse());
     }
   }
   return calls;

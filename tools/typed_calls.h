@@ -10,6 +10,7 @@ namespace relight {
 
 /// Reads calls from the command line: a word for each argument, and the word `then` between calls.
 /// docs/command.md has the notation. No words make one call without arguments.
-std::vector<Call> parse_calls(std::span<const std::string> words);
+/// Random tensors take nothing from the generator of the program's operators.
+std::vector<Call> parse_calls(std::span<const std::string> words, uint64_t seed);
 
 }  // namespace relight

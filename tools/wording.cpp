@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "compiler/ir/speculation.h"
 #include "compiler/kernel/members.h"
 #include "runtime/overloaded.h"
 #include "runtime/value_text.h"
@@ -47,11 +48,9 @@ std::string value_text(const Value& value) {
 
 /// Each once, in the order of their numbers.
 std::vector<const Symbol*> symbols_of(const Node* guard) {
+  if (const auto* condition = guard->check<Condition>()) return symbols_in(*condition);
   std::vector<const Symbol*> symbols;
-  if (const auto* condition = guard->check<Condition>()) {
-    condition->left.collect_symbols(symbols);
-    condition->right.collect_symbols(symbols);
-  } else if (const SymLayout* layout = guard->output()->layout()) {
+  if (const SymLayout* layout = guard->output()->layout()) {
     for (const SymInt& size : layout->sizes) size.collect_symbols(symbols);
     for (const SymInt& stride : layout->strides) stride.collect_symbols(symbols);
   } else {
@@ -183,13 +182,15 @@ std::string guess_text(const Guess& guess) {
   };
   return std::visit(Overloaded{[](std::monostate) { return std::string(); },
                                [](const Value& value) { return value_text(value); },
-                               [](const Spread& spread) { return size_text(spread); }, tensor_text},
+                               [](const Spread& spread) { return size_text(spread); }, tensor_text,
+                               [](Unreached) { return std::string("never computed"); }},
                     guess);
 }
 
 std::string expectation_text(const Node* guard) {
   if (const auto* equals = guard->check<Equals>()) return value_text(equals->value);
   if (const auto* condition = guard->check<Condition>()) return condition->str();
+  if (guard->check<Unreached>() != nullptr) return "no call to get here";
   const auto* matches = guard->check<Matches>();
   if (matches == nullptr) return "no write since loading";
   std::string text = fact_text(guard->output());
@@ -204,6 +205,7 @@ std::string sighting_text(const Event::BailedOut& bailout) {
   const Node* guard = bailout.guard;
   if (bailout.is_forced) return "just that (--fail-guard-every)";
   if (guard->check<Unchanged>() != nullptr) return "a write";
+  if (guard->check<Unreached>() != nullptr) return "a call";
   if (guard->check<Equals>() != nullptr) return value_text(*bailout.operand);
   std::string bindings = bindings_text(guard, bailout.symbols);
   if (guard->check<Condition>() != nullptr) return bindings;

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/analysis/effects.h"
+
 namespace relight {
 namespace {
 
@@ -33,8 +35,35 @@ AliasDb::AliasDb(const Graph& graph, Nodes widened)
     : graph_(graph),
       points_to_(graph.var_count()),
       has_entry_(graph.var_count()),
+      holds_(graph.var_count()),
       widened_(std::move(widened)) {
   analyze_block(graph.body(), true);
+  for_each_within(graph.body(), [&](const Node* node) { count_holds(node, +1); });
+}
+
+void AliasDb::set_locations(const Var* var, MemoryLocations locations) {
+  const MemoryLocations before = std::exchange(points_to_[var->id()], std::move(locations));
+  const auto recount = [&](Fate fate) {
+    writes_.count(fate, points_to_[var->id()], +1);
+    writes_.count(fate, before, -1);
+  };
+  if (holds_[var->id()].escapes > 0) recount(Fate::escapes);
+  if (holds_[var->id()].exposures > 0) recount(Fate::exposed);
+}
+
+/// The index counts a variable once, however many hold it.
+void AliasDb::count_hold(const Var* var, Fate fate, int sign) {
+  if (fate == Fate::kept) return;
+  Holds& holds = holds_[var->id()];
+  int& count = fate == Fate::escapes ? holds.escapes : holds.exposures;
+  const bool was_held = std::exchange(count, count + sign) > 0;
+  if (was_held != (count > 0)) writes_.count(fate, points_to_[var->id()], sign);
+}
+
+void AliasDb::count_holds(const Node* node, int sign) {
+  if (!is_holder(node)) return;
+  for (size_t index = 0; const Var* input : node->inputs())
+    count_hold(input, fate_of(node, index++), sign);
 }
 
 MemoryEffects AliasDb::effects_of(const Node* node) const {
@@ -61,7 +90,7 @@ bool AliasDb::analyze_outputs(const Node* node) {
     MemoryLocations locations = locations_of_output(output, points_to_);
     if (is_widened) locations = wildcards_for(locations);
     changed = changed || locations != points_to_[output->id()];
-    points_to_[output->id()] = std::move(locations);
+    set_locations(output, std::move(locations));
     has_entry_[output->id()] = true;
   }
   writes_.record(node, effects_of(node));
@@ -83,13 +112,15 @@ bool AliasDb::analyze(const Node* node, bool from_scratch) {
   if (from_scratch) {
     // Otherwise a location that is gone would go round the back edge for ever.
     for (const Var* result : body->results()) {
-      if (node->is_before(result->node())) points_to_[result->id()].clear();
+      if (node->is_before(result->node())) set_locations(result, {});
     }
   }
   // Later rounds only add, which keeps nested loops from taking exponential time.
-  do {
-    analyze_block(body, std::exchange(from_scratch, false));
-  } while (analyze_outputs(body->head()));
+  analyze_block(body, from_scratch);
+  // While fusion runs, a view may stand before its root, and so has seen that root without
+  // locations.
+  if (from_scratch) analyze_block(body, false);
+  while (analyze_outputs(body->head())) analyze_block(body, false);
   for (const Var* carried : body->parameters()) {
     for (const MemoryLocation& location : points_to_[carried->id()]) {
       if (location.origin() != nullptr) carriers_[location.origin()].insert(node);
@@ -101,7 +132,16 @@ bool AliasDb::analyze(const Node* node, bool from_scratch) {
 void AliasDb::add_node(const Node* node) {
   points_to_.resize(graph_.var_count());
   has_entry_.resize(graph_.var_count());
+  holds_.resize(graph_.var_count());
   analyze(node, true);
+  for_each_within(node, [&](const Node* each) { count_holds(each, +1); });
+}
+
+void AliasDb::update_input(const Node* node, size_t index, const Var* before) {
+  if (!is_holder(node)) return update_node(node);
+  const Fate fate = fate_of(node, index);
+  count_hold(node->input(index), fate, +1);
+  count_hold(before, fate, -1);
 }
 
 void AliasDb::update_node(const Node* node) {
@@ -121,13 +161,15 @@ void AliasDb::update_node(const Node* node) {
             : analyze_outputs(next);
     if (!changed) continue;
     for (const Var* output : next->outputs()) {
-      for (const Use& use : output->uses()) stale.insert(use.node);
+      for (const Use& use : output->uses()) {
+        if (!is_holder(use.node)) stale.insert(use.node);
+      }
     }
   }
 }
 
 void AliasDb::remove_value(const Var* var) {
-  points_to_[var->id()].clear();
+  set_locations(var, {});
   has_entry_[var->id()] = false;
 }
 
@@ -152,6 +194,7 @@ void AliasDb::remove_node(const Node* node) {
     for (const Var* output : each->outputs()) forget_loop_carried(output);
   });
   for_each_within(node, [&](const Node* each) {
+    count_holds(each, -1);
     for (const Var* output : each->outputs()) remove_value(output);
     writes_.record(each, {});
   });
@@ -203,7 +246,9 @@ bool AliasDb::may_be_reshaped(const Var* var) const {
 
 bool AliasDb::is_only_read(const Var* var) const {
   return std::ranges::all_of(var->uses(), [&](const Use& use) {
-    if (!use.node->is(NodeKind::call) || use.node->op()->writes()) return false;
+    if (!use.node->is(NodeKind::call) || use.node->op()->writes() ||
+        is_inspected(use.node, use.index))
+      return false;
     return std::ranges::all_of(use.node->outputs(), [&](const Var* output) {
       if (use.node->has_form(Form::view)) return is_only_read(output);
       const MemoryLocations& locations = points_to_[output->id()];
@@ -268,6 +313,7 @@ void AliasDb::lint() const {
       const MemoryLocations& known = points_to_[output->id()];
       require(includes(known, fresh.points_to_[output->id()]), node, "misses a location");
       require(std::all_of(known.begin(), known.end(), has_value), node, "has a dangling location");
+      require(holds_[output->id()] == fresh.holds_[output->id()], node, "has stale holders");
     }
     require(writes_.effects(node) == effects_of(node), node, "has stale effects");
     nodes_with_effects += writes_.effects(node) == MemoryEffects() ? 0 : 1;

@@ -20,18 +20,22 @@ class AliasDb {
 
   /// Whether `a` may be `b`, overlap it, or be among what `b` holds.
   bool may_alias(const Var* a, const Var* b) const;
+  /// Whether the value is, or may hold, anything that can be written.
+  bool refers_to_memory(const Var* var) const { return !points_to_[var->id()].empty(); }
   /// Whether the value is memory that its own node allocates, and nothing else.
   bool is_fresh(const Var* var) const;
   /// Whether its node allocates the value, be it a container of what existed before.
   bool is_allocated(const Var* var) const;
   /// Whether the graph may write the value, or the baseline may after an exit.
   bool has_writers(const Var* var) const;
-  /// Whether the value may outlive the call, or be reached through an attribute or a container.
+  /// Whether the value may outlive the call, be reached through an attribute or a container, or be
+  /// inspected.
   bool escapes(const Var* var) const;
   /// Whether the value, or anything that it holds, has writers or escapes.
   bool is_exposed(const Var* var) const;
   bool may_be_reshaped(const Var* var) const;
-  /// Whether calls read the value and its views, and no container, exit or result keeps them.
+  /// Whether calls read the value and its views without inspecting them, and no container, exit or
+  /// result keeps them.
   bool is_only_read(const Var* var) const;
   /// Whether nobody could tell if `other`, which has the same contents, stood for the fresh value.
   bool may_stand_for(const Var* other, const Var* fresh) const;
@@ -52,8 +56,10 @@ class AliasDb {
   /// Gives the outputs of a new node, and of the nodes in its blocks, their entries: a fresh
   /// location, or a copy of an operand's aliasing, as the node's kind or schema says.
   void add_node(const Node* node);
-  /// After a node's operands have changed, as when a value is replaced. Updates all that derives
-  /// its aliasing from the node.
+  /// After an operand that was `before` has been replaced.
+  void update_input(const Node* node, size_t index, const Var* before);
+  /// After a node that is no holder has gained or lost operands. Updates all that derives its
+  /// aliasing from the node.
   void update_node(const Node* node);
   /// Before a node, with those in its blocks, is erased.
   void remove_node(const Node* node);
@@ -67,7 +73,19 @@ class AliasDb {
  private:
   using Nodes = std::unordered_set<const Node*>;
 
+  /// How many operands of holders a variable is, by their fates.
+  struct Holds {
+    int escapes = 0;
+    int exposures = 0;
+
+    bool operator==(const Holds&) const = default;
+  };
+
   AliasDb(const Graph& graph, Nodes widened);
+
+  void set_locations(const Var* var, MemoryLocations locations);
+  void count_hold(const Var* var, Fate fate, int sign);
+  void count_holds(const Node* node, int sign);
 
   MemoryEffects effects_of(const Node* node) const;
   /// These two return whether the entry of an output changed.
@@ -83,6 +101,7 @@ class AliasDb {
   const Graph& graph_;
   std::vector<MemoryLocations> points_to_;
   std::vector<bool> has_entry_;
+  std::vector<Holds> holds_;
   /// For a variable that allocates, the loops that have carried its location.
   std::unordered_map<const Var*, Nodes> carriers_;
   /// Branches whose results had too many locations. They let those escape and give wildcards, so

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 namespace relight {
@@ -96,11 +97,14 @@ class Flows {
     }
     for (const Var* output : call->outputs()) {
       const Parameter& result = schema.results[output->index()];
-      const auto same =
-          std::ranges::find(schema.arguments, result.alias_set, &Parameter::alias_set);
-      if (result.alias_set != 0 && result.alias_set != '*' && same != schema.arguments.end()) {
-        flow(var(call->input(same - schema.arguments.begin())), var(output));
-      } else if (result.alias_set != 0 || may_hold_arguments(*result.type, *output->type)) {
+      bool is_an_argument = false;
+      for (size_t index = 0; index < schema.arguments.size() && result.alias_set != 0; ++index) {
+        if (schema.arguments[index].alias_set != result.alias_set) continue;
+        flow(var(call->input(index)), var(output));
+        is_an_argument = true;
+      }
+      if (is_an_argument) continue;
+      if (result.alias_set != 0 || may_hold_arguments(*result.type, *output->type)) {
         flow_all(call->inputs(), output);
       }
     }
@@ -126,9 +130,13 @@ class Flows {
       if (reached.contains(&holder)) writes_.modified.insert(name);
     }
     for (const auto& [variable, holder] : vars_) {
+      if (!reached.contains(&holder)) continue;
+      const Node* node = variable->node();
       const Value* constant = variable->constant();
-      if (constant != nullptr && constant->is_tensor() && reached.contains(&holder))
+      if (constant != nullptr && constant->is_tensor())
         writes_.constants.push_back(constant->as_tensor());
+      if (constant != nullptr || (node->is(NodeKind::parameters) && node->owner() == nullptr))
+        writes_.origins.push_back(variable);
     }
   }
 
@@ -139,6 +147,48 @@ class Flows {
   AttributeWrites writes_;
 };
 
+/// Gives the flows only the nodes that can run while some flags are unset.
+class LiveCode {
+ public:
+  LiveCode(const std::set<Field>& unset_flags, Flows& flows)
+      : unset_flags_(unset_flags), flows_(flows) {}
+
+  void add(const Block* block) {
+    for (const Node* node : block->nodes()) {
+      flows_.add(node);
+      if (node->is(NodeKind::get_attribute) && node->output()->type->is(Kind::boolean) &&
+          unset_flags_.contains(field_of(node))) {
+        known_[node->output()] = false;
+      }
+      const auto condition = node->is(NodeKind::branch) ? truth(node->input()) : std::nullopt;
+      if (condition) {
+        add_taken(node, node->block(*condition ? 0 : 1));
+      } else {
+        for (const Block* nested : node->blocks()) add(nested);
+      }
+    }
+  }
+
+ private:
+  void add_taken(const Node* branch, const Block* taken) {
+    add(taken);
+    for (const Var* output : branch->outputs()) {
+      if (const auto value = truth(taken->results()[output->index()])) known_[output] = *value;
+    }
+  }
+
+  std::optional<bool> truth(const Var* var) const {
+    if (const Value* constant = var->constant(); constant && constant->is(Value::Tag::boolean))
+      return constant->as_bool();
+    const auto found = known_.find(var);
+    return found != known_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  const std::set<Field>& unset_flags_;
+  Flows& flows_;
+  std::unordered_map<const Var*, bool> known_;
+};
+
 }  // namespace
 
 AttributeWrites find_attribute_writes(std::span<const std::unique_ptr<Graph>> graphs) {
@@ -146,6 +196,12 @@ AttributeWrites find_attribute_writes(std::span<const std::unique_ptr<Graph>> gr
   for (const std::unique_ptr<Graph>& graph : graphs) {
     for_each_within(graph->body(), [&](const Node* node) { flows.add(node); });
   }
+  return flows.finish();
+}
+
+AttributeWrites find_attribute_writes(const Graph& graph, const std::set<Field>& unset_flags) {
+  Flows flows;
+  LiveCode(unset_flags, flows).add(graph.body());
   return flows.finish();
 }
 

@@ -23,11 +23,17 @@ struct AttributeWrites {
   std::set<Field> modified;
   /// The constants that may be written in place. Tracing makes them of plain attributes.
   std::vector<Tensor> constants;
+  /// The parameters and the constants, of any type, that may hold what is written in place. They
+  /// are valid while their graphs are.
+  std::vector<const Var*> origins;
 };
 
 /// For baseline graphs without profile nodes, run in any order. Follows each written operand back
 /// through views, containers, control flow and other attributes.
 AttributeWrites find_attribute_writes(std::span<const std::unique_ptr<Graph>> graphs);
+/// Likewise for one graph that runs alone. Leaves out the branches that are not taken while these
+/// attributes are false.
+AttributeWrites find_attribute_writes(const Graph& graph, const std::set<Field>& unset_flags);
 
 /// Of a `get_attribute` or a `set_attribute`.
 Field field_of(const Node* access);

@@ -50,4 +50,14 @@ bool may_fail(const Node* node) {
   }
 }
 
+bool is_inspected(const Node* user, size_t index) {
+  const bool is_key = user->is(NodeKind::make_dict) && index % 2 == 0;
+  if (!user->is(NodeKind::call)) return is_key;
+  const std::vector<Parameter>& parameters = user->op()->schema.arguments;
+  if (index >= parameters.size() || parameters[index].alias_set != '*') return false;
+  // A test against `None` tells no two objects apart.
+  const auto is_none = [](const Var* input) { return input->type->is(Type::Kind::none); };
+  return !user->has_form(Form::query) || std::ranges::none_of(user->inputs(), is_none);
+}
+
 }  // namespace relight

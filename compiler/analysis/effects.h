@@ -14,4 +14,8 @@ bool has_effect(const Node* node);
 /// cannot once its shape function has accepted the arguments, which a fact on its result shows.
 bool may_fail(const Node* node);
 
+/// Whether the user could tell this operand from an equal value: by its identity, its storage, or
+/// the strides of its dimensions of size 1.
+bool is_inspected(const Node* user, size_t index);
+
 }  // namespace relight

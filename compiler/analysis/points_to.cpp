@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 
+#include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
 
 namespace relight {
@@ -10,7 +11,7 @@ namespace {
 
 using Kinds = std::bitset<memory_kind_count>;
 
-/// The items of a longer list escape instead, which keeps sets small.
+/// The items of a larger container escape instead, which keeps sets small.
 constexpr size_t most_tracked_items = 64;
 
 Kinds only(MemoryKind kind) { return Kinds().set(static_cast<size_t>(kind)); }
@@ -80,11 +81,16 @@ void collect_call_result(const Var* output, Collector& collector) {
   const Parameter& result = call->op()->schema.results[output->index()];
   if (result.alias_set == 0) {
     if (memory_kind(*result.type)) collector.allocate(output);
-  } else if (const auto same =
-                 std::ranges::find(parameters, result.alias_set, &Parameter::alias_set);
-             same != parameters.end() && *same->type == *result.type) {
-    collector.add(call->input(same - parameters.begin()));
-    return;
+  } else {
+    bool is_an_argument = false;
+    for (size_t index = 0; const Parameter& parameter : parameters) {
+      if (parameter.alias_set == result.alias_set && *parameter.type == *result.type) {
+        collector.add(call->input(index));
+        is_an_argument = true;
+      }
+      ++index;
+    }
+    if (is_an_argument) return;
   }
   collector.add(call->inputs());
   collector.add_wildcards();
@@ -96,7 +102,7 @@ void collect_carried(const Node* loop, size_t index, Collector& collector) {
 }
 
 void add_all(MemoryLocations& to, const MemoryLocations& from) {
-  to.insert(from.begin(), from.end());
+  for (const MemoryLocation& location : from) to.insert(location);
 }
 
 void add_call_effects(const Node* call, PointsTo points_to, MemoryEffects& effects) {
@@ -110,13 +116,6 @@ void add_call_effects(const Node* call, PointsTo points_to, MemoryEffects& effec
     }
   }
   if (call->op()->traits.reshapes) effects.reshapes = effects.writes;
-}
-
-void add_exposed(const Node* node, const Resume& resume, PointsTo points_to,
-                 MemoryEffects& effects) {
-  for (const uint32_t position : resume.exposed) {
-    add_all(effects.exposes, points_to[node->input(position)->id()]);
-  }
 }
 
 }  // namespace
@@ -149,14 +148,15 @@ MemoryLocations locations_of_output(const Var* output, PointsTo points_to) {
     case NodeKind::call:
       collect_call_result(output, collector);
       break;
+    case NodeKind::make_tuple:
     case NodeKind::make_list:
     case NodeKind::make_dict:
     case NodeKind::make_object:
       collector.allocate(output);
-      if (node->inputs().size() <= most_tracked_items) {
-        collector.add(node->inputs());
-      } else {
+      if (is_holder(node)) {
         collector.add_wildcards();
+      } else {
+        collector.add(node->inputs());
       }
       break;
     case NodeKind::unpack_list:
@@ -186,35 +186,39 @@ MemoryLocations read_locations(const Var* var, PointsTo points_to) {
   return std::move(collector.locations);
 }
 
-MemoryEffects memory_effects(const Node* node, PointsTo points_to) {
-  MemoryEffects effects;
-  const auto inputs_escape = [&] {
-    for (const Var* input : node->inputs()) add_all(effects.escapes, points_to[input->id()]);
-  };
+bool is_holder(const Node* node) {
   switch (node->kind()) {
-    case NodeKind::call:
-      add_call_effects(node, points_to, effects);
-      break;
-    case NodeKind::set_attribute:
-      effects.writes = own_locations(node->input(0), points_to);
-      effects.escapes = points_to[node->input(1)->id()];
-      break;
+    case NodeKind::resume_point:
+      return true;
+    case NodeKind::results:
+      return node->owner() == nullptr || node->owner()->is(NodeKind::bail_out);
+    case NodeKind::make_tuple:
     case NodeKind::make_list:
     case NodeKind::make_dict:
-      if (node->inputs().size() > most_tracked_items) inputs_escape();
-      break;
-    case NodeKind::resume_point:
-      add_exposed(node, node->get<Resume>(), points_to, effects);
-      break;
-    case NodeKind::results:
-      if (node->owner() == nullptr) {
-        inputs_escape();
-      } else if (node->owner()->is(NodeKind::bail_out)) {
-        add_exposed(node, node->owner()->get<Exit>().resume, points_to, effects);
-      }
-      break;
+      return node->inputs().size() > most_tracked_items;
     default:
-      break;
+      return false;
+  }
+}
+
+Fate fate_of(const Node* holder, size_t index) {
+  const bool is_exit = holder->is(NodeKind::results) && holder->owner() != nullptr;
+  if (!is_exit && !holder->is(NodeKind::resume_point)) return Fate::escapes;
+  const Resume& resume = is_exit ? holder->owner()->get<Exit>().resume : holder->get<Resume>();
+  return std::ranges::binary_search(resume.exposed, index) ? Fate::exposed : Fate::kept;
+}
+
+MemoryEffects memory_effects(const Node* node, PointsTo points_to) {
+  MemoryEffects effects;
+  if (is_holder(node)) return effects;
+  for (size_t index = 0; const Var* input : node->inputs()) {
+    if (is_inspected(node, index++)) add_all(effects.escapes, points_to[input->id()]);
+  }
+  if (node->is(NodeKind::call)) {
+    add_call_effects(node, points_to, effects);
+  } else if (node->is(NodeKind::set_attribute)) {
+    effects.writes = own_locations(node->input(0), points_to);
+    effects.escapes = points_to[node->input(1)->id()];
   }
   return effects;
 }

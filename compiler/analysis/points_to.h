@@ -57,14 +57,26 @@ MemoryLocations own_locations(const Var* var, PointsTo points_to);
 /// All that reading the value may depend on.
 MemoryLocations read_locations(const Var* var, PointsTo points_to);
 
+/// A *holder* only keeps its operands: for an exit, for the caller, or in a large container. It may
+/// have as many as the graph has nodes, so it has no `MemoryEffects`, but a fate for each operand.
+/// What it gives does not depend on them.
+bool is_holder(const Node* node);
+
+enum class Fate : uint8_t {
+  kept,
+  escapes,
+  /// The baseline may write it or let it escape after an exit.
+  exposed,
+};
+
+Fate fate_of(const Node* holder, size_t index);
+
 /// Of one node, without its blocks.
 struct MemoryEffects {
   MemoryLocations writes;
   /// Tensors among `writes` whose sizes or strides may change.
   MemoryLocations reshapes;
   MemoryLocations escapes;
-  /// What the baseline may write or let escape after an exit.
-  MemoryLocations exposes;
 
   bool operator==(const MemoryEffects&) const = default;
 };

@@ -41,8 +41,13 @@ void WriteIndex::apply(const Node* node, const MemoryEffects& effects, int sign)
       escaped_writers(location).reshapes += reshapes;
     }
   }
-  for (const MemoryLocation& location : effects.escapes) {
-    if (location.origin() == nullptr) continue;
+  count(Fate::escapes, effects.escapes, sign);
+}
+
+void WriteIndex::count(Fate fate, const MemoryLocations& locations, int sign) {
+  for (const MemoryLocation& location : locations) {
+    if (fate == Fate::exposed) entries_[location.id()].exposures += sign;
+    if (fate != Fate::escapes || location.origin() == nullptr) continue;
     Entry& escaping = entries_[location.id()];
     const bool escaped_before = std::exchange(escaping.escapes, escaping.escapes + sign) > 0;
     if (escaped_before == (escaping.escapes > 0)) continue;
@@ -50,7 +55,6 @@ void WriteIndex::apply(const Node* node, const MemoryEffects& effects, int sign)
       escaped_writers(location).change(writer, sign);
     escaped_writers(location).reshapes += sign * escaping.writers.reshapes;
   }
-  for (const MemoryLocation& location : effects.exposes) entries_[location.id()].exposures += sign;
 }
 
 WriteIndex::Writers& WriteIndex::escaped_writers(MemoryLocation location) {

@@ -17,6 +17,8 @@ class WriteIndex {
   /// Replaces what was recorded for the node, which must still be in its block.
   void record(const Node* node, MemoryEffects effects);
   const MemoryEffects& effects(const Node* node) const;
+  /// Counts that the locations meet this fate once more, or with a `sign` of -1 once less.
+  void count(Fate fate, const MemoryLocations& locations, int sign);
 
   bool has_writers(MemoryLocation location) const;
   /// Whether a writer stands after `first` and before `last`.

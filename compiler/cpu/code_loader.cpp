@@ -1,5 +1,7 @@
 #include "compiler/cpu/code_loader.h"
 
+#include <unordered_map>
+
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -31,15 +33,22 @@ orc::SymbolMap math_library_symbols(orc::ExecutionSession& session) {
 
 struct CodeLoader::Session {
   /// Frees the code.
-  ~Session() { llvm::consumeError(session.endSession()); }
+  ~Session() {
+    llvm::consumeError(session.endSession());
+    trackers.clear();
+  }
 
   orc::ExecutionSession session{value_or_throw(orc::SelfExecutorProcessControl::Create(
       nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
   orc::ObjectLinkingLayer linker{session};
   orc::JITDylib& library = session.createBareJITDylib("kernels");
+  std::unordered_map<KernelFunction, orc::ResourceTrackerSP> trackers;
 };
 
 CodeLoader::CodeLoader() : session_(new Session) {
+  // The lookup fails as well. By default, LLVM would also write to the host's standard error.
+  session_->session.setErrorReporter(
+      [](llvm::Error error) { llvm::consumeError(std::move(error)); });
   orc::JITDylib& library = session_->library;
   throw_if_failed(library.define(orc::absoluteSymbols(math_library_symbols(session_->session))));
   // For what LLVM itself may call, such as `memset`.
@@ -50,12 +59,20 @@ CodeLoader::CodeLoader() : session_(new Session) {
 CodeLoader::~CodeLoader() = default;
 
 KernelFunction CodeLoader::load(std::string_view object, const std::string& name) {
-  auto& [session, linker, library] = *session_;
-  throw_if_failed(linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  auto& [session, linker, library, trackers] = *session_;
+  orc::ResourceTrackerSP tracker = library.createResourceTracker();
+  throw_if_failed(linker.add(tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
   const auto symbol = value_or_throw(session.lookup(
       orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
       session.intern(name)));
-  return symbol.getAddress().toPtr<KernelFunction>();
+  const auto function = symbol.getAddress().toPtr<KernelFunction>();
+  trackers.emplace(function, std::move(tracker));
+  return function;
+}
+
+void CodeLoader::unload(KernelFunction function) {
+  throw_if_failed(session_->trackers.extract(function).mapped()->remove());
+  session_->session.getSymbolStringPool()->clearDeadEntries();
 }
 
 }  // namespace relight

@@ -8,14 +8,17 @@
 
 namespace relight {
 
-/// Links object files into the process, for as long as it lives. It needs no code generator.
+/// Links object files into the process, until they are unloaded or it dies. It needs no code
+/// generator.
 class CodeLoader {
  public:
   CodeLoader();
   ~CodeLoader();
 
-  /// `name` is that of the object's function, and of none that was loaded before.
+  /// `name` is that of the object's function, and of none that is loaded now.
   KernelFunction load(std::string_view object, const std::string& name);
+  /// Frees the code of a function that no thread is running.
+  void unload(KernelFunction function);
 
  private:
   struct Session;

@@ -64,7 +64,7 @@ CpuCompiler::CpuCompiler(KernelCache cache) : cache_(std::move(cache)) {}
 
 CpuCompiler::~CpuCompiler() = default;
 
-KernelFunction CpuCompiler::compile(const Kernel& kernel) {
+std::shared_ptr<const KernelFunction> CpuCompiler::compile(const Kernel& kernel) {
   std::string text = print_kernel(kernel);
   if (const auto found = functions_.find(text); found != functions_.end()) return found->second;
 
@@ -75,8 +75,15 @@ KernelFunction CpuCompiler::compile(const Kernel& kernel) {
   if (!loader_) loader_ = std::make_unique<CodeLoader>();
   const KernelFunction function = loader_->load(object, name);
   add_to_perf_map(kernel, function, object);
-  functions_.emplace(std::move(text), function);
-  return function;
+  return functions_[std::move(text)] = std::make_shared<const KernelFunction>(function);
+}
+
+void CpuCompiler::unload_unused() {
+  std::erase_if(functions_, [&](const auto& entry) {
+    if (entry.second.use_count() > 1) return false;
+    loader_->unload(*entry.second);
+    return true;
+  });
 }
 
 std::string CpuCompiler::llvm_ir(const Kernel& kernel) {

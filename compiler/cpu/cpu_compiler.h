@@ -12,7 +12,7 @@ namespace relight {
 
 class CodeLoader;
 
-/// Compiles kernels for the host's processor. The code lives as long as the compiler does.
+/// Compiles kernels for the host's processor. No code outlives the compiler.
 /// One thread uses it at a time.
 class CpuCompiler {
  public:
@@ -21,7 +21,9 @@ class CpuCompiler {
   ~CpuCompiler();
 
   /// Equal kernels are compiled once.
-  KernelFunction compile(const Kernel& kernel);
+  std::shared_ptr<const KernelFunction> compile(const Kernel& kernel);
+  /// Frees the code of the kernels that nobody holds any more.
+  void unload_unused();
   size_t compiled_count() const { return functions_.size(); }
 
   /// The optimized LLVM IR, and the machine code as text.
@@ -35,7 +37,7 @@ class CpuCompiler {
   KernelCache cache_;
   std::unique_ptr<Generator> generator_;
   std::unique_ptr<CodeLoader> loader_;
-  std::unordered_map<std::string, KernelFunction> functions_;
+  std::unordered_map<std::string, std::shared_ptr<const KernelFunction>> functions_;
 };
 
 }  // namespace relight

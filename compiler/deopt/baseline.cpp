@@ -6,6 +6,7 @@
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
 #include "compiler/analysis/liveness.h"
+#include "compiler/passes/bundle_waiting_values.h"
 #include "compiler/passes/containers.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/fold_constants.h"
@@ -92,6 +93,7 @@ void tidy_baseline(Graph& graph) {
 }
 
 void instrument_baseline(Graph& graph) {
+  bundle_waiting_values(graph);
   instrument(graph.body(), true);
   const AliasDb aliases(graph);
   auto live = live_at_resume_points(graph);

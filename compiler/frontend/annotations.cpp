@@ -1,8 +1,8 @@
 #include "compiler/frontend/annotations.h"
 
 #include "compiler/frontend/complex_numbers.h"
+#include "compiler/frontend/packed_classes.h"
 #include "compiler/frontend/typing.h"
-#include "runtime/ops/quantized.h"
 
 namespace relight::frontend {
 namespace {
@@ -57,8 +57,7 @@ TypePtr generic_type(std::string_view name, std::vector<TypePtr> arguments) {
 }
 
 TypePtr named_type(Definitions& definitions, const std::string& path) {
-  if (path == packed_linear_class)
-    return Type::tuple({Type::tensor(), Type::optional(Type::tensor())});
+  if (TypePtr state = packed_state_type(path)) return state;
   if (path.starts_with("__torch__.torch.classes.")) return Type::object(path, {}, {});
   if (!path.starts_with(script_prefix)) return simple_type(last_word(path));
   if (Class* definition = definitions.find_class(path)) return definitions.type_of(*definition);

@@ -34,6 +34,8 @@ bool has_hooks(const Class& module) {
 Compiled forward_with_hooks(Definitions& definitions, Class& module) {
   Schema signature = definitions.compile(*module.find_method("forward")).signature;
   signature.name = "__call__";
+  // The body below says `self`, whatever the model's author has called it.
+  signature.arguments.front().name = "self";
   std::string body = "inputs = (";
   for (size_t i = 1; i < signature.arguments.size(); ++i) body += signature.arguments[i].name + ",";
   body += ")";

@@ -32,6 +32,11 @@ Value Library::enum_member(std::string_view enum_name, const Value& value) {
   fail("the enum {} has no member with the saved value", enum_name);
 }
 
+bool Library::is_module(std::string_view class_name) {
+  const frontend::Class* found = definitions_->find_class(class_name);
+  return found != nullptr && found->is_module();
+}
+
 void Library::note_submodules(const Object& object) {
   const Type& type = *object.type();
   frontend::Class* holder = definitions_->find_class(type.name());

@@ -15,6 +15,8 @@ using Kind = Expression::Kind;
 /// The operator that a path such as `torch.linalg.norm` or `ops.prim.min` names. Empty for others.
 std::string operator_name(std::string_view path) {
   if (path.starts_with("torch.ops.")) path.remove_prefix(std::string_view("torch.").size());
+  // It rounds the quotient to the nearest, where `aten::remainder` rounds it down.
+  if (path == "math.remainder") return "aten::mathremainder";
   const size_t dot = path.rfind('.');
   if (dot == std::string_view::npos) return {};
   const std::string_view module = path.substr(0, dot);

@@ -14,7 +14,7 @@ using Kind = Expression::Kind;
 using Names = std::set<std::string_view>;
 
 void collect_targets(const Expression& target, Names& names) {
-  if (target.is(Kind::name) && target.text != "_") names.insert(target.text);
+  if (target.is(Kind::name)) names.insert(target.text);
   if (target.is(Kind::tuple) || target.is(Kind::list) || target.is(Kind::starred)) {
     for (const Expression& part : target.operands) collect_targets(part, names);
   }
@@ -130,6 +130,12 @@ void Lowering::end_iteration(bool is_break) {
   state.has_break |= is_break;
   Departure departure{.returns = emit_.truth(false), .repeats = emit_.truth(!is_break)};
   for (const auto& [name, initial] : state.carried) {
+    // As the name for what is thrown away, `_` may take another type, which is then not carried.
+    Var* const* current = std::get_if<Var*>(&find(name)->meaning);
+    if (name == "_" && (current == nullptr || !(*current)->type->is_subtype_of(*initial->type))) {
+      departure.carried.push_back(initial);
+      continue;
+    }
     const std::string role = fmt::format("at the end of each iteration '{}'", name);
     departure.carried.push_back(convert(emit_, as_value(find(name)->meaning), initial->type, role));
     bind(name, departure.carried.back());

@@ -15,6 +15,11 @@ bool is_pattern(const Expression& target) {
   return target.is(Kind::tuple) || target.is(Kind::list);
 }
 
+/// Whether TorchScript's augmented assignment leaves the old tensor alone, unlike Python's.
+bool makes_new_tensor(std::string_view symbol) {
+  return symbol == "**" || symbol == "|" || symbol == "&" || symbol == "^";
+}
+
 /// Those from `first` up to `end` in one block, and within them.
 std::vector<Node*> raising_nodes(Node* first, const Node* end) {
   std::vector<Node*> found;
@@ -183,8 +188,13 @@ void Lowering::augment(const Expression& operation) {
                     ? emit_.call("aten::fmod", {old, operand})
                     : binary(operation.text, old, operand);
   if (!old->type->is(Type::Kind::tensor)) return target.write(result);
+  if (makes_new_tensor(operation.text)) {
+    // TorchScript drops the result where a view stands on the left.
+    if (target.part != Place::Part::view) target.write(result);
+    return;
+  }
   emit_.call("relight::assign", {old, result});
-  if (target.reads_a_copy) target.write(old);
+  if (target.part == Place::Part::copy) target.write(old);
 }
 
 void Lowering::remove(const Expression& target) {
@@ -222,6 +232,12 @@ void Lowering::with(const Statement& statement) {
   const std::string path = called_path(statement[0]);
   if (path == "torch.no_grad" || path == "torch.inference_mode") return statements(statement.body);
   Var* manager = value(statement[0]);
+  // Its methods do nothing, as PyTorch's compiler knows it by its name.
+  if (const std::string& name = manager->type->name();
+      name.starts_with("__torch__.torch.") && name.ends_with(".autocast")) {
+    emit_.call("relight::enter_autocast",
+               {attribute(manager, "_enabled"), attribute(manager, "device")});
+  }
   Var* entered = call_method("__enter__", {manager});
   if (statement.operands.size() > 1) assign(statement[1], entered);
   Var* none = emit_.constant({});

@@ -183,7 +183,8 @@ Place Lowering::tensor_element(Var* tensor, const Expression& index) {
     }
   }
   return {[subscript] { return subscript.read(); },
-          [subscript](Var* item) { subscript.write(item); }, !subscript.is_view()};
+          [subscript](Var* item) { subscript.write(item); },
+          subscript.is_view() ? Place::Part::view : Place::Part::copy};
 }
 
 }  // namespace relight::frontend

@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/annotations.h"
 #include "compiler/frontend/conversion.h"
+#include "runtime/containers.h"
 
 namespace relight::frontend {
 namespace {
@@ -69,7 +70,10 @@ Value Lowering::default_value(const Expression& expression, const TypePtr& type)
     constexpr size_t most_nodes = 1000;
     if (compiled_.graph->node_count() > most_nodes)
       emit_.fail("a default or a global must be a constant");
-    return evaluate(emit_, type ? convert(emit_, given, type, "the default") : given);
+    Value result = evaluate(emit_, type ? convert(emit_, given, type, "the default") : given);
+    // All calls share one list and may write it, as they do one of the model's.
+    if (!result.is_tensor()) begin_constancy(result);
+    return result;
   } catch (const Unreachable&) {
     emit_.fail("relight cannot compute this default");
   }

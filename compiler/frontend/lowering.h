@@ -81,8 +81,9 @@ struct Iterable {
 struct Place {
   std::function<Var*()> read;
   std::function<void(Var*)> write;
-  /// A change to the tensor that `read` gives has to be written back.
-  bool reads_a_copy = false;
+  /// What `read` gives of a tensor that is subscripted.
+  enum class Part : uint8_t { none, view, copy };
+  Part part = Part::none;
 };
 
 /// `__iadd__` for `+`.

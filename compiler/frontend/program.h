@@ -44,6 +44,9 @@ class Program {
   /// Fails on an unknown name, and on an error in the method's source.
   virtual Method compile(std::string_view name) = 0;
 
+  /// Whether the object is a module, rather than an instance of a script's class.
+  virtual bool is_module(const Object&) const { return false; }
+
   virtual Accessories accessories() const { return {}; }
   /// The gaps that the graphs of its methods may not show.
   virtual std::vector<Gap> hidden_gaps() { return {}; }

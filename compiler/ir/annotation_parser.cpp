@@ -1,5 +1,6 @@
 #include "compiler/ir/annotation_parser.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -87,10 +88,15 @@ void AnnotationParser::entry(Entries& entries, const Type& type) {
   } else if (key == "seen") {
     const std::optional<DType> dtype = accept_dtype();
     entries.guess = dtype ? Guess(tensor_guess(*dtype)) : Guess(spread());
+  } else if (key == "reached") {
+    scanner_.expect("False");
+    entries.guess = Unreached();
+    entries.check = Unreached();
   } else if (key == "index") {
     entries.resume.index = scanner_.integer();
   } else if (key == "exposed") {
     entries.resume.exposed = list<std::vector<uint32_t>>([&] { return scanner_.integer(); });
+    std::ranges::sort(entries.resume.exposed);
   } else if (key == "binds") {
     entries.check = Matches{list<std::vector<const Symbol*>>([&] { return &symbol(); })};
   } else if (key == "equals") {

@@ -29,7 +29,7 @@ struct Unchanged {
   std::vector<std::string> attributes;
 };
 
-using Check = std::variant<Matches, Equals, Condition, Unchanged>;
+using Check = std::variant<Matches, Equals, Condition, Unchanged, Unreached>;
 
 /// A place in the baseline graph from which the interpreter can go on.
 struct Resume {

@@ -4,6 +4,8 @@
 #include <array>
 #include <cassert>
 
+#include "compiler/ir/speculation.h"
+
 namespace relight {
 namespace {
 
@@ -188,7 +190,10 @@ std::vector<Node*> Block::nodes_recursively() const {
   return nodes;
 }
 
-Graph::Graph() : body_(&blocks_.emplace_back(*this, nullptr)) {}
+Graph::Graph()
+    : speculation_(std::make_unique<Speculation>()), body_(&blocks_.emplace_back(*this, nullptr)) {}
+
+Graph::~Graph() = default;
 
 Node* Graph::create(NodeKind kind, const Operator* op) {
   return &nodes_.emplace_back(*this, nodes_.size(), kind, op);

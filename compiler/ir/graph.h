@@ -22,6 +22,7 @@ namespace relight {
 class Block;
 class Graph;
 class Node;
+struct Speculation;
 
 enum class NodeKind : uint8_t {
   /// Stands first in each block. Its outputs are the block's parameters.
@@ -183,7 +184,8 @@ class Node {
   LocationPtr location;
   /// Its entry in the profile, which every copy of a baseline node shares.
   uint32_t site = no_site;
-  /// A guard made for this site has failed too often, so nothing more is assumed here.
+  /// A guard made for this site failed although the profile suggested it. So the site's sizes are
+  /// not taken to equal any others, and its guards stay where they are.
   bool is_blamed = false;
 
  private:
@@ -242,6 +244,7 @@ class Block {
 class Graph {
  public:
   Graph();
+  ~Graph();
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
@@ -256,6 +259,7 @@ class Graph {
 
   /// Shared with the code that is compiled from the graph.
   const std::shared_ptr<SymbolTable>& symbols() const { return symbols_; }
+  Speculation& speculation() const { return *speculation_; }
 
  private:
   friend class Node;
@@ -266,6 +270,7 @@ class Graph {
   std::pmr::deque<Var> vars_{&arena_};
   std::pmr::deque<Block> blocks_{&arena_};
   std::shared_ptr<SymbolTable> symbols_ = std::make_shared<SymbolTable>();
+  std::unique_ptr<Speculation> speculation_;
   Block* body_;
 };
 

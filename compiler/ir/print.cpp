@@ -93,6 +93,7 @@ struct AttributePrinter {
                    [&](const Value& value) { add("always", value_text(value)); },
                    [&](const Spread& spread) { add("seen", spread_text(spread)); },
                    [&](const TensorGuess& tensor) { add("seen", tensor_guess_text(tensor)); },
+                   [&](Unreached) { add("reached", "False"); },
                },
                guess);
   }
@@ -111,6 +112,7 @@ struct AttributePrinter {
                    [&](const Unchanged& unchanged) {
                      add_list("unchanged", unchanged.attributes, string_literal);
                    },
+                   [&](Unreached) { add("reached", "False"); },
                },
                check);
   }
@@ -144,9 +146,9 @@ class Printer {
 
  private:
   void print_symbol(const Symbol& symbol) {
-    const bool is_bounded = symbol.bounds.min != Interval().min;
+    const bool is_bounded = symbol.declared.min != Interval().min;
     line(0, fmt::format("symbol s{}{} ~{}", symbol.index,
-                        is_bounded ? " >= " + number_text(symbol.bounds.min) : "", symbol.hint));
+                        is_bounded ? " >= " + number_text(symbol.declared.min) : "", symbol.hint));
   }
 
   void print_nodes(const Block* block, int depth) {

@@ -5,6 +5,12 @@
 
 namespace relight {
 
+DType dtype_in_kernel(const Var* operand) {
+  if (const SymLayout* layout = operand->layout()) return layout->dtype;
+  if (operand->type->is(Type::Kind::boolean)) return DType::boolean;
+  return operand->type->is(Type::Kind::integer) ? DType::int64 : DType::float64;
+}
+
 std::unique_ptr<TracedReduction> traced_reduction(const Node* node) {
   if (!node->has_form(Form::reduction) || node->outputs().size() != 1 ||
       !node->output()->has_fact()) {

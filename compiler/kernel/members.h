@@ -23,6 +23,9 @@ inline bool is_tiny(const SymInt& extent) {
 inline const SymSizes& sizes_of(const Var* tensor) { return tensor->layout()->sizes; }
 inline int64_t typical_count(const Var* tensor) { return element_count(sizes_of(tensor)).hint(); }
 
+/// A tensor's own, or the one that a number is passed in.
+DType dtype_in_kernel(const Var* operand);
+
 /// Null unless the node is a reduction that a kernel can compute.
 std::unique_ptr<TracedReduction> traced_reduction(const Node* node);
 

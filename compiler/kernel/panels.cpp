@@ -1,6 +1,7 @@
 #include "compiler/kernel/panels.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "runtime/ops/dims.h"
 #include "runtime/tensor_walk.h"
@@ -54,17 +55,6 @@ Tensor pack_panels(const Tensor& weights, int64_t column_dim, int64_t width) {
     }
   });
   return panels;
-}
-
-Tensor PanelCache::pack(const Tensor& weights, int64_t column_dim, int64_t width) {
-  // Folding makes its tensors anew for each version.
-  if (!weights.storage()->constancy().holds()) return pack_panels(weights, column_dim, width);
-  const std::tuple key(weights.bytes(), weights.dtype(), weights.sizes(), weights.strides(),
-                       column_dim, width);
-  auto found = entries_.find(key);
-  if (found == entries_.end())
-    found = entries_.emplace(key, Entry{weights, pack_panels(weights, column_dim, width)}).first;
-  return found->second.panels;
 }
 
 }  // namespace relight

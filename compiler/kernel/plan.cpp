@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "compiler/kernel/code_size.h"
 #include "compiler/kernel/schedule.h"
 #include "compiler/kernel/strips.h"
 #include "compiler/kernel/tiling.h"
@@ -89,7 +90,11 @@ class Planner {
         members_(group->block()),
         handed_on_(handed_on),
         device_(device),
-        plan_(plan) {}
+        plan_(plan) {
+    int64_t size = 1;
+    for (const Node* member : members_->nodes()) size += code_size(member);
+    most_row_copies_ = std::min(most_copies, largest_unrolled / size);
+  }
 
   /// The results go to the buffers of this kind, from the one numbered `first` on.
   std::vector<Nest> trace(SlotSource::Kind kind, uint32_t first) && {
@@ -216,7 +221,7 @@ class Planner {
       if (!contains(piece.parallel, dim)) continue;
       if (!is_tiny(piece.extents[dim]) && (device_ == Device::cuda || !handed_on_.empty())) break;
       if (is_tiny(piece.extents[dim]) &&
-          std::ssize(copies) * piece.extents[dim].hint() <= most_copies) {
+          std::ssize(copies) * piece.extents[dim].hint() <= most_row_copies_) {
         copies = unroll_each(copies, [&](const Piece&) { return dim; });
       }
     }
@@ -271,8 +276,10 @@ class Planner {
       const bool has_tiny_axis =
           nest.parallel.size() > 1 && is_tiny(nest.extents[nest.parallel.back()]) &&
           element_count(nest.extents_of(nest.parallel)).hint() > most_copies * tiny_extent;
-      if (has_tiny_axis) copies *= nest.extents[nest.parallel.back()].hint();
-      if (!has_tiny_axis || copies > most_copies) return traced;
+      if (!has_tiny_axis) return traced;
+      const int64_t extent = nest.extents[nest.parallel.back()].hint();
+      copies *= extent;
+      if (copies > most_copies || code_size(traced.body) * extent > largest_unrolled) return traced;
       pieces = unroll_each(pieces, [&](const Piece& piece) {
         return nth_dim(piece.parallel, nest.parallel.back());
       });
@@ -284,6 +291,7 @@ class Planner {
   std::span<Var* const> handed_on_;
   Device device_;
   GroupPlan& plan_;
+  int64_t most_row_copies_;
   RowFinder rows_{[this](const Var* var) { return is_member(var); }};
   std::unordered_map<const Var*, std::vector<const Node*>> cores_;
   Pieces pieces_;
@@ -293,7 +301,7 @@ class Planner {
 
 }  // namespace
 
-GroupPlan plan_group(const Node* group, Device device, PanelCache* panels) {
+GroupPlan plan_group(const Node* group, Device device) {
   GroupPlan plan;
   for (const Var* output : group->outputs()) plan.outputs.push_back(*output->layout());
 
@@ -313,7 +321,7 @@ GroupPlan plan_group(const Node* group, Device device, PanelCache* panels) {
   }
 
   const auto launch = [&](Nest& nest) {
-    if (nest.columns) return tile(std::move(nest), plan, panels);
+    if (nest.columns) return tile(std::move(nest), plan);
     order_axes(nest);
     schedule(std::move(nest), device, plan);
   };

@@ -77,9 +77,7 @@ struct GroupPlan {
   bool is_always_launched() const { return disjoint.empty() && distinct.empty(); }
 };
 
-class PanelCache;
-
-/// Lowers a fusion group to kernels. With `panels`, it shares packed weights with other plans.
-GroupPlan plan_group(const Node* group, Device device, PanelCache* panels = nullptr);
+/// Lowers a fusion group to kernels.
+GroupPlan plan_group(const Node* group, Device device);
 
 }  // namespace relight

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <limits>
-#include <thread>
 
 #include "runtime/host_vectors.h"
 #include "runtime/ops/dims.h"
+#include "runtime/usable_cores.h"
 
 namespace relight {
 namespace {
@@ -28,7 +28,7 @@ int64_t slice_bytes() { return (host_vector_bytes() < 64 ? 16 : 32) << 10; }
 
 /// How much longer the tasks take than if the cores could share them evenly.
 double imbalance(int64_t tasks) {
-  const auto cores = std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, most_cores);
+  static const auto cores = std::min<int64_t>(usable_cores(), most_cores);
   return static_cast<double>(ceil_div(tasks, cores) * cores) / static_cast<double>(tasks);
 }
 

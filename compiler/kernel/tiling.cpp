@@ -132,12 +132,12 @@ class Tiler {
   Tiler(Nest nest, GroupPlan& plan)
       : nest_(std::move(nest)), plan_(plan), dots_(dots_of(nest_)), columns_(*nest_.columns) {}
 
-  void run(PanelCache* cache) {
+  void run() {
     order_axes();
     const ProductSizes sizes = typical_sizes();
     TileShape shape = choose_tile_shape(sizes);
     const SymInt all_columns = nest_.extents[columns_];
-    cut_panels(shape.width, cache);
+    cut_panels(shape.width);
 
     merge_axes(nest_, batches_);
     merge_axes(nest_, rows_);
@@ -210,12 +210,12 @@ class Tiler {
         .is_packed = any_dot([&](const Dot& dot) { return constant_of(*dot.weights(columns_)); })};
   }
 
-  void cut_panels(int64_t width, PanelCache* cache) {
+  void cut_panels(int64_t width) {
     panels_ = nest_.add_axis(ceil_div<SymInt>(nest_.extents[columns_], width));
     std::vector<std::pair<NestAccess*, Axes>> packed;
     for (NestAccess* access : nest_.accesses()) {
       if (const Tensor* constant = constant_of(*access)) {
-        packed.emplace_back(access, pack(*access, *constant, width, cache));
+        packed.emplace_back(access, pack(*access, *constant, width));
       } else {
         access->position.set_step(panels_, access->position.step(columns_) * width);
       }
@@ -226,7 +226,7 @@ class Tiler {
   }
 
   /// Adds a constant to the plan, and returns the axes that it runs along.
-  Axes pack(const NestAccess& load, const Tensor& constant, int64_t width, PanelCache* cache) {
+  Axes pack(const NestAccess& load, const Tensor& constant, int64_t width) {
     Axes axes;
     const auto add_moving = [&](const Axes& some) {
       std::ranges::copy_if(some, std::back_inserter(axes),
@@ -238,8 +238,7 @@ class Tiler {
     axes.push_back(columns_);
     add_moving(nest_.loops[*load.loop]);
     const Tensor weights = nest_.view_along(axes, load, constant);
-    plan_.constants.push_back(cache != nullptr ? cache->pack(weights, column_dim, width)
-                                               : pack_panels(weights, column_dim, width));
+    plan_.constants.push_back(pack_panels(weights, column_dim, width));
     axes[column_dim] = panels_;
     axes.push_back(columns_);
     return axes;
@@ -288,8 +287,6 @@ std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan) {
   return copies;
 }
 
-void tile(Nest nest, GroupPlan& plan, PanelCache* panels) {
-  Tiler(std::move(nest), plan).run(panels);
-}
+void tile(Nest nest, GroupPlan& plan) { Tiler(std::move(nest), plan).run(); }
 
 }  // namespace relight

@@ -14,6 +14,6 @@ namespace relight {
 std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan);
 
 /// Adds the launch for a nest with columns to the plan, and packs its constant weights.
-void tile(Nest nest, GroupPlan& plan, PanelCache* panels);
+void tile(Nest nest, GroupPlan& plan);
 
 }  // namespace relight

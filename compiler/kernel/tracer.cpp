@@ -9,11 +9,6 @@
 namespace relight {
 namespace {
 
-DType number_dtype(const Type& type) {
-  if (type.is(Type::Kind::boolean)) return DType::boolean;
-  return type.is(Type::Kind::integer) ? DType::int64 : DType::float64;
-}
-
 /// Evaluates members at symbolic indices, from the stored values back to the loads.
 class Tracer {
  public:
@@ -104,8 +99,7 @@ class Tracer {
     Var* var = node->input(index);
     if (var->layout() != nullptr) return element(var, broadcast_map(at, sizes_of(var)), node);
     if (var->constant() != nullptr) return formula_.constant(*var->constant());
-    return read(
-        {SlotSource::Kind::input_number, input_number(inputs_, var), number_dtype(*var->type)});
+    return read({SlotSource::Kind::input_number, input_number(inputs_, var), dtype_in_kernel(var)});
   }
 
   Expr compute(const Node* node, const IndexMap& at) {

@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
+#include "compiler/frontend/typing.h"
 #include "compiler/passes/dominators.h"
 #include "runtime/containers.h"
 
@@ -55,6 +56,15 @@ bool are_equal(const Node* a, const Node* b) {
          std::ranges::equal(a->inputs(), b->inputs(), same_operand);
 }
 
+/// Whether the node only fetches the value from a container or an attribute.
+bool is_fetched(const Var* output) {
+  const Operator* op = output->node()->op();
+  if (op == nullptr) return true;
+  return frontend::alternatives(op->schema.results[output->index()].type)
+      .front()
+      ->is(Type::Kind::variable);
+}
+
 bool may_share(const Var* first, const Var* second, const AliasDb& aliases) {
   if ((second->has_fact() && !first->has_fact()) || aliases.may_be_reshaped(second)) return false;
   // What is kept from a loop must be a new value in each iteration.
@@ -63,8 +73,9 @@ bool may_share(const Var* first, const Var* second, const AliasDb& aliases) {
     // Whoever keeps two views can reshape one of them in place.
     return aliases.is_only_read(second) || (in_one_block && aliases.is_only_read(first));
   }
-  return !aliases.is_allocated(second) ||
-         (aliases.may_stand_for(first, second) && (in_one_block || !aliases.escapes(second)));
+  // What the alias database cannot place may still be new each time, as a result of `tolist` is.
+  if (!aliases.is_allocated(second)) return !aliases.refers_to_memory(second) || is_fetched(second);
+  return aliases.may_stand_for(first, second) && (in_one_block || !aliases.escapes(second));
 }
 
 class SubexpressionEliminator {
@@ -79,7 +90,9 @@ class SubexpressionEliminator {
       return aliases.is_written_between(input, earlier, node);
     };
     const auto share = [&](const Var* a, const Var* b) { return may_share(a, b, aliases); };
-    if ((node->has_form(Form::view) || std::ranges::none_of(node->inputs(), is_written)) &&
+    // A view reads its lists, but no element of its tensor.
+    const std::span<Var* const> read = node->inputs().subspan(node->has_form(Form::view) ? 1 : 0);
+    if (std::ranges::none_of(read, is_written) &&
         std::ranges::equal(earlier->outputs(), node->outputs(), share) &&
         std::ranges::none_of(node->inputs(),
                              [&](Var* in) { return aliases.may_be_reshaped(in); })) {

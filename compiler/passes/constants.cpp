@@ -5,6 +5,7 @@
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
+#include "runtime/stand_ins.h"
 
 namespace relight {
 namespace {
@@ -51,7 +52,7 @@ std::optional<std::vector<Value>> try_call(const Operator& op, std::span<const V
 Var* typed_constant(Builder& builder, const Value& value, const TypePtr& declared) {
   const bool is_container =
       value.is(Value::Tag::list) || value.is(Value::Tag::tuple) || value.is(Value::Tag::dict);
-  if (!is_container) return builder.constant(value);
+  if (!is_container) return builder.constant(StandIns::of(value));
   const std::vector<TypePtr>& alternatives = declared->elements();
   const bool is_optional = declared->is(Type::Kind::one_of) && alternatives.size() == 2 &&
                            alternatives[1]->is(Type::Kind::none);

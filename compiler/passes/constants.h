@@ -13,7 +13,8 @@ namespace relight {
 std::optional<std::vector<Value>> try_call(const Operator& op, std::span<const Value> arguments);
 
 /// A constant of the value's own type, or for a container the declared one. Its items would not
-/// tell that, and one of the model's may be changing on another thread.
+/// tell that, and one of the model's may be changing on another thread. For the same reason, a
+/// tensor gives way to its stand-in.
 Var* typed_constant(Builder& builder, const Value& value, const TypePtr& declared);
 
 /// A variable that has this literal value. A list is built anew each time, since the program may

@@ -106,10 +106,14 @@ def forward(b, x, w, beta: number, alpha: number):
     return y if float(beta) == 0. else ops.relight.compact(y + b * beta))",
                       product),
           [](const Match& match) {
-            // A factor of 0 hides even a NaN.
+            // A factor of 0 hides even a NaN, and so does one that rounds to 0.
             const Value* alpha = match["alpha"]->constant();
-            return is_wide_float(match.layout("y").dtype) && match["beta"]->constant() != nullptr &&
-                   alpha != nullptr && alpha->to_double() != 0;
+            const Value* beta = match["beta"]->constant();
+            const auto counts = [](const Value& factor) {
+              return static_cast<float>(factor.to_double()) != 0;
+            };
+            return is_wide_float(match.layout("y").dtype) && alpha != nullptr && beta != nullptr &&
+                   counts(*alpha) && (counts(*beta) || beta->to_double() == 0);
           }};
 }
 

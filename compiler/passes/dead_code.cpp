@@ -9,11 +9,24 @@
 namespace relight {
 namespace {
 
+/// A group was planned for the operands that it has. In particular it holds its own copy of each
+/// view that it reads, so that the view's root counts among its operands.
+bool is_operand_of_group(const Var* var) {
+  return std::ranges::any_of(var->uses(), [](const Use& use) {
+    return use.node->owner() != nullptr && use.node->owner()->is(NodeKind::fusion_group);
+  });
+}
+
+void forward(Editor& editor, Var* original, Var* replacement) {
+  if (!original->uses().empty() && !is_operand_of_group(original))
+    editor.replace(original, replacement);
+}
+
 void trim_branch(Editor& editor, Node* branch) {
   for (size_t index = branch->outputs().size(); index-- > 0;) {
     Var* result = branch->block(0)->results()[index];
     if (same_operand(result, branch->block(1)->results()[index])) {
-      editor.replace(branch->output(index), result);
+      forward(editor, branch->output(index), result);
     }
     if (branch->output(index)->uses().empty()) editor.remove_output(branch, index);
   }
@@ -24,8 +37,8 @@ void trim_loop(Editor& editor, Node* loop) {
     Var* initial = loop->input(index + 2);
     Var* parameter = loop->block()->parameters()[index + 1];
     if (loop->block()->results()[index + 1] == parameter) {
-      editor.replace(parameter, initial);
-      editor.replace(loop->output(index), initial);
+      forward(editor, parameter, initial);
+      forward(editor, loop->output(index), initial);
     }
     if (parameter->uses().empty() && loop->output(index)->uses().empty()) {
       editor.remove_output(loop, index);
@@ -34,8 +47,10 @@ void trim_loop(Editor& editor, Node* loop) {
 }
 
 void remove_if_dead(Editor& editor, Node* node, bool keep_failures) {
-  if (node->is(NodeKind::branch)) trim_branch(editor, node);
-  if (node->is(NodeKind::loop)) trim_loop(editor, node);
+  // A change of a block's results touches only its last node.
+  Node* trimmed = node->is(NodeKind::results) && node->owner() != nullptr ? node->owner() : node;
+  if (trimmed->is(NodeKind::branch)) trim_branch(editor, trimmed);
+  if (trimmed->is(NodeKind::loop)) trim_loop(editor, trimmed);
   if (node->is(NodeKind::results) || node->is(NodeKind::resume_point) || node->has_uses()) return;
   if (!has_effect(node) && !(keep_failures && may_fail(node))) editor.erase(node);
 }
@@ -63,7 +78,9 @@ void remove_unused_symbols(Editor& editor) {
   }
   const std::unordered_set<const Symbol*> used(mentioned.begin(), mentioned.end());
   for (Node* binder : binders) {
-    if (!used.contains(binder->check<Matches>()->binds.front())) {
+    const Symbol* symbol = binder->check<Matches>()->binds.front();
+    // A proof that narrowed the bounds rests on this guard, even if it left no mention behind.
+    if (!used.contains(symbol) && symbol->bounds == symbol->declared) {
       editor.replace(binder, {binder->input()});
     }
   }

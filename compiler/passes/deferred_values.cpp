@@ -4,11 +4,14 @@
 #include <map>
 
 #include "compiler/analysis/effects.h"
+#include "compiler/kernel/code_size.h"
 #include "compiler/kernel/index_map.h"
 
 namespace relight {
 namespace {
 
+/// Bounds the time that planning a group takes, and how long its inputs are kept alive.
+constexpr size_t most_deferred = 128;
 constexpr size_t most_parts = 64;
 /// Each has its own copy of the formula.
 constexpr size_t most_pieces = 8;
@@ -145,19 +148,35 @@ bool DeferredValues::has_concatenation(const Var* var) const {
          std::ranges::any_of(closure({var->node()}), is_concatenation);
 }
 
-/// Into how many boxes the concatenations behind the operands would cut a kernel.
-size_t DeferredValues::piece_count(std::span<Var* const> operands) const {
+int64_t DeferredValues::code_size_of(const Nodes& members) const {
+  int64_t total = 0;
+  for (const Node* member : members) {
+    const auto [known, is_new] = code_sizes_.try_emplace(member);
+    if (is_new) known->second = code_size(member);
+    total += known->second;
+  }
+  return total;
+}
+
+bool DeferredValues::is_full() const {
+  return nodes.size() >= most_deferred || code_size_of(nodes) >= largest_group;
+}
+
+/// The concatenations behind the operands cut a kernel into boxes, each with a copy of its code.
+bool DeferredValues::is_cut_too_often(std::span<Var* const> operands) const {
   Nodes roots;
   for (const Var* operand : operands) {
     if (contains(operand)) roots.insert(operand->node());
   }
   std::map<size_t, std::set<int64_t>> cuts;
-  for (const Node* node : closure(roots)) {
+  const Nodes members = closure(roots);
+  for (const Node* node : members) {
     if (node->has_form(Form::concatenation)) cuts[joined_dim(node).value()].merge(part_ends(node));
   }
   size_t count = 1;
   for (const auto& [dim, ends] : cuts) count *= ends.size();
-  return count;
+  return count > most_pieces ||
+         static_cast<int64_t>(count) * code_size_of(members) > largest_unrolled;
 }
 
 const Var* DeferredValues::next_to_store(const Node* node) const {
@@ -173,8 +192,7 @@ const Var* DeferredValues::next_to_store(const Node* node) const {
     // own.
     const bool is_aligned =
         node->has_form(Form::pointwise) && identical(sizes_of(operand), sizes_of(node->output()));
-    if (has_concatenation(operand) && (!is_aligned || piece_count(operands) > most_pieces))
-      return operand;
+    if (has_concatenation(operand) && (!is_aligned || is_cut_too_often(operands))) return operand;
     if (node->has_form(Form::gather) && (operand == node->input(0) || row_finder().rows(operand)))
       return operand;
     if (joins && !is_worth_inlining(operand, typical_count(operand))) return operand;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/kernel/members.h"
@@ -32,6 +33,9 @@ class DeferredValues {
   }
   RowFinder row_finder() const;
 
+  /// Whether they are as many, or would make as much code, as one kernel should have.
+  bool is_full() const;
+
   /// A value to store before `node` joins, or null once there is none.
   const Var* next_to_store(const Node* node) const;
 
@@ -56,9 +60,12 @@ class DeferredValues {
   const Var* for_reduction(const Node* node) const;
   const Var* source_of_rows(const Var* var, RowFinder& finder) const;
   bool has_concatenation(const Var* var) const;
-  size_t piece_count(std::span<Var* const> operands) const;
+  bool is_cut_too_often(std::span<Var* const> operands) const;
+  int64_t code_size_of(const Nodes& members) const;
   bool is_worth_inlining(const Var* operand, int64_t evaluations) const;
   void add_work(const Node* root, double share, Work& work) const;
+
+  mutable std::unordered_map<const Node*, int64_t> code_sizes_;
 };
 
 }  // namespace relight

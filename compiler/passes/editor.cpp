@@ -7,7 +7,8 @@
 
 namespace relight {
 
-Editor::Editor(Graph& graph) : graph_(graph), aliases_(graph) {
+Editor::Editor(Graph& graph, std::function<void()> poll)
+    : graph_(graph), aliases_(graph), poll_(std::move(poll)) {
   // Backwards, so that the constants keep their order at the top.
   const std::vector<Node*> nodes = graph.body()->nodes_recursively();
   for (Node* node : nodes | std::views::reverse) note(node, node);
@@ -38,9 +39,10 @@ void Editor::adopt(const Node* before, const Node* anchor) {
 }
 
 void Editor::set_input(Node* node, size_t index, Var* input) {
-  touch(node->input(index)->node());
+  const Var* before = node->input(index);
+  touch(before->node());
   node->set_input(index, input);
-  aliases_.update_node(node);
+  aliases_.update_input(node, index, before);
   touch(node);
 }
 
@@ -54,7 +56,7 @@ void Editor::replace(Var* original, Var* replacement) {
   original->replace_uses_with(replacement);
   if (replacement->name.empty()) replacement->name = original->name;
   for (const Use& use : uses) {
-    aliases_.update_node(use.node);
+    aliases_.update_input(use.node, use.index, original);
     touch(use.node);
   }
   touch(original->node());
@@ -68,6 +70,7 @@ void Editor::replace(Node* node, Vars replacements) {
 }
 
 void Editor::erase(Node* node) {
+  count_step();
   std::vector<Node*> affected;
   for_each_within(node, [&](Node* each) {
     worklist_.erase(each);
@@ -86,6 +89,7 @@ void Editor::erase(Node* node) {
 void Editor::move_before(Node* node, Node* anchor) {
   const bool was_touched = worklist_.erase(node);
   node->move_before(anchor);
+  if (node->is(NodeKind::view)) aliases_.update_node(node);
   if (was_touched) touch(node);
 }
 
@@ -144,6 +148,16 @@ void Editor::touch(Node* node) {
   } else if (node->owner() != nullptr) {
     worklist_.insert(node->owner());
   }
+}
+
+Node* Editor::next_touched() {
+  count_step();
+  return worklist_.take();
+}
+
+void Editor::count_step() {
+  constexpr uint32_t steps_between_polls = 256;
+  if (poll_ && ++steps_ % steps_between_polls == 0) poll_();
 }
 
 void Editor::touch_users(const Var* var) {

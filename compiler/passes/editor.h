@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <type_traits>
 #include <unordered_map>
 
@@ -13,7 +14,8 @@ namespace relight {
 /// nodes that deserve another look. Constants are kept at the top, where they dominate everything.
 class Editor {
  public:
-  explicit Editor(Graph& graph);
+  /// Calls `poll` now and then between edits. It may throw to abandon the graph.
+  explicit Editor(Graph& graph, std::function<void()> poll = {});
 
   Graph& graph() const { return graph_; }
   const AliasDb& aliases() const { return aliases_; }
@@ -60,17 +62,20 @@ class Editor {
   /// The worklist. `next_touched` takes the node that comes first, and gives null at the end.
   void touch(Node* node);
   void touch_all() { worklist_.start(graph_); }
-  Node* next_touched() { return worklist_.take(); }
+  Node* next_touched();
 
  private:
   void adopt(const Node* before, const Node* anchor);
   void note(Node* node, const Node* anchor);
   void touch_users(const Var* var);
+  void count_step();
 
   Graph& graph_;
   AliasDb aliases_;
   NodeQueue worklist_;
   std::unordered_map<const Symbol*, const Node*> binders_;
+  std::function<void()> poll_;
+  uint32_t steps_ = 0;
 };
 
 }  // namespace relight

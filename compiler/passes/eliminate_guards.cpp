@@ -36,6 +36,8 @@ class GuardEliminator {
       if (is_known(node, equals->value)) retire(editor, node);
     } else if (const auto* condition = node->check<Condition>()) {
       if (conditions_[condition->str()].find_or_add(node) != nullptr) retire(editor, node);
+    } else if (node->check<Unreached>() != nullptr) {
+      if (dead_ends_.find_or_add(node) != nullptr) retire(editor, node);
     } else {
       merge_constancy(editor, node);
     }
@@ -72,6 +74,7 @@ class GuardEliminator {
   bool asserts_;
   std::unordered_map<std::string, Dominators> conditions_;
   std::unordered_map<const Var*, Dominators> equalities_;
+  Dominators dead_ends_;
   Dominators constancies_;
 };
 

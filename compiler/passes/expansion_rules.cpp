@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/analysis/facts.h"
+#include "compiler/ir/speculation.h"
 #include "compiler/kernel/members.h"
 #include "compiler/passes/rewrite_rules.h"
 #include "compiler/passes/rewriter.h"
@@ -18,11 +19,22 @@ constexpr int64_t most_constant_weights = int64_t{1} << 21;
 /// Other weights cannot be packed.
 constexpr int64_t most_variable_weights = int64_t{1} << 14;
 
+/// Broadcasting asks which sizes are 1. If that has no usual answer, the expansion could not fuse.
+bool may_broadcast(const Var* operand) {
+  const Speculation& speculation = operand->node()->graph().speculation();
+  return std::ranges::all_of(operand->layout()->sizes, [&](const SymInt& size) {
+    return size.is_constant() || size.bounds().min > 1 ||
+           speculation.may_assume({size, Condition::Relation::unequal, 1});
+  });
+}
+
 /// `columns` is the number of results for each row.
 bool is_small_product(const Match& match, const SymInt& columns) {
   const DType dtype = match.layout("y").dtype;
   const int64_t weights = typical_count(match["w"]);
   const bool is_constant = match["w"]->constant() != nullptr;
+  // Constant weights have constant sizes, and give the product an order of their own.
+  if (!is_constant && !(may_broadcast(match["x"]) && may_broadcast(match["w"]))) return false;
   if (!is_floating(dtype) || widened(dtype) != dtype || weights == 0 ||
       weights > (is_constant ? most_constant_weights : most_variable_weights)) {
     return false;
@@ -158,6 +170,18 @@ def forward(x, indices: List[{}]):
 }
 
 }  // namespace
+
+Rule expand_attention() {
+  static const Rule rule = rewriter({{R"(
+graph(%q, %k, %v, %mask : Tensor?, %is_causal : bool, %scale : float?):
+  %y = relight::attend_in_strips(%q, %k, %v, %mask, %is_causal, %scale)
+  return (%y))",
+                                      R"(
+def forward(q, k, v, mask: Optional[Tensor], is_causal: bool, scale: Optional[float]):
+    scores = ops.relight.attention_scores(q, k, mask, is_causal, scale)
+    return torch.matmul(ops.relight.attention_weights(scores, mask is not None), v))"}});
+  return rule;
+}
 
 Rule expand_small_products() {
   static const Rule rule = [] {

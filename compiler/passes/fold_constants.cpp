@@ -4,6 +4,8 @@
 
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
+#include "compiler/frontend/typing.h"
+#include "compiler/ir/speculation.h"
 #include "compiler/passes/constants.h"
 #include "runtime/containers.h"
 
@@ -44,7 +46,9 @@ struct ConstantOperands {
 std::optional<ConstantOperands> constant_operands(const Node* call, const AliasDb& aliases) {
   if (!call->is(NodeKind::call) || has_own_effect(call)) return std::nullopt;
   ConstantOperands operands;
-  for (Var* input : call->inputs()) {
+  for (size_t index = 0; Var * input : call->inputs()) {
+    // The operands would hold a copy of the list.
+    if (is_inspected(call, index++) && input->node()->is(NodeKind::make_list)) return std::nullopt;
     if (!operands.add(input, call, aliases)) return std::nullopt;
   }
   return operands;
@@ -117,10 +121,14 @@ void fold_get_attribute(Editor& editor, Node* get) {
   const Object& object = owner->as_object();
   const auto& name = get->get<std::string>();
   const std::optional<size_t> slot = object.type()->find_field(name);
-  if (!slot || !object.constancy(*slot).holds()) return;
+  if (!slot) return;
+  const AttributeSettings* settings = editor.graph().speculation().settings.get();
+  const Value* setting = settings != nullptr ? settings->find(object, *slot) : nullptr;
+  if (setting == nullptr && !object.constancy(*slot).holds()) return;
   editor.rebuild(get, [&](Builder& builder) {
-    guard_unchanged(builder, get->input(), name);
-    return typed_constant(builder, object.constant(*slot), get->output()->type);
+    if (setting == nullptr) guard_unchanged(builder, get->input(), name);
+    return typed_constant(builder, setting != nullptr ? *setting : object.constant(*slot),
+                          get->output()->type);
   });
 }
 
@@ -139,6 +147,14 @@ void open_constant_list(Editor& editor, Node* reader, size_t index) {
     }
     return builder.value(NodeKind::make_list, items, list->type);
   }));
+}
+
+/// Whether the parameter takes a list, perhaps an optional one, for which a copy would do as well.
+bool only_reads_list(const Schema& schema, const Parameter& parameter) {
+  const char mark = parameter.alias_set;
+  return frontend::alternatives(parameter.type).front()->is(Type::Kind::list) &&
+         !parameter.is_written &&
+         (mark == 0 || std::ranges::count(schema.results, mark, &Parameter::alias_set) == 0);
 }
 
 int64_t stored_elements(const Tensor& tensor) {
@@ -175,9 +191,8 @@ void fold_attributes(Editor& editor, Node* node) {
   if (!node->is(NodeKind::call)) return;
   const std::vector<Parameter>& parameters = node->op()->schema.arguments;
   for (size_t index = 0; index < parameters.size(); ++index) {
-    if (parameters[index].type->is(Type::Kind::list) && !parameters[index].is_written) {
+    if (only_reads_list(node->op()->schema, parameters[index]))
       open_constant_list(editor, node, index);
-    }
   }
 }
 

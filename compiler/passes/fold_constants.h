@@ -10,6 +10,7 @@ void fold_constants(Editor& editor, Node* node);
 
 /// Reads an attribute of a constant object that has not been set since the model was loaded, and
 /// likewise the items of such a list where a call reads them. A guard checks that it still has not.
+/// Code that is reserved for one host's settings also reads the attributes among those.
 void fold_attributes(Editor& editor, Node* node);
 
 /// Computes a call of constant tensors, behind a guard that none of them has been written. The

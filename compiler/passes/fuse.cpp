@@ -8,8 +8,6 @@
 namespace relight {
 namespace {
 
-/// Bounds the size of kernels, and how long their inputs are kept alive.
-constexpr size_t most_deferred = 128;
 /// A concatenation that fuses into its users makes a copy of them for each part.
 constexpr size_t most_inlined_parts = 4;
 
@@ -57,8 +55,8 @@ class Fuser {
   void run(Block* block) {
     for (Node* node : block->nodes()) {
       // A reduction's operand may be far larger than anything that the program itself makes.
-      const bool is_full =
-          deferred_.nodes.size() >= most_deferred && !node->has_form(Form::reduction);
+      const bool must_join = node->has_form(Form::reduction) && deferred_.contains(node->input());
+      const bool is_full = !must_join && deferred_.is_full();
       if (is_full || (!writes_.empty() && !may_follow_writes(node))) store_all(node);
       visit(node);
     }
@@ -141,7 +139,8 @@ class Fuser {
 
   bool may_follow_writes(const Node* node) const {
     if (node->is(NodeKind::evaluate)) return true;
-    if (node->is(NodeKind::view)) return !deferred_.contains(node->input());
+    if (node->is(NodeKind::view) || (node->has_form(Form::view) && !may_fail(node)))
+      return !deferred_.contains(node->input());
     const bool is_elementwise =
         is_fusible_write(node) ? !deferred_.contains(node->input(0))
                                : node->has_form(Form::pointwise) && is_fusible_computation(node);

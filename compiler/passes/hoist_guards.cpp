@@ -23,6 +23,7 @@ std::vector<const Symbol*> symbols_read(const Node* guard) {
 
 bool is_invariant(const Editor& editor, const Node* guard, const Node* loop) {
   const AliasDb& aliases = editor.aliases();
+  if (guard->check<Unreached>() != nullptr) return false;
   if (guard->check<Unchanged>() != nullptr) {
     return !aliases.is_outside_written_between(loop->previous(), guard);
   }

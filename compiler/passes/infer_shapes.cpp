@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
+#include "compiler/ir/speculation.h"
 #include "compiler/passes/constants.h"
 #include "runtime/error.h"
 
@@ -28,11 +29,14 @@ bool knows_its_tensors(const Node* call) {
 }
 
 /// How a comparison of integers turns out is for the profile of its branch to tell, not for a hint.
-bool may_assume(const Node* call) {
+bool may_assume(const Node* call, std::span<const Condition> conditions) {
   const Schema& schema = call->op()->schema;
   const bool is_comparison = call->output()->type->is(Type::Kind::boolean) &&
                              std::ranges::none_of(schema.arguments, is_tensor_parameter);
-  return !call->is_blamed && !is_comparison;
+  return !call->is_blamed && !is_comparison &&
+         std::ranges::all_of(conditions, [&](const Condition& condition) {
+           return call->graph().speculation().may_assume(condition);
+         });
 }
 
 /// Whether a variable can be made from the fact alone.
@@ -49,6 +53,27 @@ bool is_answer(const Fact& fact) {
 bool is_real_layout(const Fact& fact) {
   const auto* layout = std::get_if<SymLayout>(&fact);
   return layout != nullptr && !is_complex(layout->dtype);
+}
+
+bool is_inspected_under_any_name(const Var* tensor) {
+  return std::ranges::any_of(tensor->uses(), [](const Use& use) {
+    const bool passes_on = use.node->is(NodeKind::profile) ||
+                           use.node->check<Matches>() != nullptr || use.node->has_form(Form::view);
+    return is_inspected(use.node, use.index) ||
+           (passes_on && is_inspected_under_any_name(use.node->output()));
+  });
+}
+
+/// A fact has one formula for its strides, while the operator treats sizes of 0 and 1 apart. No
+/// element depends on the difference, but a program that asks for the strides would see it.
+bool may_show_other_strides(const Node* call, const Fact& fact) {
+  const auto* layout = std::get_if<SymLayout>(&fact);
+  const auto may_be_degenerate = [](const SymInt& size) {
+    return !size.is_constant() && size.bounds().min < 2;
+  };
+  return layout != nullptr && !call->has_form(Form::view) &&
+         std::ranges::any_of(layout->sizes, may_be_degenerate) &&
+         std::ranges::any_of(call->outputs(), is_inspected_under_any_name);
 }
 
 Var* materialize_answer(Builder& builder, const Fact& fact, const TypePtr& type) {
@@ -76,7 +101,8 @@ void infer_call(Editor& editor, Node* call) {
   }
   const bool is_answered = facts.size() == 1 && is_answer(facts.front()) && !has_own_effect(call);
   if (!is_answered && !std::ranges::all_of(facts, is_real_layout)) return;
-  if (!assumptions.conditions().empty() && !may_assume(call)) return;
+  if (may_show_other_strides(call, facts.front())) return;
+  if (!assumptions.conditions().empty() && !may_assume(call, assumptions.conditions())) return;
 
   editor.insert(call, [&](Builder& builder) {
     for (const Condition& condition : assumptions.conditions()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/argument_probes.h"
 #include "compiler/analysis/facts.h"
 #include "compiler/passes/constants.h"
 #include "runtime/containers.h"
@@ -22,6 +23,29 @@ bool is_computed_with(const Var* var) {
     const bool is_returned = user->is(NodeKind::results) && user->owner() == nullptr;
     return !is_returned && !user->is(NodeKind::resume_point) && !user->is(NodeKind::set_attribute);
   });
+}
+
+/// Whether a kernel could gain from a fact about the tensor. Views and queries need none.
+bool feeds_a_kernel(const Var* tensor) {
+  return std::ranges::any_of(tensor->uses(), [](const Use& use) {
+    return use.node->is(NodeKind::make_list) ||
+           (use.node->is(NodeKind::call) && use.node->op()->computes_tensor());
+  });
+}
+
+/// A new symbol for one part of the profiled value.
+const Symbol& add_symbol(const Node* profile, const Spread& seen, Interval bounds,
+                         ArgumentProbe::Part part, int64_t dim = 0) {
+  const Graph& graph = profile->graph();
+  const Symbol& symbol = graph.symbols()->add(seen.typical, bounds);
+  std::optional<ArgumentProbe> probe = probe_for(profile->input());
+  if (probe) std::tie(probe->part, probe->dim) = std::pair(part, dim);
+  graph.speculation().origins.emplace(&symbol, SymbolOrigin{profile->site, seen, std::move(probe)});
+  return symbol;
+}
+
+void note_guessed(const Node* profile, const Fact& fact) {
+  profile->graph().speculation().facts.push_back({profile->site, fact});
 }
 
 bool describes(const Spread& spread, const SymInt& size) {
@@ -53,7 +77,7 @@ class GuardInserter {
     const Guess guess = value->node()->is(NodeKind::uninitialized) ? Guess() : node->get<Guess>();
     Var* refined = nullptr;
     if (is_tensor_or_none(*value->type) && !std::holds_alternative<Value>(guess)) {
-      refined = refine_tensor(editor, node, std::get_if<TensorGuess>(&guess));
+      refined = refine_tensor(editor, node, guess);
     } else if (value->constant() == nullptr) {
       if (const auto* spread = std::get_if<Spread>(&guess))
         refined = refine_integer(editor, node, *spread);
@@ -66,7 +90,7 @@ class GuardInserter {
  private:
   // Each `refine` gives the value with its fact, or null.
 
-  Var* refine_tensor(Editor& editor, Node* profile, const TensorGuess* guess) {
+  Var* refine_tensor(Editor& editor, Node* profile, const Guess& seen) {
     Var* tensor = profile->input();
     if (tensor->has_fact() || editor.aliases().may_be_reshaped(tensor)) return nullptr;
     const Value* constant = tensor->constant();
@@ -77,12 +101,21 @@ class GuardInserter {
         return constant_tensor(builder, constant->as_tensor());
       });
     }
-    if (guess == nullptr || is_complex(guess->dtype) || !is_computed_with(profile->output()))
+    if (!is_computed_with(profile->output())) return nullptr;
+    if (std::holds_alternative<Unreached>(seen)) {
+      editor.insert(
+          profile, [](Builder& builder) { builder.node(NodeKind::guard, {}, Check(Unreached())); });
       return nullptr;
+    }
+    const auto* guess = std::get_if<TensorGuess>(&seen);
+    if (guess == nullptr || is_complex(guess->dtype)) return nullptr;
+    // The rivals leave through the guard, and that exit is worth its cost only to a kernel.
+    if (guess->has_rivals && !feeds_a_kernel(profile->output())) return nullptr;
     if (!profile->is_blamed && assume_invariant(editor, profile, *guess)) return nullptr;
 
     Matches check;
     SymLayout layout = layout_for(editor, profile, *guess, check);
+    note_guessed(profile, layout);
     return editor.insert(profile, [&](Builder& builder) {
       return guard_fact(builder, tensor, std::move(layout), std::move(check));
     });
@@ -97,6 +130,7 @@ class GuardInserter {
     if (initial->layout() == nullptr || !describes(guess, *initial->layout())) return false;
 
     const Fact fact = local_fact(initial);
+    note_guessed(profile, fact);
     editor.set_fact(carried, fact);
     editor.set_fact(loop->output(index - 1), fact);
     Node* back_edge = loop->block()->tail();
@@ -110,28 +144,30 @@ class GuardInserter {
 
   SymLayout layout_for(Editor& editor, const Node* profile, const TensorGuess& guess,
                        Matches& check) {
-    SymbolTable& symbols = *editor.graph().symbols();
-    const auto new_symbol = [&](const Spread& spread) {
+    using Part = ArgumentProbe::Part;
+    const auto new_symbol = [&](const Spread& spread, Part part, int64_t dim) {
       // Leaving out 0 and 1, where they were never seen, lets most comparisons be proved.
       check.binds.push_back(
-          &symbols.add(spread.typical, {.min = std::min<int64_t>(spread.min, 2)}));
+          &add_symbol(profile, spread, {.min = std::min<int64_t>(spread.min, 2)}, part, dim));
       return SymInt(*check.binds.back());
     };
-    const auto size_for = [&](const Spread& spread) -> SymInt {
+    const auto size_for = [&](const Spread& spread, int64_t dim) -> SymInt {
       if (!spread.varies()) return spread.min;
       for (const auto& [seen, size] : sizes_) {
         if (seen != spread || profile->is_blamed) continue;
         const bool is_bound_here = std::ranges::count(check.binds, size.as_symbol()) > 0;
         if (is_bound_here || editor.is_in_scope(size, profile)) return size;
       }
-      return sizes_.emplace_back(spread, new_symbol(spread)).second;
+      return sizes_.emplace_back(spread, new_symbol(spread, Part::size, dim)).second;
     };
 
     SymLayout layout{guess.dtype};
-    for (const Spread& size : guess.sizes) layout.sizes.push_back(size_for(size));
+    for (const Spread& size : guess.sizes) layout.sizes.push_back(size_for(size, layout.rank()));
     if (guess.order) return dense_layout(guess.dtype, layout.sizes, *guess.order);
     for (const Spread& stride : guess.strides) {
-      layout.strides.push_back(stride.varies() ? new_symbol(stride) : stride.min);
+      layout.strides.push_back(stride.varies()
+                                   ? new_symbol(stride, Part::stride, std::ssize(layout.strides))
+                                   : stride.min);
     }
     return layout;
   }
@@ -142,8 +178,9 @@ class GuardInserter {
     if (!spread.varies() && !is_counter) return guard_equal(editor, profile, spread.min);
     if (integer->has_fact()) return nullptr;
     // No bound that could fail, so that the guard can go if its symbol stays unused.
-    const Symbol& symbol =
-        editor.graph().symbols()->add(spread.typical, is_counter ? Interval{.min = 0} : Interval());
+    const Symbol& symbol = add_symbol(profile, spread, is_counter ? Interval{.min = 0} : Interval(),
+                                      ArgumentProbe::Part::integer);
+    note_guessed(profile, SymInt(symbol));
     return editor.insert(profile, [&](Builder& builder) {
       return guard_fact(builder, integer, SymInt(symbol), {{&symbol}});
     });

@@ -47,7 +47,7 @@ Rule stateless() {
 }
 
 /// In the order in which they look at a node.
-constexpr std::array<NamedRule, 22> rules = {{
+constexpr std::array<NamedRule, 23> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -59,6 +59,7 @@ constexpr std::array<NamedRule, 22> rules = {{
     {"fold_tensors", stateless<fold_tensors>, Guards::made},
     {"eliminate_common_subexpressions", eliminate_common_subexpressions},
     {"simplify_algebra", simplify_algebra, Guards::made},
+    {"expand_attention", expand_attention, Guards::made},
     {.name = "winograd", .make = winograd, .guards = Guards::made, .is_for_cpu = true},
     {.name = "contract_products",
      .make = contract_products,
@@ -159,7 +160,7 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
   const auto is_enabled = [&](std::string_view name) {
     return std::ranges::count(options.disabled, name) == 0;
   };
-  Editor editor(graph);
+  Editor editor(graph, options.poll);
   for (const Pass& pass : passes) {
     if (!is_enabled(pass.name)) continue;
     if (pass.run != nullptr) {

@@ -21,6 +21,8 @@ struct PipelineOptions {
   std::function<void(std::string_view, const Graph&)> after_pass;
   /// Whether facts and implied guards become assertions. The pipeline then ends before fusion.
   bool check_facts = false;
+  /// Called now and then within each pass. It may throw to stop the compilation.
+  std::function<void()> poll;
 };
 
 /// Optimizes a copy of an instrumented baseline graph or of a continuation, whose `prim::Profile`

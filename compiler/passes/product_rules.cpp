@@ -51,8 +51,13 @@ bool has_constant_statistics(const Match& match) {
   const auto is_constant = [&](const char* name) {
     return is_none(match[name]) || is_constant_tensor(match[name], dtype);
   };
+  // The operator takes any shape with an element for each channel, but folding would broadcast it.
+  const auto is_vector = [&](const char* name) {
+    return is_none(match[name]) || match.layout(name).rank() == 1;
+  };
   return is_floating(dtype) && widened(dtype) == dtype && match["eps"]->constant() != nullptr &&
-         std::ranges::all_of(std::array{"w", "b", "gain", "shift", "mean", "var"}, is_constant);
+         std::ranges::all_of(std::array{"w", "b", "gain", "shift", "mean", "var"}, is_constant) &&
+         std::ranges::all_of(std::array{"gain", "shift", "mean", "var"}, is_vector);
 }
 
 /// `layer` takes `x`, `w`, `b` and its own settings, given in three notations.

@@ -10,9 +10,12 @@ namespace relight {
 /// Drops operators that change no element, and divides by a power of two through its reciprocal.
 Rule simplify_algebra();
 
+/// Spells out the attention that the interpreter runs in strips, so that it becomes a chain.
+Rule expand_attention();
+
 /// Computes a 3x3 convolution with constant weights by Winograd's method, where that is faster. It
-/// rounds more, and an infinity or a NaN in the image reaches all results of the blocks that see
-/// it.
+/// rounds more. Results that a NaN, an infinity or a far larger pixel of their block would spoil
+/// are computed the direct way.
 Rule winograd();
 
 /// Makes contractions of the matrix products and convolutions that are not small, for the CPU's

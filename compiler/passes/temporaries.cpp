@@ -8,9 +8,12 @@
 namespace relight {
 namespace {
 
-/// Whether nothing refers to the target because of this user.
+/// Whether nothing refers to the target, or knows its identity, because of this user.
 bool leaves_private(const Node* user, const Var* target, const AliasDb& aliases) {
   if (user->is(NodeKind::resume_point)) return true;
+  for (size_t index = 0; index < user->inputs().size(); ++index) {
+    if (user->input(index) == target && is_inspected(user, index)) return false;
+  }
   const auto refers_to_it = [&](const Var* output) {
     return !(aliases.is_fresh(output) && output->type->is(Type::Kind::tensor)) &&
            aliases.may_alias(target, output);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -10,6 +11,7 @@
 #include "runtime/containers.h"
 #include "runtime/host_vectors.h"
 #include "runtime/ops/layers/window.h"
+#include "runtime/ops/lowered/spoiled_results.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -79,18 +81,26 @@ int64_t best_winograd_block(const Match& match) {
 }
 
 /// The last transform has an epilogue only if no results must be cut off first.
+///
+/// A channel counts for a pixel's energy as its largest weight does. The squares overflow long
+/// before a transform could, which leaves such blocks to the direct way too.
 Rewrite winograd_in_blocks(int64_t block, bool fits) {
-  constexpr std::string_view cut_off =
-      "\n    y = y.narrow(2, 0, x.size(2) + 2 * padding[0] - 2)"
-      ".narrow(3, 0, x.size(3) + 2 * padding[-1] - 2)";
+  constexpr std::string_view cut_off = ".narrow(2, 0, height).narrow(3, 0, width)";
   return {std::string(convolution_pattern),
           fmt::format(R"({0}
-    images = ops.relight.winograd_images_{1}(ops.relight.pad_images(x, padding, 0, {2}, {1}))
+    height, width = x.size(2) + 2 * padding[0] - 2, x.size(3) + 2 * padding[-1] - 2
+    padded = ops.relight.pad_images(x, padding, 0, {2}, {1})
+    peaks = torch.maximum(w.amax([0]), -w.amin([0])).amax([1, 2], True)
+    energies = (padded * padded * (peaks / peaks.max()).clamp_min(1e-8).square()).sum([1])
+    numbers, direct = ops.relight.convolve_spoiled(padded, energies, w, {1}, height, width)
+    images = ops.relight.winograd_images_{1}(padded)
     batch, rows, columns = x.size(0), images.size(2) // {2}, images.size(3) // {2}
     images = images.permute(0, 2, 3, 1).view(batch, rows, {2}, columns, {2}, 1, x.size(1))
     sums = ops.relight.sum_products(images, ops.relight.winograd_filters_{1}(w).unsqueeze(1), 1)
     sums = sums.view(batch, rows * {2}, columns * {2}, w.size(0)).permute(0, 3, 1, 2)
     y = ops.relight.winograd_results_{1}(sums){3}
+    mended = ops.relight.pick(direct.t().unsqueeze(1).unsqueeze(1), numbers)
+    y = torch.where(numbers.expand_as(y) == 0, y, mended)
     return ops.relight.compact(y if b is None else y + b.view(-1, 1, 1)))",
                       convolution_signature, block, block + 2, fits ? "" : cut_off),
           [=](const Match& match) {
@@ -119,14 +129,28 @@ void fold_winograd_filters(Editor& editor, Node* node) {
   });
 }
 
+/// Clearing all its rows would cost a pass over memory, though only the numbered ones are picked.
+void skip_clearing(Editor& editor, Node* node) {
+  const Operator& op = convolve_spoiled_without_clearing();
+  if (node->name() != op.schema.name) return;
+  const Node* twin =
+      editor.insert(node, [&](Builder& builder) { return builder.call(op, node->inputs()); });
+  editor.replace(node, twin->outputs());
+}
+
 }  // namespace
 
 Rule winograd() {
   static const Rule rule = rewriter({winograd_in_blocks(4, true), winograd_in_blocks(4, false),
                                      winograd_in_blocks(2, true), winograd_in_blocks(2, false)});
   return [](Editor& editor, Node* node) {
+    const Node* before = node->previous();
+    const Node* after = node->next();
     rule(editor, node);
-    if (node->parent() != nullptr) fold_winograd_filters(editor, node);
+    if (node->parent() != nullptr) return fold_winograd_filters(editor, node);
+    // The replacement now stands where the convolution did.
+    for (Node* made = before->next(); made != after;)
+      skip_clearing(editor, std::exchange(made, made->next()));
   };
 }
 

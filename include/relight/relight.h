@@ -35,6 +35,10 @@ enum {
  */
 RELIGHT_API const char* relight_last_error(void);
 
+/* Each thread has a generator of random numbers, for the calls that it makes to any module. This
+ * seeds the calling thread's, which then gives what PyTorch's does after torch.manual_seed. */
+RELIGHT_API void relight_manual_seed(uint64_t seed);
+
 /* Values: what a script takes and returns. NULL is None. Any thread may use a value. */
 
 typedef struct relight_value relight_value;
@@ -140,9 +144,16 @@ struct DLManagedTensor;
 /* Takes `managed` over, unless it fails. `cuda_stream` is as in a `relight_tensor`. */
 RELIGHT_API relight_status relight_from_dlpack(struct DLManagedTensor* managed, void* cuda_stream,
                                                relight_value** tensor);
-/* The caller runs its deleter. DLPack cannot say read-only, so such a tensor is copied. */
+/* The caller runs its deleter. This form cannot say read-only, so such a tensor is copied. */
 RELIGHT_API relight_status relight_to_dlpack(const relight_value* tensor,
                                              struct DLManagedTensor** managed);
+
+/* The same for DLPack 1, which keeps a tensor read-only in both directions and copies nothing. */
+struct DLManagedTensorVersioned;
+RELIGHT_API relight_status relight_from_dlpack_versioned(struct DLManagedTensorVersioned* managed,
+                                                         void* cuda_stream, relight_value** tensor);
+RELIGHT_API relight_status relight_to_dlpack_versioned(const relight_value* tensor,
+                                                       struct DLManagedTensorVersioned** managed);
 
 /* Operators of the host's. */
 
@@ -160,7 +171,7 @@ typedef struct relight_operator {
 /* For an operator to return, unless it has a more exact status. */
 RELIGHT_API relight_status relight_fail(const char* message);
 
-/* Modules. Many threads may use one at once, unless one of them runs a method that writes state. */
+/* Modules. Many threads may use one at once. Calls of methods that write state take turns. */
 
 typedef struct relight_module relight_module;
 
@@ -175,7 +186,7 @@ enum {
 typedef struct relight_options {
   size_t size; /* sizeof(relight_options) */
   relight_jit jit;
-  int32_t threads;      /* For one kernel, the caller included. 0 for one for each core. */
+  int32_t threads;      /* For one kernel, the caller included. 0 for each usable core. */
   int32_t copy_weights; /* Unless 0, no weight stays in the file's pages. */
   relight_device device;
   void* cuda_stream;        /* A CUstream of the first GPU. NULL is its default stream. */
@@ -210,8 +221,9 @@ RELIGHT_API relight_status relight_call_into(relight_module* module, const char*
                                              relight_value* const* arguments, size_t count,
                                              relight_value* const* outputs, size_t output_count);
 /* Returns once calls like this one run compiled code, and this thread has the memory for them.
- * It runs the method several times, on copies of the state and of the arguments. It keeps the
- * latest 16 such copies, whose calls stay warm too. It compiles nothing while that is forbidden. */
+ * It runs the method several times, on copies of the state and of the arguments. That code is never
+ * freed for room. It keeps the latest 16 such copies, whose calls stay warm even if a later one
+ * changes their code. It compiles nothing while that is forbidden. */
 RELIGHT_API relight_status relight_warm_up(relight_module* module, const char* method,
                                            relight_value* const* arguments, size_t count);
 /* For the module and its clones. Forbidding it waits for the compilations that have begun. */
@@ -222,11 +234,16 @@ RELIGHT_API relight_status relight_cancel(relight_module* module);
 /* Replaces `time_limit` for the module's later calls and later clones. 0 for none. */
 RELIGHT_API relight_status relight_set_time_limit(relight_module* module, double seconds);
 
-/* By a name such as "encoder.0.weight". Makes no copy. */
+/* Ends training mode for good, in the module and its submodules. Later clones and saved state have
+ * that too. It is as safe as setting an attribute, and does nothing to a model in eval mode. */
+RELIGHT_API relight_status relight_eval(relight_module* module);
+
+/* By a name such as "encoder.0.weight". Copies lists and dicts, but no tensor. */
 RELIGHT_API relight_status relight_get_attribute(const relight_module* module, const char* name,
                                                  relight_value** value);
 /* Copies the value. Safe during any call, which goes on with the old value, and which this may
- * wait for. Clones keep theirs. A weight takes only its own sizes, and keeps its dtype. */
+ * wait for. Clones keep theirs. A weight takes only its own sizes, and keeps its dtype. Its other
+ * names follow: tied weights, views of it, and containers that hold it. */
 RELIGHT_API relight_status relight_set_attribute(relight_module* module, const char* name,
                                                  const relight_value* value);
 /* A string with the bytes that torch.save would write for a dict of the attributes that were set,
@@ -245,8 +262,10 @@ RELIGHT_API relight_status relight_parameters(const relight_module* module, cons
 RELIGHT_API relight_status relight_attributes(const relight_module* module, relight_value** dict);
 /* A dict of the contents of torch.jit.save's `_extra_files`, by name. */
 RELIGHT_API relight_status relight_extra_files(const relight_module* module, relight_value** dict);
-/* A dict of the counts "compilations", "failed_compilations", "interpreted_calls" and "bailouts".
- */
+/* A dict of the counts "compilations", "failed_compilations", "interpreted_calls" and "bailouts",
+ * the float "compile_seconds", and "versions". That is a list with a dict for each optimized
+ * version and the latest that were freed: "method", "number", "resume_point", "class", "calls",
+ * "compile_seconds", "why_built" and "why_freed". A later release may add keys. */
 RELIGHT_API relight_status relight_statistics(const relight_module* module, relight_value** dict);
 
 /* NOLINTEND(readability-identifier-naming) */

@@ -4,6 +4,7 @@
 // stands, so it suits any compiler and standard library of C++17 or later. Failures throw `Error`.
 
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <filesystem>
 #include <functional>
@@ -52,6 +53,9 @@ struct Options {
   double time_limit = 0;
 };
 
+/// This thread's calls then draw what PyTorch's CPU kernels draw after `torch.manual_seed`.
+inline void manual_seed(uint64_t seed) { relight_manual_seed(seed); }
+
 /// A method's or an attribute's name, for the length of a call. It never allocates.
 class Name {
  public:
@@ -64,8 +68,7 @@ class Name {
   const char* text_;
 };
 
-/// A loaded model. Many threads may use one at once, unless one of them runs a method that writes
-/// state: then each takes a clone.
+/// A loaded model. Many threads may use one at once. Calls of methods that write state take turns.
 class Module {
  public:
   static Module load(const std::filesystem::path& path, const Options& options = {}) {
@@ -105,6 +108,9 @@ class Module {
   /// From any thread. The calls that are under way throw an `Error` with `RELIGHT_INTERRUPTED`.
   void cancel() { detail::check(relight_cancel(handle())); }
   void set_time_limit(double seconds) { detail::check(relight_set_time_limit(handle(), seconds)); }
+
+  /// Ends training mode for good, in all submodules and later clones.
+  void eval() { detail::check(relight_eval(handle())); }
 
   /// By a name such as `encoder.0.weight`.
   Value get(Name attribute) const { return ask(relight_get_attribute, attribute.c_str()); }

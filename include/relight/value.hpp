@@ -251,6 +251,14 @@ class Tensor : public Value {
   DLManagedTensor* to_dlpack() const {
     return detail::result_of<DLManagedTensor*>(relight_to_dlpack, handle());
   }
+  /// The same for DLPack 1, which keeps a tensor read-only and copies nothing.
+  static Tensor from_dlpack_versioned(DLManagedTensorVersioned* managed,
+                                      void* cuda_stream = nullptr) {
+    return Tensor(make(relight_from_dlpack_versioned, managed, cuda_stream));
+  }
+  DLManagedTensorVersioned* to_dlpack_versioned() const {
+    return detail::result_of<DLManagedTensorVersioned*>(relight_to_dlpack_versioned, handle());
+  }
 
   /// Writable and row-major.
   Tensor copy_to_cpu() const { return Tensor(make(relight_copy_to_cpu, handle())); }

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ def load(
 
     source: a path, or the file's contents.
     jit: whether another thread compiles, the calling one, or none.
-    threads: for one kernel, the caller included. 0 for one for each core.
+    threads: for one kernel, the caller included. 0 for one for each usable core.
     copy_weights: whether no weight stays in the file's pages.
     cuda_stream: as in `torch.cuda.current_stream().cuda_stream`.
     cache_folder: for compiled kernels. None for the usual one, and "" for none.
@@ -55,12 +56,17 @@ def load(
     return Module(_native.load(os.fsencode(source), True, **options), file, options)
 
 
+def manual_seed(seed: int) -> None:
+    """This thread's calls then draw what PyTorch's CPU kernels draw after `torch.manual_seed`."""
+    _native.manual_seed(operator.index(seed) % 2**64)
+
+
 class Module:
     """A loaded model. Call it, or any of its methods by name, as in `module.encode(x)`.
 
     Results are torch tensors if any argument is one, and otherwise NumPy arrays. Neither way is
-    anything copied. Calls release the GIL. Many threads may use one module, unless one of them runs
-    a method that writes state: then each takes a clone.
+    anything copied. Calls release the GIL. Many threads may use one module, and calls of methods
+    that write state take turns.
     """
 
     def __init__(
@@ -103,6 +109,11 @@ class Module:
         self._native.set_time_limit(seconds)
         self._options = self._options | {"time_limit": seconds}
 
+    def eval(self) -> Module:
+        """Ends training mode for good, in all submodules and later clones. Returns the module."""
+        self._native.eval()
+        return self
+
     def clone(self) -> Module:
         """Shares the weights, the compiled code and the options, and copies the state."""
         return Module(self._native.clone(), self._origin, self._options)
@@ -112,7 +123,7 @@ class Module:
         return self._native.get(name)
 
     def set(self, name: str, value: Any) -> None:
-        """Copies the value. Safe during any call, which goes on with the old one."""
+        """Copies the value, to every name of a weight. A call under way keeps the old one."""
         self._native.set(name, value)
 
     def methods(self) -> list[str]:
@@ -137,8 +148,12 @@ class Module:
         files = self._native.extra_files()
         return {name: text.encode(errors="surrogateescape") for name, text in files.items()}
 
-    def statistics(self) -> dict[str, int]:
-        """The counts "compilations", "failed_compilations", "interpreted_calls" and "bailouts"."""
+    def statistics(self) -> dict[str, Any]:
+        """The counts "compilations", "failed_compilations", "interpreted_calls" and "bailouts".
+
+        Also "compile_seconds", and "versions": for each version of optimized code, a dict with its
+        "class" of call, its "calls", "why_built" and "why_freed".
+        """
         return self._native.statistics()
 
     def __reduce__(self) -> tuple[Any, ...]:

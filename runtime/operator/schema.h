@@ -17,8 +17,9 @@ struct Parameter {
   bool is_keyword_only = false;
   /// The 2 of `int[2]`: a caller may give one number to be repeated. Otherwise 0.
   int64_t repeat = 0;
-  /// The `a` of `Tensor(a)`: a result with an argument's letter may alias it, and one with `*`
-  /// may alias anything. Otherwise 0.
+  /// The `a` of `Tensor(a)`: a result may alias each argument that has its letter. An argument with
+  /// `*` is *inspected*: the result depends on which object it is, or on where its elements lie in
+  /// its storage, so no equal value may stand for it. Otherwise 0.
   char alias_set = 0;
   /// `Tensor(a!)`.
   bool is_written = false;

@@ -15,14 +15,14 @@ void define_rectifiers(Registry& registry) {
   add_pointwise(registry, Schemas::unary({"relu"}), numeric, [](Expr x) { return maximum(0, x); });
   add_pointwise(registry, Schemas::unary({"relu6"}), numeric,
                 [](Expr x) { return clamp(x, 0, 6); });
-  registry.add(
-      pointwise("aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor",
-                {.domain = Domain::numeric, .parameters = {"min_val", "max_val"}},
-                [](Expr x, Expr low, Expr high) { return clamp(x, low, high); }));
-  registry.add(pointwise(
-      "aten::threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor",
+  add_pointwise_of_fitting_numbers(
+      registry, {{"hardtanh"}, {"(Tensor self, Scalar min_val=-1, Scalar max_val=1)"}},
+      {.domain = Domain::numeric, .parameters = {"min_val", "max_val"}},
+      [](Expr x, Expr low, Expr high) { return clamp(x, low, high); });
+  add_pointwise_of_fitting_numbers(
+      registry, {{"threshold"}, {"(Tensor self, Scalar threshold, Scalar value)"}},
       {.domain = Domain::numeric, .parameters = {"threshold", "value"}},
-      [](Expr x, Expr threshold, Expr value) { return where(x <= threshold, value, x); }));
+      [](Expr x, Expr threshold, Expr value) { return where(x <= threshold, value, x); });
   registry.add(pointwise("aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor",
                          {.domain = Domain::floating, .parameters = {"negative_slope"}}, leaky));
 

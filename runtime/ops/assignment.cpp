@@ -3,6 +3,7 @@
 #include "runtime/error.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
+#include "runtime/ops/storages.h"
 #include "runtime/ops/writable.h"
 #include "runtime/tensor_copy.h"
 
@@ -54,8 +55,11 @@ Operator overwriting(std::string_view schema, Shape shape) {
 
 constexpr auto assign_resized = [](const Tensor& self, const Tensor& result) {
   Layout layout = resized_layout(self.layout(), result.layout());
-  if (layout.sizes != self.sizes()) self.become(Tensor::empty(std::move(layout), self.stream()));
+  const Tensor before = whole_storage(self);
+  if (layout.sizes != self.sizes()) resize_to(self, std::move(layout));
   copy_elements(self, result);
+  // The other views of a storage that was outgrown still see as much of the result as it holds.
+  if (before.storage() != self.storage()) copy_elements(before, self.view(before.layout()));
   return self;
 };
 

@@ -36,7 +36,7 @@ Value pair_of(const Dict::Entry& entry) { return Value::tuple({entry.first, entr
 auto listing(Value (*part)(const Dict::Entry&)) {
   return [part](const Dict& dict) {
     std::vector<Value> items;
-    items.reserve(dict.entries().size());
+    items.reserve(dict.size());
     for (const Dict::Entry& entry : dict.entries()) items.push_back(part(entry));
     return Value::list(std::move(items));
   };
@@ -53,30 +53,30 @@ void define_making(Registry& registry) {
   registry.add(composite("aten::dict() -> Dict(str, Tensor)", "return {}"));
   registry.add(
       opaque("aten::dict.Dict(Dict(tKey, tVal)(a) self) -> Dict(tKey, tVal)", copy, never_fails));
-  registry.add(
-      opaque("aten::dict.pairs((tKey, tVal)[] inputs) -> Dict(tKey, tVal)", [](const List& pairs) {
-        auto result = make_ref<Dict>();
-        for (const Value& pair : pairs.items) {
-          check(pair.as_tuple().size() == 2, "a dict is made of pairs");
-          result->set(pair.as_tuple()[0], pair.as_tuple()[1]);
-        }
-        return Value(result);
-      }));
+  registry.add(opaque("aten::dict.pairs((tKey, tVal)[](*) inputs) -> Dict(tKey, tVal)",
+                      [](const List& pairs) {
+                        auto result = make_ref<Dict>();
+                        for (const Value& pair : pairs.items) {
+                          check(pair.as_tuple().size() == 2, "a dict is made of pairs");
+                          result->set(pair.as_tuple()[0], pair.as_tuple()[1]);
+                        }
+                        return Value(result);
+                      }));
 }
 
 void define_reading(Registry& registry) {
   registry.add(opaque(
       "aten::len.Dict(Dict(tKey, tVal) self) -> int",
-      [](const Dict& dict) { return int64_t{std::ssize(dict.entries())}; }, never_fails));
+      [](const Dict& dict) { return int64_t{std::ssize(dict)}; }, never_fails));
   registry.add(
-      opaque("aten::__contains__.Dict(Dict(tKey, tVal) dict, tKey key) -> bool",
+      opaque("aten::__contains__.Dict(Dict(tKey, tVal) dict, tKey(*) key) -> bool",
              [](const Dict& dict, const Value& key) { return dict.find(key) != nullptr; }));
-  registry.add(opaque("aten::__getitem__.Dict(Dict(tKey, tVal) self, tKey key) -> tVal",
+  registry.add(opaque("aten::__getitem__.Dict(Dict(tKey, tVal) self, tKey(*) key) -> tVal",
                       [](const Dict& dict, const Value& key) { return required(dict, key); }));
-  registry.add(opaque("aten::get(Dict(tKey, tVal) self, tKey key) -> tVal?",
+  registry.add(opaque("aten::get(Dict(tKey, tVal) self, tKey(*) key) -> tVal?",
                       [](const Dict& dict, const Value& key) { return found_or(dict, key, {}); }));
   registry.add(
-      opaque("aten::get.default(Dict(tKey, tVal) self, tKey key, tVal default_value) -> tVal",
+      opaque("aten::get.default(Dict(tKey, tVal) self, tKey(*) key, tVal default_value) -> tVal",
              [](const Dict& dict, const Value& key, const Value& fallback) {
                return found_or(dict, key, fallback);
              }));
@@ -111,10 +111,8 @@ void define_writing(Registry& registry) {
       }));
   // TorchScript takes the oldest entry, where Python takes the newest.
   registry.add(opaque("aten::popitem(Dict(tKey, tVal)(a!) self) -> ((tKey, tVal))", [](Dict& dict) {
-    check(!dict.entries().empty(), "popitem(): dictionary is empty");
-    Value pair = pair_of(dict.entries().front());
-    dict.erase(pair.as_tuple()[0]);
-    return pair;
+    check(dict.size() != 0, "popitem(): dictionary is empty");
+    return pair_of(dict.take_oldest());
   }));
   registry.add(opaque("aten::Delete.Dict(Dict(tKey, tVal)(a!) self, tKey key) -> ()",
                       [](Dict& dict, const Value& key) { take(dict, key); }));

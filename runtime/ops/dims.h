@@ -3,8 +3,10 @@
 // What shape functions of several families need. Each is a template over `Size`.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/error.h"
+#include "runtime/shape/fact.h"
 #include "runtime/shape/layout.h"
 
 namespace relight {
@@ -23,17 +25,29 @@ inline SymInt wrapping_add(const SymInt& a, const SymInt& b) { return a + b; }
 inline SymInt wrapping_sub(const SymInt& a, const SymInt& b) { return a - b; }
 inline SymInt wrapping_mul(const SymInt& a, const SymInt& b) { return a * b; }
 
+/// Gives up on inference unless `a * b + c` can be kept from overflowing for other values than the
+/// hints.
+template <class Size>
+void require_no_overflow(const Size& a, const Size& b, const Size& c) {
+  if constexpr (std::is_same_v<Size, SymInt>) {
+    const bool is_constant = a.is_constant() && b.is_constant() && c.is_constant();
+    if (!is_constant && !rule_out_overflow(a, b, c)) throw NotInferable{};
+  }
+}
+
 /// For terms of a size, where a wrapped result could pass for a valid one.
 template <class Size>
 Size checked_add(const Size& a, const Size& b) {
   int64_t sum = 0;
   check(!__builtin_add_overflow(hint(a), hint(b), &sum), "a size overflows");
+  require_no_overflow<Size>(a, 1, b);
   return a + b;
 }
 template <class Size>
 Size checked_mul(const Size& a, const Size& b) {
   int64_t product = 0;
   check(!__builtin_mul_overflow(hint(a), hint(b), &product), "a size overflows");
+  require_no_overflow<Size>(a, b, 0);
   return a * b;
 }
 

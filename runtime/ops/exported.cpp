@@ -83,7 +83,7 @@ void define_functional_forms(Registry& registry) {
   registry.add(
       composite("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)", R"(
       if train is None or train:
-          kept = torch.rand(input.size()) >= p
+          kept = ops.relight.random_units(input, torch.float64) < 1. - p
           return input * kept * (1. / (1. - p) if p < 1. else 0.), kept
       else:
           return input.clone(), torch.ones_like(input, dtype=torch.bool)

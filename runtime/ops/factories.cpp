@@ -76,6 +76,11 @@ void define_single_numbers(Registry& registry) {
       if not ops.relight.fits(value, dtype):
           raise RuntimeError("the value cannot be converted to the dtype without overflow")
   )"));
+  registry.add(composite("relight::check_element_fit(Tensor value, int dtype) -> ()", R"(
+      if value.dtype != dtype and value.dim() == 0:
+          if dtype == torch.uint8 or dtype == torch.int8 or dtype == torch.int16 or dtype == torch.int32:
+              ops.relight.check_fit(value.item(), dtype)
+  )"));
   registry.add(composite("relight::element(Scalar value, int dtype) -> Tensor", R"(
       ops.relight.check_fit(value, dtype)
       return ops.relight.scalar_tensor(value, dtype)

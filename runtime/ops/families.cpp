@@ -7,6 +7,7 @@
 #include "runtime/ops/fourier/families.h"
 #include "runtime/ops/layers/families.h"
 #include "runtime/ops/linalg/families.h"
+#include "runtime/ops/prepacked.h"
 #include "runtime/ops/quantized.h"
 #include "runtime/ops/type_tests.h"
 
@@ -44,6 +45,7 @@ const Registry& Registry::builtin() {
              define_linear_systems,
              define_matrix_spectra,
              define_quantized,
+             define_prepacked,
              define_arithmetic,
              define_math,
              define_strings,

@@ -40,6 +40,26 @@ void add_pointwise(Registry& registry, const SharedSchemas& schemas,
   }
 }
 
+void add_pointwise_of_fitting_numbers(Registry& registry, const SharedSchemas& schemas,
+                                      const PointwiseOptions& options, PointwiseBody body) {
+  constexpr size_t prefix = std::string_view("aten::").size();
+  for (const std::string& schema : spell_out(schemas)) {
+    Operator formula = pointwise("relight::" + schema.substr(prefix), options, body);
+    std::string operands;
+    std::string checks;
+    for (const Parameter& argument : formula.schema.arguments) {
+      operands += (operands.empty() ? "" : ", ") + argument.name;
+      if (!argument.type->is(Type::Kind::tensor))
+        checks += fmt::format("ops.relight.check_fit({}, result.dtype)\n", argument.name);
+    }
+    registry.add(composite(
+        schema,
+        fmt::format("result = ops.relight.{}({})\n{}return result",
+                    schema.substr(prefix, schema.find_first_of(".(") - prefix), operands, checks)));
+    registry.add(std::move(formula));
+  }
+}
+
 void add_reductions(Registry& registry, const SharedSchemas& schemas, const ReductionSteps& steps) {
   for (const std::string& schema : spell_out(schemas)) registry.add(reduction(schema, steps));
 }

@@ -47,6 +47,10 @@ struct SharedSchemas {
 
 void add_pointwise(Registry& registry, const SharedSchemas& schemas,
                    const PointwiseOptions& options, PointwiseBody body);
+/// For a formula that stores or compares with its `Scalar` operands, and so refuses one that an
+/// integer result cannot hold. The formula itself, which cannot fail, is `relight::` and the name.
+void add_pointwise_of_fitting_numbers(Registry& registry, const SharedSchemas& schemas,
+                                      const PointwiseOptions& options, PointwiseBody body);
 void add_reductions(Registry& registry, const SharedSchemas& schemas, const ReductionSteps& steps);
 void add_composites(Registry& registry, const SharedSchemas& schemas, std::string_view body);
 

@@ -5,6 +5,7 @@
 
 #include <blis.h>
 
+#include "runtime/buffer.h"
 #include "runtime/ops/tiled_gemm.h"
 #include "runtime/thread_pool.h"
 
@@ -92,15 +93,54 @@ void multiply_in_parallel(const Matrix<T>& result, const Matrix<T>& left, const 
   });
 }
 
+/// How many terms may be summed in one go. A matrix times a vector may add them one after another,
+/// or else in a few lanes. Other products add up blocks of some hundreds.
+template <class T>
+int64_t most_terms(const Matrix<T>& left, const Matrix<T>& right) {
+  if (left.rows > 1 && right.columns > 1) return 32768;
+  const bool uses_lanes = left.column_stride == 1 && right.row_stride == 1;
+  return uses_lanes ? 4096 : 512;
+}
+
+/// Rounding errors then grow only with the logarithm of the number of terms.
+template <class T>
+void multiply_in_halves(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right,
+                        T alpha, T beta) {
+  const auto multiply = [&](const Matrix<T>& into, int64_t begin, int64_t end, T kept) {
+    gemm(into, left.transposed().row_range(begin, end).transposed(), right.row_range(begin, end),
+         alpha, kept);
+  };
+  // The second half stays aligned as the first is.
+  const int64_t middle = left.columns / 128 * 64;
+  multiply(result, 0, middle, beta);
+  const Buffer buffer(result.rows * result.columns * sizeof(T));
+  const Matrix<T> rest = {reinterpret_cast<T*>(buffer.data()), result.rows, result.columns,
+                          result.columns, 1};
+  multiply(rest, middle, left.columns, 0);
+  for (int64_t row = 0; row < result.rows; ++row) {
+    for (int64_t column = 0; column < result.columns; ++column)
+      result.at(row, column) += rest.at(row, column);
+  }
+}
+
 }  // namespace
 
 template <class T>
 void gemm(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right, T alpha, T beta) {
   const int64_t size = result.rows * result.columns;
   if (size == 0) return;
+  if (alpha == 0) {
+    // A product that is scaled by 0 is not computed, so not even a NaN in it shows.
+    Matrix<T> no_terms = left;
+    no_terms.columns = 0;
+    return multiply_by_loops(result, no_terms, right, alpha, beta);
+  }
+  if constexpr (std::is_floating_point_v<T>) {
+    if (left.columns > most_terms(left, right))
+      return multiply_in_halves(result, left, right, alpha, beta);
+  }
   if constexpr (std::is_same_v<T, float>) {
-    if (alpha != 0 && suits_tiled_gemm(result, left.columns))
-      return tiled_gemm(result, left, right, alpha, beta);
+    if (suits_tiled_gemm(result, left.columns)) return tiled_gemm(result, left, right, alpha, beta);
   }
   if constexpr (std::is_floating_point_v<T>) {
     if (left.columns > fewest_products_for_blis / size) {

@@ -4,6 +4,9 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "runtime/cuda/scope.h"
+#include "runtime/device_names.h"
+#include "runtime/fork_safety.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
@@ -61,16 +64,16 @@ size_t hash_of(const Value& value) {
 }
 
 void define_hashes(Registry& registry) {
-  registry.add(opaque("aten::hash.generic(t value) -> int",
+  registry.add(opaque("aten::hash.generic(t(*) value) -> int",
                       [](const Value& value) { return static_cast<int64_t>(hash_of(value)); }));
-  registry.add(opaque("prim::id(Any x) -> int", [](const Value& value) {
+  registry.add(opaque("prim::id(Any(*) x) -> int", [](const Value& value) {
     return value.is_none() ? 0 : reinterpret_cast<int64_t>(&value.as_object());
   }));
 }
 
 void define_identity(Registry& registry) {
-  registry.add(identity_test("aten::__is__(t1 self, t2 obj) -> bool", true));
-  registry.add(identity_test("aten::__isnot__(t1 self, t2 obj) -> bool", false));
+  registry.add(identity_test("aten::__is__(t1(*) self, t2(*) obj) -> bool", true));
+  registry.add(identity_test("aten::__isnot__(t1(*) self, t2(*) obj) -> bool", false));
   registry.add(opaque("aten::_unwrap_optional(t(a)? optional) -> t(a)", [](const Value& optional) {
     check(!optional.is_none(), "Unwrapping null optional");
     return optional;
@@ -156,6 +159,7 @@ void print(Arguments arguments) {
 /// Says each thing once, since a model's method runs again and again.
 void warn(const std::string& message) {
   constexpr size_t most_warnings = 256;
+  const ForkDelay delay;
   static std::mutex mutex;
   static std::unordered_set<std::string> said;
   const std::scoped_lock lock(mutex);
@@ -170,6 +174,7 @@ void define_text(Registry& registry) {
   registry.add(opaque("aten::format(str self, ...) -> str", format_braces));
   registry.add(opaque("aten::percentFormat(str self, ...) -> str", format_percents));
   registry.add(opaque("prim::Print(...) -> ()", print, prints));
+  registry.add(composite("aten::_print(str s) -> ()", "print(s)"));
   registry.add(opaque(
       "aten::warn(str message, int stacklevel=2) -> ()",
       [](const std::string& message) { warn(message); }, prints));
@@ -189,21 +194,15 @@ void define_errors(Registry& registry) {
       raises));
 }
 
-Device device_named(std::string_view name) {
-  const std::string_view type = name.substr(0, name.find(':'));
-  check(type == "cpu" || type == "cuda", "relight has no device '{}'", name);
-  return type == "cpu" ? Device::cpu : Device::cuda;
-}
-
 void define_devices(Registry& registry) {
   constexpr auto named = [](const std::string& name) { return device_named(name); };
   registry.add(opaque("aten::device(str a) -> Device", named));
   registry.add(opaque("aten::device.with_index(str type, int index) -> Device", named));
   registry.add(opaque(
       "prim::type(Device self) -> str",
-      [](Device device) { return device == Device::cpu ? "cpu" : "cuda"; }, never_fails));
-  registry.add(
-      composite("prim::index(Device self) -> int?", R"(return None if self.type == "cpu" else 0)"));
+      [](Device device) { return std::string(device_type_name(device)); }, never_fails));
+  registry.add(composite("prim::index(Device self) -> int?",
+                         R"(return 0 if self.type == "cuda" else None)"));
   registry.add(opaque(
       "aten::eq.device(Device a, Device b) -> bool", [](Device a, Device b) { return a == b; },
       never_fails));
@@ -220,6 +219,14 @@ void define_modes(Registry& registry) {
   registry.add(composite("aten::is_autocast_cpu_enabled() -> bool", "return False"));
   registry.add(composite("aten::get_autocast_dtype(str device_type) -> ScalarType",
                          R"(return torch.bfloat16 if device_type == "cpu" else torch.float16)"));
+  // A region acts only on the tensors of its own type of device.
+  registry.add(opaque(
+      "relight::enter_autocast(bool is_enabled, str device_type) -> ()",
+      [](bool is_enabled, const std::string& device_type) {
+        check(!is_enabled || device_type != device_type_name(DeviceScope::current()),
+              "relight has no autocast; remove the region, or convert its tensors with to()");
+      },
+      {.has_side_effects = true}));
   registry.add(opaque("aten::has_torch_function(...) -> bool", [] { return false; }, never_fails));
   registry.add(opaque("aten::set_grad_enabled(bool val) -> ()", [] {}, never_fails));
 }

@@ -33,7 +33,8 @@ void define_functions_of_one(Registry& registry) {
       {"erf", std::erf},         {"erfc", std::erfc},
       {"gamma", std::tgamma},    {"fabs", std::fabs},
       {"round", std::nearbyint}, {"degrees", degrees},
-      {"radians", radians},      {"lgamma", special::log_gamma}};
+      {"radians", radians},      {"lgamma", special::log_gamma},
+      {"log2", std::log2}};
   for (const auto& [name, function] : functions) {
     for (const std::string_view overload :
          {"int(int a) -> float", "float(float a) -> float", "Scalar(Scalar a) -> Scalar"}) {
@@ -62,8 +63,8 @@ void define_functions_of_two(Registry& registry) {
 }
 
 void define_rounding(Registry& registry) {
-  const std::pair<std::string_view, Unary> functions[] = {{"floor", std::floor},
-                                                          {"ceil", std::ceil}};
+  const std::pair<std::string_view, Unary> functions[] = {
+      {"floor", std::floor}, {"ceil", std::ceil}, {"trunc", std::trunc}};
   for (const auto& [name, function] : functions) {
     const auto rounded = [function](const Value& a) {
       return a.is(Value::Tag::floating) ? truncate_to_int(function(a.as_float())) : to_int(a);

@@ -33,12 +33,12 @@ void define_sizes(Registry& registry) {
 
 void define_strides(Registry& registry) {
   // These have no shape functions: facts leave out the strides of dimensions of size 1.
-  registry.add(taking_complex(
-      opaque("aten::stride.int(Tensor self, int dim) -> int", [](const Layout& self, int64_t dim) {
-        return self.strides[existing_dim(dim, self.rank())];
-      })));
+  registry.add(taking_complex(opaque("aten::stride.int(Tensor(*) self, int dim) -> int",
+                                     [](const Layout& self, int64_t dim) {
+                                       return self.strides[existing_dim(dim, self.rank())];
+                                     })));
   registry.add(opaque(
-      "aten::stride(Tensor self) -> int[]", [](const Layout& self) { return self.strides; },
+      "aten::stride(Tensor(*) self) -> int[]", [](const Layout& self) { return self.strides; },
       never_fails));
 
   registry.add(query(

@@ -4,11 +4,8 @@
 
 namespace relight {
 
-/// PyTorch's opaque class for a quantized layer's weight and bias. Here it is the tuple of the two,
-/// and the weight holds the float32 numbers that its integers stand for.
-inline constexpr std::string_view packed_linear_class =
-    "__torch__.torch.classes.quantized.LinearPackedParamsBase";
-
+/// A packed layer is the tuple of its weight and its bias, and the weight holds the float32 numbers
+/// that its integers stand for.
 void define_quantized(Registry& registry);
 
 }  // namespace relight

@@ -131,9 +131,13 @@ void define_padding(Registry& registry) {
   constant_pad.form = Form::padding;
   constant_pad.place = place_padded;
   registry.add(std::move(constant_pad));
-  registry.add(composite(
-      "aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
-      "return ops.relight.in_format_of(ops.relight.constant_pad(self, pad, value), self)"));
+  registry.add(
+      composite("aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
+                R"(
+      if not ops.relight.fits(value, self.dtype) and max(pad + [0]) > 0:
+          ops.relight.check_fit(value, self.dtype)
+      return ops.relight.in_format_of(ops.relight.constant_pad(self, pad, value), self)
+  )"));
   registry.add(
       border_padding("relight::circular_pad(Tensor self, int[] pad) -> Tensor", Border::circular));
   // What is cut off at one end does not come round at the other.

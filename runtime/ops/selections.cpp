@@ -1,5 +1,7 @@
 // Operators whose every element is one of their operands'.
 
+#include <fmt/core.h>
+
 #include "runtime/error.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/formula_families.h"
@@ -25,21 +27,29 @@ void check_mask(std::span<const OperandType> operands, DType) {
 }
 
 void define_conditionals(Registry& registry) {
-  add_pointwise(registry,
-                {{"where"},
-                 {".self(Tensor condition, Tensor self, Tensor other)",
-                  ".ScalarOther(Tensor condition, Tensor self, Scalar other)",
-                  ".ScalarSelf(Tensor condition, Scalar self, Tensor other)",
-                  ".Scalar(Tensor condition, Scalar self, Scalar other)"}},
-                {.condition = "condition", .check = check_condition},
-                [](Expr condition, Expr a, Expr b) { return where(condition, a, b); });
+  const PointwiseOptions by_condition = {.condition = "condition", .check = check_condition};
+  constexpr auto choose = [](Expr condition, Expr a, Expr b) { return where(condition, a, b); };
+  add_pointwise(registry, {{"where"}, {".self(Tensor condition, Tensor self, Tensor other)"}},
+                by_condition, choose);
+  add_pointwise_of_fitting_numbers(registry,
+                                   {{"where"},
+                                    {".ScalarOther(Tensor condition, Tensor self, Scalar other)",
+                                     ".ScalarSelf(Tensor condition, Scalar self, Tensor other)"}},
+                                   by_condition, choose);
+  add_pointwise(registry, {{"where"}, {".Scalar(Tensor condition, Scalar self, Scalar other)"}},
+                by_condition, choose);
   registry.add(pointwise(
-      "aten::masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor",
+      "relight::masked_fill(Tensor self, Tensor mask, Tensor value) -> Tensor",
       {.is_contiguous = true, .parameters = {"value"}, .condition = "mask", .check = check_mask},
       [](Expr x, Expr mask, Expr value) { return where(mask, value, x); }));
   registry.add(
-      composite("aten::masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor",
-                "return self.masked_fill(mask, ops.relight.element(value, self.dtype))"));
+      composite("aten::masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor", R"(
+    ops.relight.check_element_fit(value, self.dtype)
+    return ops.relight.masked_fill(self, mask, value)
+  )"));
+  registry.add(composite(
+      "aten::masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor",
+      "return ops.relight.masked_fill(self, mask, ops.relight.element(value, self.dtype))"));
   add_pointwise(
       registry, {{"heaviside"}, {"(Tensor self, Tensor values)"}}, {},
       [](Expr x, Expr at_zero) { return where(x == 0, at_zero, cast(x > 0, x.dtype())); });
@@ -60,23 +70,21 @@ void define_extrema(Registry& registry) {
 }
 
 void define_clamps(Registry& registry) {
-  add_pointwise(registry,
-                {{"clamp_min"}, {".Tensor(Tensor self, Tensor min)", "(Tensor self, Scalar min)"}},
-                {}, [](Expr x, Expr low) { return maximum(low, x); });
-  add_pointwise(registry,
-                {{"clamp_max"}, {".Tensor(Tensor self, Tensor max)", "(Tensor self, Scalar max)"}},
-                {}, [](Expr x, Expr high) { return minimum(high, x); });
+  const auto add_bound = [&](std::string_view name, std::string_view bound, PointwiseBody body) {
+    const std::string of_tensor = fmt::format(".Tensor(Tensor self, Tensor {})", bound);
+    const std::string of_number = fmt::format("(Tensor self, Scalar {})", bound);
+    add_pointwise(registry, {{name}, {of_tensor}}, {}, body);
+    add_pointwise_of_fitting_numbers(registry, {{name}, {of_number}}, {}, body);
+  };
+  add_bound("clamp_min", "min", [](Expr x, Expr low) { return maximum(low, x); });
+  add_bound("clamp_max", "max", [](Expr x, Expr high) { return minimum(high, x); });
   for (const std::string_view schema :
        {"relight::clamp_between.Tensor(Tensor self, Tensor min, Tensor max) -> Tensor",
         "relight::clamp_between.Scalar(Tensor self, Scalar min, Scalar max) -> Tensor"}) {
     registry.add(
         pointwise(schema, {}, [](Expr x, Expr low, Expr high) { return clamp(x, low, high); }));
   }
-  add_composites(registry,
-                 {{"clamp", "clip"},
-                  {".Tensor(Tensor self, Tensor? min=None, Tensor? max=None)",
-                   "(Tensor self, Scalar? min=None, Scalar? max=None)"}},
-                 R"(
+  constexpr std::string_view body = R"(
     if min is None:
         if max is None:
             raise RuntimeError("torch.clamp: At least one of 'min' or 'max' must not be None")
@@ -85,8 +93,18 @@ void define_clamps(Registry& registry) {
     elif max is None:
         return torch.clamp_min(self, min)
     else:
-        return ops.relight.clamp_between(self, min, max)
-  )");
+        result = ops.relight.clamp_between(self, min, max){}
+        return result
+  )";
+  constexpr std::string_view checks = R"(
+        ops.relight.check_fit(min, result.dtype)
+        ops.relight.check_fit(max, result.dtype))";
+  add_composites(registry,
+                 {{"clamp", "clip"}, {".Tensor(Tensor self, Tensor? min=None, Tensor? max=None)"}},
+                 fmt::format(body, ""));
+  add_composites(registry,
+                 {{"clamp", "clip"}, {"(Tensor self, Scalar? min=None, Scalar? max=None)"}},
+                 fmt::format(body, checks));
 }
 
 void define_nan_to_num(Registry& registry) {

@@ -41,6 +41,8 @@ Size stride_around(const SizesOf<Size>& sizes, int64_t dim, const Size& stride) 
       [[unlikely]] {
     fail("Storage size calculation overflowed with sizes={}", sizes_text(sizes));
   }
+  // Values that would fail here are kept away, unless the hints are themselves close to that.
+  if constexpr (std::is_same_v<Size, SymInt>) rule_out_overflow(size, stride, 0);
   return identical(size, 0) ? stride : stride * size;
 }
 
@@ -90,6 +92,18 @@ DimOrder stride_order(const SizesOf<Size>& sizes, std::span<const LayoutOf<Size>
     }
   }
   return with_unit_dims(innermost_first, sizes.size());
+}
+
+/// The order of the first operand that tells any dimensions apart, if it is dense and tells all of
+/// them. Sorting would give the same, but would have to ask of each symbol whether it is 1.
+std::optional<DimOrder> order_of_dense_leader(const SymSizes& sizes,
+                                              std::span<const SymLayout* const> operands) {
+  for (const SymLayout* operand : operands) {
+    const auto may_vary = [](const SymInt& size) { return !identical(size, 1); };
+    if (std::ranges::count_if(operand->sizes, may_vary) <= 1) continue;
+    return identical(operand->sizes, sizes) ? dense_order(*operand) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 template <class Size>
@@ -219,6 +233,10 @@ LayoutOf<Size> pointwise_layout(DType dtype, std::span<const LayoutOf<Size>* con
     in_contiguous_order = in_contiguous_order && is_provably_in_contiguous_order(*operand);
   }
   if (in_contiguous_order) return contiguous_layout(dtype, std::move(sizes));
+  if constexpr (std::is_same_v<Size, SymInt>) {
+    if (const std::optional<DimOrder> order = order_of_dense_leader(sizes, operands))
+      return dense_layout(dtype, std::move(sizes), *order);
+  }
   return dense_layout(dtype, sizes, stride_order(sizes, operands));
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/shape/sym_int.h"
 
 #include <algorithm>
+#include <cmath>
 #include <compare>
 #include <stdexcept>
 
@@ -25,10 +26,12 @@ namespace {
 
 constexpr Interval everything;
 
-/// Arithmetic on a constant such as a slice's "no end" would wrap around.
-constexpr int64_t huge = int64_t{1} << 62;
+/// No tensor has more elements, and a few such numbers add up without wrapping around.
+constexpr double largest_exact = 0x1p59;
 
-bool is_huge(int64_t constant) { return constant > huge || constant < -huge; }
+/// A symbol that is narrowed may still grow to its hint times a power of two between these.
+constexpr int least_headroom_bits = 4;
+constexpr int most_headroom_bits = 58;
 
 int64_t wrapping_add(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
@@ -38,26 +41,46 @@ int64_t wrapping_multiply(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
-int64_t saturate(__int128 value) {
-  return static_cast<int64_t>(std::clamp<__int128>(value, everything.min, everything.max));
+/// Bounds in arithmetic that does not wrap. An end that reaches `infinity` on its own side is open.
+struct Range {
+  static constexpr __int128 infinity = __int128{1} << 100;
+
+  static Range of(Interval interval) { return {interval.min, interval.max}; }
+
+  bool fits() const { return everything.min <= min && max <= everything.max; }
+
+  __int128 min;
+  __int128 max;
+};
+
+__int128 saturate(__int128 value) { return std::clamp(value, -Range::infinity, Range::infinity); }
+
+Range operator+(Range a, Range b) {
+  const bool no_min = std::min(a.min, b.min) == -Range::infinity;
+  const bool no_max = std::max(a.max, b.max) == Range::infinity;
+  return {no_min ? -Range::infinity : saturate(a.min + b.min),
+          no_max ? Range::infinity : saturate(a.max + b.max)};
 }
 
-/// The ends of `everything` stand for infinity, which no sum brings back into range.
-Interval operator+(Interval a, Interval b) {
-  const bool no_min = a.min == everything.min || b.min == everything.min;
-  const bool no_max = a.max == everything.max || b.max == everything.max;
-  return {no_min ? everything.min : saturate(__int128{a.min} + b.min),
-          no_max ? everything.max : saturate(__int128{a.max} + b.max)};
-}
-
-Interval operator*(Interval a, Interval b) {
-  const auto product = [](int64_t x, int64_t y) {
-    const bool infinite = x == everything.max || y == everything.max;
-    return saturate(__int128{x} * y + (infinite && (x < 0 || y < 0) ? -1 : 0));
+Range operator*(Range a, Range b) {
+  const auto product = [](__int128 x, __int128 y) {
+    __int128 exact = 0;
+    if (!__builtin_mul_overflow(x, y, &exact)) return saturate(exact);
+    return (x < 0) == (y < 0) ? Range::infinity : -Range::infinity;
   };
   const auto [min, max] = std::minmax(
       {product(a.min, b.min), product(a.min, b.max), product(a.max, b.min), product(a.max, b.max)});
   return {min, max};
+}
+
+double magnitude(int64_t value) { return std::abs(static_cast<double>(value)); }
+
+/// The symbol's bounds, cut to its hint's magnitude times two to the power of `bits`.
+Interval with_headroom(const Symbol& symbol, int bits) {
+  const double limit = std::ldexp(std::max(magnitude(symbol.hint), 1.), bits);
+  if (limit >= magnitude(everything.max)) return symbol.bounds;
+  const auto most = static_cast<int64_t>(limit);
+  return {std::max(symbol.bounds.min, -most), std::min(symbol.bounds.max, most)};
 }
 
 }  // namespace
@@ -168,8 +191,7 @@ struct SymIntAlgebra {
       const auto& [symbol, numerator, denominator] = term.factors.front();
       const int64_t divisor =
           symbol == nullptr && denominator.is_constant() ? denominator.hint() : 0;
-      if (divisor > 0 && term.coefficient == -divisor && !is_huge(numerator.constant_))
-        value -= numerator + sum({term});
+      if (divisor > 0 && term.coefficient == -divisor) value -= numerator + sum({term});
     }
     return value;
   }
@@ -190,12 +212,48 @@ struct SymIntAlgebra {
     return total;
   }
 
-  static Interval bounds(const Factor& factor) {
-    if (factor.symbol != nullptr) return factor.symbol->bounds;
-    const Interval above = factor.numerator.bounds();
-    const Interval below = factor.denominator.bounds();
-    if (above.min < 0 || below.min < 1) return everything;
-    return {above.min / below.max, above.max == everything.max ? above.max : above.max / below.min};
+  /// What the value would lie in if nothing wrapped. Sets `may_wrap` if something might.
+  static Range range(const SymInt& value, bool& may_wrap) {
+    Range total{value.constant_, value.constant_};
+    for (const Term& term : terms(value)) {
+      Range product{term.coefficient, term.coefficient};
+      for (const Factor& factor : term.factors) product = product * range(factor, may_wrap);
+      total = total + product;
+    }
+    may_wrap = may_wrap || !total.fits();
+    return total;
+  }
+
+  static Range range(const Factor& factor, bool& may_wrap) {
+    if (factor.symbol != nullptr) return Range::of(factor.symbol->declared);
+    const Range above = range(factor.numerator, may_wrap);
+    const Range below = range(factor.denominator, may_wrap);
+    if (above.min < 0 || below.min < 1) return Range::of(everything);
+    const auto within = [](__int128 end) { return std::min<__int128>(end, everything.max); };
+    return {within(above.min) / within(below.max), within(above.max) / within(below.min)};
+  }
+
+  /// At least 1, and no less than the magnitudes of all the terms together, if the symbols have
+  /// this headroom. Infinite if a floor's operands are too large.
+  static double reach(const SymInt& value, int headroom_bits) {
+    double total = magnitude(value.constant_);
+    for (const Term& term : terms(value)) {
+      double product = magnitude(term.coefficient);
+      for (const Factor& factor : term.factors) product *= reach(factor, headroom_bits);
+      total += product;
+    }
+    return std::max(total, 1.);
+  }
+
+  static double reach(const Factor& factor, int headroom_bits) {
+    if (factor.symbol != nullptr) {
+      const Interval bounds = with_headroom(*factor.symbol, headroom_bits);
+      return std::max({magnitude(bounds.min), magnitude(bounds.max), 1.});
+    }
+    const double above = reach(factor.numerator, headroom_bits);
+    const double below = reach(factor.denominator, headroom_bits);
+    if (std::max(above, below) > largest_exact) return std::numeric_limits<double>::infinity();
+    return factor.denominator.is_constant() ? above / below + 1 : above;
   }
 
   static std::string text(const Factor& factor) {
@@ -238,13 +296,10 @@ int64_t SymInt::evaluate_terms(const int64_t* symbol_values) const {
 }
 
 Interval SymInt::bounds() const {
-  Interval total{constant_, constant_};
-  for (const Term& term : Algebra::terms(*this)) {
-    Interval product{term.coefficient, term.coefficient};
-    for (const Factor& factor : term.factors) product = product * Algebra::bounds(factor);
-    total = total + product;
-  }
-  return total;
+  bool may_wrap = false;
+  const Range range = Algebra::range(*this, may_wrap);
+  if (may_wrap) return everything;
+  return {static_cast<int64_t>(range.min), static_cast<int64_t>(range.max)};
 }
 
 std::string SymInt::str() const {
@@ -286,34 +341,58 @@ SymInt operator*(const SymInt& a, const SymInt& b) {
   return Algebra::sum(std::move(terms));
 }
 
-SymInt floor_div(const SymInt& a, const SymInt& b) {
-  if (a.is_constant() && b.is_constant()) return floor_div(a.constant_, b.constant_);
-  if (identical(b, 0)) return 0;
-  if (is_huge(a.constant_) || is_huge(b.constant_)) return Algebra::from_factor({nullptr, a, b});
-  auto [quotient, rest] = a.split_multiples(b);
-  if (rest.bounds().min >= 0 && provably_at_most(rest + 1, b)) return quotient;
-  if (rest.is_constant() && b.is_constant()) return quotient + floor_div(rest, b);
-  return identical(rest, 0) ? quotient : quotient + Algebra::from_factor({nullptr, rest, b});
-}
-
 bool identical(const SymInt& a, const SymInt& b) { return std::is_eq(Algebra::compare(a, b)); }
+
+bool rule_out_overflow(const SymInt& a, const SymInt& b, const SymInt& c) {
+  const auto fits = [&](int bits) {
+    return Algebra::reach(a, bits) * Algebra::reach(b, bits) + Algebra::reach(c, bits) <=
+           largest_exact;
+  };
+  if (fits(std::numeric_limits<int64_t>::digits)) return true;
+  if (!fits(least_headroom_bits)) return false;
+  int bits = least_headroom_bits;
+  for (int too_many = most_headroom_bits + 1; bits + 1 < too_many;) {
+    const int middle = (bits + too_many) / 2;
+    (fits(middle) ? bits : too_many) = middle;
+  }
+  std::vector<const Symbol*> symbols;
+  for (const SymInt* part : {&a, &b, &c}) part->collect_symbols(symbols);
+  for (const Symbol* symbol : symbols) symbol->bounds = with_headroom(*symbol, bits);
+  return true;
+}
 
 namespace {
 
+/// Holds once overflow is ruled out.
+Range exact_range(const SymInt& value) {
+  bool may_wrap = false;
+  return Algebra::range(value, may_wrap);
+}
+
+/// Makes the value lie in its `exact_range`, if that can be done.
+bool keep_exact(const SymInt& value) {
+  bool may_wrap = false;
+  Algebra::range(value, may_wrap);
+  return !may_wrap || rule_out_overflow(value, 1, 0);
+}
+
 /// Whether `a + margin <= b` is proved, for a margin of 0 or 1.
 bool provably_below(const SymInt& a, int64_t margin, const SymInt& b) {
-  const Interval low = a.bounds();
-  const Interval high = b.bounds();
-  if (__int128{low.max} + margin <= high.min) return true;
+  if (__int128{a.bounds().max} + margin <= b.bounds().min) return true;
+  const Range low = exact_range(a);
+  if (low.max + margin <= exact_range(b).min) return keep_exact(a) && keep_exact(b);
 
-  if (low.min > huge || low.max < -huge || high.min > huge || high.max < -huge) return false;
   const SymInt gap = b - a;
-  if (gap.bounds().min >= margin || Algebra::without_subtracted_floors(gap).bounds().min >= margin)
-    return true;
+  if (exact_range(gap).min >= margin ||
+      exact_range(Algebra::without_subtracted_floors(gap)).min >= margin) {
+    return (margin == 0 && identical(gap, 0)) || rule_out_overflow(a, 1, b);
+  }
 
   // A stride against a multiple of it, which intervals alone do not relate.
+  if (low.min < margin) return false;
   const auto [quotient, rest] = b.split_multiples(a);
-  return low.min >= margin && quotient.bounds().min > margin && rest.bounds().min >= 0;
+  return exact_range(quotient).min > margin && exact_range(rest).min >= 0 &&
+         rule_out_overflow(quotient, a, rest);
 }
 
 void assume(Condition condition) {
@@ -324,6 +403,22 @@ void assume(Condition condition) {
 }
 
 }  // namespace
+
+SymInt floor_div(const SymInt& a, const SymInt& b) {
+  if (a.is_constant() && b.is_constant()) return floor_div(a.hint(), b.hint());
+  if (identical(b, 0)) return 0;
+  if (identical(b, 1) || identical(b, -1)) return a * b;
+  if (identical(a, b)) return 1;
+  auto [quotient, rest] = a.split_multiples(b);
+  if (!identical(quotient, 0) && !rule_out_overflow(quotient, b, rest)) {
+    quotient = 0;
+    rest = a;
+  }
+  if (rest.is_constant() && b.is_constant()) return quotient + floor_div(rest.hint(), b.hint());
+  if (identical(rest, 0) || (provably_below(rest, 1, b) && provably_below(0, 0, rest)))
+    return quotient;
+  return quotient + Algebra::from_factor({nullptr, rest, b});
+}
 
 bool provably_at_most(const SymInt& a, const SymInt& b) {
   return a.is_constant() && b.is_constant() ? a.hint() <= b.hint() : provably_below(a, 0, b);
@@ -375,7 +470,7 @@ bool identical(const Condition& a, const Condition& b) {
 }
 
 const Symbol& SymbolTable::add(int64_t hint, Interval bounds) {
-  return symbols_.emplace_back(Symbol{this, static_cast<uint32_t>(size()), hint, bounds});
+  return symbols_.emplace_back(Symbol{this, static_cast<uint32_t>(size()), hint, bounds, bounds});
 }
 
 void SymbolTable::assume(Condition condition) {

@@ -6,6 +6,11 @@
 // the optimizer. Comparing two `SymInt`s gives a plain `bool`: the proved answer if there is one,
 // and otherwise the answer for the profiled values, which is noted as an assumption. The optimizer
 // guards each assumption, so a shape function needs no second version that reasons about unknowns.
+//
+// Arithmetic wraps around at 64 bits, as a program's does. Sums and products obey the usual laws
+// even so, but floors and comparisons only where nothing overflows. Before it relies on that, the
+// algebra narrows the bounds of the symbols involved, far around their hints. The guards that bind
+// them check those bounds anyway, so the proof costs nothing at run time.
 
 #include <array>
 #include <cstdint>
@@ -32,8 +37,12 @@ struct Interval {
 struct Symbol {
   SymbolTable* table;
   uint32_t index;
-  int64_t hint;     ///< A value that the profile saw.
-  Interval bounds;  ///< Checked by the guard that binds the symbol.
+  int64_t hint;  ///< A value that the profile saw.
+  /// What proofs may take for granted.
+  Interval declared;
+  /// Checked by the guard that binds the symbol. They start as `declared`, and narrow to rule out
+  /// overflows for as long as the graph is being compiled.
+  mutable Interval bounds;
 };
 
 /// A polynomial over symbols and floor quotients, in a canonical form. Arithmetic wraps around.
@@ -52,6 +61,7 @@ class SymInt {
   int64_t evaluate(const int64_t* symbol_values) const {
     return is_constant() ? constant_ : evaluate_terms(symbol_values);
   }
+  /// All integers, if the value may wrap around.
   Interval bounds() const;
   std::string str() const;
 
@@ -88,9 +98,13 @@ inline bool operator>(const SymInt& a, const SymInt& b) { return b < a; }
 inline bool operator<=(const SymInt& a, const SymInt& b) { return !(b < a); }
 inline bool operator>=(const SymInt& a, const SymInt& b) { return !(a < b); }
 
-/// These assume nothing: false means "not proved".
+/// These note no assumption: false means "not proved".
 bool identical(const SymInt& a, const SymInt& b);
 bool provably_at_most(const SymInt& a, const SymInt& b);
+
+/// Narrows the symbols' bounds so that `a * b + c` stays within the number of elements that a
+/// tensor may have, and no step of it overflows. False if the hints leave too little room for that.
+bool rule_out_overflow(const SymInt& a, const SymInt& b, const SymInt& c);
 
 // The same vocabulary for plain integers. A divisor of 0 gives 0: check it first.
 constexpr int64_t floor_div(int64_t a, int64_t b) {

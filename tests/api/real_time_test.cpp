@@ -103,6 +103,35 @@ TEST(WarmUp, KeepsEarlierExamplesWarm) {
                   {{wave({2}), 5}, {wave({2, 3}), 6}});
 }
 
+TEST(WarmUp, KeepsEveryRehearsedClassWhateverComesLater) {
+  Module module = load_source("def forward(x): return x * 2 + 1");
+  // Each bit of the number says whether one size is 1, so there are more classes than the budget
+  // holds.
+  const auto of_class = [](int number) {
+    std::vector<int64_t> sizes(7);
+    for (size_t dim = 0; dim < sizes.size(); ++dim) sizes[dim] = 1 + (number >> dim & 1);
+    return wave(sizes);
+  };
+  constexpr int rehearsed = 70;
+  for (int number = 0; number < rehearsed; ++number) module.warm_up("forward", {of_class(number)});
+  for (int call = 0; call < 400; ++call) module(of_class(rehearsed + call / 40));
+  module.allow_compilation(false);
+  const int64_t interpreted = count_of(module, "interpreted_calls");
+  for (int number = 0; number < rehearsed; ++number) module(of_class(number));
+  EXPECT_EQ(count_of(module, "interpreted_calls"), interpreted);
+  EXPECT_EQ(count_of(module, "bailouts"), 0);
+}
+
+TEST(WarmUp, OutlastsCallsThatChangeItsCode) {
+  Module module = load_source("def forward(x): return (x[:16] * 2 + 1).tanh()");
+  module.warm_up("forward", {wave({8})});
+  for (int call = 0; call < 3; ++call) module(wave({30}));
+  module.allow_compilation(false);
+  const int64_t before = count_of(module, "interpreted_calls") + count_of(module, "bailouts");
+  module(wave({8}));
+  EXPECT_EQ(count_of(module, "interpreted_calls") + count_of(module, "bailouts"), before);
+}
+
 TEST(WarmUp, ChangesNoObjectNoDefaultAndNoConstant) {
   Module counting = load_source(R"(
 class Counter:

@@ -31,6 +31,57 @@ TEST(Attributes, ThatAreSetReachCompiledCodeButNoEarlierClone) {
   }
 }
 
+TEST(Attributes, ThatStayPutAreFoldedAgainForTheirModuleAlone) {
+  Module module = load_model("gated_mlp");
+  const Tensor x = wave({2, 6});
+  Module other = module.clone();
+  Module reference = load_model("gated_mlp", interpreting);
+  const Value before = reference(x);
+  const auto last_version = [&] {
+    const Value versions = module.statistics()["versions"];
+    return versions[versions.size() - 1];
+  };
+  for (int round = 1; round <= 3; ++round) {
+    for (Module* each : {&module, &reference}) each->set("up.weight", wave({16, 6}, round));
+    if (round > 1)
+      EXPECT_THAT(last_version()["why_freed"].as_string(), testing::HasSubstr("was set"));
+    const int64_t interpreted = count_of(module, "interpreted_calls");
+    for (int call = 0; call < 300; ++call) {
+      ASSERT_THAT(numbers_of(module(x)), near(reference(x)));
+      if (call % 10 == 0) ASSERT_THAT(numbers_of(other(x)), near(before));
+    }
+    EXPECT_THAT(last_version()["class"].as_string(), testing::HasSubstr("as they were set"));
+    EXPECT_GT(last_version()["calls"].as_int(), 100);
+    EXPECT_TRUE(round == 1 || count_of(module, "interpreted_calls") == interpreted);
+  }
+  EXPECT_EQ(count_of(module, "bailouts"), 0);
+}
+
+TEST(Attributes, ThatStayPutAreFoldedWhileAnotherKeepsChanging) {
+  Module module = load_model("gated_mlp");
+  Module reference = load_model("gated_mlp", interpreting);
+  const Tensor x = wave({2, 6});
+  for (Module* each : {&module, &reference}) each->set("up.weight", wave({16, 6}));
+  for (int call = 0; call < 100; ++call) {
+    for (Module* each : {&module, &reference}) each->set("down.bias", wave({3}, call));
+    ASSERT_THAT(numbers_of(module(x)), near(reference(x)));
+  }
+  const Value versions = module.statistics()["versions"];
+  ASSERT_EQ(versions.size(), 2);
+  EXPECT_GT(versions[1]["calls"].as_int(), 50);
+}
+
+TEST(Attributes, ThatAreSetBeforeEachCallCostOneCompilation) {
+  Module module = load_model("gated_mlp");
+  const Tensor x = wave({2, 6});
+  for (int call = 0; call < 200; ++call) {
+    if (call >= 5) module.set("down.bias", wave({3}, call));
+    module(x);
+  }
+  EXPECT_EQ(count_of(module, "compilations"), 2);
+  EXPECT_EQ(count_of(module, "interpreted_calls"), 2);
+}
+
 TEST(Attributes, OfARecurrentLayerReachItsFlatWeights) {
   Module module = load_model("lstm");
   const Tensor x = wave({1, 4, 3});
@@ -87,6 +138,21 @@ TEST(State, IsSavedWithWhatWasSetAndWithItsViews) {
   restored.load_state(module.save_state());
   EXPECT_THAT(numbers_of(restored(tensor_of({1, 1}))), ElementsAre(20, 40));
   EXPECT_EQ(restored.get("tally.count").as_int(), 2);
+}
+
+// Release 0.1.0 wrote these two files, and nothing rewrites them.
+TEST(State, OfTheFirstReleaseStillLoads) {
+  Module keeper = load_keeper();
+  keeper.load_state(contents_of("released/keeper_state.pt"));
+  EXPECT_THAT(numbers_of(keeper(tensor_of({1, 1}))), ElementsAre(22, 42));
+  EXPECT_EQ(keeper.get("tally.count").as_int(), 2);
+
+  Module lstm = load_model("lstm");
+  Module reference = load_model("lstm");
+  lstm.load_state(contents_of("released/lstm_state.pt"));
+  reference.set("lstm.weight_ih_l0", wave({20, 3}));
+  for (Module* each : {&lstm, &reference}) each->set("lstm.weight_hh_l0", wave({20, 5}));
+  EXPECT_THAT(numbers_of(lstm(wave({1, 4, 3}))[0]), near(reference(wave({1, 4, 3}))[0]));
 }
 
 TEST(State, IsLoadedWholeOrNotAtAll) {

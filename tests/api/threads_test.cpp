@@ -26,7 +26,7 @@ bool is_near(const Value& found, const Value& expected) {
   return testing::Value(numbers_of(found), near(expected));
 }
 
-TEST(Threads, CallOneModuleWhileItCompilesBailsOutAndHasAWeightReplaced) {
+TEST(Threads, CallOneModuleWhileItCompilesFreesCodeAndHasAWeightReplaced) {
   constexpr int shapes = 5;
   constexpr int versions = 6;
   Module module = load_model("gated_mlp", background);
@@ -70,7 +70,10 @@ TEST(Threads, CallOneModuleWhileItCompilesBailsOutAndHasAWeightReplaced) {
     if (version <= 2) wait_until([&] { return count_of(module, "compilations") > compilations; });
     wait_until([&, goal = calls + 200] { return calls > goal; });
   }
-  EXPECT_GT(count_of(module, "bailouts"), 0);
+  // Either the change retired the first version, or a call met its guard sooner and had it
+  // replaced.
+  EXPECT_THAT(module.statistics()["versions"][0]["why_freed"].as_string(),
+              testing::AnyOf(testing::HasSubstr("was set"), testing::HasSubstr("replaced")));
 }
 
 TEST(Threads, KeepStateApartInClonesWhileAnotherSetsAttributes) {
@@ -87,6 +90,67 @@ TEST(Threads, KeepStateApartInClonesWhileAnotherSetsAttributes) {
     }
     EXPECT_EQ(clone.get("history").size(), size_t{calls});
   });
+}
+
+TEST(Threads, TakeTurnsInAMethodThatWritesState) {
+  constexpr int threads = 3;
+  constexpr int calls = 200;
+  Module module = Module::load(fixture("archives/keeper.pt"), background);
+  {
+    const std::jthread onlooker([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        const Value history = module.get("history");
+        for (size_t index = 0; index < history.size(); ++index)
+          ASSERT_EQ(history[index].as_int(), index + 1);
+        Module copy = module.clone();
+        ASSERT_EQ(copy.get("history").size(), copy.get("tally.count").as_int());
+        copy.load_state(module.save_state());
+        ASSERT_EQ(numbers_of(copy.get("current"))[0], copy.attributes()["tally.count"].as_int());
+        module.set("gain", 1.0);
+      }
+    });
+    start_threads(threads, [&](int) {
+      for (int call = 0; call < calls; ++call) module(tensor_of({1, 1}));
+    });
+  }
+  EXPECT_EQ(module.get("tally.count").as_int(), threads * calls);
+  EXPECT_EQ(numbers_of(module.get("first_row"))[0], threads * calls);
+}
+
+TEST(Threads, TakeTurnsInADefaultThatClonesShareAndKeepResultsApart) {
+  constexpr int calls = 200;
+  const Module original = load_source(R"(
+def forward(seen: List[int] = []):
+    seen.append(len(seen))
+    return seen
+)",
+                                      background);
+  start_threads(3, [&](int) {
+    Module clone = original.clone();
+    for (int call = 0; call < calls; ++call) {
+      const Value seen = clone();
+      const size_t length = seen.size();
+      for (size_t index = 0; index < length; ++index) ASSERT_EQ(seen[index].as_int(), index);
+      ASSERT_EQ(seen.size(), length);
+    }
+  });
+  EXPECT_EQ(original.clone()().size(), size_t{3 * calls + 1});
+}
+
+TEST(Threads, AreSharedByModules) {
+  const auto count = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const Tensor x = wave({512, 1024});
+  std::vector<Module> modules;
+  const auto add_module = [&] {
+    modules.push_back(load_source("def forward(x): return x.sin()", {.jit = Jit::off}));
+    modules.back()(x);
+  };
+  add_module();
+  const auto with_one = count();
+  for (int more = 0; more < 3; ++more) add_module();
+  EXPECT_LE(count(), with_one);
 }
 
 /// Leaves the compiler at work for about this long.

@@ -145,6 +145,14 @@ TEST(DLPack, KeepsEachDtype) {
   }
 }
 
+TEST(DLPack, SharesAWeightAsReadOnlyInVersion1) {
+  const Tensor weight = load_model("gated_mlp").get("up.bias").as_tensor();
+  const Tensor shared = Tensor::from_dlpack_versioned(weight.to_dlpack_versioned());
+  EXPECT_EQ(shared.data<const float>(), weight.data<const float>());
+  EXPECT_EQ(shared.memory().flags, RELIGHT_READ_ONLY);
+  EXPECT_EQ(Tensor::from_dlpack_versioned(wave({2}).to_dlpack_versioned()).memory().flags, 0);
+}
+
 TEST(DLPack, GetsACopyOfAWeight) {
   const Tensor weight = load_model("gated_mlp").get("up.bias").as_tensor();
   const Tensor exported = Tensor::from_dlpack(weight.to_dlpack());

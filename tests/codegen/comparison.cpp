@@ -116,7 +116,7 @@ void run_compiled(PlainLaunch launch, const std::deque<FencedBuffer>& buffers, i
     if (input.is_number) launch.slots[input.slot].integer = buffers[input.slot].get(0);
   }
   if (tested_device == Device::cpu)
-    return compiler.compile(launch.kernel)(launch.slots.data(), begin, end);
+    return (*compiler.compile(launch.kernel))(launch.slots.data(), begin, end);
   std::vector<const FencedBuffer*> all;
   all.reserve(buffers.size());
   for (const FencedBuffer& buffer : buffers) all.push_back(&buffer);

@@ -127,16 +127,21 @@ TEST_F(CpuKernel, RunsOnlyItsRange) {
   }
 }
 
-TEST_F(CpuKernel, CompilesEqualKernelsOnce) {
+TEST_F(CpuKernel, CompilesEqualKernelsOnceWhileTheyAreHeld) {
   CpuCompiler compiler;
   const auto compile = [&](int64_t extent) {
     return compiler.compile(PlainLaunch(PlainNest::dense(scaled_sum(), extent)).kernel);
   };
   EXPECT_EQ(compiler.compiled_count(), 0);
-  const KernelFunction first = compile(8);
+  const auto first = compile(8);
   EXPECT_NE(compile(9), first);
   EXPECT_EQ(compile(8), first);
   EXPECT_EQ(compiler.compiled_count(), 2);
+
+  compiler.unload_unused();
+  EXPECT_EQ(compiler.compiled_count(), 1);
+  EXPECT_EQ(compile(8), first);
+  EXPECT_NE(*compile(9), nullptr);
 }
 
 TEST_F(CpuKernel, MasksOnlyWhereTheExtentIsUnknown) {
@@ -205,7 +210,7 @@ TEST_F(CpuKernel, NamesItselfToPerfOnRequest) {
   EXPECT_FALSE(std::filesystem::exists(path));
 
   setenv("RELIGHT_PERF_MAP", "1", 1);
-  const KernelFunction code = compiler.compile(sample_loop_kernel({true, true}));
+  const KernelFunction code = *compiler.compile(sample_loop_kernel({true, true}));
   unsetenv("RELIGHT_PERF_MAP");
   uintptr_t start = 0;
   uint64_t size = 0;

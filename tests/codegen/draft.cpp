@@ -135,7 +135,7 @@ Kernel Draft::kernel() const {
 void Draft::run() const {
   if (tested_device == Device::cuda) return run_on_gpu(kernel(), slots_, buffers_);
   static CpuCompiler compiler;
-  const KernelFunction function = compiler.compile(kernel());
+  const KernelFunction function = *compiler.compile(kernel());
   const int64_t step = kernel_.axes.size() == 1 && !style_.vectorizes_loops ? range_alignment : 1;
   for (int64_t begin = 0; begin < outer_extent_; begin += step) {
     function(slots_.data(), begin, std::min(begin + step, outer_extent_));

@@ -140,7 +140,7 @@ TEST_F(KernelCacheTest, GivesALaterCompilerCodeThatRuns) {
     double output = 0;
     launch.slots[0].pointer = &input;
     launch.slots[1].pointer = &output;
-    compiler.compile(launch.kernel)(launch.slots.data(), 0, 1);
+    (*compiler.compile(launch.kernel))(launch.slots.data(), 0, 1);
     EXPECT_EQ(output, 2);
     EXPECT_EQ(cache.misses(), generated);
     EXPECT_EQ(cache.hits(), 1 - generated);

@@ -345,6 +345,38 @@ TEST(Language, ExitsAContextHoweverItIsLeft) {
   EXPECT_EQ(to_text(log), "[1, 2, 1, 2, 3, 1, 2]");
 }
 
+TEST(Language, CarriesAnUnderscoreThroughLoops) {
+  EXPECT_EQ(run(R"(
+    def forward():
+      _ = 0
+      for i in range(5):
+        _ = _ + i
+      total = _
+      for _ in range(3):
+        for j in range(2):
+          _, position = torch.ones(2).max(0)
+      return total
+  )"),
+            "10");
+}
+
+TEST(Language, WritesATensorInPlaceOnlyWhereTorchScriptDoes) {
+  const auto after = [](const std::string& statement) {
+    return elements("torch.cat([x[0, 1], y])", "y = x[0, 1]; " + statement);
+  };
+  EXPECT_EQ(after("y **= 2"), "([8], [4, 5, 6, 7, 16, 25, 36, 49])");
+  EXPECT_EQ(after("y |= 2"), "([8], [4, 5, 6, 7, 6, 7, 6, 7])");
+  EXPECT_EQ(after("y &= 2"), "([8], [4, 5, 6, 7, 0, 0, 2, 2])");
+  EXPECT_EQ(after("y ^= 2"), "([8], [4, 5, 6, 7, 6, 7, 4, 5])");
+  EXPECT_EQ(after("y <<= 1"), "([8], [8, 10, 12, 14, 8, 10, 12, 14])");
+  EXPECT_EQ(after("y[0] **= 2"), "([8], [4, 5, 6, 7, 4, 5, 6, 7])");
+  EXPECT_EQ(after("y[[0]] **= 2"), "([8], [16, 5, 6, 7, 16, 5, 6, 7])");
+}
+
+TEST(Language, TheRemainderOfMathRoundsToTheNearest) {
+  EXPECT_EQ(evaluate("int(math.remainder(7.0, 2.0)), int(7.0 % 2.0)"), "(-1, 1)");
+}
+
 TEST(Language, FailsOnAMissingOperatorOnlyWhenItIsReached) {
   const std::string source = R"(
     def forward(n: int):

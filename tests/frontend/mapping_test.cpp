@@ -1,7 +1,8 @@
 // Weights that stay in their file, and what may happen to that file.
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
-#include <sys/wait.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "compiler/frontend/program.h"
@@ -45,108 +46,77 @@ class Mapping : public testing::Test {
     }
   }
 
-  void SetUp() override {
-    path = folder.write("model.pt", aligned_zip({{"weight", weight}}));
-    std::FILE* file = std::fopen(path.c_str(), "r");
-    const bool has_leases = MappedFile(fileno(file)).can_map(weight.size());
-    std::fclose(file);
-    if (!has_leases) GTEST_SKIP() << "the temporary folder's file system has no leases";
+  ~Mapping() override { std::ranges::for_each(descriptors, close); }
+
+  /// The path of a file in memory, which with these seals nobody can ever write.
+  std::string sealed(const std::string& contents, int seals = F_SEAL_WRITE | F_SEAL_SHRINK) {
+    const int descriptor = descriptors.emplace_back(memfd_create("weights", MFD_ALLOW_SEALING));
+    EXPECT_EQ(write(descriptor, contents.data(), contents.size()), std::ssize(contents));
+    EXPECT_EQ(fcntl(descriptor, F_ADD_SEALS, seals), 0);
+    return fmt::format("/proc/self/fd/{}", descriptor);
   }
 
-  Ref<Storage> load(bool may_map = true) const {
+  std::string archive(size_t offset = 0) const { return aligned_zip({{"weight", weight}}, offset); }
+
+  static Ref<Storage> load(const std::string& path, bool may_map = true) {
     return ZipReader(path, may_map).read_storage("weight");
   }
 
   void expect_copy(const Ref<Storage>& storage) const {
-    EXPECT_FALSE(is_mapped(*storage));
+    EXPECT_FALSE(storage->is_borrowed());
     EXPECT_TRUE(bytes_of(*storage) == weight);
   }
 
   ScratchFolder folder;
   std::string weight;
-  std::string path;
+  std::vector<int> descriptors;
 };
 
-TEST_F(Mapping, LeavesALargeAlignedMemberInItsFile) {
-  const Ref<Storage> storage = load();
-  std::filesystem::remove(path);
-  EXPECT_TRUE(is_mapped(*storage));
+TEST_F(Mapping, LeavesALargeAlignedMemberInAFileThatCannotChange) {
+  const std::string path = sealed(archive());
+  Ref<Storage> storage = load(path);
+  EXPECT_TRUE(storage->is_borrowed());
   EXPECT_TRUE(bytes_of(*storage) == weight);
+  storage->data()[0] = std::byte{'!'};
+  EXPECT_TRUE(bytes_of(*load(path)) == weight);
+
+  EXPECT_THAT(read_file("/proc/self/maps"), HasSubstr("memfd:weights"));
+  storage = nullptr;
+  EXPECT_THAT(read_file("/proc/self/maps"), testing::Not(HasSubstr("memfd:weights")));
 }
 
 TEST_F(Mapping, CopiesWhatItCannotOrMayNotMap) {
-  expect_copy(load(/*may_map=*/false));
-  const std::string bytes = read_file(path);
+  expect_copy(load(sealed(archive()), /*may_map=*/false));
+  expect_copy(load(sealed(archive(4))));
+  expect_copy(load(sealed(archive(), F_SEAL_SHRINK)));
+  expect_copy(load(sealed(archive(), F_SEAL_WRITE)));
+  const std::string bytes = archive();
   expect_copy(ZipReader(std::as_bytes(std::span(bytes))).read_storage("weight"));
-  {
-    const std::ofstream writer(path, std::ios::app);
-    expect_copy(load());
-  }
-  folder.write("model.pt", aligned_zip({{"weight", weight}}, 4));
-  expect_copy(load());
 }
 
-TEST_F(Mapping, SurvivesItsFileBeingOverwrittenOrTruncated) {
-  const std::array overwritten = {load(), load()};
+TEST_F(Mapping, CopiesFromAnOrdinaryFileWhateverItsPermissions) {
+  const std::string path = folder.write("model.pt", archive());
+  std::filesystem::permissions(path, std::filesystem::perms::owner_read);
+  const Ref<Storage> storage = load(path);
+  std::filesystem::permissions(path, std::filesystem::perms::owner_all);
   folder.write("model.pt", aligned_zip({{"weight", std::string(weight.size(), 'x')}}));
-  for (const Ref<Storage>& storage : overwritten) expect_copy(storage);
-
-  weight.assign(weight.size(), 'x');
-  const Ref<Storage> truncated = load();
-  EXPECT_TRUE(is_mapped(*truncated));
-  std::filesystem::resize_file(path, 0);
-  expect_copy(truncated);
-}
-
-TEST_F(Mapping, CopiesAWeightBeforeItIsWritten) {
-  const Ref<Storage> storage = load();
-  const std::byte* address = storage->data();
-  storage->constancy().begin();
-  end_constancy(*storage);
   expect_copy(storage);
-  EXPECT_EQ(storage->data(), address);
-  storage->data()[0] = std::byte{'!'};
-  EXPECT_TRUE(bytes_of(*load()) == weight);
-}
-
-TEST_F(Mapping, GivesAForkedChildWeightsOfItsOwn) {
-  Ref<Storage> storage = load();
-  const pid_t child = fork();
-  if (child == 0) {
-    std::filesystem::resize_file(path, 0);
-    const bool is_intact = bytes_of(*storage) == weight;
-    storage = nullptr;
-    _exit(is_intact ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  std::filesystem::resize_file(path, 0);
   expect_copy(storage);
 }
 
 TEST_F(Mapping, NoticesDamageAndAWriteWhileLoading) {
-  std::string bytes = read_file(path);
-  {
-    const ZipReader zip(path, /*may_map=*/true);
-    zip.check_unchanged();
-    bytes.at(bytes.size() / 2) ^= 1;
-    folder.write("model.pt", bytes);
-    EXPECT_THAT([&] { zip.check_unchanged(); }, ThrowsMessage<Error>(HasSubstr("written to")));
-  }
-  EXPECT_THAT([&] { load(); }, ThrowsMessage<Error>(HasSubstr("weight is damaged")));
-}
-
-TEST_F(Mapping, LeavesNoThreadDescriptorOrPagesBehind) {
-  const auto count = [](const char* listing) {
-    return std::distance(std::filesystem::directory_iterator(listing), {});
-  };
-  const auto descriptors = count("/proc/self/fd");
-  const auto threads = count("/proc/self/task");
-  for (int round = 0; round < 20; ++round) load();
-  EXPECT_EQ(count("/proc/self/fd"), descriptors);
-  // The last one to be joined may still be listed.
-  EXPECT_LE(count("/proc/self/task"), threads + 1);
-  EXPECT_THAT(read_file("/proc/self/maps"), testing::Not(HasSubstr(path)));
+  std::string bytes = archive();
+  const std::string path = folder.write("model.pt", bytes);
+  std::filesystem::last_write_time(
+      path, std::filesystem::last_write_time(path) - std::chrono::minutes(1));
+  const ZipReader zip(path);
+  zip.check_unchanged();
+  bytes.at(bytes.size() / 2) ^= 1;
+  folder.write("model.pt", bytes);
+  EXPECT_THAT([&] { zip.check_unchanged(); }, ThrowsMessage<Error>(HasSubstr("written to")));
+  for (const std::string& damaged : {path, sealed(bytes)})
+    EXPECT_THAT([&] { load(damaged); }, ThrowsMessage<Error>(HasSubstr("weight is damaged")));
 }
 
 TEST_F(Mapping, MapsTheWeightsOfAModel) {
@@ -154,12 +124,12 @@ TEST_F(Mapping, MapsTheWeightsOfAModel) {
   for (auto& [name, contents] : members) {
     if (name.starts_with("data/")) contents.resize(MappedFile::smallest_mapped);
   }
-  folder.write("model.pt", aligned_zip(members));
+  const std::string path = sealed(aligned_zip(members));
   for (const bool maps : {true, false}) {
     const auto program = load_program(path, evaluate_graph, maps);
     std::vector<bool> are_mapped;
     for_each_tensor(program->self(), [&](const Tensor& tensor) {
-      are_mapped.push_back(is_mapped(*tensor.storage()));
+      are_mapped.push_back(tensor.storage()->is_borrowed());
     });
     EXPECT_THAT(are_mapped, testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(maps)));
   }

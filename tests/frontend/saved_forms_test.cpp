@@ -11,6 +11,7 @@
 namespace relight {
 namespace {
 
+using namespace std::string_literals;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
@@ -126,6 +127,52 @@ TEST(SavedForms, IncludeBothOfPyTorchMobile) {
         load_program(fixture(name), evaluate_graph)->accessories().extra_files.at("labels.txt"),
         "cat\ndog\n");
   }
+}
+
+TEST(SavedForms, CompareDevicesThatNoTensorIsOn) {
+  EXPECT_EQ(evaluate(10, R"(torch.device("mps").type, torch.device("mps") == torch.device("xpu"))"),
+            "(mps, False)");
+}
+
+TEST(SavedForms, UnpackTheLayersOfOptimizeForMobile) {
+  // A weight of [[1, -2]] and an upper bound of 2.5, saved as both a constant and an attribute.
+  const std::string layer =
+      "c__torch__.torch.classes.xnnpack\nLinearOpContext\n)\x81("
+      "ctorch._utils\n_rebuild_tensor_v2\n(("
+      "\x8C\7storagectorch\nFloatStorage\n\x8C\1w\x8C\3cpuK\2tQ"
+      "K\0K\1K\2\x86K\2K\1\x86tRNNG@\4\0\0\0\0\0\0tb"s;
+  const std::string weight = "\0\0\x80\x3F\0\0\0\xC0"s;
+  const std::string code = R"(  layer : __torch__.torch.classes.xnnpack.LinearOpContext
+  def forward(self):
+    x = torch.tensor([[5., 1.], [1., 5.]])
+    return torch.cat([ops.prepacked.linear_clamp_run(x, CONSTANTS.c0),
+                      ops.prepacked.linear_clamp_run(-x, self.layer)])
+)";
+  const ScratchFolder folder;
+  const std::string path =
+      folder.write("m.pt", zipped({{"code/__torch__.py", std::string(class_line) + code},
+                                   {"data.pkl", "c__torch__\nM\n)\x81}\x8C\5layer" + layer + "sb."},
+                                   {"constants.pkl", layer + "\x85."},
+                                   {"data/w", weight},
+                                   {"constants/w", weight},
+                                   {"version", "3"}}));
+  Module module(path, {.jit = JitMode::blocking});
+  for (int round = 0; round < 4; ++round)
+    EXPECT_EQ(to_text(module.call("forward", {})), "[2.5, -9., -3., 2.5]\n[ CPUFloatType{4, 1} ]");
+}
+
+TEST(SavedForms, RunPrepackedConvolutionsAsPlainOnes) {
+  const std::string members = R"(  def forward(self):
+    x = torch.arange(60.).sin().view(1, 2, 5, 6)
+    w, b = torch.arange(12.).cos().view(2, 1, 2, 3), torch.tensor([0.5, -0.5])
+    down = ops.prepacked.conv2d_clamp_prepack(w, b, [2, 1], [1, 0], [1, 2], 2, 0, None)
+    up = ops.prepacked.conv2d_transpose_clamp_prepack(w, None, [2, 3], [1, 0], [0, 2], [3, 1], 2)
+    return (torch.equal(ops.prepacked.conv2d_clamp_run(x, down),
+                        torch.conv2d(x, w, b, [2, 1], [1, 0], [1, 2], 2).relu()),
+            torch.equal(ops.prepacked.conv2d_transpose_clamp_run(x, up),
+                        torch.conv_transpose2d(x, w, None, [2, 3], [1, 0], [0, 2], 2, [3, 1])))
+)";
+  EXPECT_EQ(call_saved(members, "3"), "(True, True)");
 }
 
 TEST(SavedForms, RefuseOrLoadADamagedFlatbuffer) {

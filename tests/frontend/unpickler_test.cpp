@@ -190,6 +190,38 @@ TEST_F(Unpickler, CallsNothingButItsBuilders) {
   EXPECT_THAT(refusal("ctorch\ndevice\n)R"), HasSubstr("too few arguments"));
 }
 
+TEST_F(Unpickler, ReadsTheStorageIdsOfTheFirstArchives) {
+  std::string pickle = tensor({.kind = "Byte"});
+  pickle.insert(pickle.find("tQ"), "N");
+  EXPECT_THAT(elements(load(pickle)), ElementsAre(0, 1));
+}
+
+TEST_F(Unpickler, PassesOverThePythonAttributesOfATensor) {
+  // A set that holds an instance of some class, which has a state.
+  const std::string attributes =
+      "}" + text("marks") + "c__builtin__\nset\n]cmine\nMark\n)\x81]ba\x85Rs";
+  const auto of_class = [&](const std::string& type) {
+    return "ctorch._tensor\n_rebuild_from_type_v2\n(ctorch._utils\n_rebuild_tensor_v2\nc" + type +
+           "\n(" + storage_and_layout({.kind = "Byte"}) + "\x89}t" + attributes + "tR";
+  };
+  const std::string parameter = "ctorch._utils\n_rebuild_parameter_with_state\n(" +
+                                tensor({.kind = "Byte"}) + "\x88}" + attributes + "tR";
+  EXPECT_THAT(elements(load(of_class("torch\nTensor"))), ElementsAre(0, 1));
+  EXPECT_THAT(elements(load(parameter)), ElementsAre(0, 1));
+  EXPECT_THAT(refusal(of_class("mine\nMasked")), HasSubstr("subclass mine.Masked"));
+  EXPECT_THAT(refusal(attributes + "\x85"), HasSubstr("refers to __builtin__.set"));
+}
+
+TEST_F(Unpickler, KeepsTheKindOfADeviceThatItLacks) {
+  const auto device = [&](const std::string& name) {
+    return "ctorch\ndevice\n" + text(name) + "\x85R";
+  };
+  for (const std::string name : {"mps", "xpu", "meta"}) {
+    EXPECT_EQ(to_text(load_value_from_memory(save_value(load(device(name))))), name);
+  }
+  EXPECT_THAT(refusal(device("abacus")), HasSubstr("no device 'abacus'"));
+}
+
 TEST_F(Unpickler, KeepsAListThatStandsInTwoPlacesOneList) {
   const Value pair = load("]q\1K\7ah\1\x86");
   EXPECT_TRUE(pair.as_tuple()[0].is_same(pair.as_tuple()[1]));

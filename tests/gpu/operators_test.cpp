@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "interpreter/engine.h"
 #include "interpreter/gpu_call.h"
+#include "interpreter/tiering/engine.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/operator/registry.h"
 #include "runtime/value_text.h"

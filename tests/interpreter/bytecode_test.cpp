@@ -5,7 +5,7 @@
 
 #include "compiler/ir/text.h"
 #include "interpreter/checks.h"
-#include "interpreter/profile.h"
+#include "interpreter/tiering/profile.h"
 #include "runtime/error.h"
 #include "runtime/value_text.h"
 #include "tests/support/script.h"
@@ -90,7 +90,7 @@ std::string guess_after(const std::vector<Value>& values) {
 }
 
 TEST(Profiles, WidenAndPreferAGeneralExample) {
-  EXPECT_EQ(guess_after({}), "");
+  EXPECT_EQ(guess_after({}), "[reached=False]");
   EXPECT_EQ(guess_after({5, 9, 1}), "[seen=1..9 ~9]");
   EXPECT_EQ(guess_after({true, true}), "[always=True]");
   EXPECT_EQ(guess_after({true, false, true}), "");
@@ -101,12 +101,14 @@ TEST(Profiles, WidenAndPreferAGeneralExample) {
             "[seen=Float(3, 4, strides=[4..8 ~8, 1])]");
 }
 
-TEST(Profiles, FollowTheLatestKindUntilKindsKeepChanging) {
+TEST(Profiles, FollowTheLatestKindUnlessItTakesTurnsWithNone) {
   const Tensor vector = strided({3}, {1});
   const Tensor integers = strided({3}, {1}, DType::int64);
   EXPECT_EQ(guess_after({vector, integers}), "[seen=Long(3)]");
   EXPECT_EQ(guess_after({strided({5}, {1}), integers, vector}), "[seen=Float(3..5 ~3)]");
-  EXPECT_EQ(guess_after({vector, integers, vector, integers}), "");
+  EXPECT_EQ(guess_after({vector, integers, vector, integers}), "[seen=Long(3)]");
+  EXPECT_EQ(guess_after({Value(), vector}), "[seen=Float(3)]");
+  EXPECT_EQ(guess_after({Value(), vector, Value(), vector}), "");
 }
 
 TEST(Guards, BindSymbolsAndIgnoreStridesThatDoNotMatter) {

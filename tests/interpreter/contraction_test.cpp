@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <random>
 
 #include <fmt/format.h>
@@ -14,8 +15,8 @@
 #include "compiler/kernel/members.h"
 #include "compiler/kernel/plan.h"
 #include "compiler/passes/pipeline.h"
-#include "interpreter/engine.h"
-#include "interpreter/function.h"
+#include "interpreter/tiering/engine.h"
+#include "interpreter/tiering/function.h"
 #include "runtime/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
@@ -43,11 +44,13 @@ std::vector<Value> exact_tensors(const Shapes& shapes, uint32_t seed, DType dtyp
 class Model {
  public:
   Model(const std::string& source, const std::vector<Value>& weights, Options options)
-      : weights_(weights), engine_(std::move(options)), function_(compile(source), engine_) {}
+      : weights_(weights),
+        engine_(std::move(options)),
+        function_("forward", compile(source), engine_) {}
 
   Tensor call(std::vector<Value> arguments) {
     arguments.resize(arguments.size() + weights_.size());
-    const ThreadPool::Scope threads(&engine_.pool);
+    const ThreadPool::Scope threads(engine_.pool.get());
     stats = {};
     return function_.call(arguments, stats, nullptr, nullptr).as_tensor();
   }
@@ -401,6 +404,45 @@ TEST(Winograd, IsRightOutsideKernels) {
   compare_tiers(test);
 }
 
+/// Each element is within the rounding of its own size, or the same NaN or infinity.
+void expect_unspoiled(const Tensor& got, const Tensor& expected) {
+  for (int64_t index = 0; index < expected.numel(); ++index) {
+    const float seen = got.data<float>()[index];
+    const float wanted = expected.data<float>()[index];
+    const bool is_right = std::isfinite(wanted)
+                              ? std::abs(seen - wanted) <= 1e-4 * (1 + std::abs(wanted))
+                              : seen == wanted || (std::isnan(seen) && std::isnan(wanted));
+    if (!is_right) FAIL() << seen << " for " << wanted << " at " << index;
+  }
+}
+
+TEST(Winograd, KeepsAnOddElementInItsWindows) {
+  constexpr const char* source = "def forward(x, w, b): return torch.conv2d(x, w, b, [1], [1]) * 2";
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  const int64_t side = host_vector_bytes() == 64 ? 10 : host_vector_bytes() == 32 ? 8 : 6;
+  for (const Sizes& sizes : Shapes{{1, 48, 24, 20}, {2, 48, 19, 22}, {1, 96, side, side}}) {
+    const std::vector<Value> weights =
+        exact_tensors({{sizes[1], sizes[1], 3, 3}, {sizes[1]}}, 99, DType::float32, 1024);
+    Model plain(source, weights, {.jit = JitMode::off});
+    Model model(source, weights, {.jit = JitMode::blocking, .threads = 3, .verify = true});
+    std::mt19937 dice(3);
+    for (const float odd :
+         {0.F, 0.F, 0.F, std::nanf(""), infinity, -infinity, 1e20F, -9999.F, 1e6F, 1e12F, 1e38F}) {
+      SCOPED_TRACE(fmt::format("{} in {}", odd, sizes));
+      const Tensor image = exact_tensors({sizes}, dice(), DType::float32).front().as_tensor();
+      for (const int64_t at : {int64_t{0}, static_cast<int64_t>(dice() % image.numel())})
+        image.data<float>()[at] = odd;
+      expect_unspoiled(model.call({image}), plain.call({image}));
+    }
+    const Tensor missing = Tensor::empty(DType::float32, sizes);
+    fill_with_number(missing, double{infinity});
+    expect_unspoiled(model.call({missing}), plain.call({missing}));
+    EXPECT_TRUE(model.stats.optimized);
+    EXPECT_EQ(model.stats.bailouts, 0);
+    EXPECT_TRUE(model.uses("relight::convolve_spoiled"));
+  }
+}
+
 TEST(Winograd, LeavesExactTheSumsOfFiltersThatCount) {
   compare_tiers({"def forward(x, w): return torch.conv2d(x, w, None, [1], [1]) == 0",
                  {{48, 48, 3, 3}},
@@ -438,6 +480,17 @@ TEST(Attention, RunsInStripsHoweverItIsSpelled) {
          .most_interpreted = 2});
     EXPECT_TRUE(is_one_chain(model->plans())) << attention;
   }
+}
+
+TEST(Attention, IsAChainWhereTheInterpreterRunsItInStrips) {
+  const auto model = compare_tiers(
+      {.source = "def forward(q, k, mask):\n"
+                 "  return torch.scaled_dot_product_attention(q, k, k, mask > 0.8, 0., True)",
+       .calls = {{{1, 2, 1000, 8}, {1, 2, 2100, 8}, {1000, 2100}}},
+       .tolerance = 1e-5,
+       // The positions of the causal mask.
+       .most_interpreted = 2});
+  EXPECT_TRUE(is_one_chain(model->plans()));
 }
 
 TEST(Attention, IsRightWhereTheProductsDoNotRunInStep) {

@@ -105,10 +105,12 @@ class HandMadeGroup : public testing::Test {
     bool is_first = true;
     const CompiledGroup group({.plan = plan, .input_buffers = {{}, {}, {}}, .scratch_buffers = {0}},
                               {}, {.compile = [&](const Kernel&) {
-                                return std::exchange(is_first, false) ? multiply : add;
+                                return std::make_shared<const KernelFunction>(
+                                    std::exchange(is_first, false) ? multiply : add);
                               }});
 
-    FrameState frame{.registers = {x, y, 0.5}, .symbols = {0}};
+    int64_t symbol = 0;
+    FrameState frame{.registers = {x, y, 0.5}, .symbols = {&symbol, 1}};
     frame.arena.resize(1);
     const std::array<Operand, 3> operands = {0, 1, 2};
     return group.run({.opcode = Opcode::launch, .inputs = operands}, frame);
@@ -132,7 +134,7 @@ TEST_F(HandMadeGroup, DeclinesRegionsThatOverlap) {
 
 TEST(HoistedGuards, StopFailingInFrontOfALoopThatDoesNotRun) {
   Module module(Source{"test.py", R"(
-def forward(n: int, flag: bool):
+def forward(n: int, flag: int):
     total = 0
     for i in range(n):
         if flag:
@@ -140,14 +142,14 @@ def forward(n: int, flag: bool):
     return total
 )"},
                 {.jit = JitMode::blocking});
-  for (const int n : {50, 51, 52}) module.call("forward", {n, true});
+  for (const int n : {50, 51, 52}) module.call("forward", {n, 1});
   CallStats stats;
-  EXPECT_EQ(module.call("forward", {0, false}, &stats).as_int(), 0);
+  EXPECT_EQ(module.call("forward", {0, 0}, &stats).as_int(), 0);
   EXPECT_EQ(stats.bailouts, 1);
-  for (int call = 0; call < 10; ++call) module.call("forward", {0, false}, &stats);
+  for (int call = 0; call < 10; ++call) module.call("forward", {0, 0}, &stats);
   EXPECT_EQ(stats.bailouts, 0);
-  EXPECT_EQ(module.call("forward", {60, false}).as_int(), 0);
-  EXPECT_EQ(module.call("forward", {4, true}).as_int(), 6);
+  EXPECT_EQ(module.call("forward", {60, 0}).as_int(), 0);
+  EXPECT_EQ(module.call("forward", {4, 1}).as_int(), 6);
 }
 
 }  // namespace

@@ -183,6 +183,25 @@ TEST(Fusion, ConvolvesWithStridePaddingAndDilation) {
   }
 }
 
+TEST(Fusion, GathersNothingFromNothing) {
+  for (const char* lookup :
+       {"x[x.argsort()]", "x.index_select(0, x.argsort())", "x.gather(0, x.argsort())",
+        "torch.embedding(x.unsqueeze(1), x.argsort())"}) {
+    Module module(Source{"test.py", fmt::format("def forward(all, limit: float):\n"
+                                                "  x = all[all > limit]\n"
+                                                "  return {} * 2",
+                                                lookup)},
+                  {.jit = JitMode::blocking});
+    const Value all = exact_tensors({{9}}, 1).front();
+    for (const double limit : {0.0, -9.0, 9.0}) {
+      for (int call = 0; call < 12; ++call) {
+        const int64_t count = module.call("forward", {all, limit}).as_tensor().numel();
+        EXPECT_EQ(count == 0, limit > 1) << lookup;
+      }
+    }
+  }
+}
+
 TEST(Fusion, GathersAndFailsOnABadIndexAsTheInterpreterDoes) {
   for (const char* lookup :
        {"x[i]", "x.index_select(-1, i)", "torch.embedding(x, i)", "x.gather(0, i.expand(9, 9))"}) {

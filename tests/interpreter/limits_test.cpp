@@ -100,20 +100,57 @@ TEST(Tensors, HaveABoundedRank) {
               ThrowsMessage<Error>(HasSubstr("more than 256 dimensions")));
 }
 
-TEST(MemoryLimit, ThatOnlyTheInterpreterKeepsToFailsOneCall) {
-  Module module(Source{"test.py", R"(
-def forward(x):
+/// Optimized code holds all six scans for one kernel, and the interpreter one at a time.
+Module scans_after(const std::string& first_line) {
+  return {Source{"test.py", fmt::format(R"(
+def forward(x, count):
+  {}
   first = x.cumsum(0).sum() + x.cumsum(1).sum() + x.cumprod(0).sum()
   return first + x.cumsum(0).amax() + x.cumsum(1).amax() + x.cumprod(0).amax()
+)",
+                                        first_line)},
+          {.jit = JitMode::blocking, .memory_limit = 140'000}};
+}
+
+float scan(Module& module, int64_t side, const Tensor& count, CallStats* stats = nullptr) {
+  const Tensor x = ones(side * side).view({DType::float32, {side, side}, {side, 1}});
+  return *module.call("forward", {x, count}, stats).as_tensor().data<float>();
+}
+
+TEST(MemoryLimit, ThatTheInterpreterKeepsToFailsNoCallAndRepeatsNoEffect) {
+  for (const bool writes : {false, true}) {
+    Module module = scans_after(writes ? "count.add_(1)" : "pass");
+    const Tensor count = ones(1);
+    for (int call = 0; call < 8; ++call) EXPECT_EQ(scan(module, 100, count), 1'020'201);
+    EXPECT_EQ(*count.data<float>(), writes ? 9 : 1);
+    EXPECT_THAT(module.compiler_stats().failure, HasSubstr("more memory than the limit"));
+    EXPECT_THROW(scan(module, 200, count), OutOfMemory);
+  }
+}
+
+TEST(MemoryLimit, SendsALargeCallToTheInterpreterAndKeepsTheCodeForSmallOnes) {
+  Module module = scans_after("pass");
+  for (int64_t side = 40; side < 50; ++side) scan(module, side, ones(1));
+  CallStats stats;
+  EXPECT_EQ(scan(module, 100, ones(1), &stats), 1'020'201);
+  EXPECT_TRUE(stats.optimized);
+  EXPECT_EQ(stats.bailouts, 1);
+  scan(module, 45, ones(1), &stats);
+  EXPECT_EQ(stats.interpreted_runs, 0);
+}
+
+TEST(MemoryLimit, StopsAListThatOptimizedCodeFills) {
+  Module module(Source{"test.py", R"(
+def forward(x, n: int):
+  kept = [x]
+  for _ in range(n): kept.append(kept[-1] + 1)
+  return kept
 )"},
-                {.jit = JitMode::blocking, .memory_limit = 140'000});
-  const auto call = [&] {
-    module.call("forward", {ones(10'000).view({DType::float32, {100, 100}, {100, 1}})});
-  };
-  for (int64_t profiled = 0; profiled < module.options().hot_after; ++profiled) call();
-  EXPECT_THROW(call(), OutOfMemory);
-  for (int later = 0; later < 5; ++later) call();
-  EXPECT_THAT(module.compiler_stats().failure, HasSubstr("more memory than the limit"));
+                {.jit = JitMode::blocking, .memory_limit = 100'000});
+  for (int64_t length = 20; length < 26; ++length) module.call("forward", {ones(500), length});
+  CallStats stats;
+  EXPECT_THROW(module.call("forward", {ones(500), 60}, &stats), OutOfMemory);
+  EXPECT_TRUE(stats.optimized);
 }
 
 TEST(MemoryLimit, FailsOnlyTheCallThatPassesItInOptimizedCode) {

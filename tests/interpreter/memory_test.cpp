@@ -9,8 +9,8 @@
 #include <gtest/gtest.h>
 
 #include "compiler/passes/pipeline.h"
-#include "interpreter/function.h"
 #include "interpreter/module.h"
+#include "interpreter/tiering/function.h"
 #include "runtime/containers.h"
 #include "runtime/value_text.h"
 
@@ -178,7 +178,7 @@ def forward(x):
 
 /// The branches go both ways, so that `a`, `b` and `c` are each stored by one group for others.
 constexpr auto staged_source = R"(
-def forward(x, column, flag: bool):
+def forward(x, column, flag: int):
     a = torch.tanh(x)
     if flag:
         y = a * column
@@ -197,7 +197,7 @@ def forward(x, column, flag: bool):
 
 TEST(Arena, HoldsWhatOnlyKernelsReadAndSharesItsBuffers) {
   Module module(Source{"test.py", staged_source}, {.hot_after = 9});
-  for (const bool flag : {true, false}) module.call("forward", {ramp({8}), ramp({4, 1}), flag});
+  for (const int flag : {1, 0}) module.call("forward", {ramp({8}), ramp({4, 1}), flag});
   const std::unique_ptr<Graph> graph = module.method("forward").profiled_graph();
   optimize(*graph);
   const Backend cpu;
@@ -209,7 +209,7 @@ TEST(Arena, HoldsWhatOnlyKernelsReadAndSharesItsBuffers) {
 TEST(Arena, GrowsWithSymbolicSizes) {
   std::vector<std::vector<Value>> calls;
   for (const int64_t size : {2, 3, 4, 5, 90, 2, 33, 7}) {
-    calls.push_back({ramp({size}), ramp({size + 1, 1}), size % 2 == 0});
+    calls.push_back({ramp({size}), ramp({size + 1, 1}), size % 2});
   }
   expect_as_interpreted(staged_source, calls);
 }

@@ -20,7 +20,7 @@ Options verifying() { return {.threads = 2, .device = tested_device, .verify = t
 class RandomPrograms : public testing::TestWithParam<uint64_t> {};
 
 TEST_P(RandomPrograms, BehaveAsInTheInterpreter) {
-  const uint64_t count = tested_device == Device::cpu ? 50 : 5;
+  const uint64_t count = tested_device == Device::cpu ? 50 : 8;
   Tally total;
   for (uint64_t seed = GetParam() * count; seed < (GetParam() + 1) * count; ++seed) {
     SCOPED_TRACE(seed);

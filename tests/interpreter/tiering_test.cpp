@@ -2,51 +2,12 @@
 #include <thread>
 
 #include <gtest/gtest.h>
-#include <malloc.h>
 
-#include "interpreter/function.h"
-#include "interpreter/module.h"
-#include "runtime/element.h"
 #include "runtime/error.h"
-#include "runtime/value_text.h"
+#include "tests/interpreter/tiers.h"
 
 namespace relight {
 namespace {
-
-const Options blocking{.jit = JitMode::blocking, .threads = 1, .verify = true};
-constexpr int most_compilations =
-    Function::most_entry_versions + Function::most_continuation_versions;
-
-Tensor filled(Sizes sizes, float value, DType dtype = DType::float32) {
-  Tensor tensor = Tensor::empty(dtype, std::move(sizes));
-  visit_dtype(dtype, [&]<class T>() { std::fill_n(tensor.data<T>(), tensor.numel(), T(value)); });
-  return tensor;
-}
-
-double last_element(const Value& value) {
-  return tensor_elements(value.as_tensor()).back().to_double();
-}
-
-/// Runs one function in an optimizing engine.
-class Tiers {
- public:
-  explicit Tiers(const std::string& source, const Options& options = blocking)
-      : module_(Source{"test.py", source}, options) {}
-
-  Value call(std::vector<Value> arguments, int times = 1) {
-    while (--times > 0) module_.call("forward", arguments);
-    return module_.call("forward", std::move(arguments), &last);
-  }
-  int64_t compilations() const { return module_.compiler_stats().compilations; }
-  Module& module() { return module_; }
-
-  CallStats last;
-
- private:
-  Module module_;
-};
-
-const std::string chain = "def forward(x, y): return torch.relu(x * y + 1) - x";
 
 TEST(Tiering, ProfilesThenRunsOneKernel) {
   Tiers tiers(chain);
@@ -65,7 +26,7 @@ TEST(Tiering, AbsorbsOneStrayCallWithoutRecompiling) {
   Tiers tiers(chain);
   const Tensor usual = filled({4}, 2);
   tiers.call({usual, usual}, 3);
-  EXPECT_EQ(last_element(tiers.call({filled({2, 4}, 3), usual})), 4);
+  EXPECT_EQ(last_element(tiers.call({filled({7}, 3), filled({7}, 2)})), 4);
   EXPECT_EQ(tiers.last.bailouts, 1);
   tiers.call({usual, usual}, 3);
   EXPECT_EQ(tiers.last.bailouts, 0);
@@ -121,28 +82,23 @@ def forward(x: Tensor, count: int):
   EXPECT_LE(tiers.last.bailouts, 10);
 }
 
-size_t bytes_in_use() {
-  const auto heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-}
-
-/// Makes 10,000 calls, and expects a bounded number of compilations and no growth in the second
-/// half.
+/// Makes 10,000 calls, and expects no compilation and no growth in the second half.
 template <class MakeArguments>
 void expect_to_settle(Tiers& tiers, MakeArguments make_arguments) {
   size_t halfway = 0;
+  int64_t compilations = 0;
   for (int call = 0; call < 10'000; ++call) {
-    if (call == 5'000) halfway = bytes_in_use();
+    if (call == 5'000)
+      std::tie(halfway, compilations) = std::pair(bytes_in_use(), tiers.compilations());
     ASSERT_EQ(last_element(tiers.call(make_arguments(call))), 3);
   }
-  EXPECT_LE(tiers.compilations(), most_compilations);
+  EXPECT_EQ(tiers.compilations(), compilations);
   EXPECT_LE(bytes_in_use(), halfway + 16'384);
   EXPECT_TRUE(tiers.last.optimized);
   EXPECT_EQ(tiers.last.bailouts, 0);
 }
 
 TEST(Tiering, SettlesOnRandomSizes) {
-  static_assert(most_compilations <= 10);
   Tiers tiers(chain);
   std::mt19937 dice(1);
   expect_to_settle(tiers, [&](int) -> std::vector<Value> {
@@ -160,18 +116,18 @@ TEST(Tiering, SettlesOnAlternatingDtypesAndRanks) {
     const Tensor x = filled(Sizes(call % 4, 3), 2, dtypes[call % 3]);
     return {x, x};
   });
+  EXPECT_TRUE(tiers.was_fused());
 }
 
-TEST(Tiering, EndsInCodeThatCannotFail) {
+TEST(Tiering, StaysFusedAsOneBranchAfterAnotherIsTaken) {
   std::string source = "def forward(x, n: int):\n";
   for (int branch = 0; branch < 12; ++branch)
     source += fmt::format("  if n == {}: x = x + {}\n", branch, branch);
   Tiers tiers(source + "  return x\n");
   for (int n = 0; n < 12; ++n) {
     EXPECT_EQ(last_element(tiers.call({filled({2}, 0), n}, 100)), n);
-    EXPECT_EQ(tiers.last.bailouts, 0);
+    EXPECT_TRUE(tiers.was_fused());
   }
-  EXPECT_LE(tiers.compilations(), most_compilations);
 }
 
 TEST(Tiering, GivesTheSameErrorInBothTiers) {
@@ -208,7 +164,7 @@ TEST(Tiering, ServesManyThreadsWhileItCompilesInTheBackground) {
   }
   EXPECT_EQ(wrong, 0);
   const Tensor x = filled({2}, 2);
-  tiers.call({x, x});
+  tiers.call({x, x}, 3);
   tiers.module().wait_for_compiler();
   tiers.call({x, x});
   EXPECT_TRUE(tiers.last.optimized);

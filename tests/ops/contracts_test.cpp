@@ -1,115 +1,18 @@
-// The optimizer believes an operator's shape function, alias marks and traits. These tests hold
-// them all against what the operator does, on random and often invalid arguments.
+// The optimizer believes an operator's shape function. These tests hold it against what the
+// operator does, on random and often invalid arguments.
 
 #include <algorithm>
-#include <map>
-#include <numeric>
 #include <string>
 
-#include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/operator/pointwise.h"
 #include "runtime/operator/registry.h"
-#include "runtime/value_text.h"
-#include "tests/ops/random_calls.h"
+#include "tests/ops/operator_calls.h"
 
 namespace relight {
 namespace {
-
-constexpr uint32_t calls_per_operator = 120;
-constexpr uint32_t complex_calls_per_operator = 12;
-/// Few random calls suit an operator with many constraints, so the search for one goes further.
-constexpr uint32_t most_tries = 100'000;
-
-/// All of a layout that means anything.
-std::string describe(Layout layout) {
-  const bool is_empty = element_count(layout.sizes) == 0;
-  for (int64_t dim = 0; dim < layout.rank(); ++dim) {
-    if (is_empty || layout.sizes[dim] == 1) layout.strides[dim] = 0;
-  }
-  return fmt::format("{} {} strides {} at {}", dtype_name(layout.dtype), sizes_text(layout.sizes),
-                     sizes_text(layout.strides), is_empty ? 0 : layout.offset);
-}
-
-std::string describe(const Value& value) {
-  if (value.is_tensor()) return describe(value.as_tensor().layout());
-  if (!value.is(Value::Tag::list)) return to_text(value);
-  std::string text;
-  for (const Value& item : value.as_list().items) text += describe(item) + "; ";
-  return "[" + text + "]";
-}
-
-/// Changes with any write to the value.
-std::string fingerprint(const Value& value) {
-  if (!value.is_tensor()) return describe(value);
-  const Storage& storage = *value.as_tensor().storage();
-  return describe(value) +
-         std::string(reinterpret_cast<const char*>(storage.data()), storage.size());
-}
-
-struct Call {
-  Call(RandomCalls& source, const std::vector<Fact>& facts,
-       const RandomCalls::Valuation& valuation) {
-    for (const Fact& fact : facts) arguments.push_back(source.instantiate(fact, valuation));
-  }
-
-  /// Empty where the operator fails.
-  std::optional<std::vector<Value>> results(const Operator& op) const {
-    try {
-      const Value result = op.call(arguments);
-      if (op.schema.results.size() > 1) return result.as_tuple();
-      return std::vector(op.schema.results.size(), result);
-    } catch (const Error&) {
-      return std::nullopt;
-    }
-  }
-
-  std::string str(const Operator& op) const {
-    return op.schema.qualified_name() + " on " + describe(Value::list(arguments));
-  }
-
-  std::vector<Value> arguments;
-};
-
-/// The usual seeds and, unless one of those gives a valid call, the first later one that does.
-std::vector<uint32_t> seeds_for(const Operator& op) {
-  std::vector<uint32_t> seeds(calls_per_operator);
-  std::iota(seeds.begin(), seeds.end(), 0);
-  for (uint32_t index = 0; index < complex_calls_per_operator; ++index) {
-    seeds.push_back(RandomCalls::first_complex_seed + index);
-  }
-  const auto ends_search = [&](uint32_t seed) {
-    RandomCalls source(seed);
-    const auto facts = source.facts(op.schema);
-    return !facts || Call(source, *facts, source.hints()).results(op);
-  };
-  if (std::ranges::any_of(seeds, ends_search)) return seeds;
-  uint32_t seed = calls_per_operator;
-  while (seed < most_tries && !ends_search(seed)) ++seed;
-  seeds.push_back(seed);
-  return seeds;
-}
-
-/// Stops at an operator's first failure, which its other calls would only repeat.
-template <class Check>
-void for_random_calls(const Check& check_call) {
-  const testing::TestResult& record =
-      *testing::UnitTest::GetInstance()->current_test_info()->result();
-  for (const Operator& op : Registry::builtin().operators()) {
-    if (!op.run || op.traits.has_side_effects) continue;
-    const int failures = record.total_part_count();
-    for (const uint32_t seed : seeds_for(op)) {
-      if (record.total_part_count() != failures) break;
-      RandomCalls source(seed);
-      const auto facts = source.facts(op.schema);
-      if (!facts) break;
-      EXPECT_NO_THROW(check_call(op, source, *facts)) << op.schema.str() << ", seed " << seed;
-    }
-  }
-}
 
 struct Inference {
   /// Empty where the shape function refuses the arguments.
@@ -151,8 +54,11 @@ void expect_run_agrees(const Operator& op, RandomCalls& source, const std::vecto
 }
 
 TEST(OperatorContracts, ShapeFunctionsAreRightWhereverTheirAssumptionsHold) {
-  for_random_calls([](const Operator& op, RandomCalls& source, const std::vector<Fact>& facts) {
+  for_random_calls([](const Operator& op, RandomCalls& source) {
     if (source.is_mostly_complex()) return;  // The optimizer has no facts of complex tensors.
+    const auto drawn = source.facts(op.schema);
+    if (!drawn) return;
+    const std::vector<Fact>& facts = *drawn;
     const auto inference = op.infer ? infer(op, source.symbols(), facts) : std::nullopt;
     if (!inference) return;
     expect_run_agrees(op, source, facts, *inference, source.hints());
@@ -162,51 +68,6 @@ TEST(OperatorContracts, ShapeFunctionsAreRightWhereverTheirAssumptionsHold) {
       expect_run_agrees(op, source, facts, *inference, other);
     }
   });
-}
-
-bool holds_storage(const Value& value, const Ref<Storage>& storage) {
-  if (value.is_tensor()) return value.as_tensor().storage() == storage;
-  return value.is(Value::Tag::list) &&
-         std::ranges::any_of(value.as_list().items,
-                             [&](const Value& item) { return holds_storage(item, storage); });
-}
-
-void expect_marked_aliases(const Operator& op, const Call& call,
-                           const std::vector<Value>& results) {
-  for (size_t result = 0; result < results.size(); ++result) {
-    const Parameter& declared = op.schema.results[result];
-    EXPECT_TRUE(results[result].has_type(*declared.type));
-    if (!declared.type->is(Type::Kind::tensor)) continue;
-    for (size_t index = 0; index < call.arguments.size(); ++index) {
-      const bool is_marked =
-          declared.alias_set != 0 && declared.alias_set == op.schema.arguments[index].alias_set;
-      EXPECT_EQ(holds_storage(call.arguments[index], results[result].as_tensor().storage()),
-                is_marked);
-    }
-  }
-}
-
-TEST(OperatorContracts, OnlyMarkedArgumentsAreAliasedOrWritten) {
-  std::map<std::string, int> successes;
-  for_random_calls([&](const Operator& op, RandomCalls& source, const std::vector<Fact>& facts) {
-    const Call call(source, facts, source.hints());
-    SCOPED_TRACE(call.str(op));
-    const auto state = [&](size_t index) {
-      const Value& argument = call.arguments[index];
-      if (!op.schema.arguments[index].is_written) return fingerprint(argument);
-      return argument.is_tensor() && !op.traits.reshapes ? describe(argument) : "";
-    };
-    std::vector<std::string> before(facts.size());
-    for (size_t index = 0; index < facts.size(); ++index) before[index] = state(index);
-
-    const auto results = call.results(op);
-    EXPECT_TRUE(results || !op.traits.never_fails);
-    successes[op.schema.qualified_name()] += results ? 1 : 0;
-    if (results) expect_marked_aliases(op, call, *results);
-    for (size_t index = 0; index < facts.size(); ++index)
-      EXPECT_TRUE(state(index) == before[index]) << index;
-  });
-  for (const auto& [name, count] : successes) EXPECT_GT(count, 0) << "no valid call of " << name;
 }
 
 bool infers(std::string_view name, const Fact& a, const Fact& b) {

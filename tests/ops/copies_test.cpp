@@ -34,6 +34,23 @@ TEST(Conversions, CopyOnlyWhenTheyMust) {
   });
 }
 
+TEST(Out, ResizesAViewWithinItsStorage) {
+  expect_results({
+      {"x = a(4); torch.mul(a(2), 9, out=x[1:3].view(1, 2)); x", "int64[4] 0 0 9 3"},
+      {"x = a(5); y = x[1:2]; torch.mul(a(3), 9, out=y); y.add_(1); x", "int64[5] 0 1 10 19 4"},
+      {"x = a(3); y = x[1:]; torch.mul(a(4), 9, out=y); x, y, y.storage_offset()",
+       "(int64[3] 0 0 9, int64[4] 0 9 18 27, 1)"},
+  });
+}
+
+TEST(Products, ScaledByZeroAreNotComputed) {
+  expect_results({
+      {"torch.addmm(f(1, 1), f(1, 2) * nan, f(2, 1), alpha=0)", "float32[1, 1] -1.25"},
+      {"torch.addmv(f(1), f(1, 400) * nan, f(400), beta=2, alpha=0)", "float32[1] -2.5"},
+      {"torch.addmm(f(1, 1) * nan, f(1, 2) * inf, f(2, 1), beta=0, alpha=0)", "float32[1, 1] 0"},
+  });
+}
+
 TEST(Factories, InferDtypes) {
   expect_results({
       {"torch.zeros(2), torch.full([1], 7), torch.ones(1, dtype=torch.int8)",

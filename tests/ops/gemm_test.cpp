@@ -47,5 +47,25 @@ TEST(TiledGemm, AgreesWithPlainLoopsOnAnySizesAndOrders) {
   }
 }
 
+TEST(Gemm, KeepsItsDigitsOverManyTerms) {
+  constexpr int64_t depth = 200'001;
+  constexpr int64_t side = 3;
+  constexpr float term = 100.3F;
+  std::vector<float> ones(side * depth, 1);
+  std::vector<float> terms(side * depth, term);
+  for (int choices = 0; choices < 8; ++choices) {
+    const int64_t rows = (choices & 1) != 0 ? side : 1;
+    const int64_t columns = (choices & 2) != 0 ? side : 1;
+    const Matrix<float> right = (choices & 4) != 0
+                                    ? Matrix<float>{terms.data(), depth, columns, columns, 1}
+                                    : Matrix<float>{terms.data(), depth, columns, 1, depth};
+    std::vector<float> sums(rows * columns, 1e6F);
+    gemm<float>({sums.data(), rows, columns, columns, 1}, {ones.data(), rows, depth, depth, 1},
+                right, 2, 3);
+    const double expected = 2.0 * depth * term + 3e6;
+    for (const float sum : sums) EXPECT_NEAR(sum, expected, 1e-5 * expected) << choices;
+  }
+}
+
 }  // namespace
 }  // namespace relight

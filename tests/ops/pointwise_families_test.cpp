@@ -15,7 +15,7 @@ TEST(PointwiseFamilies, FunctionsOfOneTensor) {
   const std::pair<const char*, std::vector<double>> cases[] = {
       {"aten::relu", {0, 0, 0, 0, 0.75, 4, 100, nan}},
       {"aten::relu6", {0, 0, 0, 0, 0.75, 4, 6, nan}},
-      {"aten::hardtanh", {-1, -1, -0.25, 0, 0.75, 1, 1, nan}},
+      {"relight::hardtanh", {-1, -1, -0.25, 0, 0.75, 1, 1, nan}},
       {"aten::leaky_relu", {-0.3, -0.015, -0.0025, 0, 0.75, 4, 100, nan}},
       {"aten::elu", {-1, -0.7768698, -0.2211992, 0, 0.75, 4, 100, nan}},
       {"aten::softplus", {0, 0.2014133, 0.5759394, 0.6931472, 1.136871, 4.01815, 100, nan}},
@@ -76,7 +76,7 @@ TEST(PointwiseFamilies, SelectionsKeepNanOnlyWhereItIsChosen) {
   EXPECT_THAT(call("aten::maximum", {a, b}), holds(float32, {nan, nan, 5}));
   EXPECT_THAT(call("aten::fmax", {a, b}), holds(float32, {2, 1, 5}));
   EXPECT_THAT(call("aten::where.self", {mask, a, b}), holds(float32, {2, 1, 5}));
-  EXPECT_THAT(call("aten::masked_fill.Tensor", {b, mask, number_tensor(-inf)}),
+  EXPECT_THAT(call("relight::masked_fill", {b, mask, number_tensor(-inf)}),
               holds(float32, {2, -inf, -inf}));
   EXPECT_THAT(call("aten::where.Scalar", {mask, 1, 2.5}), holds(float32, {2.5, 1, 1}));
 }

@@ -60,7 +60,7 @@ TEST(Pointwise, RefusesWhatPyTorchRefuses) {
   EXPECT_THAT([&] { call("aten::silu", {whole}); }, fails_with("not implemented for 'Long'"));
   EXPECT_THAT([&] { call("aten::bitwise_not", {real}); }, fails_with("'Float'"));
   EXPECT_THAT([&] { call("aten::where.Scalar", {real, 1, 2}); }, fails_with("boolean tensor"));
-  EXPECT_THAT([&] { call("aten::masked_fill.Tensor", {real, flags, real}); },
+  EXPECT_THAT([&] { call("relight::masked_fill", {real, flags, real}); },
               fails_with("0-dimensional"));
   EXPECT_THROW(call("aten::mul.Tensor", {real, tensor({1, 2, 3})}), Error);
 }

@@ -1,5 +1,7 @@
 // The expected results are those of PyTorch 2.13.
 
+#include <string>
+
 #include <gtest/gtest.h>
 
 #include "tests/ops/expressions.h"
@@ -18,6 +20,31 @@ TEST(Elements, MustFitTheirDtype) {
       {"torch.full([2], 256, dtype=0)", "without overflow"},
       {"torch.full_like(a(2), 1e300)", "without overflow"},
       {R"(a(2).masked_fill(a(2) > 0, -float("inf")))", "without overflow"},
+  });
+}
+
+TEST(Elements, MustFitWhereverTheyAreStoredOrBound) {
+  for (const char* source : {
+           "torch.where(x > 0, x, 300)",
+           "torch.where(x > 0, -129, x)",
+           "x.clamp_min(300)",
+           "x.clamp_max_(300)",
+           "x.clamp(0, 300)",
+           "torch.hardtanh(x, -300, 5)",
+           "torch.threshold(x, 5, 300)",
+           "torch.constant_pad_nd(x, [0, 1], 300)",
+           "x.scatter(0, a(1), 300)",
+           "x.index_fill(0, a(1), 300)",
+           "x.index_fill(0, a(1), torch.tensor(300))",
+           "x.masked_fill(x > 0, torch.tensor(300))",
+       }) {
+    expect_errors({{std::string("x = a(2).to(1); ") + source, "without overflow"}});
+  }
+  expect_results({
+      {"x = a(2).to(1); torch.where(x > 0, x, -128), torch.where(x > 0, x, 300.), "
+       "torch.where(x > 0, x.to(0), -1), x.clamp(-0.5, 300), torch.constant_pad_nd(x, [0, -1], "
+       "300)",
+       "(int8[2] -128 1, float32[2] 300 1, uint8[2] 255 1, float32[2] 0 1, int8[1] 0)"},
   });
 }
 

@@ -51,6 +51,7 @@ SymInt RandomCalls::integer(std::string_view name) {
   if (mentions(name, "dtype")) return static_cast<int64_t>(all_dtypes[below(all_dtypes.size())]);
   if (mentions(name, "dim")) return below(5) - 2;
   if (name == "groups" || name == "stride" || name == "dilation") return below(4) == 0 ? 2 : 1;
+  if (name == "block" || name.starts_with("result_")) return 1;
   if (name == "padding") return below(3);
   return below(2) == 0 ? size() : below(6) - 2;
 }
@@ -63,6 +64,7 @@ SymLayout RandomCalls::layout(std::string_view name) {
   }
   const bool is_per_channel = name == "mean" || name == "var" || name == "bias";
   if (is_per_channel && usual_sizes_.size() > 1) sizes = {usual_sizes_[1]};
+  if (name == "energies" && sizes.size() > 1) sizes.erase(sizes.begin() + 1);
   DType dtype = below(6) == 0 ? all_dtypes[below(all_dtypes.size())] : usual_dtype_;
   if (name.starts_with("ind") && below(6) != 0) dtype = DType::int64;
 
@@ -145,6 +147,62 @@ Value RandomCalls::instantiate(const Fact& fact, const Valuation& valuation) {
     }
   }
   return Value::list(std::move(items));
+}
+
+Value RandomCalls::item(const Type& variable) {
+  std::vector<Value>& items = items_[variable.str()];
+  const bool is_key = variable.str() == "tKey";
+  for (const int64_t kind = below(is_key ? 2 : 3); items.size() < 2;) {
+    const Value number = below(3);
+    items.push_back(kind == 0   ? number
+                    : kind == 1 ? Value(number_tensor(number))
+                                : Value::list({number}));
+  }
+  return items[below(std::ssize(items))];
+}
+
+std::optional<Value> RandomCalls::value(const Type& type, std::string_view name) {
+  using enum Type::Kind;
+  const std::vector<TypePtr>& elements = type.elements();
+  if (type.is(variable)) return item(type);
+  if (type.is(any)) return below(4) == 0 ? Value() : Value::tuple({item(type)});
+  if (type.is(one_of)) return value(*elements[below(std::ssize(elements))], name);
+  if (!type.is(list) && !type.is(tuple) && !type.is(dict)) {
+    const std::optional<Fact> drawn = fact(type, name);
+    return drawn ? std::optional(instantiate(*drawn, hints())) : std::nullopt;
+  }
+  std::vector<Value> parts;
+  for (int64_t count = type.is(tuple) ? 1 : below(4); count > 0; --count) {
+    for (const TypePtr& element : elements) {
+      std::optional<Value> part = value(*element, name);
+      if (!part) return std::nullopt;
+      parts.push_back(std::move(*part));
+    }
+  }
+  if (!type.is(dict)) return type.is(list) ? Value::list(parts) : Value::tuple(parts);
+  const auto entries = make_ref<Dict>();
+  for (size_t index = 0; index < parts.size(); index += 2)
+    entries->set(parts[index], parts[index + 1]);
+  return Value(entries);
+}
+
+std::optional<std::vector<Value>> RandomCalls::values(const Schema& schema) {
+  const auto has_variable_items = [](const Parameter& argument) {
+    const Type& type = *argument.type;
+    return type.is(Type::Kind::list) && type.elements().front()->is(Type::Kind::variable);
+  };
+  std::vector<Value> result;
+  if (const auto drawn = facts(schema);
+      drawn && std::ranges::none_of(schema.arguments, has_variable_items)) {
+    for (const Fact& each : *drawn) result.push_back(instantiate(each, hints()));
+    return result;
+  }
+  for (const Parameter& argument : schema.arguments) {
+    std::optional<Value> drawn = value(*argument.type, argument.name);
+    if (!drawn) return std::nullopt;
+    result.push_back(std::move(*drawn));
+  }
+  return result;
 }
 
 Layout evaluate(const SymLayout& layout, const RandomCalls::Valuation& valuation) {

@@ -4,8 +4,10 @@
 // as values for any choice of those symbols.
 
 #include <array>
+#include <map>
 #include <optional>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "runtime/operator/operator.h"
@@ -31,10 +33,15 @@ class RandomCalls {
   std::optional<std::vector<Fact>> facts(const Schema& schema);
   /// Tensors get storages of their own, which hold small numbers.
   Value instantiate(const Fact& fact, const Valuation& valuation);
+  /// Arguments for any schema without objects. Its type variables stand for integers, tensors or
+  /// lists, and some of those come up more than once.
+  std::optional<std::vector<Value>> values(const Schema& schema);
 
  private:
   int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
   std::optional<Fact> fact(const Type& type, std::string_view name);
+  std::optional<Value> value(const Type& type, std::string_view name);
+  Value item(const Type& variable);
   SymInt size();
   SymInt integer(std::string_view name);
   SymLayout layout(std::string_view name);
@@ -45,6 +52,8 @@ class RandomCalls {
   /// Most tensors of a call share these, or few calls would be valid.
   DType usual_dtype_;
   SymSizes usual_sizes_;
+  /// The values for each type variable.
+  std::map<std::string, std::vector<Value>> items_;
 };
 
 Layout evaluate(const SymLayout& layout, const RandomCalls::Valuation& valuation);

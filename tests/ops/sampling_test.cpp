@@ -15,6 +15,68 @@ TEST(Sampling, RepeatsAfterTheSameSeed) {
   });
 }
 
+TEST(Sampling, GivesPyTorchsRealsForItsSeed) {
+  expect_results({
+      {"torch.manual_seed(7); torch.rand([2]), torch.rand([1], dtype=torch.float64), "
+       "torch.rand([2], dtype=torch.bfloat16)",
+       "(float32[2] 0.5349 0.1988, float64[1] 0.2737, bfloat16[2] 0.2324 0.4258)"},
+      {"torch.manual_seed(7); torch.rand([9999], dtype=torch.bfloat16).aminmax()",
+       "(bfloat16[] 0, bfloat16[] 0.9961)"},
+      {"torch.manual_seed(7); torch.randn([3]), torch.randn([1])",
+       "(float32[3] -0.1468 0.7861 0.9468, float32[1] -1.114)"},
+      {"torch.manual_seed(7); torch.randn([20])[::6], torch.rand([1])",
+       "(float32[4] -0.8201 1.039 -2.061 -2.056, float32[1] 0.3887)"},
+      {"torch.manual_seed(7); torch.randn([20], dtype=torch.float64)[::6], torch.rand([1])",
+       "(float64[4] 0.06627 -1.442 1.742 2.03, float32[1] 0.7738)"},
+      {"torch.manual_seed(7); torch.randn([20], dtype=torch.float16)[::6], torch.rand([1])",
+       "(float16[4] -0.8203 1.927 -0.2094 -1.323, float32[1] 0.6267)"},
+      {"torch.manual_seed(7); f(2).uniform_(1., 3.), f(2).exponential_(2.), f(2).log_normal_(), "
+       "f(2).cauchy_()",
+       "(float32[2] 2.07 1.398, float32[2] 0.1599 0.9906, float32[2] 0.2225 0.06278, float32[2] "
+       "1.813 -0.7522)"},
+  });
+}
+
+TEST(Sampling, GivesPyTorchsIntegersForItsSeed) {
+  expect_results({
+      {"torch.manual_seed(7); torch.randint(-5, 5, [4]), torch.randint(1 << 28, [1]), "
+       "torch.randperm(6)",
+       "(int64[4] 0 -3 -4 1, int64[1] 174903507, int64[6] 5 0 2 1 4 3)"},
+      {"torch.manual_seed(7); a(1).int().random_(), a(1).random_(), f(3).geometric_(0.2)",
+       "(int32[1] 327741615, int64[1] 4193665736849801753, float32[3] 7 5 15)"},
+      {"torch.manual_seed(7); torch.randint(512, [9999], dtype=torch.bfloat16).aminmax()",
+       "(bfloat16[] 0, bfloat16[] 508)"},
+      {"torch.manual_seed(7); torch.poisson(a(4) * 8.), torch.rand([1])",
+       "(float32[4] 0 10 8 11, float32[1] 0.8559)"},
+  });
+}
+
+TEST(Sampling, FillsInTheOrderOfMemory) {
+  expect_results({
+      {"torch.manual_seed(7); torch.rand_like(f(2, 2).t()), torch.randint_like(f(2, 2).t(), 99)",
+       "(float32[2, 2] 0.5349 0.6592 0.1988 0.6569, float32[2, 2] 13 44 87 50)"},
+      {"torch.manual_seed(7); torch.randn_like(f(4, 5).t())[0]",
+       "float32[4] -0.1468 -0.8948 0.3177 1.347"},
+  });
+}
+
+TEST(Sampling, MakesPyTorchsChoicesForItsSeed) {
+  expect_results({
+      {"torch.manual_seed(7); f(6).bernoulli_(0.4), (a(6) / 6).bernoulli(), (a(6) / "
+       "6).double().bernoulli()",
+       "(float32[6] 1 1 0 0 0 0, float32[6] 0 0 0 1 0 1, float64[6] 0 1 1 1 1 1)"},
+      {"torch.manual_seed(7); f(2, 9).abs().multinomial(1), f(9).abs().multinomial(3), f(2, "
+       "9).abs().multinomial(3, True)",
+       "(int64[2, 1] 0 7, int64[3] 0 5 3, int64[2, 3] 6 0 8 5 0 5)"},
+      {"torch.manual_seed(7); torch.dropout(f(2, 3).t(), 0.5, True), torch.feature_dropout(f(2, 3, "
+       "1), 0.5, True)",
+       "(float32[3, 2] -2.5 0 1 0 -0 -0, float32[2, 3, 1] -2.5 0 -0 0 0.5 -1.5)"},
+      {"torch.manual_seed(7); torch.native_dropout(f(6), 0.5, True)[0], torch.rrelu(f(4), 0.25, "
+       "0.75, True)",
+       "(float32[6] -2.5 1 -0 0 0 -0, float32[4] -0.4967 0.5 -0.2652 1.25)"},
+  });
+}
+
 TEST(Sampling, DrawsIntegersInRange) {
   expect_results({
       {"torch.manual_seed(0); x = torch.randint(-2, 3, [999]); x.min(), x.max(), "

@@ -12,6 +12,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ml_dtypes
 import numpy
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -52,7 +53,12 @@ def test_both_tiers_agree_with_numpy():
     assert_allclose(module(x), expected, atol=1e-6)
     module.warm_up("forward", x)
     assert_allclose(module.forward(x), expected, atol=1e-6)
-    assert module.statistics() == {
+    statistics = module.statistics()
+    (version,) = statistics.pop("versions")
+    assert version["compile_seconds"] <= statistics.pop("compile_seconds")
+    assert (version["method"], version["class"]) == ("forward", "x: float32[*,*]")
+    assert (version["why_built"], version["why_freed"]) == ("its class was hot", None)
+    assert statistics == {
         "compilations": 1,
         "failed_compilations": 0,
         "interpreted_calls": 1,
@@ -78,15 +84,71 @@ def test_an_array_lives_as_long_as_a_view_of_it():
     assert watched() is None
 
 
+class OnlyDLPack:
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+def test_bfloat16_arrays_are_shared():
+    x = floats(1, 256).astype(ml_dtypes.bfloat16)
+    assert relight.load(BUMP)(x).tolist() == x.tolist() == [2, 256]
+
+
+def test_a_host_that_forbids_executable_memory_is_served_quietly():
+    run_python(f"""
+import ctypes, numpy, relight
+deny_write_execute = 65
+is_denied = ctypes.CDLL(None).prctl(deny_write_execute, 1, 0, 0, 0) == 0
+module = relight.load({b"def forward(x): return x * 2 + 1"}, jit="blocking")
+for _ in range(5):
+    assert module(numpy.ones(2)).tolist() == [3, 3]
+assert (module.statistics()["failed_compilations"] > 0) == is_denied
+""")
+
+
 def test_awkward_arrays_are_read_but_never_written():
     frozen = numpy.frombuffer(floats(1, 2).tobytes(), numpy.float32)
     unaligned = numpy.frombuffer(bytearray(b"x" + frozen.tobytes()), numpy.float32, offset=1)
     field = numpy.array([(1, 0), (2, 0)], "f4,u1")["f0"]
-    for x in frozen, unaligned, field, floats(2, 1)[::-1]:
+    swapped, backwards = floats(1, 2).astype(">f4"), floats(2, 1)[::-1]
+    for x in frozen, unaligned, field, swapped, backwards, OnlyDLPack(backwards):
         y = relight.load(SAME)(x)
         assert y.tolist() == [1, 2] and not y.flags.writeable
         with pytest.raises(relight.Error, match="read-only"):
             relight.load(BUMP)(x)
+
+
+class FirstDlpack:
+    """Has the form of DLPack that cannot say read-only, as JAX's arrays do."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **_):
+        return self.array.__dlpack__()
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+def test_an_array_is_written_only_if_it_says_that_it_may_be():
+    x = floats(1, 2)
+    array = FirstDlpack(x)
+    assert relight.load(SAME)(array).ctypes.data == x.ctypes.data
+    with pytest.raises(relight.Error, match="read-only"):
+        relight.load(BUMP)(array)
+    assert_array_equal(x, [1, 2])
+
+    array.__array_interface__ = x.__array_interface__
+    relight.load(BUMP)(array)
+    relight.load(BUMP)(x.view(numpy.recarray))
+    assert_array_equal(x, [3, 4])
 
 
 def test_empty_and_scalar_arrays_keep_their_shapes():
@@ -108,7 +170,6 @@ def test_what_a_script_cannot_take_is_named():
     for value, error, text in [
         ({1}, TypeError, "set"),
         (numpy.zeros(2, "uint32"), TypeError, "uint32"),
-        (numpy.zeros(2, ">f4"), TypeError, ">f4"),
         (numpy.array(["a"]), TypeError, "U1"),
         (2**63, OverflowError, "too big"),
         (endless, RecursionError, "converting"),
@@ -164,6 +225,26 @@ def test_a_copy_goes_on_from_the_same_state(copier):
     for _ in range(3):
         assert_array_equal(other(floats(1, 1)), module(floats(1, 1)))
     assert other.get("history") == [1, 2, 3, 4]
+
+
+def test_a_pickle_of_the_first_release_still_opens():
+    module = pickle.loads((FIXTURES / "released/keeper.pickle").read_bytes())
+    assert_array_equal(module(floats(1, 1)), [22, 42])
+    assert module.get("history") == [1, 2]
+
+
+@pytest.mark.parametrize("copier", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copy_stays_in_eval_mode(copier):
+    module = copier(relight.load(FIXTURES / "archives/in_training.pt").eval())
+    x = floats([1, 2], [3, 6])
+    assert_allclose(module(x), x, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", [7, numpy.int64(7), 7 - 2**32])
+def test_a_seed_gives_the_numbers_of_pytorch(seed):
+    module = relight.load(b"def forward(): return torch.rand([2])")
+    relight.manual_seed(seed)
+    assert module().tolist() == [0.5349225401878357, 0.19880318641662598]
 
 
 def test_a_pickle_needs_no_file_but_pickling_does(tmp_path):

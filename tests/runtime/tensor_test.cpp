@@ -1,5 +1,9 @@
 #include "runtime/tensor.h"
 
+#include <algorithm>
+#include <limits>
+#include <random>
+
 #include <gtest/gtest.h>
 
 #include "runtime/allocator.h"
@@ -103,6 +107,52 @@ TEST(Dicts, KeepTheOrderOfInsertion) {
   EXPECT_FALSE(dict->erase("c"));
   EXPECT_EQ(to_text(dict), "{a: 3, b: 2}");
   EXPECT_EQ(dict->find("b")->as_int(), 2);
+}
+
+TEST(Dicts, AgreeWithAListOfPairsUnderRandomWrites) {
+  std::mt19937 random(7);
+  Dict dict;
+  std::vector<std::pair<int64_t, int64_t>> expected;
+  for (int64_t step = 0; step < 4000; ++step) {
+    const auto key = static_cast<int64_t>(random() % 24);
+    const auto known = std::ranges::find(expected, key, &std::pair<int64_t, int64_t>::first);
+    const auto choice = random() % 8;
+    if (choice < 4) {
+      dict.set(key, step);
+      (known != expected.end() ? *known : expected.emplace_back()) = {key, step};
+    } else if (choice < 7) {
+      ASSERT_EQ(dict.erase(key), known != expected.end());
+      if (known != expected.end()) expected.erase(known);
+    } else if (!expected.empty()) {
+      ASSERT_EQ(dict.take_oldest().first.as_int(), expected.front().first);
+      expected.erase(expected.begin());
+    }
+    ASSERT_EQ(dict.size(), expected.size());
+    std::vector<std::pair<int64_t, int64_t>> listed;
+    for (const auto& [name, value] : dict.entries()) {
+      listed.emplace_back(name.as_int(), value.as_int());
+      ASSERT_EQ(dict.find(name)->as_int(), value.as_int());
+    }
+    ASSERT_EQ(listed, expected);
+  }
+}
+
+TEST(Dicts, EraseWithoutMovingOtherEntries) {
+  Dict dict;
+  for (int64_t key = 0; key < 10; ++key) dict.set(key, key);
+  const Value* last = dict.find(9);
+  dict.erase(3);
+  dict.take_oldest();
+  EXPECT_EQ(dict.find(9), last);
+}
+
+TEST(Dicts, GiveUpAnOldestKeyThatIsNaN) {
+  Dict dict;
+  dict.set(std::numeric_limits<double>::quiet_NaN(), 1);
+  dict.set(0.5, 2);
+  EXPECT_EQ(dict.take_oldest().second.as_int(), 1);
+  EXPECT_EQ(dict.size(), 1);
+  EXPECT_EQ(dict.take_oldest().second.as_int(), 2);
 }
 
 TEST(Constancy, EndsAtTheFirstWriteThroughAnyName) {

@@ -42,7 +42,7 @@ inline void expect_close(const Dict& got, const Dict& want) {
     const auto& [key, value] = want.entries()[index];
     expect_close(got.entries()[index].first, key);
     // The wording of an error is relight's own.
-    if (key.as_string() != "error") expect_close(got.entries()[index].second, value);
+    if (to_text(key) != "error") expect_close(got.entries()[index].second, value);
   }
 }
 

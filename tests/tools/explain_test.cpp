@@ -79,19 +79,36 @@ TEST_F(Explain, GivesSharesThatAddUp) {
 TEST_F(Explain, GivesEachBailoutWithWhatWasExpectedAndSeen) {
   EXPECT_THAT(explain(scan, {"f32[8]", "then", "f32[5]", "--repeat", "3"}),
               AllOf(ContainsRegex("x: expected f32.8.\n +saw f32.5. 2 times, first in call 2"),
-                    HasSubstr("Settled calls no longer run it"), HasSubstr("forward, version 2"),
+                    HasSubstr("It was freed"), HasSubstr("forward, version 2"),
                     ContainsRegex(R"(x +f32\[5..8\] +f32\[s0\], s0 >= 2)")));
-  EXPECT_THAT(explain(scan, {"f32[8]", "then", "f32[8]", "True", "--repeat", "3"}),
-              ContainsRegex("flip: expected False\n +saw True .*\n +model.py:5  if flip:"));
+  EXPECT_THAT(explain("def forward(x, n: int):\n  return x + n if n > 1 else x",
+                      {"f32[8]", "1", "then", "f32[8]", "2", "--repeat", "3"}),
+              ContainsRegex("n: expected 1\n +saw 2 .*\n +model.py:1  def forward"));
   EXPECT_THAT(explain(scan, {"f32[8]", "--fail-guard-every", "1"}),
               AllOf(HasSubstr("--fail-guard-every"), HasSubstr("still fails once settled"),
                     HasSubstr("forward, interpreted")));
 }
 
+TEST_F(Explain, GivesEachVersionsClassAndWhyItCameAndWent) {
+  EXPECT_THAT(
+      explain(scan, {"f32[8]", "then", "f32[5]", "then", "f32[1]", "True", "--repeat", "3"}),
+      AllOf(ContainsRegex("For x: float32.\\*., flip: False\nCompiled in .*, because its class "
+                          "was hot.\nIt ran 3 times. It was freed because it was replaced."),
+            HasSubstr("because guards of its predecessor failed"),
+            HasSubstr("For x: float32[1], flip: True")));
+}
+
+TEST_F(Explain, SaysSoWhenMostOfTheTimeIsOutsideKernels) {
+  EXPECT_THAT(explain("def forward(x): return x.sort()[0] + 1", {"f32[20000]"}),
+              HasSubstr("Most of the time is outside kernels: see the unfused operators"));
+  EXPECT_THAT(explain("def forward(x): return x.sin().exp().tanh()", {"f32[1000000]"}),
+              Not(HasSubstr("outside kernels")));
+}
+
 TEST_F(Explain, GivesTheValuesOfSymbolsThatAnEarlierGuardBound) {
-  EXPECT_THAT(explain("def forward(x, y): return x + y",
-                      {"f32[4]", "f32[4]", "then", "f32[6]", "f32[6]", "then", "f32[7]", "f32[1]"}),
-              ContainsRegex("y: expected f32.s0.\n +saw f32.1. where s0 = 7"));
+  EXPECT_THAT(explain("def forward(x, y): return x.sum() + y",
+                      {"f32[4]", "f32[4]", "then", "f32[6]", "f32[6]", "then", "f32[7]", "f32[3]"}),
+              ContainsRegex("y: expected f32.s0.\n +saw f32.3. where s0 = 7"));
 }
 
 TEST_F(Explain, GivesTheReasonWhyAnOperatorIsUnfused) {

@@ -4,6 +4,8 @@
 #include <random>
 
 #include "compiler/frontend/archive/saved_value.h"
+#include "compiler/frontend/export/weights.h"
+#include "runtime/containers.h"
 #include "tests/support/closeness.h"
 #include "tests/tools/command_fixture.h"
 
@@ -62,7 +64,8 @@ TEST_P(ExportedModel, RunsOrIsRefusedWithACorruptedGraph) {
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, ExportedModel,
                          testing::Values("layers", "layers_decomposed", "control", "stateful",
-                                         "stateful_decomposed", "nested", "sized", "strided"),
+                                         "stateful_decomposed", "nested", "sized", "strided",
+                                         "scaled", "effects", "keyed"),
                          [](const auto& test) { return test.param; });
 
 class ExportedArchive : public CommandFixture {
@@ -133,14 +136,71 @@ TEST_F(ExportedArchive, IsRefusedWithTheCause) {
       {weights, "up.bias", "other", "no tensor 'up.bias'"},
       {weights, "weight_0", "absent", "no data/weights/absent"},
       {weights, R"("use_pickle": false)", R"("use_pickle": true)", "pickled object"},
-      {weights, R"("dtype": 7)", R"("dtype": 29)", "lacks the dtype"},
+      {weights, R"("dtype": 7)", R"("dtype": 29)", "lacks the dtype float8_e4m3fn"},
+      {weights, R"("dtype": 7)", R"("dtype": 28)", "lacks the dtype uint16"},
+      {graph_member, R"("major": 8)", R"("major": 7)", "export the model again"},
       {weights, R"({"as_int": 4})", R"({"as_int": 400})", "storage"},
   };
   for (const auto& [member, old_part, new_part, cause] : faults) {
     EXPECT_THAT(refusal({"run", edited(member, old_part, new_part), "f32[2,4]"}), HasSubstr(cause));
   }
-  const std::string old = zipped({{"serialized_exported_program.json", "{}"}});
-  EXPECT_THAT(refusal({"run", folder().write("old.pt2", old)}), HasSubstr("save it again"));
+}
+
+/// `layers` with its weights in pickles under these names, as older files have them.
+Members with_pickled_weights(const std::string& weights, const std::string& constants) {
+  const Ref<Dict> tensors = make_ref<Dict>();
+  for (const auto& [name, tensor] : exported::read_weights(ZipReader(file_of("layers")), "model"))
+    tensors->set(name, tensor);
+  return {{weights, save_value(tensors)}, {constants, ""}};
+}
+
+TEST_F(ExportedArchive, LoadsAsOlderVersionsOfPyTorchWroteIt) {
+  const std::string graph = read_members(file_of("layers")).at(graph_member);
+  Members of_2_8 = with_pickled_weights("data/weights/model.pt", "data/constants/model.pt");
+  of_2_8.insert({{graph_member, graph}, {"archive_format", "pt2"}, {"extra/note.txt", "kept"}});
+
+  Members of_2_6 = with_pickled_weights("serialized_state_dict.pt", "serialized_constants.pt");
+  std::string without_kinds = graph;
+  for (size_t at = 0; (at = without_kinds.find(R"("kind")", at)) != std::string::npos;)
+    without_kinds[++at] = '_';
+  const std::string_view infinity = R"("-Infinity")";
+  without_kinds.replace(without_kinds.find(infinity), infinity.size(), "-Infinity");
+  of_2_6.insert(
+      {{"serialized_exported_program.json", without_kinds}, {"extra_files/note.txt", "kept"}});
+
+  for (const Members& members : {of_2_8, of_2_6}) {
+    const std::string model = folder().write("old.pt2", zipped(members));
+    relight(
+        {"run", model, "--calls", file_of("layers", "calls.pt"), "--out", folder().path("out")});
+    expect_close(load_value(folder().path("out")), load_value(file_of("layers", "expected.pt")));
+    EXPECT_THAT(relight({"inspect", model, "--extra", "note.txt"}).out, HasSubstr("kept"));
+  }
+}
+
+TEST_F(ExportedArchive, HasAMethodForEachProgram) {
+  for (const std::string first : {"model", "encode"}) {
+    Members package = {{"archive_format", "pt2"}};
+    for (const auto& [name, source] : {std::pair{first, "layers"}, {"decode", "effects"}}) {
+      for (const auto& [member, contents] : read_members(file_of(source))) {
+        const size_t at = member.rfind("/model");
+        const bool is_named = at != std::string::npos;
+        package[is_named ? std::string(member).replace(at + 1, 5, name) : member] = contents;
+      }
+    }
+    const std::string model = folder().write("package.pt2", zipped(package));
+    const std::string first_method = first == "model" ? "forward" : first;
+    for (const auto& [method, source] :
+         {std::pair{first_method, "layers"}, {"decode", "effects"}}) {
+      relight({"run", model, "--method", method, "--calls", file_of(source, "calls.pt"), "--out",
+               folder().path("out")});
+      expect_close(load_value(folder().path("out")), load_value(file_of(source, "expected.pt")));
+    }
+  }
+}
+
+TEST_F(ExportedArchive, KeepsTheNamesOfParametersThatAreBuiltinsToo) {
+  EXPECT_THAT(relight({"inspect", file_of("keyed")}).out,
+              HasSubstr("forward(max: Dict(float, Tensor), len: Tensor)"));
 }
 
 }  // namespace

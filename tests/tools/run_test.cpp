@@ -190,6 +190,21 @@ TEST_F(Command, SeedsTheProgramsRandomOperators) {
   EXPECT_NE(draw("1"), draw("2"));
 }
 
+TEST_F(Command, DrawsPyTorchsNumbersWhateverTheArgumentsAre) {
+  EXPECT_EQ(
+      run_source("def forward(x): return torch.randperm(6).equal(torch.tensor([5, 0, 1, 3, 4, 2]))",
+                 {"f32[3]", "--seed", "5"})
+          .out,
+      "True\n");
+}
+
+TEST_F(Command, PutsAModelIntoEvalMode) {
+  const std::string model = fixture("archives/in_training.pt");
+  // A batch norm in training refuses a batch of one.
+  EXPECT_EQ(relight({"run", model, "f32[1,2]"}).status, 1);
+  EXPECT_EQ(relight({"run", model, "f32[1,2]", "--eval"}).status, 0);
+}
+
 TEST_F(Command, OnlyInterpretsWithTheJitOff) {
   const Finished finished = run_source(chain, {"f32[0]", "--jit", "off", "--repeat", "5", "-v"});
   EXPECT_THAT(finished.out, testing::EndsWith("call 5: interpreted, kernels 0, interpreted "

@@ -34,6 +34,8 @@ TEST_F(Stress, TellsWhatEachStageDid) {
   EXPECT_THAT(run.out, ContainsRegex("ok +sizes +[0-9]+ variations, [0-9]+ refused alike"));
   EXPECT_THAT(run.out, ContainsRegex("ok +overlap +4 variations"));
   EXPECT_THAT(run.out, ContainsRegex("ok +numbers +3 variations"));
+  EXPECT_THAT(run.out, ContainsRegex("ok +histories .* versions built, [1-9][0-9]* freed"));
+  EXPECT_THAT(run.out, ContainsRegex("ok +threads +3 threads .* built, [1-9][0-9]* freed"));
   EXPECT_THAT(run.out, AllOf(HasSubstr("No difference"), Not(HasSubstr("step 1"))));
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <future>
+#include <mutex>
 #include <system_error>
 
 #include <fmt/core.h>
@@ -96,7 +98,7 @@ Duel::~Duel() = default;
 
 Duel::Side Duel::load(Options engine) const {
   Side side;
-  random_generator().seed(subject_.seed);
+  seed_random_generator(subject_.seed);
   std::visit([&](const auto& model) { side.module = std::make_unique<Module>(model, engine); },
              subject_.model);
   side.module->method(subject_.method);
@@ -113,8 +115,10 @@ void Duel::advance() {
   const Outcome expected = call(*interpreted_.module, interpreted_.calls[index], unwanted);
   slowest_call_ = std::max(slowest_call_, expected.seconds);
   saboteur_.begin({});
+  const int64_t optimized = tally_.optimized;
   judge(name, expected,
         [&](CallStats& stats) { return call(*optimized_.module, optimized_.calls[index], stats); });
+  if (tally_.optimized > optimized) optimized_calls_.insert(index);
 }
 
 void Duel::set_attribute(const std::string& name, const Value& value) {
@@ -156,9 +160,46 @@ const Saboteur& Duel::attempt(const Scene& scene, Plot plot, std::string_view wh
   return saboteur_;
 }
 
+bool Duel::may_race() const { return optimized_.module->writes().constants.empty(); }
+
+void Duel::race(std::span<const History> histories) {
+  saboteur_.stand_aside();
+  Module& shared = *optimized_.module;
+  std::mutex judging;
+  const auto follow = [&](const History& history) {
+    for (const Scene* scene : history) {
+      DeepCopier copier(shared.stream());
+      const std::unique_ptr<Module> clone = shared.has_state() ? shared.clone() : nullptr;
+      CallStats stats;
+      std::packaged_task<Outcome()> attempt([&] {
+        return call_silently(clone ? *clone : shared, copy_call(copier, scene->arguments), stats);
+      });
+      attempt();
+      const std::lock_guard lock(judging);
+      judge(scene->name + ", beside other threads", scene->expected, [&](CallStats& judged) {
+        judged = stats;
+        Outcome seen = attempt.get_future().get();
+        seen.printed = scene->expected.printed;
+        return seen;
+      });
+    }
+  };
+  std::vector<std::future<void>> threads;
+  for (const History& history : histories)
+    threads.push_back(std::async(std::launch::async, follow, std::cref(history)));
+  for (std::future<void>& thread : threads) thread.get();
+  output_->take();
+}
+
 Outcome Duel::call(Module& module, const Call& arguments, CallStats& stats) {
+  Outcome outcome = call_silently(module, arguments, stats);
+  outcome.printed = output_->take();
+  return outcome;
+}
+
+Outcome Duel::call_silently(Module& module, const Call& arguments, CallStats& stats) const {
   Outcome outcome{.arguments = arguments};
-  random_generator().seed(subject_.seed + calls_made_);
+  seed_random_generator(subject_.seed + calls_made_);
   const Event::Clock::time_point start = Event::Clock::now();
   try {
     outcome.result = module.call(subject_.method, arguments, &stats);
@@ -166,7 +207,6 @@ Outcome Duel::call(Module& module, const Call& arguments, CallStats& stats) {
     outcome.error = error.what();
   }
   outcome.seconds = seconds_between(start, Event::Clock::now());
-  outcome.printed = output_->take();
   outcome.attributes = module.attributes().all();
   return outcome;
 }

@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -37,6 +39,9 @@ struct Scene {
   Outcome expected;
 };
 
+/// Scenes in the order in which they are to be tried.
+using History = std::vector<const Scene*>;
+
 /// A model loaded twice: once for the interpreter alone, and once to be optimized and sabotaged.
 /// While it lives, standard output is collected for comparison.
 class Duel {
@@ -50,6 +55,8 @@ class Duel {
   /// Makes the subject's next call on both sides, and starts over after its last.
   void advance();
   int64_t calls_made() const { return calls_made_; }
+  /// Whether each of the subject's calls has entered optimized code.
+  bool has_optimized_each() const { return optimized_calls_.size() == subject_.calls.size(); }
 
   Attributes::Named attributes() const { return interpreted_.module->attributes().all(); }
   /// On both sides, as a host would.
@@ -64,6 +71,12 @@ class Duel {
   /// Leaves both sides' state as it is. `what` tells of the plot, to follow the scene's name.
   const Saboteur& attempt(const Scene& scene, Plot plot = {}, std::string_view what = "");
 
+  /// Tries each history on a thread of its own, all at once. Their printed text is not compared, as
+  /// it mingles.
+  void race(std::span<const History> histories);
+  bool may_race() const;
+
+  std::vector<VersionReport> versions() const { return optimized_.module->versions(); }
   bool may_attempt() const { return tally_.trials - calls_made_ < subject_.most_trials; }
   const Tally& tally() const { return tally_; }
 
@@ -76,6 +89,8 @@ class Duel {
   };
 
   Side load(Options engine) const;
+  /// Leaves what was printed to `output_`, so any thread may use it.
+  Outcome call_silently(Module& module, const Call& arguments, CallStats& stats) const;
   Outcome call(Module& module, const Call& arguments, CallStats& stats);
   Outcome call_on_copies(Module& module, const Call& arguments, CallStats& stats);
   void judge(const std::string& situation, const Outcome& expected,
@@ -92,6 +107,7 @@ class Duel {
   Comparison comparison_;
   Tally tally_;
   int64_t calls_made_ = 0;
+  std::set<size_t> optimized_calls_;
   /// In seconds, of those that `advance` made in the interpreter.
   double slowest_call_ = 0;
 };

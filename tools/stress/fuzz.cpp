@@ -10,6 +10,8 @@ namespace {
 constexpr int programs_per_network = 32;
 /// Many short searches find more than a few thorough ones.
 constexpr int64_t most_trials = 24;
+/// Only many calls make a niche, and they compile little.
+constexpr int64_t most_trials_of_a_history = 120;
 
 }  // namespace
 
@@ -18,7 +20,7 @@ FuzzCase::FuzzCase(uint64_t seed, Options engine) : options(std::move(engine)) {
   is_network = dice.one_in(programs_per_network);
   program = is_network ? random_network(dice) : random_script(dice);
   stage = &find_stage(dice.pick({"calls", "calls", "guards", "guards", "guards", "swaps", "sizes",
-                                 "strides", "overlap", "numbers", "facts"}));
+                                 "strides", "overlap", "numbers", "histories", "facts"}));
 }
 
 Subject FuzzCase::subject() const {
@@ -26,7 +28,7 @@ Subject FuzzCase::subject() const {
           .calls = program.calls,
           .engine = options,
           .tolerance = program.tolerance,
-          .most_trials = most_trials};
+          .most_trials = stage->name == "histories" ? most_trials_of_a_history : most_trials};
 }
 
 FuzzCase FuzzCase::shrunk() const {

@@ -28,7 +28,7 @@ class NetworkWriter {
   RandomProgram write() {
     (this->*dice_.pick({&NetworkWriter::products, &NetworkWriter::convolutions,
                         &NetworkWriter::convolutions, &NetworkWriter::attention}))();
-    return {fmt::format("{}def forward(x: Tensor, w: Tensor, flag: bool):\n  kept = [w]\n  y = x\n"
+    return {fmt::format("{}def forward(x: Tensor, w: Tensor, flag: int):\n  kept = [w]\n  y = x\n"
                         "{}  return y, kept\n",
                         weights_helper, body_),
             calls(), tolerance};
@@ -180,7 +180,7 @@ class NetworkWriter {
       // The same throws make the same kind of layout in each call.
       const Tensor x = Dice(stride_seed).tensor(dtype, sizes, is_strided);
       calls.push_back(
-          {x, dice_.tensor(dtype, is_w_like_x_ ? sizes : w_, false), call == alike_calls});
+          {x, dice_.tensor(dtype, is_w_like_x_ ? sizes : w_, false), call == alike_calls ? 1 : 0});
     }
     return calls;
   }

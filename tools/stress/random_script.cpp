@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -8,14 +9,15 @@
 #include <fmt/ranges.h>
 
 #include "runtime/containers.h"
+#include "runtime/tensor_copy.h"
 #include "tools/stress/random_program.h"
 
 namespace relight::stress {
 namespace {
 
 // In a pattern, `$T` is a tensor variable, `$V` one that may be assigned, `$M` a square matrix,
-// `$P` anything that broadcasts to one, `$I` an integer, `$C` a condition, `$N` a number that suits
-// the matrices' dtype, and `$D` any dtype.
+// `$P` anything that broadcasts to one, `$I` a small integer, `$G` any integer, `$L` a large
+// constant, `$C` a condition, `$N` a number that suits the matrices' dtype, and `$D` any dtype.
 
 using Patterns = std::span<const std::string_view>;
 
@@ -32,6 +34,12 @@ constexpr auto matrices = std::to_array<std::string_view>(
      "$P.expand_as($T)", "$M.flip(0)", "$M.triu()", "torch.cat([$M[1:], $M[:1]])",
      "torch.cat($M.chunk(2, 1), 1)", "torch.stack($M.unbind(0), 1)",
      "(torch.cat([$M[:, 1:], -$M[:, :1]], 1) * $T)", "$M[order]", "$M.index_select(1, order)",
+     "$M.permute(axes)", "torch.cat([$M[:0], $M])", "torch.cat([$M[:, :0] * 2, $M], 1)",
+     "$M[order[:0]].sum(0).to(a.dtype).add($M)",
+     "($M + 1)[1:].clone().as_strided([1], [1], 0).add($T)",
+     // Special values
+     "($M * 1e38).to(a.dtype)", "(1 / $M).to(a.dtype)", "($M + $G % 5)",
+     "torch.full_like($T, $G % 100)",
      // Containers
      "late[$I % 2]", "items[$I % len(items)]", "items[-1]", "box.held", "box.swap($M)",
      "table['p']", "table.get('r', $T)", "($T if maybe is None else maybe)",
@@ -39,52 +47,75 @@ constexpr auto matrices = std::to_array<std::string_view>(
      "($M - $M.amax(1, True))", "($M * $M.amin(0))", "($T - $T.amax(1).unsqueeze(1))",
      "($M + $M.amax())", "($M.unsqueeze(1) - $M).amax(-1)", "($M - total($M, 0))",
      "($M + total($M, 1))", "($M + torch.cat([$M, $T[:1]]).amax(0))",
-     "($M * torch.cat([$M, $T], 1).amin(1, True))", "product($M, $M)",
+     "($M * torch.cat([$M, $T], 1).amin(1, True))", "product($M, $M)", "($M + long_total($M))",
      "($M * ($M > 0).any(1, True))"});
 
-constexpr auto parts = std::to_array<std::string_view>(
-    {"$M", "$M", "$M", "$M[0]", "$M[:, -1:]", "$M[$I % 2]", "$M.split(1)[-1]", "$M.diagonal()"});
+constexpr auto parts =
+    std::to_array<std::string_view>({"$M", "$M", "$M", "$M[0]", "$M[:, -1:]", "$M[$I % 2]",
+                                     "$M.split(1)[-1]", "$M.diagonal()", "head[0]", "sums[-1]"});
 
-constexpr auto integers = std::to_array<std::string_view>(
-    {"0", "1", "n", "k", "$i", "$i", "a.size(0)", "len(items)", "box.count"});
+constexpr auto integers =
+    std::to_array<std::string_view>({"0", "1", "n", "k", "$i", "$i", "a.size(0)", "len(items)",
+                                     "box.count", "len(numbers)", "axes[0]"});
+
+constexpr auto large_integers = std::to_array<std::string_view>(
+    {"g", "g", "$I", "($G * $L + $L)", "($G * $G)", "($G + $G)", "($G - $G)", "($G // $L)",
+     "($G % $L)", "($G // -3)", "($G * $L // $L)", "($G << 31)", "($G >> 7)", "(-$G)", "abs($G)",
+     "max($G, $L)", "$M.stride(0)", "$M[1:].storage_offset()", "$M.numel()"});
 
 constexpr auto conditions = std::to_array<std::string_view>(
-    {"flag", "not flag", "$I > 1", "$I % 2 == 0", "bool($T[0, 0] > 0)", "$T.size(0) > 3"});
+    {"flag", "not flag", "$I > 1", "$I % 2 == 0", "bool($T[0, 0] > 0)", "$T.size(0) > 3", "$G < $G",
+     "$G >= 0", "$M is $T", "(a + 1) is (a + 1)", "axes == [0, 1]"});
 
-constexpr auto statements =
-    std::to_array<std::string_view>({"$V = $M",
-                                     "$V = $M",
-                                     "$V = $M",
-                                     "$V = $M",
-                                     "$V = $M",
-                                     "$V = $M",
-                                     "$V = $V * $N + $P",
-                                     "$V = ($M + 1).unsqueeze_(0).squeeze_(0)",
-                                     "c, d = d, c",
-                                     "$T.add_($P)",
-                                     "$T.mul_($N)",
-                                     "$T.relu_()",
-                                     "$T[0].sub_($T[1] * 2)",
-                                     "$T[1:] = $T[:-1] * $N",
-                                     "$T.t()[0] = 3",
-                                     "$T[$I % 2] += $I",
-                                     "$T.copy_($M + 1)",
-                                     "$T.masked_fill_($M > 1, 0)",
-                                     "$V.t_()",
-                                     "items.append($M)",
-                                     "items[0] = $M",
-                                     "items[-1].neg_()",
-                                     "late[0].add_(1)",
-                                     "table['r'] = $M",
-                                     "table['p'].add_(1)",
-                                     "maybe = $M if $C else None",
-                                     "k += 1",
-                                     "k = k * 2 + $I",
-                                     "box.held = $M",
-                                     "box.held.neg_()",
-                                     "box.count += $I",
-                                     "print($I)",
-                                     "assert $I != 3, 'three'"});
+constexpr auto statements = std::to_array<std::string_view>(
+    {"$V = $M",
+     "$V = $M",
+     "$V = $M",
+     "$V = $M",
+     "$V = $M",
+     "$V = $M",
+     "$V = $V * $N + $P",
+     "$V = ($M + 1).unsqueeze_(0).squeeze_(0)",
+     "c, d = d, c",
+     "$T.add_($P)",
+     "$T.mul_($N)",
+     "$T.relu_()",
+     "$T[0].sub_($T[1] * 2)",
+     "$T[1:] = $T[:-1] * $N",
+     "$T.t()[0] = 3",
+     "$T[$I % 2] += $I",
+     "$T.copy_($M + 1)",
+     "$T.masked_fill_($M > 1, 0)",
+     "$V.t_()",
+     "items.append($M)",
+     "items[0] = $M",
+     "items[-1].neg_()",
+     "late[0].add_(1)",
+     "table['r'] = $M",
+     "table['p'].add_(1)",
+     "maybe = $M if $C else None",
+     "k += 1",
+     "k = k * 2 + $I",
+     "g = $G",
+     "g = $G",
+     "g = (g * $L + $L) % $L",
+     "k += int($C)",
+     "axes.reverse()",
+     "axes = max(axes, [1, 0])",
+     "numbers = torch.jit.annotate(List[int], small($M)[0].long().tolist())",
+     "numbers.append($I)",
+     "k += numbers.pop() % 3 if len(numbers) > 0 else 0",
+     "head += 1",
+     "head += 1",
+     "head = $T[:2]",
+     "sums = head.cumsum(0).to(a.dtype)",
+     "torch.mul($M, 2, out=$T)",
+     "torch.neg($M[0], out=$T[:1])",
+     "box.held = $M",
+     "box.held.neg_()",
+     "box.count += $I",
+     "print($I)",
+     "assert $I != 3, 'three'"});
 
 /// A program has only some of these, which makes rare combinations of the others likelier.
 struct Variable {
@@ -95,11 +126,16 @@ struct Variable {
   bool is_matrix = false;
 };
 
-constexpr std::array<Variable, 9> variables = {{
+constexpr std::array<Variable, 14> variables = {{
     {"c", "a * $N", "c", true},
     {"d", "b - 1", "d", true},
     {"e", "torch.zeros_like(a)", "e", true},
     {"k", "0", "k"},
+    {"g", "(n * $L + $L) % $L * $L // $L", "g"},
+    {"axes", "[0, 1]", "axes"},
+    {"numbers", "max([n], [2])", "numbers"},
+    {"head", "a[:2]", "head"},
+    {"sums", "a[:2].cumsum(0).to(a.dtype)", "sums"},
     {"order", "a.argmax(0)", ""},
     {"items", "[a, b + 1]", "items"},
     {"table", "{'p': a, 'q': b + 1}", "table"},
@@ -108,7 +144,7 @@ constexpr std::array<Variable, 9> variables = {{
 }};
 
 /// By the word that shows the need for each. Those that one needs come after it.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 4> helpers = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> helpers = {{
     {"Box(", R"(class Box:
   def __init__(self, held: Tensor):
     self.held = held
@@ -117,6 +153,9 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> helpers =
     old = self.held
     self.held = new
     return old
+)"},
+    {"long_total(", R"(def long_total(x):
+  return (small(x).repeat(30, 30).sum() % 7).to(x.dtype)
 )"},
     {"total(", R"(def total(x, dim: int):
   return small(x).sum(dim, True).clamp(0, 99).to(x.dtype)
@@ -142,7 +181,8 @@ class Writer {
   Writer(Dice& dice, DType dtype) : dice_(dice), dtype_(dtype), is_long_(dice.one_in(10)) {}
 
   std::string write() {
-    text_ = "def forward(a: Tensor, b: Tensor, late: List[Tensor], n: int, flag: bool):\n";
+    // As a bool, the flag would choose another version, and so take no exit.
+    text_ = "def forward(a: Tensor, b: Tensor, late: List[Tensor], n: int, flag: int):\n";
     for (const Variable& variable : variables) declare(variable);
     for (int count = is_long_ ? dice_.between(3, 7) : dice_.between(1, 2); count > 0; --count)
       statement();
@@ -160,6 +200,7 @@ class Writer {
       return;
     }
     line(fmt::format("{} = {}", variable.name, expand(variable.start)));
+    present_.push_back(variable.name);
     if (variable.is_matrix) assignable_.push_back(variable.name);
     if (!variable.result.empty()) results_.push_back(variable.result);
   }
@@ -192,6 +233,11 @@ class Writer {
         return choose(parts, depth);
       case 'I':
         return choose(integers);
+      case 'G':
+        return depth > 3 ? fill('I', depth) : choose(large_integers, depth + 1);
+      case 'L':
+        return dice_.pick(
+            {"7", "65536", "1103515245", "2147483647", "4294967296", "6364136223846793005"});
       case 'i':
         return counter_;
       case 'C':
@@ -213,8 +259,19 @@ class Writer {
       loop();
       counter_ = outer;
     } else {
-      line(choose(statements));
+      line(
+          choose(dice_.one_in(2) ? Patterns(statements) : Patterns(statements_about_a_variable())));
     }
+  }
+
+  /// Faults need several steps on one variable, which an even choice among all patterns rarely
+  /// makes.
+  std::vector<std::string_view> statements_about_a_variable() {
+    const std::string_view name = present_[dice_.below(std::ssize(present_))];
+    std::vector<std::string_view> about = {"$V = $M"};
+    std::ranges::copy_if(statements, std::back_inserter(about),
+                         [&](std::string_view pattern) { return mentions(pattern, name); });
+    return about;
   }
 
   void loop() {
@@ -254,6 +311,7 @@ class Writer {
   Dice& dice_;
   const DType dtype_;
   const bool is_long_;
+  std::vector<std::string_view> present_;
   std::vector<std::string_view> absent_;
   std::vector<std::string_view> assignable_;
   std::vector<std::string_view> results_;
@@ -268,21 +326,28 @@ std::vector<Call> random_calls(Dice& dice, DType dtype) {
   const bool sizes_vary = dice.one_in(3);
   const bool trips_vary = dice.one_in(2);
   const int usual_trips = dice.below(4);
+  const bool has_special_values = dice.one_in(5);
   const bool usual_flag = dice.one_in(2);
   std::vector<Call> calls;
   for (int call = 0; call < all_calls; ++call) {
     const auto is_unusual = [&] { return call >= alike_calls && dice.one_in(10); };
     int64_t size = sizes_vary ? dice.between(2, 9) : 4;
-    if (is_unusual()) size = dice.pick({1, 3, 17});
+    if (is_unusual()) size = dice.pick({0, 1, 3, 17});
     const auto matrix = [&] {
       const bool is_foreign = is_unusual() && dice.one_in(3);
       const DType own = is_foreign ? all_dtypes[dice.below(all_dtypes.size())] : dtype;
-      return dice.tensor(own, {size, size}, is_unusual());
+      const Tensor tensor = dice.tensor(own, {size, size}, is_unusual());
+      if (has_special_values && is_floating(own) && size > 0) {
+        const Tensor element =
+            tensor.view({own, {}, {}, dice.below(static_cast<int>(size)) * tensor.strides()[1]});
+        fill_with_number(element, dice.pick<double>({NAN, INFINITY, -INFINITY, -0.0, 6e4}));
+      }
+      return tensor;
     };
     const Tensor a = matrix();
     calls.push_back({a, is_unusual() ? a : matrix(), Value::list({matrix(), matrix()}),
                      trips_vary || is_unusual() ? dice.below(6) : usual_trips,
-                     usual_flag != is_unusual()});
+                     usual_flag != is_unusual() ? 1 : 0});
   }
   return calls;
 }

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
-#include "interpreter/guard_stress.h"
+#include "interpreter/tiering/guard_stress.h"
 
 namespace relight::stress {
 
@@ -28,11 +29,21 @@ struct Plot {
 class Saboteur : public Interference {
  public:
   void begin(Plot plot) {
+    auto graphs = std::move(graphs_);
     *this = {};
+    graphs_ = std::move(graphs);
     plot_ = std::move(plot);
   }
 
+  /// From now on it does nothing and keeps nothing, so that several threads may make calls.
+  void stand_aside() { is_aside_ = true; }
+
+  void meet(std::shared_ptr<const Graph> optimized) override {
+    if (!is_aside_) graphs_.push_back(std::move(optimized));
+  }
+
   bool fails(const Node* guard) override {
+    if (is_aside_) return false;
     if (plot_.period > 0 && ++checks_ % plot_.period == 0) return true;
     const auto [place, is_new] = places_.try_emplace(guard, last_executions_.size());
     if (is_new) last_executions_.push_back({guard, 0});
@@ -47,7 +58,7 @@ class Saboteur : public Interference {
     return true;
   }
 
-  bool withholds_code() override { return chances_++ < plot_.delay; }
+  bool withholds_code() override { return !is_aside_ && chances_++ < plot_.delay; }
 
   /// The failures that came about. Code that has been replaced meanwhile cuts them short.
   const std::vector<Execution>& done() const { return done_; }
@@ -56,12 +67,15 @@ class Saboteur : public Interference {
   int64_t chances() const { return chances_; }
 
  private:
+  /// Plots name guards, which must outlast their versions.
+  std::vector<std::shared_ptr<const Graph>> graphs_;
   Plot plot_;
   std::vector<Execution> done_;
   std::vector<Execution> last_executions_;
   std::unordered_map<const Node*, size_t> places_;
   int64_t checks_ = 0;
   int64_t chances_ = 0;
+  bool is_aside_ = false;
 };
 
 }  // namespace relight::stress

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "runtime/error.h"
+#include "tools/stress/histories.h"
 #include "tools/stress/variations.h"
 #include "tools/wording.h"
 
@@ -14,13 +15,17 @@ namespace relight::stress {
 namespace {
 
 constexpr size_t most_varied_calls = 2;
-/// The first fails a guard, the second brings new code about, and the third runs that.
+/// Two are profiled or fail a guard, and the third runs the new code.
 constexpr int attempts_per_variation = 3;
+/// So many calls with one set of weights bring about code that has folded them.
+constexpr int attempts_to_refold = 48;
 constexpr int64_t bouncing_period = 3;
 
-/// Enough for each call to meet optimized code.
-int64_t calls_to_make(const Subject& subject) {
-  return std::ssize(subject.calls) + subject.engine.hot_after + 1;
+/// Each call is to meet optimized code. One that is alone in its class needs several rounds for
+/// that.
+bool needs_more_calls(const Duel& duel, const Subject& subject) {
+  const int64_t round = duel.calls_made() / std::ssize(subject.calls);
+  return !duel.has_optimized_each() && round <= subject.engine.hot_after + 1;
 }
 
 std::string_view unless_cut_short(const Duel& duel) {
@@ -28,7 +33,7 @@ std::string_view unless_cut_short(const Duel& duel) {
 }
 
 std::string try_calls(Duel& duel, const Subject& subject) {
-  while (duel.calls_made() < calls_to_make(subject)) duel.advance();
+  while (needs_more_calls(duel, subject)) duel.advance();
   return fmt::format("{} in order, {} of them optimized", counted(duel.calls_made(), "call"),
                      duel.tally().optimized);
 }
@@ -109,7 +114,7 @@ class GuardSearch {
 std::string try_guards(Duel& duel, const Subject& subject) {
   GuardSearch search(duel);
   while (duel.calls_made() < subject.engine.hot_after) duel.advance();
-  while (duel.calls_made() < calls_to_make(subject) && duel.may_attempt()) {
+  while (needs_more_calls(duel, subject) && duel.may_attempt()) {
     search.explore(duel.next_scene());
     duel.advance();
   }
@@ -164,9 +169,10 @@ std::string try_variations(Duel& duel, const Subject& subject) {
       if (!scene) continue;
       const bool is_refused = scene->expected.error.has_value();
       for (int left = is_refused ? 1 : attempts_per_variation; left > 0; --left) {
-        const int64_t before = duel.tally().bailouts;
+        const Tally before = duel.tally();
         duel.attempt(*scene);
-        if (duel.tally().bailouts == before) break;
+        if (duel.tally().optimized > before.optimized && duel.tally().bailouts == before.bailouts)
+          break;
       }
       ++tried;
       refused += is_refused ? 1 : 0;
@@ -193,7 +199,8 @@ std::string try_weights(Duel& duel, const Subject& subject) {
     const auto& [name, weight] = weights[index];
     duel.set_attribute(name, halved(weight.as_tensor()));
     const Scene scene = duel.next_scene();
-    for (int attempt = 0; attempt < attempts_per_variation; ++attempt)
+    const int attempts = index == *chosen.begin() ? attempts_to_refold : attempts_per_variation;
+    for (int attempt = 0; attempt < attempts && duel.may_attempt(); ++attempt)
       duel.attempt(scene, {}, fmt::format(", after self.{} was set to half its value", name));
   }
   return fmt::format("{} of {} replaced under optimized code", chosen.size(), weights.size());
@@ -206,7 +213,7 @@ std::string try_facts(Duel& duel, const Subject& subject) {
                      counted(duel.tally().optimized, "call"));
 }
 
-constexpr std::array<Stage, 9> stages = {{
+constexpr std::array<Stage, 11> stages = {{
     {"calls", try_calls},
     {"guards", try_guards},
     {"swaps", try_swaps, [](Options& engine) { engine.hot_after = engine.hot_loop_after = 0; }},
@@ -215,6 +222,8 @@ constexpr std::array<Stage, 9> stages = {{
     {"overlap", try_variations<vary_overlap>},
     {"numbers", try_variations<vary_numbers>},
     {"weights", try_weights},
+    {"histories", try_histories, keep_few_versions},
+    {"threads", try_threads, keep_few_versions},
     {"facts", try_facts, [](Options& engine) { engine.check_facts = true; }},
 }};
 
@@ -234,6 +243,7 @@ const Stage& find_stage(std::string_view name) {
 Verdict run_stage(const Stage& stage, const Subject& subject, Duel::Watcher watcher) {
   Options engine = subject.engine;
   engine.jit = JitMode::blocking;
+  engine.compile_share = 1;
   if (stage.adjust != nullptr) stage.adjust(engine);
   Duel duel(subject, std::move(engine), std::move(watcher));
   Verdict verdict;

@@ -9,7 +9,8 @@
 
 namespace relight::stress {
 
-/// One way to try a model. Each loads it afresh, and does the same whenever it is run.
+/// One way to try a model. Each loads it afresh, and all but `threads` do the same whenever
+/// they are run.
 struct Stage {
   std::string_view name;
   /// Returns what it did, for people, or throws a `Difference`.

@@ -109,6 +109,10 @@ class ArchiveProgram final : public Program {
     return library_->method(class_name(), name);
   }
 
+  bool is_module(const Object& object) const override {
+    return library_->is_module(object.type()->name());
+  }
+
   Accessories accessories() const override { return accessories_; }
   std::vector<Gap> hidden_gaps() override { return library_->all_gaps(); }
 

@@ -7,6 +7,7 @@
 #include "compiler/frontend/archive/archive.h"
 #include "compiler/frontend/archive/flat_table.h"
 #include "compiler/frontend/archive/pickled.h"
+#include "compiler/frontend/packed_classes.h"
 #include "runtime/error.h"
 
 namespace relight {
@@ -165,7 +166,9 @@ class Pool {
   Value object(const FlatTable& table) {
     const FlatTable& type =
         item_at(class_tables_, table.number<uint32_t>(object_field::class_index));
-    const Ref<Object> made = classes_.create(std::string(type.bytes(class_field::name)));
+    const std::string class_name(type.bytes(class_field::name));
+    if (packed_state_type(class_name)) return get(table.number<uint32_t>(object_field::state));
+    const Ref<Object> made = classes_.create(class_name);
     if (type.number<uint8_t>(class_field::restoration) != from_attributes) {
       classes_.restore(made, get(table.number<uint32_t>(object_field::state)));
       return made;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "runtime/containers.h"
+#include "runtime/device_names.h"
 #include "runtime/error.h"
 #include "runtime/operator/registry.h"
 #include "runtime/tensor_copy.h"
@@ -57,12 +58,7 @@ Value build_dequantized(Inputs arguments) {
   return apply("aten::mul.Tensor", {steps, parameter(scheme[1].value())});
 }
 
-Value build_device(Inputs arguments) {
-  const std::string_view name = arguments[0].value().as_string();
-  const std::string_view kind = name.substr(0, name.find(':'));
-  check(kind == "cpu" || kind == "cuda", "relight has no device '{}'", name);
-  return kind == "cpu" ? Device::cpu : Device::cuda;
-}
+Value build_device(Inputs arguments) { return device_named(arguments[0].value().as_string()); }
 
 Value build_complex(Inputs arguments) {
   return Value::tuple({arguments[0].value().as_float(), arguments[1].value().as_float()});
@@ -78,19 +74,30 @@ Value build_dict(Inputs arguments) {
 /// For wrappers that only add a type or a gradient flag.
 Value unwrap(Inputs arguments) { return arguments[0].value(); }
 
+/// Takes a builder, a class, the builder's arguments, and Python attributes, which no script can
+/// see.
+Value build_with_attributes(Inputs arguments) {
+  const std::string& type = arguments[1].global_name();
+  check(type == "torch.Tensor" || type == "torch.nn.parameter.Parameter",
+        "it holds a tensor of the subclass {}; save its as_subclass(torch.Tensor)", type);
+  return call_builder(arguments[0].global_name(), arguments[2].tuple_items());
+}
+
 struct NamedBuilder {
   std::string_view name;
   size_t least_arguments;
   Value (*build)(Inputs);
 };
 
-constexpr std::array<NamedBuilder, 13> builders = {{
+constexpr std::array<NamedBuilder, 15> builders = {{
     {"__builtin__.complex", 2, build_complex},
     {"builtins.complex", 2, build_complex},
     {"collections.OrderedDict", 0, build_dict},
     {"torch.Size", 1, build_size},
     {"torch.device", 1, build_device},
+    {"torch._tensor._rebuild_from_type_v2", 3, build_with_attributes},
     {"torch._utils._rebuild_parameter", 1, unwrap},
+    {"torch._utils._rebuild_parameter_with_state", 1, unwrap},
     {"torch._utils._rebuild_qtensor", 5, build_dequantized},
     {"torch._utils._rebuild_tensor_v2", 4, build_tensor},
     {"torch.jit._pickle.build_boollist", 1, unwrap},
@@ -100,10 +107,11 @@ constexpr std::array<NamedBuilder, 13> builders = {{
     {"torch.jit._pickle.restore_type_tag", 1, unwrap},
 }};
 
-[[noreturn]] void refuse_global(std::string_view name) {
-  check(name != "torch._utils._rebuild_sparse_tensor", "relight has no sparse tensors");
-  fail("it refers to {}, but relight builds only tensors, containers and a model's own classes",
-       name);
+std::string complaint_about(std::string_view global) {
+  if (global == "torch._utils._rebuild_sparse_tensor") return "relight has no sparse tensors";
+  return fmt::format(
+      "it refers to {}, but relight builds only tensors, containers and a model's own classes",
+      global);
 }
 
 template <class Kind>
@@ -134,8 +142,21 @@ Pickled Pickled::tuple(std::vector<Pickled> items) {
 }
 
 const Value& Pickled::value() const {
-  if (std::holds_alternative<Global>(content)) refuse_global(global_name());
-  return expect<Value>(*this, "a value");
+  if (const std::optional<Foreign> foreign = as_foreign())
+    throw Error(foreign->complaint.as_string());
+  return std::get<Value>(content);
+}
+
+std::optional<Pickled::Foreign> Pickled::as_foreign() const {
+  if (std::holds_alternative<Value>(content)) return std::nullopt;
+  if (const auto* foreign = std::get_if<Foreign>(&content)) return *foreign;
+  if (std::holds_alternative<Global>(content)) return Foreign{complaint_about(global_name())};
+  if (const auto* ingredients = std::get_if<Ingredients>(&content)) {
+    for (const Pickled& item : **ingredients) {
+      if (std::optional<Foreign> foreign = item.as_foreign()) return foreign;
+    }
+  }
+  return Foreign{"expected a value"};
 }
 
 const std::string& Pickled::global_name() const {
@@ -155,6 +176,9 @@ DType storage_dtype(std::string_view storage_class) {
   for (DType dtype : storable_dtypes) {
     if (storage_class == fmt::format("torch.{}Storage", scalar_type_name(dtype))) return dtype;
   }
+  check(storage_class != "torch.storage.UntypedStorage",
+        "relight lacks the dtype of a tensor: uint16, uint32, uint64 or an 8-bit float; convert it "
+        "before saving");
   check(!storage_class.starts_with("torch.Q"), "relight has no quantized tensors");
   fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
 }
@@ -171,9 +195,13 @@ void normalize_elements(Storage& storage, DType dtype, std::endian byte_order) {
   }
 }
 
+bool is_builder(std::string_view name) {
+  return std::ranges::find(builders, name, &NamedBuilder::name) != builders.end();
+}
+
 Value call_builder(std::string_view name, Inputs arguments) {
   const auto* builder = std::ranges::find(builders, name, &NamedBuilder::name);
-  if (builder == builders.end()) refuse_global(name);
+  if (builder == builders.end()) throw Error(complaint_about(name));
   check(arguments.size() >= builder->least_arguments, "{} is given too few arguments", name);
   return builder->build(arguments);
 }

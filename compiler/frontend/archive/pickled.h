@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -28,11 +29,19 @@ struct Pickled {
     Ref<Storage> storage;
     DType dtype;
   };
+  /// Something that relight does not build, or a container of it. That matters only if it is used,
+  /// which the Python attributes of a tensor never are.
+  struct Foreign {
+    Value complaint;
+  };
   /// A tuple with an ingredient in it.
   using Ingredients = std::shared_ptr<const std::vector<Pickled>>;
 
   static Pickled global(std::string name);
   static Pickled tuple(std::vector<Pickled> items);
+
+  /// What using it as a value would fail with, unless it is one.
+  std::optional<Foreign> as_foreign() const;
 
   // Each of these fails on anything else.
   const Value& value() const;
@@ -40,7 +49,7 @@ struct Pickled {
   const Elements& elements() const;
   std::vector<Pickled> tuple_items() const;
 
-  std::variant<Value, Global, Elements, Ingredients> content;
+  std::variant<Value, Global, Elements, Foreign, Ingredients> content;
 };
 
 /// The dtype of a class such as `torch.FloatStorage`.
@@ -49,8 +58,11 @@ DType storage_dtype(std::string_view storage_class);
 /// Makes the elements that were read from a file what kernels expect.
 void normalize_elements(Storage& storage, DType dtype, std::endian byte_order);
 
-/// What Python's function of this name would return. Fails unless it is one of the few that build
-/// a tensor, a device or a container.
+/// Whether Python's function of this name is one of the few that build a tensor, a device or a
+/// container.
+bool is_builder(std::string_view name);
+
+/// What that function would return. Fails on any other.
 Value call_builder(std::string_view name, std::span<const Pickled> arguments);
 
 }  // namespace relight

@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "runtime/containers.h"
+#include "runtime/device_names.h"
 #include "runtime/error.h"
 #include "runtime/nested_values.h"
 
@@ -93,7 +94,7 @@ class Pickler {
 
   void write_device(Device device) {
     write_global("torch", "device");
-    write_string(device == Device::cpu ? "cpu" : "cuda");
+    write_string(device_type_name(device));
     emit(single);
     emit(call);
   }

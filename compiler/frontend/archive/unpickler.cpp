@@ -7,8 +7,8 @@
 
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "compiler/frontend/archive/pickled.h"
+#include "compiler/frontend/packed_classes.h"
 #include "runtime/error.h"
-#include "runtime/ops/quantized.h"
 
 namespace relight {
 namespace {
@@ -199,6 +199,10 @@ class Unpickler {
     stack_.push_back(found->second);
   }
 
+  static bool is_foreign(const Entry& entry) {
+    return std::holds_alternative<Pickled::Foreign>(entry.pickled.content);
+  }
+
   static const Pickled& seal(Entry& entry) {
     check(!entry.awaits_state, "an object is used before it has its attributes");
     entry.is_sealed = true;
@@ -226,15 +230,30 @@ class Unpickler {
     tuple.pickled = Pickled::tuple(std::move(items));
   }
 
-  void extend_list(const Entries& items) {
+  /// Whether the container on top can take the items. If not, it is of no use either.
+  bool admit(const Entries& items) {
+    if (is_foreign(top())) return false;
     nest(top(), items);
+    for (const Entry* item : items) {
+      if (std::optional<Pickled::Foreign> foreign = item->pickled.as_foreign()) {
+        check(!top().awaits_state, "an object is used before it has its attributes");
+        count_copied(item->weight);
+        top().pickled = {std::move(*foreign)};
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void extend_list(const Entries& items) {
+    if (!admit(items)) return;
     List& list = top().pickled.value().as_list();
     for (const Entry* item : items) list.items.push_back(item->pickled.value());
   }
 
   void extend_dict(const Entries& keys_and_values) {
     check(keys_and_values.size() % 2 == 0, "a dict's key has no value");
-    nest(top(), keys_and_values);
+    if (!admit(keys_and_values)) return;
     Dict& dict = top().pickled.value().as_dict();
     for (size_t index = 0; index < keys_and_values.size(); index += 2) {
       dict.set(keys_and_values[index]->pickled.value(),
@@ -263,21 +282,30 @@ class Unpickler {
   }
 
   void push_result(const Entries& call) {
-    if (const std::string& name = call[0]->pickled.global_name(); is_own_class(name)) {
-      push({classes_->enum_member(name, call[1]->pickled.value())});
+    const Pickled& callee = call[0]->pickled;
+    if (!is_foreign(*call[0]) && is_own_class(callee.global_name())) {
+      push({classes_->enum_member(callee.global_name(), call[1]->pickled.value())});
+      return;
+    }
+    if (is_foreign(*call[0]) || !is_builder(callee.global_name())) {
+      push({callee.as_foreign().value_or(Pickled::Foreign())});
       return;
     }
     const std::vector<Pickled> arguments = call[1]->pickled.tuple_items();
-    Entry& result = push({call_builder(call[0]->pickled.global_name(), arguments)});
+    Entry& result = push({call_builder(callee.global_name(), arguments)});
     const Value& value = result.pickled.value();
     if (arguments.empty()) return;
     const auto* first = std::get_if<Value>(&arguments.front().content);
-    copied_ += first != nullptr && first->is_same(value) ? arguments.size() : call[1]->weight;
-    check(copied_ <= heaviest_, "shared values are repeated too often");
+    count_copied(first != nullptr && first->is_same(value) ? arguments.size() : call[1]->weight);
     if (value.is_tensor()) return count_made_bytes(value.as_tensor());
     // The result may be one of the arguments under a second name.
     nest(result, {call[1]});
     seal(result);
+  }
+
+  void count_copied(size_t values) {
+    copied_ += values;
+    check(copied_ <= heaviest_, "shared values are repeated too often");
   }
 
   /// A quantized tensor is built anew, four times as large, each time that it is named.
@@ -289,14 +317,17 @@ class Unpickler {
 
   void push_object(const Entries& call) {
     const std::string& name = call[0]->pickled.global_name();
-    check(is_own_class(name), "it holds an instance of the Python class {}", name);
-    // Packed parameters are no object here, but just their state.
-    push({name == packed_linear_class ? Value() : Value(classes_->create(name))}).awaits_state =
-        true;
+    if (!is_own_class(name)) {
+      push({Pickled::Foreign{fmt::format("it holds an instance of the Python class {}", name)}});
+      return;
+    }
+    // A packed layer is no object here, but just its state.
+    push({packed_state_type(name) ? Value() : Value(classes_->create(name))}).awaits_state = true;
   }
 
   void restore(const Entries& state) {
     Entry& target = top();
+    if (is_foreign(target)) return;
     // An OrderedDict's own attributes, such as the `_metadata` of a state dict, are of no use.
     if (target.pickled.value().is(Value::Tag::dict)) return;
     check(target.awaits_state, "attributes are given to something other than a new object");
@@ -309,9 +340,10 @@ class Unpickler {
     target.awaits_state = false;
   }
 
-  /// `id` is `("storage", class, key, device, element count)`.
+  /// `id` is `("storage", class, key, device, element count)`, to which PyTorch 1.3 adds a `None`.
   void push_storage(const std::vector<Pickled>& id) {
-    check(id.size() == 5 && id[0].value().as_string() == "storage", "expected a storage");
+    const bool has_known_form = id.size() == 5 || (id.size() == 6 && id[5].value().is_none());
+    check(has_known_form && id[0].value().as_string() == "storage", "expected a storage");
     const bool is_quantized_weight =
         classes_ != nullptr && id[1].global_name() == "torch.QInt8Storage";
     const DType dtype = is_quantized_weight ? DType::int8 : storage_dtype(id[1].global_name());

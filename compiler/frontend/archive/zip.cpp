@@ -6,6 +6,7 @@
 #include <optional>
 #include <system_error>
 
+#include <sys/stat.h>
 #include <zip.h>
 
 #include "runtime/error.h"
@@ -22,6 +23,13 @@ struct Releaser {
 };
 using OpenMember = std::unique_ptr<zip_file_t, Releaser<zip_fclose>>;
 using ByteSource = std::unique_ptr<zip_source_t, Releaser<zip_source_free>>;
+
+/// Of the open file, whatever its path has come to name.
+std::pair<int64_t, int64_t> time_of_last_write(std::FILE* file) {
+  struct stat status = {};
+  fstat(fileno(file), &status);
+  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
 
 [[noreturn]] void fail_opening(int code) {
   // Its index stands at the end, so a zip file that is cut short seems not to be one.
@@ -143,6 +151,7 @@ ZipReader::ZipReader(const std::filesystem::path& path, bool may_map) {
   const size_t archive_size = std::filesystem::file_size(path);
   file_ = std::fopen(path.c_str(), "rbe");
   if (file_ == nullptr) fail("{}", std::generic_category().message(errno));
+  time_of_last_write_ = time_of_last_write(file_);
   zip_source_t* source = zip_source_filep_create(file_, 0, -1, nullptr);
   if (source != nullptr && may_map) pages_ = MappedFile(fileno(file_));
   open(source, archive_size);
@@ -221,7 +230,10 @@ Ref<Storage> ZipReader::map_storage(std::string_view name) const {
   const MemberStream stream(*this, name);
   stream.read(chunk.data(), chunk.size());
   Ref<Storage> storage = pages_.map(ftello(file_) - chunk.size(), member.size);
-  if (storage == nullptr || !member.has_checksum) return storage;
+  // libzip does not promise that, and the checksum would not notice.
+  if (storage == nullptr || !std::ranges::equal(chunk, std::span(storage->data(), chunk.size())))
+    return nullptr;
+  if (!member.has_checksum) return storage;
 
   for (size_t done = chunk.size(); done < member.size; done += chunk.size()) {
     stream.read(chunk.data(), std::min(chunk.size(), member.size - done));
@@ -231,7 +243,8 @@ Ref<Storage> ZipReader::map_storage(std::string_view name) const {
 }
 
 void ZipReader::check_unchanged() const {
-  check(!pages_.has_changed(), "it was written to while it was being loaded");
+  check(file_ == nullptr || time_of_last_write(file_) == time_of_last_write_,
+        "it was written to while it was being loaded");
 }
 
 const ZipReader::Member& ZipReader::find(std::string_view name) const {

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "runtime/mapped_file.h"
@@ -46,7 +47,7 @@ class ZipReader {
   std::string read(std::string_view name) const;
   Ref<Storage> read_storage(std::string_view name) const;
 
-  /// Fails if a file that may be mapped has been written to since it was opened.
+  /// Fails if the file has been written to since it was opened.
   void check_unchanged() const;
 
  private:
@@ -68,6 +69,8 @@ class ZipReader {
   /// Belongs to `archive_`. Null for bytes in memory.
   std::FILE* file_ = nullptr;
   size_t archive_size_ = 0;
+  /// In seconds and nanoseconds, as it was when the file was opened.
+  std::pair<int64_t, int64_t> time_of_last_write_;
   MappedFile pages_;
   std::unique_ptr<zip, ZipDiscarder> archive_;
   std::map<std::string, Member, std::less<>> members_;

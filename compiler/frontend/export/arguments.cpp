@@ -31,9 +31,8 @@ Code type_of(const Tree& tree, Leaves leaves) {
       !types.empty() && std::ranges::count(types, types[0]) == std::ssize(types);
   const Code item = is_uniform ? types[0] : "Any";
   if (tree.kind == Tree::Kind::list) return fmt::format("List[{}]", item);
-  const bool has_int_keys =
-      !tree.children.empty() && tree.children[0].subscript.find_first_of("'\"") != 0;
-  return fmt::format("Dict[{}, {}]", has_int_keys ? "int" : "str", item);
+  return fmt::format("Dict[{}, {}]", tree.children.empty() ? "str" : tree.children[0].key_type,
+                     item);
 }
 
 void require_layout(Script& script, const Tree& tree, const UserInput& container) {
@@ -101,6 +100,13 @@ Code Parameters::declaration() const {
   for (const auto& [name, variable, tree, leaves] : parameters_)
     parts.push_back(fmt::format("{}: {}", variable, type_of(tree, leaves)));
   return joined(parts);
+}
+
+std::vector<std::string> Parameters::names() const {
+  std::vector<std::string> names;
+  names.reserve(parameters_.size());
+  for (const Parameter& parameter : parameters_) names.push_back(parameter.name);
+  return names;
 }
 
 std::vector<UserInput> Parameters::unpack() const {

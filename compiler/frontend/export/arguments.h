@@ -29,6 +29,8 @@ class Parameters {
 
   /// As in `x: Tensor, pair: List[Tensor]`.
   Code declaration() const;
+  /// As the caller knows them. A variable has another name where it would hide a builtin.
+  std::vector<std::string> names() const;
   /// Writes the lines that take the containers apart, checking their lengths and keys.
   std::vector<UserInput> unpack() const;
 

@@ -17,6 +17,8 @@ std::vector<Code> concatenated(std::initializer_list<std::span<const Code>> part
 void GraphWriter::write_higher_order(const Site& site, std::string_view name) {
   if (name == "cond") {
     write_cond(site);
+  } else if (name == "with_effects") {
+    write_with_effects(site);
   } else if (name == "while_loop") {
     write_while_loop(site);
   } else if (name == "scan") {
@@ -36,6 +38,16 @@ void GraphWriter::write_higher_order(const Site& site, std::string_view name) {
                       "relight has no autocast; save the program after run_decompositions(), which "
                       "spells out the casts");
   }
+}
+
+// A token only keeps effects in order, as statements are anyway.
+void GraphWriter::write_with_effects(const Site& site) {
+  const std::string& target = site.operand(1)["as_operator"].as_string();
+  const Json* token = site.outputs.empty() ? nullptr : name_of(site.outputs.front());
+  if (token == nullptr || target == site.target) fail("{} gives no token", site.target);
+  site.scope.bind(*token, "None");
+  write_node(
+      {site.graph, site.node, target, site.inputs.subspan(2), site.outputs.subspan(1), site.scope});
 }
 
 void GraphWriter::write_cond(const Site& site) {
@@ -67,7 +79,7 @@ void GraphWriter::write_scan(const Site& site, const Json& body, std::span<const
                              std::span<const Code> tables, std::span<const Code> others) {
   const std::vector<Code> outputs = define_outputs(site);
   check(!tables.empty() && outputs.size() >= initial.size(), "{} has too few operands or results",
-        site.node["target"].as_string());
+        site.target);
   const std::span<const Code> carried = std::span(outputs).first(initial.size());
   const std::span<const Code> stacked = std::span(outputs).subspan(initial.size());
   const auto fresh_names = [&](size_t count, std::string_view wish) {

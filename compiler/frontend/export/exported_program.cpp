@@ -1,5 +1,7 @@
 #include "compiler/frontend/export/exported_program.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "compiler/frontend/export/module_source.h"
@@ -13,87 +15,134 @@ namespace {
 
 constexpr int64_t schema_version = 8;
 constexpr std::string_view class_prefix = "__torch__";
+constexpr std::string_view module_class = "ExportedProgram";
+/// What `torch.export.save` calls its program. A package may have several, of any names.
+constexpr std::string_view main_program = "model";
+/// Where the only program stands in a file from before PyTorch 2.8.
+constexpr std::string_view lone_program = "serialized_exported_program.json";
 
-/// `torch.export.save` calls its program `model`, but a package may call it anything.
-std::string program_name(const ZipReader& zip) {
-  constexpr std::string_view folder = "models/";
-  constexpr std::string_view suffix = ".json";
-  std::vector<std::string> names;
+/// The members in a folder whose names have this ending, by what stands between the two.
+std::map<std::string, std::string> members_in(const ZipReader& zip, std::string_view folder,
+                                              std::string_view ending = "") {
+  std::map<std::string, std::string> members;
   for (const std::string& member : zip.names()) {
-    if (member.starts_with(folder) && member.ends_with(suffix))
-      names.push_back(member.substr(folder.size(), member.size() - folder.size() - suffix.size()));
+    if (member.starts_with(folder) && member.ends_with(ending) && !member.ends_with('/'))
+      members[member.substr(folder.size(), member.size() - folder.size() - ending.size())] = member;
   }
-  check(
-      !names.empty(),
-      "this torch.export archive holds no program; a package of AOTInductor has only machine code");
-  if (zip.has("models/model.json")) return "model";
-  check(names.size() == 1, "it holds the programs {}; save one of them with torch.export.save",
-        fmt::join(names, ", "));
-  return names.front();
+  return members;
 }
 
-exported::ModuleSource read_module(const ZipReader& zip, std::string_view name) {
-  const std::string member = fmt::format("models/{}.json", name);
+std::map<std::string, std::string> program_members(const ZipReader& zip) {
+  if (zip.has(lone_program)) return {{std::string(main_program), std::string(lone_program)}};
+  std::map<std::string, std::string> members = members_in(zip, "models/", ".json");
+  check(
+      !members.empty(),
+      "this torch.export archive holds no program; a package of AOTInductor has only machine code");
+  return members;
+}
+
+exported::MethodSource write_program(exported::Script& script, const ZipReader& zip,
+                                     const std::string& member, const std::string& prefix) {
   const exported::Json program = exported::Json::parse(zip.read(member), member);
   try {
     const int64_t version = program["schema_version"]["major"].as_int();
-    check(version == schema_version, "its schema has version {}, but relight reads version {}",
-          version, schema_version);
-    return exported::write_module_source(program);
+    check(version == schema_version, "its schema has version {}, but relight reads version {}{}",
+          version, schema_version,
+          version < schema_version ? "; export the model again with PyTorch 2.6 or later" : "");
+    return exported::write_method(script, program, prefix);
   } catch (const Error& error) {
     error.rethrow_as(fmt::format("{}: {}", member, error.what()));
   }
 }
 
-SavedCode only_source(std::string text) {
-  return {{{std::string(class_prefix), {"<exported>", std::move(text)}}}};
-}
+/// An archive's programs as the source of one module.
+struct ModuleSource {
+  explicit ModuleSource(const ZipReader& zip) {
+    exported::Script script;
+    script.block(fmt::format("class {}(Module)", module_class), [&] {
+      const std::map<std::string, std::string> programs = program_members(zip);
+      for (const auto& [name, member] : programs) {
+        const bool is_main = name == main_program || programs.size() == 1;
+        // A dot could make the name that a submodule of the main program has.
+        exported::MethodSource method =
+            write_program(script, zip, member, is_main ? "" : name + ":");
+        add_weights(exported::read_weights(zip, name), method.weight_names);
+        // In alphabetical order, `model` comes after a program that is itself called `forward`.
+        methods[is_main && !methods.contains("forward") ? "forward" : name] = std::move(method);
+      }
+    });
+    code.files[std::string(class_prefix)] = {"<exported>", script.text()};
+  }
+
+  void add_weights(const exported::Weights& weights, std::span<const std::string> names) {
+    for (const std::string& name : names) {
+      const auto found = weights.find(name);
+      check(found != weights.end(), "the archive has no tensor '{}'", name);
+      attributes.push_back(found->second);
+    }
+  }
+
+  SavedCode code;
+  std::map<std::string, exported::MethodSource, std::less<>> methods;
+  std::vector<Tensor> attributes;
+};
 
 class ExportedProgram final : public Program {
  public:
-  ExportedProgram(const exported::ModuleSource& module, const exported::Weights& weights)
-      : library_(only_source(module.text), {}),
+  ExportedProgram(ModuleSource module, std::map<std::string, std::string> extra_files)
+      : library_(std::move(module.code), {}),
+        methods_(std::move(module.methods)),
+        extra_files_(std::move(extra_files)),
         self_(make_ref<Object>(library_.find_type(class_name()))) {
-    check(self_.as_object().type()->fields().size() == module.weight_names.size(),
+    check(self_.as_object().type()->fields().size() == module.attributes.size(),
           "a tensor has a name that TorchScript reserves");
-    for (size_t slot = 0; const std::string& name : module.weight_names) {
-      const auto found = weights.find(name);
-      check(found != weights.end(), "the archive has no tensor '{}'", name);
-      self_.as_object().set(slot++, found->second);
-    }
+    for (size_t slot = 0; const Tensor& weight : module.attributes)
+      self_.as_object().set(slot++, weight);
     begin_constancy(self_);
   }
 
   const Value& self() const override { return self_; }
 
-  std::vector<std::string> method_names() const override { return {"forward"}; }
-
-  Method compile(std::string_view name) override {
-    check(name == "forward", "the model has no method '{}'; it has [forward]", name);
-    return library_.method(class_name(), name);
+  std::vector<std::string> method_names() const override {
+    std::vector<std::string> names;
+    names.reserve(methods_.size());
+    for (const auto& [name, method] : methods_) names.push_back(name);
+    return names;
   }
 
-  Accessories accessories() const override { return {"torch.export archive"}; }
+  Method compile(std::string_view name) override {
+    const auto found = methods_.find(name);
+    if (found == methods_.end())
+      fail("the model has no method '{}'; it has [{}]", name, fmt::join(method_names(), ", "));
+    Method method = library_.method(class_name(), found->second.name);
+    method.signature.name = name;
+    for (size_t index = 0; Parameter & parameter : method.signature.arguments)
+      parameter.name = found->second.parameter_names.at(index++);
+    return method;
+  }
+
+  Accessories accessories() const override {
+    return {.format = "torch.export archive", .extra_files = extra_files_};
+  }
   std::vector<Gap> hidden_gaps() override { return library_.all_gaps(); }
 
  private:
-  static std::string class_name() {
-    return fmt::format("{}.{}", class_prefix, exported::module_class);
-  }
+  static std::string class_name() { return fmt::format("{}.{}", class_prefix, module_class); }
 
   Library library_;
+  std::map<std::string, exported::MethodSource, std::less<>> methods_;
+  std::map<std::string, std::string> extra_files_;
   Value self_;
 };
 
 }  // namespace
 
 std::unique_ptr<Program> load_exported(const ZipReader& zip) {
-  check(!zip.has("serialized_exported_program.json") && !zip.has("data/weights/model.pt"),
-        "this torch.export archive has its weights in an older, pickled form; load it and save it "
-        "again with a recent PyTorch");
-  const std::string name = program_name(zip);
-  return std::make_unique<ExportedProgram>(read_module(zip, name),
-                                           exported::read_weights(zip, name));
+  std::map<std::string, std::string> extra_files;
+  for (const auto& [name, member] :
+       members_in(zip, zip.has(lone_program) ? "extra_files/" : "extra/"))
+    extra_files[name] = zip.read(member);
+  return std::make_unique<ExportedProgram>(ModuleSource(zip), std::move(extra_files));
 }
 
 }  // namespace relight

@@ -7,7 +7,7 @@
 
 namespace relight {
 
-/// Loads what `torch.export.save` wrote, as a module with the one method `forward`. The graph is
+/// Loads what `torch.export.save` wrote, as a module with a method for each program. A graph is
 /// rewritten as TorchScript, and from there on is a program like any other.
 std::unique_ptr<Program> load_exported(const ZipReader& zip);
 

@@ -70,9 +70,14 @@ std::string origin_comment(const Json& node) {
 
 }  // namespace
 
+const Json& GraphWriter::Site::operand(size_t index) const {
+  check(index < inputs.size(), "{} is given too few operands", target);
+  return inputs[index]["arg"];
+}
+
 std::vector<Code> GraphWriter::Site::operands_from(size_t first) const {
   std::vector<Code> codes;
-  for (size_t index = first; index < node["inputs"].items().size(); ++index)
+  for (size_t index = first; index < inputs.size(); ++index)
     codes.push_back(scope.code(operand(index)));
   return codes;
 }
@@ -85,14 +90,17 @@ std::vector<Code> GraphWriter::write(const Json& graph, std::span<const Code> in
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (const Json* name = name_of(declared[index])) scope.bind(*name, inputs[index]);
   }
-  for (const Json& node : graph["nodes"].items()) write_node({graph, node, scope});
+  for (const Json& node : graph["nodes"].items()) {
+    write_node({graph, node, node["target"].as_string(), node["inputs"].items(),
+                node["outputs"].items(), scope});
+  }
   std::vector<Code> outputs;
   for (const Json& output : graph["outputs"].items()) outputs.push_back(scope.code(output));
   return outputs;
 }
 
 void GraphWriter::write_node(const Site& site) {
-  const std::string& target = site.node["target"].as_string();
+  const std::string& target = site.target;
   const auto* known = std::ranges::find(arithmetic, target, &Arithmetic::target);
   const std::vector<std::string_view> path = split_at_dots(target);
   const bool is_operator =
@@ -111,7 +119,7 @@ void GraphWriter::write_node(const Site& site) {
 void GraphWriter::write_arithmetic(const Site& site, std::string_view pattern) {
   std::vector<Code> operands = site.operands_from(0);
   check(std::ranges::count(pattern, '{') == std::ssize(operands), "{} is given {} operands",
-        site.node["target"].as_string(), operands.size());
+        site.target, operands.size());
   operands.resize(3);
   write_assignment(site, fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]));
 }
@@ -121,7 +129,7 @@ void GraphWriter::write_unsupported(const Site& site, std::string_view message) 
 }
 
 size_t GraphWriter::write_assignment(const Site& site, Code value) {
-  const std::span<const Json> outputs = site.node["outputs"].items();
+  const std::span<const Json> outputs = site.outputs;
   // TorchScript's `item` gives a number of any type, and its `**` always a float.
   if (outputs.size() == 1 && is_number(outputs[0]))
     value = fmt::format("{}({})", type_of(outputs[0]), value);
@@ -142,7 +150,7 @@ size_t GraphWriter::write_assignment(const Site& site, Code value) {
 
 std::vector<Code> GraphWriter::define_outputs(const Site& site) {
   std::vector<Code> variables;
-  for (const Json& output : site.node["outputs"].items()) {
+  for (const Json& output : site.outputs) {
     if (const Json* list = output.find("as_tensors")) {
       for (const Json& item : list->items()) variables.push_back(define(site.scope, &item["name"]));
     } else {

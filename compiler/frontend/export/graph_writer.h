@@ -24,7 +24,7 @@ class GraphWriter {
  private:
   /// A node, within the graph that defines its names.
   struct Site {
-    const Json& operand(size_t index) const { return node["inputs"].at(index)["arg"]; }
+    const Json& operand(size_t index) const;
     const Json& subgraph(size_t index) const { return operand(index)["as_graph"]["graph"]; }
     std::vector<Code> list(size_t index) const { return scope.item_codes(operand(index)); }
     std::vector<Code> operands_from(size_t first) const;
@@ -35,6 +35,10 @@ class GraphWriter {
 
     const Json& graph;
     const Json& node;
+    /// The node's own, or those of the operator that it wraps.
+    const std::string& target;
+    std::span<const Json> inputs;
+    std::span<const Json> outputs;
     Scope& scope;
   };
 
@@ -58,6 +62,7 @@ class GraphWriter {
 
   // control_flow.cpp
   void write_higher_order(const Site& site, std::string_view name);
+  void write_with_effects(const Site& site);
   void write_cond(const Site& site);
   void write_while_loop(const Site& site);
   /// Runs `body` on what is carried, a row of each of `tables`, and `others`. Of its results, it

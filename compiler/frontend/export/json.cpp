@@ -1,6 +1,7 @@
 #include "compiler/frontend/export/json.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -9,6 +10,30 @@
 #include "runtime/error.h"
 
 namespace relight::exported {
+namespace {
+
+/// Older files have Python's bare `Infinity`, `-Infinity` and `NaN`, which newer ones put in
+/// quotes.
+std::string with_special_floats_quoted(std::string_view text) {
+  static constexpr std::array<std::string_view, 3> words = {"-Infinity", "Infinity", "NaN"};
+  std::string quoted;
+  size_t copied = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') is_in_string = !is_in_string;
+    if (text[at] == '\\') ++at;
+    if (is_in_string || at == text.size()) continue;
+    const auto* word = std::ranges::find_if(
+        words, [&](std::string_view each) { return text.substr(at).starts_with(each); });
+    if (word == words.end()) continue;
+    quoted += fmt::format("{}\"{}\"", text.substr(copied, at - copied), *word);
+    copied = at + word->size();
+    at = copied - 1;
+  }
+  return quoted.append(text.substr(copied));
+}
+
+}  // namespace
 
 /// Builds the tree from the parser's events.
 class Json::Reader {
@@ -83,7 +108,7 @@ class Json::Reader {
 
 Json Json::parse(std::string_view text, std::string_view name) {
   Reader reader(name);
-  nlohmann::json::sax_parse(text, &reader);
+  nlohmann::json::sax_parse(with_special_floats_quoted(text), &reader);
   return reader.take();
 }
 

@@ -20,6 +20,9 @@ class Json {
   const std::string& key() const { return key_; }
 
   bool is_null() const { return std::holds_alternative<std::monostate>(content_); }
+  bool is_bool() const { return std::holds_alternative<bool>(content_); }
+  bool is_int() const { return std::holds_alternative<int64_t>(content_); }
+  bool is_float() const { return std::holds_alternative<double>(content_); }
   bool is_string() const { return std::holds_alternative<std::string>(content_); }
   bool is_array() const { return std::holds_alternative<Array>(content_); }
   bool is_object() const { return std::holds_alternative<Object>(content_); }

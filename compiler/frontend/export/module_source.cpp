@@ -16,39 +16,39 @@ const Json* weight_name(const Json& spec) {
   return nullptr;
 }
 
-class ModuleWriter {
+class MethodWriter {
  public:
-  explicit ModuleWriter(const Json& program)
-      : program_(program),
+  MethodWriter(Script& script, const Json& program)
+      : script_(script),
+        program_(program),
         module_(program["graph_module"]),
         graph_(module_["graph"]),
         specs_(module_["signature"]) {}
 
-  ModuleSource write() {
-    script_.block(fmt::format("class {}(Module)", module_class), [&] {
-      declare_weights();
-      const Parameters parameters(script_, module_, declared_inputs_);
-      script_.block(fmt::format("def forward(self, {})", parameters.declaration()), [&] {
-        const std::vector<UserInput> user_inputs = parameters.unpack();
-        require_assumptions(script_, program_, user_inputs);
-        finish(GraphWriter(script_).write(graph_, graph_inputs(user_inputs)));
-      });
+  MethodSource write(const std::string& prefix) {
+    declare_weights(prefix);
+    const Parameters parameters(script_, module_, declared_inputs_);
+    const Code name = script_.fresh_name("forward");
+    script_.block(fmt::format("def {}(self, {})", name, parameters.declaration()), [&] {
+      const std::vector<UserInput> user_inputs = parameters.unpack();
+      require_assumptions(script_, program_, user_inputs);
+      finish(GraphWriter(script_).write(graph_, graph_inputs(user_inputs)));
     });
-    return {script_.text(), std::move(weight_names_)};
+    return {name, parameters.names(), std::move(weight_names_)};
   }
 
  private:
   /// Also sets the other inputs aside.
-  void declare_weights() {
+  void declare_weights(const std::string& prefix) {
     for (size_t index = 0; const Json& each : specs_["input_specs"].items()) {
       const Json& spec = each.choice();
       const Json& declared = graph_["inputs"].at(index++);
       if (const Json* name = weight_name(spec)) {
-        const Code attribute = string_code(name->as_string());
+        const Code attribute = string_code(prefix + name->as_string());
         script_.line("__annotations__[{}] = Tensor", attribute);
         weights_.bind(*name, fmt::format("getattr(self, {})", attribute));
         weight_names_.push_back(name->as_string());
-      } else {
+      } else if (spec.key() != "token") {
         check(spec.key() == "user_input" || spec.key() == "constant_input",
               "relight cannot give a program an input of the kind '{}'", spec.key());
         declared_inputs_.push_back(&declared);
@@ -63,7 +63,11 @@ class ModuleWriter {
     std::vector<Code> inputs;
     for (size_t next = 0; const Json& spec : specs_["input_specs"].items()) {
       const Json* name = weight_name(spec.choice());
-      inputs.push_back(name != nullptr ? weights_.lookup(*name) : user_inputs[next++].variable);
+      if (spec.choice().key() == "token") {
+        inputs.emplace_back("None");
+      } else {
+        inputs.push_back(name != nullptr ? weights_.lookup(*name) : user_inputs[next++].variable);
+      }
     }
     return inputs;
   }
@@ -77,7 +81,7 @@ class ModuleWriter {
         results.push_back(output);
       } else if (spec.key() == "user_input_mutation") {
         script_.line("{}.copy_({})", arguments_.lookup(spec["user_input_name"]), output);
-      } else {
+      } else if (spec.key() != "token") {
         const Json* name = spec.key().ends_with("_mutation") ? weight_name(spec) : nullptr;
         if (name == nullptr) fail("relight cannot use an output of the kind '{}'", spec.key());
         script_.line("{}.copy_({})", weights_.lookup(*name), output);
@@ -89,11 +93,11 @@ class ModuleWriter {
     script_.line("return {}", tree.display(results));
   }
 
+  Script& script_;
   const Json& program_;
   const Json& module_;
   const Json& graph_;
   const Json& specs_;
-  Script script_;
   std::vector<std::string> weight_names_;
   std::vector<const Json*> declared_inputs_;
   /// By their dotted names.
@@ -104,6 +108,8 @@ class ModuleWriter {
 
 }  // namespace
 
-ModuleSource write_module_source(const Json& program) { return ModuleWriter(program).write(); }
+MethodSource write_method(Script& script, const Json& program, const std::string& prefix) {
+  return MethodWriter(script, program).write(prefix);
+}
 
 }  // namespace relight::exported

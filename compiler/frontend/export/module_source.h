@@ -5,20 +5,23 @@
 #include <vector>
 
 #include "compiler/frontend/export/json.h"
+#include "compiler/frontend/export/script.h"
 
 namespace relight::exported {
 
-inline constexpr std::string_view module_class = "ExportedProgram";
-
-/// An exported program as a TorchScript module, whose `forward` does what PyTorch's
-/// `ExportedProgram.module()` does: it checks and flattens the arguments, runs the graph, writes
-/// back the buffers and arguments that changed, and nests the results.
-struct ModuleSource {
-  std::string text;
-  /// The dotted name of the tensor in each of the module's attributes.
+/// How an exported program appears in the source of a TorchScript module.
+struct MethodSource {
+  /// Of its `def`.
+  Code name;
+  /// As callers know them.
+  std::vector<std::string> parameter_names;
+  /// The dotted name of the tensor in each of the attributes that were declared for it.
   std::vector<std::string> weight_names;
 };
 
-ModuleSource write_module_source(const Json& program);
+/// Adds to a class's body the program's weights, with `prefix` before their names, and a method
+/// that does what PyTorch's `ExportedProgram.module()` does: it checks and flattens the arguments,
+/// runs the graph, writes back the buffers and arguments that changed, and nests the results.
+MethodSource write_method(Script& script, const Json& program, const std::string& prefix);
 
 }  // namespace relight::exported

@@ -43,20 +43,25 @@ void GraphWriter::write_operator(const Site& site, std::string_view space, std::
 // The frontend picks an overload by the types of the arguments, so they must leave it no choice.
 std::vector<Code> GraphWriter::call_arguments(const Site& site, std::string_view overload) {
   constexpr int64_t keyword_kind = 2;
-  const std::span<const Json> outputs = site.node["outputs"].items();
+  const std::span<const Json> outputs = site.outputs;
   const bool gives_tensor = !outputs.empty() && outputs[0].find("as_tensor") != nullptr;
   std::vector<Code> arguments;
   bool by_name = false;
-  for (const Json& input : site.node["inputs"].items()) {
+  for (const Json& input : site.inputs) {
     const Json& operand = input["arg"];
     const std::string& name = input["name"].as_string();
-    check(is_identifier(name), "'{}' is no name for an argument", name);
     Code code = site.scope.code(operand);
     if (name == "self" && is_number(operand) && gives_tensor && !overload.starts_with("Scalar"))
       code = wrapped_number(code, dtype_code(site.meta(outputs[0])["dtype"]));
+    // The oldest files do not say which arguments were keywords, and any may have been skipped.
+    // Those of `view` stay in their places, as `reshape` has other names for them.
+    const Json* kind = input.find("kind");
+    by_name = by_name ||
+              (kind != nullptr ? kind->as_int() == keyword_kind
+                               : !name.empty() && site.target != "torch.ops.aten.view.default");
     // A dtype is an int, so that `view(x, 6)` would ask for a size.
-    by_name = by_name || input["kind"].as_int() == keyword_kind ||
-              (overload == "dtype" && name == "dtype");
+    by_name = by_name || (overload == "dtype" && name == "dtype");
+    check(!by_name || is_identifier(name), "'{}' is no name for an argument", name);
     arguments.push_back(by_name ? fmt::format("{}={}", name, code) : code);
   }
   return arguments;
@@ -76,7 +81,7 @@ void GraphWriter::require_traced_strides(const Site& site) {
 }
 
 void GraphWriter::note_aliases_and_writes(const Site& site, const Schema& schema) {
-  for (const Json& input : site.node["inputs"].items()) {
+  for (const Json& input : site.inputs) {
     const std::optional<size_t> index = schema.find_argument(input["name"].as_string());
     if (!index || !schema.arguments[*index].type->is(Type::Kind::tensor)) continue;
     const Parameter& parameter = schema.arguments[*index];
@@ -87,7 +92,7 @@ void GraphWriter::note_aliases_and_writes(const Site& site, const Schema& schema
       for (const size_t line : std::exchange(loose_views_[base], {}))
         script_.edit(line, "aten.reshape(", "aten.view(");
     }
-    for (const Json& output : site.node["outputs"].items()) {
+    for (const Json& output : site.outputs) {
       if (!output.choice().is_array()) {
         bases_[site.scope.code(output)] = base;
         continue;

@@ -21,9 +21,9 @@ bool is_word_letter(char letter) {
 
 Script::Script() {
   // What the script itself refers to, and so a variable must not hide.
-  for (const char* name : {"_",   "abs", "annotate",   "bool", "complex", "float", "getattr",
-                           "inf", "int", "isinstance", "len",  "math",    "max",   "min",
-                           "nan", "ops", "range",      "self", "str",     "torch"}) {
+  for (const char* name : {"_",   "abs", "annotate",   "bool",  "complex", "float", "getattr",
+                           "inf", "int", "isinstance", "len",   "math",    "max",   "min",
+                           "nan", "ops", "range",      "round", "self",    "str",   "torch"}) {
     names_.emplace(name, 0);
   }
 }
@@ -75,6 +75,12 @@ Code string_code(std::string_view text) {
     code += byte < ' ' ? fmt::format("\\{:03o}", byte) : std::string(1, letter);
   }
   return code + '"';
+}
+
+Code key_code(std::string_view text) {
+  Code code = string_code(text);
+  if (code.find('\'') == Code::npos) code.front() = code.back() = '\'';
+  return code;
 }
 
 Code float_code(double value) {

@@ -59,6 +59,8 @@ class Script {
 bool is_identifier(std::string_view text);
 
 Code string_code(std::string_view text);
+/// In single quotes where that is plain, as Python prints a string.
+Code key_code(std::string_view text);
 Code float_code(double value);
 /// As in `a, b`.
 Code joined(std::span<const Code> items);

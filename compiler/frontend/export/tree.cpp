@@ -1,15 +1,49 @@
 #include "compiler/frontend/export/tree.h"
 
+#include <algorithm>
+#include <array>
+#include <optional>
+
 #include "runtime/error.h"
 
 namespace relight::exported {
 namespace {
 
-Code key_code(const Json& key) {
-  if (!key.is_string()) return std::to_string(key.as_int());
-  Code code = string_code(key.as_string());
-  if (code.find('\'') == Code::npos) code.front() = code.back() = '\'';
-  return code;
+/// Sets what selects the child in a dict.
+void set_key(Tree& child, const Json& key) {
+  if (key.is_string()) {
+    child.subscript = key_code(key.as_string());
+    child.key_type = "str";
+  } else if (key.is_bool()) {
+    child.subscript = key.as_bool() ? "True" : "False";
+    child.key_type = "bool";
+  } else if (key.is_float()) {
+    child.subscript = float_code(key.as_float());
+    child.key_type = "float";
+  } else {
+    check(key.is_int(), "a dict has a key that is neither a string nor a number");
+    child.subscript = std::to_string(key.as_int());
+  }
+}
+
+/// Of Python's own containers. Nothing for a class that a program has registered.
+std::optional<Tree::Kind> standard_kind(std::string_view type) {
+  using enum Tree::Kind;
+  static constexpr auto kinds = std::to_array<std::pair<std::string_view, Tree::Kind>>({
+      {"builtins.dict", dict},
+      {"builtins.list", list},
+      {"builtins.tuple", tuple},
+      {"collections.OrderedDict", dict},
+      {"collections.defaultdict", dict},
+      {"collections.deque", tuple},
+      {"collections.namedtuple", tuple},
+      {"torch.fx.immutable_collections.immutable_dict", dict},
+      {"torch.fx.immutable_collections.immutable_list", list},
+  });
+  for (const auto& [name, kind] : kinds) {
+    if (name == type) return kind;
+  }
+  return std::nullopt;
 }
 
 /// A node's context, which is mostly JSON within a string.
@@ -38,14 +72,16 @@ Tree read_tree(const Json& spec, const Json* named_tuples) {
   if (type == nullptr) return {};
   const std::span<const Json> children = spec["children_spec"].items();
   const Json context = decoded_context(spec);
-  const Json* fields = field_names(context, named_tuples);
+  const std::optional<Tree::Kind> standard = standard_kind(type->as_string());
+  const Json* fields = standard == Tree::Kind::dict ? nullptr : field_names(context, named_tuples);
   const Json& keys = fields != nullptr ? *fields : context;
-  const bool is_dict = context.is_array() && keys.items().size() == children.size();
-  const bool is_list = type->as_string().ends_with("list");
-  Tree tree{is_dict ? Tree::Kind::dict : is_list ? Tree::Kind::list : Tree::Kind::tuple};
+  const bool names_its_children = context.is_array() && keys.items().size() == children.size() &&
+                                  std::ranges::all_of(keys.items(), &Json::is_string);
+  Tree tree{standard.value_or(names_its_children ? Tree::Kind::dict : Tree::Kind::tuple)};
   for (size_t index = 0; index < children.size(); ++index) {
     Tree& child = tree.children.emplace_back(read_tree(children[index], named_tuples));
-    child.subscript = is_dict ? key_code(keys.at(index)) : std::to_string(index);
+    child.subscript = std::to_string(index);
+    if (tree.kind == Tree::Kind::dict) set_key(child, keys.at(index));
     if (fields != nullptr) child.field = fields->at(index).as_string();
   }
   return tree;

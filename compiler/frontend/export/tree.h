@@ -26,6 +26,7 @@ struct Tree {
   std::vector<Tree> children;
   /// What selects it in its parent, as Python would print it: `0` or `'name'`.
   Code subscript;
+  std::string_view key_type = "int";
   /// Its name, if its parent is a named tuple or a dataclass.
   std::string field;
 };

@@ -1,10 +1,25 @@
 #include "compiler/frontend/export/weights.h"
 
+#include <array>
+
 #include "compiler/frontend/archive/pickled.h"
+#include "compiler/frontend/archive/saved_value.h"
+#include "runtime/containers.h"
 #include "runtime/error.h"
 
 namespace relight::exported {
 namespace {
+
+[[noreturn]] void refuse_dtype(int64_t code) {
+  constexpr int64_t first_named = 28;
+  constexpr std::array names = {"uint16",          "float8_e4m3fn",   "float8_e5m2",
+                                "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu",
+                                "uint32",          "uint64"};
+  check(code >= first_named && code - first_named < std::ssize(names),
+        "relight lacks the dtype that torch.export numbers {}", code);
+  fail("relight lacks the dtype {}; convert such tensors to a wider one before the export",
+       names[code - first_named]);
+}
 
 Sizes read_sizes(const Json& sizes) {
   Sizes result;
@@ -46,21 +61,46 @@ class WeightReader {
   std::map<std::string, Ref<Storage>> storages_;
 };
 
+/// From PyTorch 2.9 on, an index names a member for each storage.
+void add_indexed(Weights& weights, const ZipReader& zip, std::string_view folder,
+                 std::string_view model) {
+  check(!zip.has("byteorder") || zip.read("byteorder") == "little", "its tensors are big-endian");
+  WeightReader reader(zip);
+  const std::string name = fmt::format("data/{0}/{1}_{0}_config.json", folder, model);
+  const Json index = Json::parse(zip.read(name), name);
+  for (const Json& payload : index["config"].members()) {
+    try {
+      weights.emplace(payload.key(), reader.read(folder, payload));
+    } catch (const Error& error) {
+      error.rethrow_as(fmt::format("cannot load '{}': {}", payload.key(), error.what()));
+    }
+  }
+}
+
+/// Before that, one member is a dict as `torch.save` writes it.
+void add_pickled(Weights& weights, const ZipReader& zip, const std::string& member) {
+  if (zip.size(member) == 0) return;
+  try {
+    const Value saved = load_value_from_memory(zip.read(member));
+    for (const auto& [name, tensor] : saved.as_dict().entries())
+      weights.emplace(name.as_string(), tensor.as_tensor());
+  } catch (const Error& error) {
+    error.rethrow_as(fmt::format("{}: {}", member, error.what()));
+  }
+}
+
 }  // namespace
 
 Weights read_weights(const ZipReader& zip, std::string_view model) {
-  check(!zip.has("byteorder") || zip.read("byteorder") == "little", "its tensors are big-endian");
-  WeightReader reader(zip);
   Weights weights;
-  for (const std::string_view folder : {"weights", "constants"}) {
-    const std::string name = fmt::format("data/{0}/{1}_{0}_config.json", folder, model);
-    const Json index = Json::parse(zip.read(name), name);
-    for (const Json& payload : index["config"].members()) {
-      try {
-        weights.emplace(payload.key(), reader.read(folder, payload));
-      } catch (const Error& error) {
-        error.rethrow_as(fmt::format("cannot load '{}': {}", payload.key(), error.what()));
-      }
+  for (const auto& [folder, before_2_8] : {std::pair{"weights", "serialized_state_dict.pt"},
+                                           {"constants", "serialized_constants.pt"}}) {
+    const std::string pickle =
+        zip.has(before_2_8) ? before_2_8 : fmt::format("data/{}/{}.pt", folder, model);
+    if (zip.has(pickle)) {
+      add_pickled(weights, zip, pickle);
+    } else {
+      add_indexed(weights, zip, folder, model);
     }
   }
   return weights;
@@ -69,8 +109,7 @@ Weights read_weights(const ZipReader& zip, std::string_view model) {
 int64_t dtype_code(const Json& scalar_type) {
   constexpr int64_t bfloat16 = 13;
   const int64_t code = scalar_type.as_int();
-  check(code >= 1 && code <= bfloat16, "relight lacks the dtype that torch.export numbers {}",
-        code);
+  if (code < 1 || code > bfloat16) refuse_dtype(code);
   return code == bfloat16 ? static_cast<int64_t>(DType::bfloat16) : code - 1;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/ops/arrays/families.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/factories.h"
+#include "runtime/ops/storages.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -16,20 +17,6 @@ constexpr auto as_strided = [](const Tensor& self, const Sizes& sizes, const Siz
                                std::optional<int64_t> offset) {
   return self.view({self.dtype(), sizes, strides, offset.value_or(self.layout().offset)});
 };
-
-/// A vector that is long enough to be viewed with this layout.
-Tensor zeros_behind(const Layout& layout, cuda::Stream* stream) {
-  const auto length = static_cast<int64_t>(storage_size(layout)) / item_size(layout.dtype);
-  Tensor zeros = Tensor::empty(layout.dtype, {length}, stream);
-  fill_with_number(zeros, 0);
-  return zeros;
-}
-
-/// A vector over all of a tensor's storage.
-Tensor whole_storage(const Tensor& self) {
-  const auto length = static_cast<int64_t>(self.storage()->size()) / item_size(self.dtype());
-  return self.view(contiguous_layout<int64_t>(self.dtype(), {length}));
-}
 
 /// The same bytes as elements of another dtype. The last dimension makes up for their size.
 constexpr auto reinterpret = [](const Tensor& self, DType dtype) {
@@ -59,19 +46,9 @@ constexpr auto reinterpret = [](const Tensor& self, DType dtype) {
   return self.view(std::move(layout));
 };
 
-/// Keeps the elements that lie in the storage, and adds zeros where that is too short.
 constexpr auto resize = [](const Tensor& self, const Sizes& sizes, std::optional<int64_t> format) {
   check(format.value_or(0) == 0, "relight can resize a tensor only to the contiguous format");
-  if (sizes == self.sizes() && !format) return self;
-  Layout layout = contiguous_layout(self.dtype(), sizes);
-  layout.offset = self.layout().offset;
-  Tensor base = self;
-  if (storage_size(layout) > self.storage()->size()) {
-    const Tensor kept = whole_storage(self);
-    base = zeros_behind(layout, self.stream());
-    copy_elements(base.view(kept.layout()), kept);
-  }
-  self.become(base.view(std::move(layout)));
+  if (sizes != self.sizes() || format) resize_to(self, contiguous_layout(self.dtype(), sizes));
   return self;
 };
 
@@ -79,8 +56,8 @@ constexpr auto resize = [](const Tensor& self, const Sizes& sizes, std::optional
 
 void define_restriding(Registry& registry) {
   registry.add(
-      opaque("aten::as_strided(Tensor(a) self, SymInt[] size, SymInt[] stride, SymInt? "
-             "storage_offset=None) -> Tensor(a)",
+      opaque("aten::as_strided(Tensor(*) self, SymInt[] size, SymInt[] stride, SymInt? "
+             "storage_offset=None) -> Tensor(*)",
              as_strided, portable));
   registry.add(opaque(
       "aten::as_strided_(Tensor(a!) self, SymInt[] size, SymInt[] stride, SymInt? "
@@ -92,7 +69,7 @@ void define_restriding(Registry& registry) {
       },
       reshapes));
   registry.add(opaque(
-      "relight::clone_with_storage(Tensor self) -> Tensor",
+      "relight::clone_with_storage(Tensor(*) self) -> Tensor",
       [](const Tensor& self) { return clone(whole_storage(self)).view(self.layout()); }, portable));
   registry.add(
       composite("aten::as_strided_scatter(Tensor self, Tensor src, SymInt[] size, SymInt[] stride, "
@@ -103,10 +80,10 @@ void define_restriding(Registry& registry) {
       return result
   )"));
   // A dtype is an int, so that one without its keyword is a size, as in TorchScript.
-  registry.add(opaque("aten::view.dtype(Tensor(a) self, *, ScalarType dtype) -> Tensor(a)",
+  registry.add(opaque("aten::view.dtype(Tensor(*) self, *, ScalarType dtype) -> Tensor(*)",
                       reinterpret, portable));
   registry.add(opaque(
-      "aten::storage_offset(Tensor self) -> int", [](const Layout& self) { return self.offset; },
+      "aten::storage_offset(Tensor(*) self) -> int", [](const Layout& self) { return self.offset; },
       never_fails));
 
   registry.add(

@@ -34,25 +34,22 @@ void add_factory(Registry& registry, std::string (*schema)(std::string_view),
       body));
 }
 
-/// `call` lacks only the dtype and its closing parenthesis.
-void add_like(Registry& registry, const Factory& factory, std::string_view call) {
-  add_factory(registry, formatted_factory_schema, factory,
-              fmt::format(R"(
-      target = self.dtype if dtype is None else dtype
-      drawn = ops.relight.convert_like(self, torch.{}, dtype=target), target)
-      return ops.relight.to(drawn, None, False, memory_format)
-  )",
-                          call));
+/// `fill` is a call of the method that draws in place.
+void add_like(Registry& registry, const Factory& factory, std::string_view fill) {
+  add_factory(
+      registry, formatted_factory_schema, factory,
+      fmt::format("return torch.empty_like(self, dtype=dtype, memory_format=memory_format).{}",
+                  fill));
 }
 
 void define_real_factories(Registry& registry) {
-  for (const std::string name : {"rand", "randn"}) {
-    registry.add(composite(
-        factory_schema("aten::" + name + ".generator(SymInt[] size, *, Generator? generator"),
-        fmt::format("return torch.{}(size, dtype=dtype)", name)));
-    add_like(registry, {name + "_like", name + "_like.generator", "Tensor self"},
-             name + "(self.size()");
-  }
+  registry.add(
+      composite(factory_schema("aten::rand.generator(SymInt[] size, *, Generator? generator"),
+                "return torch.rand(size, dtype=dtype)"));
+  add_factory(registry, factory_schema, {"randn", "randn.generator", "SymInt[] size"},
+              "return ops.relight.random_normals(size, dtype, 0., 1., True)");
+  add_like(registry, {"rand_like", "rand_like.generator", "Tensor self"}, "uniform_()");
+  add_like(registry, {"randn_like", "randn_like.generator", "Tensor self"}, "normal_()");
 }
 
 void define_integer_factories(Registry& registry) {
@@ -73,28 +70,39 @@ void define_integer_factories(Registry& registry) {
           raise RuntimeError("the range is out of bounds for the dtype")
       ops.relight.check_fit(low, target)
       ops.relight.check_fit(high - 1, target)
-      return ops.relight.random_integers(size, low, high - 1).to(target)
+      return ops.relight.random_integers(size, low, high - 1, target).to(target)
   )");
   add_factory(registry, integer_factory_schema,
               {"randint", "randint.generator", "SymInt high, SymInt[] size"},
               "return torch.randint(0, high, size, dtype=dtype)");
   add_like(registry, {"randint_like", "randint_like.generator", "Tensor self, SymInt high"},
-           "randint(high, self.size()");
+           "random_(high)");
   add_like(registry,
            {"randint_like.low_dtype", "randint_like.low_generator_dtype",
             "Tensor self, SymInt low, SymInt high"},
-           "randint(low, high, self.size()");
+           "random_(low, high)");
   add_factory(registry, integer_factory_schema, {"randperm", "randperm.generator", "SymInt n"}, R"(
       target = torch.int64 if dtype is None else dtype
       if n - 1 > ops.relight.largest_integer(target):
           raise RuntimeError("n is too large for the dtype")
-      return torch.rand([n], dtype=torch.float64).argsort().to(target)
+      return ops.relight.random_permutation(n).to(target)
   )");
+}
+
+/// PyTorch fills a tensor in the order of its memory, whatever its strides.
+void define_memory_order(Registry& registry) {
+  registry.add(composite("relight::in_memory_order(Tensor(a) drawn, Tensor self) -> Tensor(a)", R"(
+      return drawn.as_strided(self.size(), torch.empty_like(self).stride())
+  )"));
+  registry.add(composite("relight::random_units(Tensor self, int dtype) -> Tensor", R"(
+      return ops.relight.in_memory_order(torch.rand(self.size(), dtype=dtype), self)
+  )"));
 }
 
 /// Fills `self` with what `statements` leave in `drawn`, in place or in a tensor like it.
 struct Distribution {
   std::string_view in_place_name;
+  /// Empty if that form is defined apart.
   std::string_view name;
   std::string_view parameters;
   std::string_view statements;
@@ -104,45 +112,58 @@ constexpr Distribution distributions[] = {
     {"uniform_", "uniform", ", float from_=0., float to=1.", R"(
       if from_ > to:
           raise RuntimeError("uniform_ expects to return a [from, to) range, but found from > to")
-      drawn = torch.rand(self.size(), dtype=self.dtype) * (to - from_) + from_)"},
+      wide = self.dtype
+      if wide == torch.float16 or wide == torch.bfloat16:
+          wide = torch.float32
+      rounded = (ops.relight.random_units(self, wide) * (to - from_) + from_).to(self.dtype)
+      drawn = torch.where(rounded == rounded.new_full([], to), from_, rounded))"},
     {"normal_", "normal_functional", ", float mean=0., float std=1.", R"(
-      drawn = torch.normal(mean, std, self.size(), dtype=self.dtype))"},
+      if not std >= 0.:
+          raise RuntimeError("normal expects std >= 0.0")
+      normals = ops.relight.random_normals(self.size(), self.dtype, mean, std, self.is_contiguous())
+      drawn = ops.relight.in_memory_order(normals, self))"},
     {"log_normal_", "log_normal", ", float mean=1., float std=2.", R"(
-      drawn = torch.normal(mean, std, self.size(), dtype=self.dtype).exp())"},
+      if not std > 0. or not self.is_floating_point():
+          raise RuntimeError("log_normal_ expects std > 0.0, and a floating-point tensor")
+      normals = ops.relight.random_normals(self.size(), torch.float64, mean, std, False)
+      drawn = ops.relight.in_memory_order(normals, self).exp())"},
     {"exponential_", "exponential", ", float lambd=1.", R"(
       if lambd <= 0. or not self.is_floating_point():
           raise RuntimeError("exponential_ expects lambda > 0.0, and a floating-point tensor")
-      drawn = torch.log1p(-torch.rand(self.size(), dtype=torch.float64)) / -lambd)"},
+      drawn = torch.log1p(-ops.relight.random_units(self, torch.float64)) / -lambd)"},
     {"cauchy_", "cauchy", ", float median=0., float sigma=1.", R"(
       if sigma <= 0. or not self.is_floating_point():
           raise RuntimeError("cauchy_ expects sigma > 0.0, and a floating-point tensor")
-      angles = (torch.rand(self.size(), dtype=torch.float64) - 0.5) * math.pi
+      angles = (ops.relight.random_units(self, torch.float64) - 0.5) * math.pi
       drawn = angles.tan() * sigma + median)"},
     {"geometric_", "geometric", ", float p", R"(
       if p <= 0. or p >= 1.:
           raise RuntimeError("geometric_ expects 0 < p < 1")
-      waits = torch.log1p(-torch.rand(self.size(), dtype=torch.float64)) / math.log1p(-p)
-      drawn = waits.floor() + 1)"},
+      drawn = (ops.relight.random_units(self, torch.float64).log() / math.log1p(-p)).ceil())"},
     {"random_", "random", "", R"(
       largest = ops.relight.largest_integer(self.dtype)
-      drawn = ops.relight.random_integers(self.size(), 0, largest))"},
+      takes_32_bits = self.dtype == torch.int32
+      integers = ops.relight.random_integers(self.size(), 0, largest, self.dtype, takes_32_bits)
+      drawn = ops.relight.in_memory_order(integers, self))"},
     {"random_.to", "random.to", ", int to", R"(
-      drawn = torch.randint(to, self.size(), dtype=self.dtype))"},
+      drawn = ops.relight.in_memory_order(torch.randint(to, self.size(), dtype=self.dtype), self))"},
     {"random_.from", "random.from", ", int from_, int? to", R"(
       if to is None:
           largest = ops.relight.largest_integer(self.dtype)
           ops.relight.check_fit(from_, self.dtype)
-          drawn = ops.relight.random_integers(self.size(), from_, largest)
+          integers = ops.relight.random_integers(self.size(), from_, largest, self.dtype)
       else:
-          drawn = torch.randint(from_, to, self.size(), dtype=self.dtype))"},
+          integers = torch.randint(from_, to, self.size(), dtype=self.dtype)
+      drawn = ops.relight.in_memory_order(integers, self))"},
     {"bernoulli_.Tensor", "bernoulli.Tensor", ", Tensor p", R"(
       if not bool(((p >= 0) & (p <= 1)).all()):
           raise RuntimeError("bernoulli expects all probabilities to be in [0, 1]")
-      drawn = torch.rand(self.size(), dtype=torch.float64) < p)"},
-    {"bernoulli_.float", "bernoulli.p", ", float p=0.5", R"(
+      wide = torch.float64 if p.dtype == torch.float64 else torch.float32
+      drawn = ops.relight.random_units(self, wide) < p)"},
+    {"bernoulli_.float", "", ", float p=0.5", R"(
       if not (p >= 0. and p <= 1.):
           raise RuntimeError("bernoulli_ expects p to be in [0, 1]")
-      drawn = torch.rand(self.size(), dtype=torch.float64) < p)"},
+      drawn = ops.relight.random_units(self, torch.float64) < p)"},
 };
 
 void define_fills(Registry& registry) {
@@ -157,8 +178,11 @@ void define_fills(Registry& registry) {
                     fmt::format("{}\n      return {}.copy_(drawn)", statements, target)));
     };
     add(in_place_name, "Tensor(a!)", "self");
-    add(name, "Tensor", "torch.empty_like(self)");
+    if (!name.empty()) add(name, "Tensor", "torch.empty_like(self)");
   }
+  registry.add(composite(
+      "aten::bernoulli.p(Tensor self, float p=0.5, *, Generator? generator=None) -> Tensor",
+      "return self.new_empty(self.size()).bernoulli_(p)"));
 }
 
 void define_normals(Registry& registry) {
@@ -180,7 +204,7 @@ void define_normals(Registry& registry) {
                          R"(
       if not std >= 0.:
           raise RuntimeError("normal expects std >= 0.0")
-      return torch.randn(size, dtype=dtype) * std + mean
+      return ops.relight.random_normals(size, dtype, mean, std, True)
   )"));
 }
 
@@ -197,16 +221,19 @@ void define_multinomial(Registry& registry) {
           raise RuntimeError("cannot sample that many categories")
       if not bool((self.isfinite() & (self >= 0)).all() & (self > 0).any(-1).all()):
           raise RuntimeError("each probability must be finite and not negative, and some positive")
-      if replacement or num_samples == 1:
+      if replacement and num_samples > 1:
           return ops.relight.random_choices(self, num_samples)
-      waits = torch.empty(self.size(), dtype=torch.float64).exponential_()
-      return (waits / self.abs()).topk(num_samples, -1, False)[1]
+      speeds = self / torch.exponential(self)
+      if num_samples == 1:
+          return speeds.argmax(-1, True)
+      return speeds.topk(num_samples)[1]
   )"));
 }
 
 }  // namespace
 
 void define_sampling(Registry& registry) {
+  define_memory_order(registry);
   define_real_factories(registry);
   define_integer_factories(registry);
   define_fills(registry);

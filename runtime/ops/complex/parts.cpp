@@ -41,7 +41,7 @@ void define_part_views(Registry& registry) {
   registry.add(reinterpreting_view("aten::view_as_real(Tensor(a) self) -> Tensor(a)", as_pairs));
   registry.add(reinterpreting_view("aten::imag(Tensor(a) self) -> Tensor(a)", imaginary_part));
   registry.add(
-      reinterpreting_view("aten::view_as_complex(Tensor(a) self) -> Tensor(a)", view_as_complex));
+      reinterpreting_view("aten::view_as_complex(Tensor(*) self) -> Tensor(*)", view_as_complex));
   registry.add(composite("aten::real(Tensor(a) self) -> Tensor(a)", R"(
       return torch.view_as_real(self).select(-1, 0) if self.is_complex() else self
   )"));

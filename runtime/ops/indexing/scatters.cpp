@@ -166,7 +166,7 @@ void define_element_scatters(Registry& registry) {
   add_copying_form(registry, "scatter_add", "", "Tensor src", "src");
 
   add_both_forms(registry, "scatter", ".value", "Scalar value", "value", R"(
-      src = ops.relight.scalar_tensor(value, self.dtype).expand_as(index)
+      src = ops.relight.element(value, self.dtype).expand_as(index)
       return self.scatter_(dim, index, src)
   )");
   add_both_forms(registry, "scatter", ".reduce", "Tensor src, *, str reduce", "src, reduce=reduce",
@@ -180,7 +180,7 @@ void define_element_scatters(Registry& registry) {
   )");
   add_both_forms(registry, "scatter", ".value_reduce", "Scalar value, *, str reduce",
                  "value, reduce=reduce", R"(
-      src = ops.relight.scalar_tensor(value, self.dtype).expand_as(index)
+      src = ops.relight.element(value, self.dtype).expand_as(index)
       return self.scatter_(dim, index, src, reduce=reduce)
   )");
 
@@ -261,13 +261,13 @@ void define_slice_scatters(Registry& registry) {
   add_both_forms(registry, "index_fill", ".int_Tensor", "Tensor value", "value", R"(
       if value.dim() != 0:
           raise RuntimeError("index_fill_ only supports a 0-dimensional value tensor")
+      ops.relight.check_element_fit(value, self.dtype)
       size = self.size(dim) if self.dim() > 0 else 1
       spread = ops.relight.slice_index(torch.where(index < 0, index + size, index), self, dim)
       return self.scatter_(dim, spread, ops.relight.convert(value, self.dtype).expand_as(spread))
   )");
-  add_both_forms(
-      registry, "index_fill", ".int_Scalar", "Scalar value", "value",
-      "return self.index_fill_(dim, index, ops.relight.scalar_tensor(value, self.dtype))");
+  add_both_forms(registry, "index_fill", ".int_Scalar", "Scalar value", "value",
+                 "return self.index_fill_(dim, index, ops.relight.element(value, self.dtype))");
   registry.add(composite(
       "aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool "
       "include_self=True) -> Tensor",

@@ -108,7 +108,8 @@ constexpr auto gather = [](const Tensor& result, const Tensor& self, int64_t dim
 /// The optimizer expresses other gathers by this one, behind a `check_indices`.
 Operator pick() {
   const auto shape = []<class Size>(const LayoutOf<Size>& source, const LayoutOf<Size>& index) {
-    check(source.rank() > 0 && source.sizes.back() > 0, "there is nothing to pick from");
+    check(source.rank() > 0 && (source.sizes.back() > 0 || element_count(index.sizes) == 0),
+          "there is nothing to pick from");
     check(index.dtype == DType::int64, "indices must be int64");
     const SizesOf<Size> leading(source.sizes.begin(), source.sizes.end() - 1);
     return contiguous_layout(source.dtype, broadcast_sizes(leading, index.sizes));

@@ -57,6 +57,13 @@ void define_attention(Registry& registry) {
               scores = scores + mask
       return scores
   )"));
+  registry.add(composite("relight::attention_weights(Tensor scores, bool is_masked) -> Tensor", R"(
+      weights = scores.softmax(-1)
+      if is_masked:
+          # A row that may attend to nothing gives zeros.
+          weights = weights.masked_fill(scores.amax([-1], True) == float("-inf"), 0.)
+      return weights
+  )"));
   registry.add(
       composite("aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
                 "Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? "
@@ -65,13 +72,20 @@ void define_attention(Registry& registry) {
       follows_query = ops.relight.follows_query(query, key, value, attn_mask, enable_gqa)
       keys = ops.relight.share_heads(key, query) if enable_gqa else key
       values = ops.relight.share_heads(value, query) if enable_gqa else value
-      scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
-      weights = scores.softmax(-1)
-      if attn_mask is not None and scores.size(-1) > 0:
-          # A row that may attend to nothing gives zeros.
-          weights = weights.masked_fill(scores.amax([-1], True) == float("-inf"), 0.)
-      weights = torch.dropout(weights, dropout_p, True)
-      output = torch.matmul(weights, values.to(weights.dtype))
+      if dropout_p == 0. and ops.relight.is_long_attention(query, keys, values):
+          wide = torch.float64 if query.dtype == torch.float64 else torch.float32
+          q, k, v = query.to(wide), keys.to(wide), values.to(wide)
+          # The optimizer spells this out, and needs a constant to settle the causal mask.
+          if is_causal:
+              output = ops.relight.attend_in_strips(q, k, v, attn_mask, True, scale)
+          else:
+              output = ops.relight.attend_in_strips(q, k, v, attn_mask, False, scale)
+      else:
+          scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
+          weights = ops.relight.attention_weights(
+              scores, attn_mask is not None and scores.size(-1) > 0)
+          weights = torch.dropout(weights, dropout_p, True)
+          output = torch.matmul(weights, values.to(weights.dtype))
       if follows_query and dropout_p == 0.:
           return ops.relight.convert_like(query, output, query.dtype)
       else:
@@ -86,10 +100,16 @@ void define_attention(Registry& registry) {
       output = torch.scaled_dot_product_attention(
           query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=is_grouped)
       keys = ops.relight.share_heads(key, query) if is_grouped else key
-      scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
-      totals = scores.logsumexp([-1])
+      if ops.relight.is_long_attention(query, keys, value):
+          wide = torch.float64 if query.dtype == torch.float64 else torch.float32
+          totals = ops.relight.attention_totals_in_strips(
+              query.to(wide), keys.to(wide), attn_mask, is_causal, scale)
+      else:
+          scores = ops.relight.attention_scores(query, keys, attn_mask, is_causal, scale)
+          totals = scores.logsumexp([-1])
+          totals = totals.masked_fill(totals == float("-inf"), 0.)
       # Exported programs view the output on the strength of its having the query's strides.
-      return torch.empty_like(query).copy_(output), totals.masked_fill(totals == float("-inf"), 0.)
+      return torch.empty_like(query).copy_(output), totals
   )"));
 }
 

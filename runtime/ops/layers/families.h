@@ -16,6 +16,7 @@ void define_resampling(Registry& registry);
 void define_grid_sampling(Registry& registry);
 void define_group_norms(Registry& registry);
 void define_packed_sequences(Registry& registry);
+void define_long_attention(Registry& registry);
 void define_transformers(Registry& registry);
 void define_nested_tensors(Registry& registry);
 void define_internal_forms(Registry& registry);

@@ -56,7 +56,7 @@ void define_noisy_relu(Registry& registry) {
       R"(
       if not training:
           return torch.rrelu(self, lower, upper)
-      noise.copy_(torch.where(self <= 0, torch.uniform(self, float(lower), float(upper)), 1))
+      noise.copy_(ops.relight.random_slopes(self, float(lower), float(upper)))
       return self * noise
   )"));
   registry.add(composite(

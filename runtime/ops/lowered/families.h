@@ -8,6 +8,7 @@ namespace relight {
 
 void define_contraction(Registry& registry);
 void define_convolution_operands(Registry& registry);
+void define_spoiled_results(Registry& registry);
 void define_winograd(Registry& registry);
 
 }  // namespace relight

@@ -1,0 +1,23 @@
+#pragma once
+
+// Estimates of how much machine code a kernel will have, in simple operations. LLVM's time grows
+// faster than that, and it cannot be stopped within a kernel.
+
+#include <cstdint>
+
+#include "compiler/ir/graph.h"
+#include "runtime/formula/formula.h"
+
+namespace relight {
+
+/// Fusion adds nothing to a group that has reached this size.
+inline constexpr int64_t largest_group = 768;
+/// Nor is a group's code copied, by unrolling or by cutting its loops, beyond this one.
+inline constexpr int64_t largest_unrolled = 1024;
+
+int64_t code_size(const Formula& formula);
+
+/// Of a node that can be a member of a fusion group, for one element of its result.
+int64_t code_size(const Node* member);
+
+}  // namespace relight

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/speculation.h"
+#include "interpreter/tiering/call_class.h"
+
+namespace relight {
+
+/// A test on the arguments that sends some of a track's runs to another track.
+///
+/// A *split* takes the runs that break a condition which the track's version assumes. A *niche*
+/// takes those that lie within some bounds, and so deserve code that is made for those.
+class Fork {
+ public:
+  struct Bound {
+    ArgumentProbe probe;
+    Interval values;
+  };
+
+  /// `condition` is one of the optimized graph's, and is about its arguments.
+  static Fork split(ClassKey parent, const Graph& optimized, const Condition& condition);
+  /// With a `settings_id` other than 0, it takes only the calls that have those settings.
+  static Fork niche(ClassKey parent, std::vector<Bound> bounds, int64_t settings_id);
+
+  /// The key of the track that it leads to.
+  ClassKey key() const { return key_; }
+  bool is_split() const { return broken_.has_value(); }
+  int64_t settings_id() const { return settings_id_; }
+
+  bool takes(std::span<const Value> arguments, const AttributeSettings* settings) const;
+  /// As in `x.size(0) == 600`, in the words of the unit's graph.
+  std::string describe(const Graph& unit) const;
+
+ private:
+  Fork() = default;
+
+  ClassKey key_ = 0;
+  std::vector<Bound> bounds_;
+  int64_t settings_id_ = 0;
+  /// A split has one bound for each symbol of its condition, in this order. It keeps the symbols
+  /// alive, as it may outlast their graph.
+  std::optional<Condition> broken_;
+  std::vector<const Symbol*> symbols_;
+  std::shared_ptr<const SymbolTable> table_;
+};
+
+}  // namespace relight

@@ -1,0 +1,110 @@
+#include "interpreter/tiering/version.h"
+
+#include <algorithm>
+
+#include "compiler/ir/builder.h"
+#include "compiler/passes/pipeline.h"
+#include "interpreter/tiering/engine.h"
+#include "runtime/cuda/scope.h"
+#include "runtime/stand_ins.h"
+
+namespace relight {
+namespace {
+
+/// A node with its variable and its instruction, and a launch with its machine code.
+constexpr size_t bytes_per_node = 512;
+constexpr size_t bytes_per_launch = 8192;
+
+std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
+  const Options& options = engine.options;
+  const DeviceScope scope(options.device);
+  std::unique_ptr<Graph> graph = with_guesses(*order.track->unit.graph, order.profile);
+  graph->speculation().settings = order.settings;
+  report(engine.observer(),
+         Event::BeganCompiling{{order.track->unit.resume_point, order.report.number}, graph.get()});
+
+  const auto after_pass = [&, start = Event::Clock::now()](std::string_view pass,
+                                                           const Graph&) mutable {
+    report(engine.observer(), Event::RanPass{pass}, start);
+    engine.compiler.check_not_stopping();
+    start = Event::Clock::now();
+  };
+  optimize(*graph, {options.device, options.disabled_passes, options.verify, after_pass,
+                    options.check_facts, [&] { engine.compiler.check_not_stopping(); }});
+  // Code must not keep settings alive, as their end is what tells that it is of no more use.
+  graph->speculation().settings = nullptr;
+  return graph;
+}
+
+CompiledKernel compile_kernel(const Kernel& kernel, Engine& engine) {
+  engine.compiler.check_not_stopping();
+  const KernelCache& cache = engine.cache;
+  const int64_t hits = cache.hits();
+  const int64_t misses = cache.misses();
+  const Event::Clock::time_point start = Event::Clock::now();
+  CompiledKernel compiled = engine.backend.compile(kernel);
+  if (const bool was_cached = cache.hits() > hits; was_cached || cache.misses() > misses) {
+    report(engine.observer(), Event::LoadedKernel{&kernel, was_cached}, start);
+  }
+  return compiled;
+}
+
+Bytecode assemble(const Graph& optimized, Engine& engine, const StandIns& stand_ins) {
+  const DeviceScope scope(engine.options.device);
+  Backend backend = engine.backend;
+  backend.compile = [&](const Kernel& kernel) { return compile_kernel(kernel, engine); };
+  Bytecode code = compile_optimized(optimized, backend);
+  for (Value& constant : code.constants) constant = stand_ins.original_of(constant);
+  return code;
+}
+
+}  // namespace
+
+std::unique_ptr<Graph> with_guesses(const Graph& graph, const Profile& profile) {
+  std::unique_ptr<Graph> copy = clone_graph(graph);
+  copy->speculation().caution = profile.caution;
+  for (Node* node : copy->body()->nodes_recursively()) {
+    node->is_blamed = profile.blames(node->site) > 0;
+    if (node->is(NodeKind::profile)) node->attribute = profile.guess(node->site);
+    if (node->is(NodeKind::constant)) node->attribute = StandIns::of(node->get<Value>());
+  }
+  return copy;
+}
+
+Version::Version(Order order, Engine& engine)
+    : Version(order, engine, Event::Clock::now(), StandIns()) {}
+
+Version::Version(Order& order, Engine& engine, Event::Clock::time_point start,
+                 const StandIns& stand_ins)
+    : track(order.track),
+      profile_revision(order.profile.revision()),
+      report(order.report),
+      graph(optimized_graph(order, engine)),
+      code(assemble(*graph, engine, stand_ins)),
+      own_bytes(graph->node_count() * bytes_per_node),
+      sampler(*graph, *track),
+      exits(code.exit_count()) {
+  for (const CompiledGroup& group : code.groups) {
+    own_bytes += group.launch_count() * bytes_per_launch;
+    for (const Tensor& packed : group.constants())
+      shared_constants.push_back(packed.storage().get());
+  }
+  for_each_within(graph->body(), [&](const Node* node) {
+    if (!node->is(NodeKind::constant) || !node->get<Value>().is_tensor()) return;
+    const Storage& storage = *node->get<Value>().as_tensor().storage();
+    if (!storage.constancy().has_begun()) shared_constants.push_back(&storage);
+  });
+  if (engine.options.interference != nullptr) engine.options.interference->meet(graph);
+  report.compile_seconds = std::chrono::duration<double>(Event::Clock::now() - start).count();
+  relight::report(engine.observer(), Event::Compiled{id(), graph, &report}, start);
+}
+
+bool Version::is_outdated() const {
+  return std::ranges::any_of(code.instructions, [&](const Instruction& instruction) {
+    int64_t no_symbol = 0;
+    return instruction.opcode == Opcode::guard && instruction.node->check<Unchanged>() != nullptr &&
+           !code.checks[instruction.immediate].holds({}, &no_symbol);
+  });
+}
+
+}  // namespace relight

@@ -13,13 +13,9 @@
 /// It comes from the thread's cache, so a warm call makes its handles without allocating.
 // NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
 struct relight_value final : relight::RefCounted {
-  explicit relight_value(relight::Value held)
-      : value(std::move(held)),
-        storage(value.is_tensor() ? value.as_tensor().storage() : nullptr) {}
+  explicit relight_value(relight::Value held) : value(std::move(held)) {}
 
   const relight::Value value;
-  /// The host may point into it after a script has resized the tensor.
-  const relight::Ref<relight::Storage> storage;
 };
 
 namespace relight::api {

@@ -15,7 +15,7 @@ namespace {
 
 uint8_t type_code(DType dtype) {
   if (dtype == DType::boolean) return dlpack_bool_code;
-  if (dtype == DType::uint8) return kDLUInt;
+  if (dtype == DType::uint8 || is_wide_unsigned(dtype)) return kDLUInt;
   if (dtype == DType::bfloat16) return kDLBfloat;
   if (is_complex(dtype)) return kDLComplex;
   return is_floating(dtype) ? kDLFloat : kDLInt;

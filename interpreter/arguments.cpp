@@ -3,6 +3,7 @@
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/error.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 

@@ -52,13 +52,7 @@ SizeCheck::SizeCheck(const SymInt& expected, std::span<const Symbol* const>& unb
   unbound = unbound.subspan(1);
 }
 
-GuardCheck::GuardCheck(const Node* guard) : check_(prepare(guard)) {
-  if (guard->check<Unchanged>() == nullptr) return;
-  for (const Var* input : guard->inputs()) {
-    if (input->constant()->is_tensor())
-      watched_.push_back(input->constant()->as_tensor().storage());
-  }
-}
+GuardCheck::GuardCheck(const Node* guard) : check_(prepare(guard)) {}
 
 GuardCheck::Prepared GuardCheck::prepare(const Node* guard) {
   if (const auto* matches = guard->check<Matches>())

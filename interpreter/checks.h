@@ -63,8 +63,6 @@ class GuardCheck {
   static Prepared prepare(const Matches& check, const Fact& fact);
 
   Prepared check_;
-  /// These hold the flags, and a tensor that is resized lets go of its storage.
-  std::vector<Ref<Storage>> watched_;
 };
 
 /// Throws the `std::logic_error` that tells of an assertion that does not hold.

@@ -10,7 +10,7 @@
 #include "compiler/passes/pipeline.h"
 #include "interpreter/generic_call.h"
 #include "interpreter/interpreter.h"
-#include "runtime/operator/complex_gate.h"
+#include "runtime/operator/dtype_gate.h"
 
 namespace relight {
 namespace {
@@ -80,7 +80,7 @@ GpuOperators::~GpuOperators() = default;
 std::optional<Value> GpuOperators::run(const Operator& op, Arguments arguments, GpuCall& call) {
   if (!op.infer) return std::nullopt;
   for (size_t index = 0; index < arguments.size(); ++index) {
-    if (holds_complex(arguments[index])) return std::nullopt;
+    if (uncomputable_dtype(arguments[index])) return std::nullopt;
   }
   const GenericCall generic(op, arguments);
   if (generic.variables().empty()) return std::nullopt;

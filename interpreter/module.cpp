@@ -210,20 +210,28 @@ Module::~Module() {
 }
 
 std::unique_ptr<Module> Module::clone() const {
+  return clone_with_state_in(shared_->program->self());
+}
+
+std::unique_ptr<Module> Module::clone_apart() const {
+  return clone_with_state_in(
+      Value::tuple({shared_->program->self(), shared_->state().code_constants}));
+}
+
+std::unique_ptr<Module> Module::clone_with_state_in(const Value& roots) const {
   const State& state = shared_->state();
   const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
   const Turn turn = turn_to_read();
   const Attributes::Snapshot own = attributes_->snapshot();
   const AttributeWrites& written = state.for_mode(attributes_->is_in_eval_mode()).writes;
-  std::unique_ptr<Module> copy(
-      new Module(shared_, copy_state(shared_->program->self(), own.get(), written, stream()),
-                 interrupter_.time_limit()));
+  std::unique_ptr<Module> copy(new Module(shared_, copy_state(roots, own.get(), written, stream()),
+                                          interrupter_.time_limit()));
   if (state.is_shared_by_clones) copy->turns_ = turns_;
   return copy;
 }
 
 std::unique_ptr<Module> Module::clone_for_rehearsal() const {
-  std::unique_ptr<Module> stand_in = clone();
+  std::unique_ptr<Module> stand_in = clone_apart();
   stand_in->is_rehearsing_ = true;
   return stand_in;
 }

@@ -36,7 +36,10 @@ class Module {
 
   /// Shares the engine, the compiled code and the weights, and copies what a method may write.
   std::unique_ptr<Module> clone() const;
-  /// A clone whose calls get code whatever the budget says, and code that is never freed for room.
+  /// A clone that also copies the state of objects which freezing has made constants of the code.
+  std::unique_ptr<Module> clone_apart() const;
+  /// A clone apart whose calls get code whatever the budget says, and code that is never freed for
+  /// room.
   std::unique_ptr<Module> clone_for_rehearsal() const;
   /// Whether a method may write an attribute.
   bool has_state() const;
@@ -90,6 +93,8 @@ class Module {
   bool is_compilation_forbidden() const;
 
  private:
+  std::unique_ptr<Module> clone_with_state_in(const Value& roots) const;
+
   /// What clones have in common.
   struct Shared;
   using Loader = std::function<std::unique_ptr<Program>(const Options&)>;

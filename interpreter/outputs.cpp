@@ -1,6 +1,7 @@
 #include "interpreter/outputs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
@@ -32,8 +33,9 @@ void flatten(const Value& value, Parts& parts) {
 bool can_hold(DType dtype, const Value& number) {
   if (!can_cast(number.number_dtype(), dtype)) return false;
   if (!number.is(Value::Tag::integer) || is_floating(dtype) || is_complex(dtype)) return true;
-  return visit_dtype(dtype, [&]<class T>() {
-    if constexpr (std::is_integral_v<T>) return static_cast<T>(number.as_int()) == number.as_int();
+  return visit_real_dtype(dtype, [&]<class T>() {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>)
+      return std::in_range<T>(number.as_int());
     return true;
   });
 }

@@ -101,6 +101,7 @@ State find_state(Program& program) {
   std::set<Field> flags = unset_training_flags(program.self());
   std::erase_if(flags, is_assigned);
   State state = state_without(flags, program, graphs, signatures, false);
+  state.code_constants = Value::tuple(program.accessories().constants);
 
   for_each_named(program.self(), nullptr, [&](const std::string& name, AttributeSlot slot) {
     if (slot.name() != training_flag || !program.is_module(*slot.object)) return;

@@ -30,6 +30,8 @@ struct State {
   std::map<std::string, StateAccess, std::less<>> accesses;
   /// Whether a method may write a constant or a default, which clones have in common.
   bool is_shared_by_clones = false;
+  /// A tuple of what the code calls `CONSTANTS.cN`.
+  Value code_constants;
   /// The full names of the modules' flags that may be set.
   std::vector<std::string> training_flags;
   /// What is left once the host has unset all of those. Null if there are none.

@@ -27,7 +27,9 @@ constexpr std::array dtypes = {
     pair(DType::int64, Int, 64),         pair(DType::int32, Int, 32),
     pair(DType::int16, Int, 16),         pair(DType::int8, Int, 8),
     pair(DType::uint8, UInt, 8),         pair(DType::boolean, Bool, 8),
-    pair(DType::complex64, Complex, 64), pair(DType::complex128, Complex, 128)};
+    pair(DType::complex64, Complex, 64), pair(DType::complex128, Complex, 128),
+    pair(DType::uint16, UInt, 16),       pair(DType::uint32, UInt, 32),
+    pair(DType::uint64, UInt, 64)};
 
 constexpr const char* unused_capsule = "dltensor";
 

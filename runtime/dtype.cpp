@@ -26,6 +26,9 @@ constexpr std::array<Names, storable_dtypes.size()> names = {{
     {DType::float64, "float64", "Double"},
     {DType::complex64, "complex64", "ComplexFloat"},
     {DType::complex128, "complex128", "ComplexDouble"},
+    {DType::uint16, "uint16", "UInt16"},
+    {DType::uint32, "uint32", "UInt32"},
+    {DType::uint64, "uint64", "UInt64"},
 }};
 
 const Names& names_of(DType dtype) { return *std::ranges::find(names, dtype, &Names::dtype); }
@@ -43,7 +46,9 @@ DType dtype_from_code(int64_t code) {
   fail("relight has no dtype with the number {}", code);
 }
 
-void refuse_complex_elements() {
+void refuse_to_compute(DType dtype) {
+  check(is_complex(dtype), "relight cannot compute in {}; convert the tensor with to() first",
+        dtype_name(dtype));
   fail("relight needs real elements here; take the complex tensor's real, imag or abs() first");
 }
 
@@ -52,6 +57,8 @@ DType promote_types(DType a, DType b) {
   if (is_complex(a) || is_complex(b)) {
     return complex_dtype(promote_types(real_dtype(a), real_dtype(b)));
   }
+  check(is_floating(a) || is_floating(b) || (is_computable(a) && is_computable(b)),
+        "{} and {} have no common dtype", dtype_name(a), dtype_name(b));
   if (category(a) != category(b)) return category(a) > category(b) ? a : b;
   if (item_size(a) != item_size(b)) return item_size(a) > item_size(b) ? a : b;
   // Two dtypes of one size, neither of which holds the other's values.
@@ -61,7 +68,7 @@ DType promote_types(DType a, DType b) {
 void ResultType::add(DType dtype, Strength strength) {
   if (strength == Strength::number && is_floating(dtype)) dtype = DType::float32;
   DType& so_far = by_strength_[static_cast<size_t>(strength)];
-  so_far = promote_types(so_far, dtype);
+  so_far = so_far == DType::boolean ? dtype : promote_types(so_far, dtype);
 }
 
 DType ResultType::get() const {

@@ -21,6 +21,9 @@ enum class DType : uint8_t {
   complex128 = 10,
   boolean = 11,
   bfloat16 = 15,
+  uint16 = 27,
+  uint32 = 28,
+  uint64 = 29,
 };
 
 /// All that formulas and kernels compute in.
@@ -28,11 +31,11 @@ inline constexpr std::array all_dtypes = {
     DType::boolean, DType::uint8,   DType::int8,     DType::int16,   DType::int32,
     DType::int64,   DType::float16, DType::bfloat16, DType::float32, DType::float64};
 
-/// All that a tensor can have.
-inline constexpr std::array storable_dtypes = {DType::boolean, DType::uint8,     DType::int8,
-                                               DType::int16,   DType::int32,     DType::int64,
-                                               DType::float16, DType::bfloat16,  DType::float32,
-                                               DType::float64, DType::complex64, DType::complex128};
+/// All that a tensor can have, beginning with those.
+inline constexpr std::array storable_dtypes = {
+    DType::boolean,   DType::uint8,      DType::int8,     DType::int16,   DType::int32,
+    DType::int64,     DType::float16,    DType::bfloat16, DType::float32, DType::float64,
+    DType::complex64, DType::complex128, DType::uint16,   DType::uint32,  DType::uint64};
 
 /// In rising order: a result takes the highest category among its operands.
 enum class Category : uint8_t { boolean, integer, floating, complex };
@@ -58,6 +61,12 @@ constexpr bool is_floating(DType dtype) { return category(dtype) == Category::fl
 
 constexpr bool is_complex(DType dtype) { return category(dtype) == Category::complex; }
 
+/// PyTorch stores and converts these, but has little arithmetic for them.
+constexpr bool is_wide_unsigned(DType dtype) { return dtype >= DType::uint16; }
+
+/// Whether formulas and kernels know the dtype. The optimizer keeps no fact about any other.
+constexpr bool is_computable(DType dtype) { return !is_complex(dtype) && !is_wide_unsigned(dtype); }
+
 /// The dtype of a complex number's two parts. Any other is its own.
 constexpr DType real_dtype(DType dtype) {
   if (!is_complex(dtype)) return dtype;
@@ -72,13 +81,16 @@ constexpr DType complex_dtype(DType dtype) {
 constexpr int64_t item_size(DType dtype) {
   switch (dtype) {
     case DType::int16:
+    case DType::uint16:
     case DType::float16:
     case DType::bfloat16:
       return 2;
     case DType::int32:
+    case DType::uint32:
     case DType::float32:
       return 4;
     case DType::int64:
+    case DType::uint64:
     case DType::float64:
     case DType::complex64:
       return 8;
@@ -103,8 +115,8 @@ std::string_view scalar_type_name(DType dtype);
 /// Fails on a number that names no dtype of relight's.
 DType dtype_from_code(int64_t code);
 
-/// For code that takes each element for one real number.
-[[noreturn]] void refuse_complex_elements();
+/// Fails, and tells how to get from this dtype to one that is computable.
+[[noreturn]] void refuse_to_compute(DType dtype);
 
 /// `torch.promote_types`.
 DType promote_types(DType a, DType b);

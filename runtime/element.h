@@ -35,7 +35,8 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-/// Calls `visitor.template operator()<T>()` with the element type of `dtype`. Fails if complex.
+/// Calls `visitor.template operator()<T>()` with the element type of `dtype`. Fails unless it is
+/// computable.
 template <class Visitor>
 decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
   switch (dtype) {
@@ -59,11 +60,24 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
       return visitor.template operator()<float>();
     case DType::float64:
       return visitor.template operator()<double>();
-    case DType::complex64:
-    case DType::complex128:
-      refuse_complex_elements();
+    default:
+      refuse_to_compute(dtype);
   }
-  __builtin_unreachable();
+}
+
+/// Like `visit_dtype`, but it takes the wide unsigned dtypes too, for code that converts elements.
+template <class Visitor>
+decltype(auto) visit_real_dtype(DType dtype, Visitor&& visitor) {
+  switch (dtype) {
+    case DType::uint16:
+      return visitor.template operator()<uint16_t>();
+    case DType::uint32:
+      return visitor.template operator()<uint32_t>();
+    case DType::uint64:
+      return visitor.template operator()<uint64_t>();
+    default:
+      return visit_dtype(dtype, visitor);
+  }
 }
 
 }  // namespace relight

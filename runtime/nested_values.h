@@ -3,6 +3,8 @@
 // A script can nest values a million deep, or make a list hold itself. Neither may exhaust the
 // host's stack.
 
+#include <functional>
+
 #include "runtime/value.h"
 
 namespace relight {
@@ -17,6 +19,9 @@ class Descent {
   Descent& operator=(const Descent&) = delete;
   ~Descent();
 };
+
+/// Visits each tensor that the value holds, at any depth, even if it holds itself.
+void for_each_tensor(const Value& value, const std::function<void(const Tensor&)>& visit);
 
 /// For a container's destructor to call on what it holds. Containers that lie deep are destroyed
 /// afterwards, in a loop.

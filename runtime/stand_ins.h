@@ -1,6 +1,6 @@
 #pragma once
 
-// A call may give one of the model's tensors another layout or storage, as with `resize_` or `t_`,
+// A call may give one of the model's tensors another layout, as with `resize_` or `t_`,
 // while the compiler's thread looks at it. So that thread sees only stand-ins: views that were
 // taken at one moment, and that no call can reach. Such a change ends the constancy of the storage
 // that a stand-in has, so code that relies on the stand-in's layout fails its guard.

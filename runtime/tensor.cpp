@@ -52,6 +52,11 @@ bool Storage::overlaps(const Storage& other) const {
                             std::less()(other.data(), data() + size()));
 }
 
+void Storage::grow_into(Storage& larger) {
+  later_.push_front(std::move(larger.first_));
+  current_.store(&later_.front(), std::memory_order_release);
+}
+
 size_t storage_size(const Layout& layout) {
   const int64_t needed = bytes_needed(layout);
   if (needed < 0) [[unlikely]] {
@@ -113,15 +118,10 @@ bool Tensor::can_pass_for_fresh(const Layout& fresh_layout, size_t size) const {
   return layout().offset == fresh_layout.offset;
 }
 
-void Tensor::become(const Tensor& other) const {
-  const auto change = [&] {
-    body_->layout = other.layout();
-    body_->storage = other.storage();
-  };
-  if (!storage()->constancy().has_begun()) return change();
-  // Freeing it may take long, and so waits until the compiler's thread can go on.
-  const Ref<Storage> outgoing = storage();
-  StandIns::exclude(change);
+void Tensor::set_layout(const Layout& new_layout) const {
+  check_within(*storage(), new_layout);
+  const auto change = [&] { body_->layout = new_layout; };
+  storage()->constancy().has_begun() ? StandIns::exclude(change) : change();
 }
 
 }  // namespace relight

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 
 #include "runtime/buffer.h"
 #include "runtime/constancy.h"
@@ -16,24 +18,37 @@ enum class Device : uint8_t { cpu, cuda };
 class Storage : public RefCounted {
  public:
   /// The contents are undefined.
-  explicit Storage(size_t size, cuda::Stream* stream = nullptr) : bytes_(size, stream) {}
+  explicit Storage(size_t size, cuda::Stream* stream = nullptr) : first_(size, stream) {}
   /// If the buffer is borrowed, a derived class may hold what owns it.
-  explicit Storage(Buffer bytes) : bytes_(std::move(bytes)) {}
+  explicit Storage(Buffer bytes) : first_(std::move(bytes)) {}
 
-  std::byte* data() const { return bytes_.data(); }
-  size_t size() const { return bytes_.size(); }
+  std::byte* data() const { return bytes().data(); }
+  size_t size() const { return bytes().size(); }
   Constancy& constancy() const { return constancy_; }
-  bool is_borrowed() const { return bytes_.is_borrowed(); }
+  bool is_borrowed() const { return first_.is_borrowed(); }
   /// Two storages may have borrowed the same memory.
   bool overlaps(const Storage& other) const;
 
   /// The stream on whose GPU the bytes are, or null for the host.
-  cuda::Stream* stream() const { return bytes_.stream(); }
-  void move_to(cuda::Stream* stream) { bytes_.move_to(stream); }
+  cuda::Stream* stream() const { return first_.stream(); }
+  void move_to(cuda::Stream* stream) {
+    first_.move_to(stream);
+    for (Buffer& later : later_) later.move_to(stream);
+  }
+
+  /// Takes over the bytes of a fresh storage on the same device, which all views then see. The
+  /// outgrown bytes stay where they are, since a host or the compiler's thread may point into them.
+  void grow_into(Storage& larger);
+  bool has_grown() const { return !later_.empty(); }
 
  private:
+  const Buffer& bytes() const { return *current_.load(std::memory_order_acquire); }
+
   mutable Constancy constancy_;
-  Buffer bytes_;
+  std::atomic<const Buffer*> current_ = &first_;
+  Buffer first_;
+  /// What the storage has grown into, with the latest in front.
+  std::forward_list<Buffer> later_;
 };
 
 /// The bytes of storage that a layout reaches into. Fails if no tensor could have it.
@@ -84,8 +99,8 @@ class Tensor {
   /// making a fresh tensor with `fresh_layout`, whose `storage_size` is `size`.
   bool can_pass_for_fresh(const Layout& fresh_layout, size_t size) const;
 
-  /// Makes this tensor, under all its names, a view like `other`.
-  void become(const Tensor& other) const;
+  /// Gives this tensor, under all its names, another layout within its storage.
+  void set_layout(const Layout& new_layout) const;
 
   bool is(const Tensor& other) const { return body_ == other.body_; }
 
@@ -93,7 +108,7 @@ class Tensor {
   struct Body : RefCounted {
     Body(Ref<Storage> body_storage, const Layout& body_layout);
 
-    Ref<Storage> storage;
+    const Ref<Storage> storage;
     Layout layout;
   };
 

@@ -34,7 +34,9 @@ To convert_element(From value) {
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != 0;
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr bool is_wide = std::is_same_v<To, int64_t> || std::is_same_v<To, uint8_t>;
+    if (std::is_same_v<To, uint64_t> && value >= 0x1p63 && value < 0x1p64)
+      return static_cast<To>(value);
+    constexpr bool is_wide = std::is_same_v<To, int64_t> || std::is_unsigned_v<To>;
     return static_cast<To>(truncated<std::conditional_t<is_wide, int64_t, int32_t>>(value));
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number.
@@ -70,8 +72,8 @@ RowCopier row_copier(DType to, DType from) {
     visit_item_size(to, [&]<class T>() { copier = copy_row<T, T>; });
     return copier;
   }
-  visit_dtype(to, [&]<class To>() {
-    visit_dtype(from, [&]<class From>() { copier = copy_row<To, From>; });
+  visit_real_dtype(to, [&]<class To>() {
+    visit_real_dtype(from, [&]<class From>() { copier = copy_row<To, From>; });
   });
   return copier;
 }
@@ -140,6 +142,11 @@ void copy_complex(const Tensor& to, const Tensor& from) {
 
 void copy_elements(const Tensor& to, const Tensor& from) {
   if (is_complex(to.dtype()) || is_complex(from.dtype())) return copy_complex(to, from);
+  if (to.stream() != nullptr && (is_wide_unsigned(to.dtype()) || is_wide_unsigned(from.dtype()))) {
+    const Tensor on_host = to_host(to);
+    copy_elements(on_host, to_host(from));
+    return write_back(to, on_host);
+  }
   if (to.stream() != nullptr) {
     GpuScope::call("aten::copy_", {to, from, false});
     return;
@@ -179,7 +186,7 @@ Tensor converted(const Tensor& tensor, DType dtype) {
 Value item(const Tensor& tensor) {
   check(tensor.numel() == 1, "a Tensor with {} elements cannot be converted to Scalar",
         tensor.numel());
-  return visit_dtype(tensor.dtype(), [&]<class T>() -> Value {
+  return visit_real_dtype(tensor.dtype(), [&]<class T>() -> Value {
     const T element = tensor.stream() == nullptr ? *tensor.data<T>() : *to_host(tensor).data<T>();
     if constexpr (std::is_same_v<T, bool>) {
       return element;

@@ -151,4 +151,13 @@ std::string Type::str() const {
   return name_;
 }
 
+bool Type::mentions(Kind kind) const {
+  return is(kind) ||
+         std::ranges::any_of(elements_, [=](const TypePtr& each) { return each->mentions(kind); });
+}
+
+std::span<const TypePtr> alternatives(const TypePtr& type) {
+  return type->is(Type::Kind::one_of) ? std::span(type->elements()) : std::span(&type, 1);
+}
+
 }  // namespace relight

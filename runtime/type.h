@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,6 +64,8 @@ class Type {
   const std::vector<std::string>& fields() const { return fields_; }
   std::optional<size_t> find_field(std::string_view field) const;
 
+  /// Whether this type, or any that it is made of, is of the kind.
+  bool mentions(Kind kind) const;
   /// Whether every value of this type is one of `other`. Lists and dicts are invariant.
   bool is_subtype_of(const Type& other) const;
   bool operator==(const Type& other) const;
@@ -82,5 +85,8 @@ class Type {
   std::string name_;
   std::vector<std::string> fields_;
 };
+
+/// A union's alternatives, or else the type itself.
+std::span<const TypePtr> alternatives(const TypePtr& type);
 
 }  // namespace relight

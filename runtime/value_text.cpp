@@ -103,7 +103,7 @@ std::vector<Value> tensor_elements(const Tensor& tensor) {
   if (tensor.stream() != nullptr) return tensor_elements(to_host(tensor));
   if (is_complex(tensor.dtype())) return tensor_elements(as_pairs(tensor));
   std::vector<Value> elements;
-  visit_dtype(tensor.dtype(), [&]<class T>() {
+  visit_real_dtype(tensor.dtype(), [&]<class T>() {
     using Number = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
     for (int64_t flat = 0, count = tensor.numel(); flat < count; ++flat) {
       int64_t offset = 0;

@@ -45,7 +45,7 @@ std::string element_text(const Tensor& tensor, int64_t position) {
     return fmt::format("{}{}{}j", element_text(parts, 2 * position),
                        imaginary.starts_with('-') ? "" : "+", imaginary);
   }
-  return visit_dtype(tensor.dtype(), [&]<class Element>() {
+  return visit_real_dtype(tensor.dtype(), [&]<class Element>() {
     const Element element = tensor.data<Element>()[position];
     if constexpr (std::is_same_v<Element, bool>) {
       return to_text(element);

@@ -25,7 +25,7 @@ Tensor random_tensor(DType dtype, Sizes sizes, std::mt19937_64& generator) {
   std::normal_distribution<float> normal;
   std::uniform_int_distribution<int> uniform(0,
                                              dtype == DType::boolean ? 1 : largest_random_integer);
-  visit_dtype(numbers.dtype(), [&]<class Element>() {
+  visit_real_dtype(numbers.dtype(), [&]<class Element>() {
     for (Element& element : std::span(numbers.data<Element>(), numbers.numel())) {
       element = Element(is_floating(numbers.dtype()) ? normal(generator) : uniform(generator));
     }

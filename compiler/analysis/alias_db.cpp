@@ -244,17 +244,19 @@ bool AliasDb::may_be_reshaped(const Var* var) const {
   return any_of(points_to_[var->id()], [&](auto each) { return writes_.is_reshaped(each); });
 }
 
-bool AliasDb::is_only_read(const Var* var) const {
-  return std::ranges::all_of(var->uses(), [&](const Use& use) {
-    if (!use.node->is(NodeKind::call) || use.node->op()->writes() ||
-        is_inspected(use.node, use.index))
-      return false;
-    return std::ranges::all_of(use.node->outputs(), [&](const Var* output) {
-      if (use.node->has_form(Form::view)) return is_only_read(output);
-      const MemoryLocations& locations = points_to_[output->id()];
-      return locations.empty() || (locations.size() == 1 && is_allocated(output));
-    });
+bool AliasDb::only_reads(Use use) const {
+  if (!use.node->is(NodeKind::call) || use.node->op()->writes() ||
+      is_inspected(use.node, use.index))
+    return false;
+  return std::ranges::all_of(use.node->outputs(), [&](const Var* output) {
+    if (use.node->has_form(Form::view)) return is_only_read(output);
+    const MemoryLocations& locations = points_to_[output->id()];
+    return locations.empty() || (locations.size() == 1 && is_allocated(output));
   });
+}
+
+bool AliasDb::is_only_read(const Var* var) const {
+  return std::ranges::all_of(var->uses(), [&](Use use) { return only_reads(use); });
 }
 
 bool AliasDb::may_stand_for(const Var* other, const Var* fresh) const {

@@ -37,6 +37,8 @@ class AliasDb {
   /// Whether calls read the value and its views without inspecting them, and no container, exit or
   /// result keeps them.
   bool is_only_read(const Var* var) const;
+  /// Whether this one use is such a reading.
+  bool only_reads(Use use) const;
   /// Whether nobody could tell if `other`, which has the same contents, stood for the fresh value.
   bool may_stand_for(const Var* other, const Var* fresh) const;
 

@@ -5,6 +5,8 @@
 #include <optional>
 #include <unordered_map>
 
+#include "runtime/nested_values.h"
+
 namespace relight {
 namespace {
 
@@ -133,8 +135,8 @@ class Flows {
       if (!reached.contains(&holder)) continue;
       const Node* node = variable->node();
       const Value* constant = variable->constant();
-      if (constant != nullptr && constant->is_tensor())
-        writes_.constants.push_back(constant->as_tensor());
+      if (constant != nullptr)
+        for_each_tensor(*constant, [&](const Tensor& held) { writes_.constants.push_back(held); });
       if (constant != nullptr || (node->is(NodeKind::parameters) && node->owner() == nullptr))
         writes_.origins.push_back(variable);
     }

@@ -84,9 +84,9 @@ void collect_call_result(const Var* output, Collector& collector) {
   } else {
     bool is_an_argument = false;
     for (size_t index = 0; const Parameter& parameter : parameters) {
-      if (parameter.alias_set == result.alias_set && *parameter.type == *result.type) {
+      if (parameter.alias_set == result.alias_set) {
         collector.add(call->input(index));
-        is_an_argument = true;
+        is_an_argument = is_an_argument || *parameter.type == *result.type;
       }
       ++index;
     }
@@ -111,6 +111,8 @@ void add_call_effects(const Node* call, PointsTo points_to, MemoryEffects& effec
     if (!parameters[index].is_written) continue;
     add_all(effects.writes, own_locations(call->input(index), points_to));
     if (parameters[index].type->is(Type::Kind::tensor)) continue;
+    if (parameters[index].writes_items())
+      add_all(effects.writes, read_locations(call->input(index), points_to));
     for (size_t kept = 0; kept < call->inputs().size(); ++kept) {
       if (kept != index) add_all(effects.escapes, points_to[call->input(kept)->id()]);
     }

@@ -52,10 +52,6 @@ TypePtr unify(std::span<const TypePtr> types) {
   return common;
 }
 
-std::span<const TypePtr> alternatives(const TypePtr& type) {
-  return type->is(Kind::one_of) ? std::span(type->elements()) : std::span(&type, 1);
-}
-
 Partition partition(const TypePtr& type, const TypePtr& tested) {
   std::vector<TypePtr> accepted;
   std::vector<TypePtr> rejected;

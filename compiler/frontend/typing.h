@@ -17,9 +17,6 @@ TypePtr unify(const TypePtr& a, const TypePtr& b);
 /// Likewise for any number. With none it is `Tensor`, as for TorchScript's `[]`.
 TypePtr unify(std::span<const TypePtr> types);
 
-/// A union's alternatives, or else the type itself.
-std::span<const TypePtr> alternatives(const TypePtr& type);
-
 /// What `isinstance` tells of a value. Each side is null if no value gets there.
 struct Partition {
   TypePtr accepted;

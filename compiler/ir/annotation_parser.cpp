@@ -212,7 +212,7 @@ Tensor AnnotationParser::tensor(DType dtype) {
     scanner_.fail_here(fmt::format("expected {} elements", element_count(sizes)));
   }
   Tensor result = Tensor::empty(std::move(layout));
-  visit_dtype(dtype, [&]<class T>() {
+  visit_real_dtype(dtype, [&]<class T>() {
     for (T* next = result.data<T>(); const Value& element : elements) {
       *next++ = is_floating(dtype) || dtype == DType::boolean ? T(element.to_double())
                                                               : T(element.as_int());

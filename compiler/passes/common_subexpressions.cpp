@@ -7,7 +7,6 @@
 
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
-#include "compiler/frontend/typing.h"
 #include "compiler/passes/dominators.h"
 #include "runtime/containers.h"
 
@@ -60,13 +59,13 @@ bool are_equal(const Node* a, const Node* b) {
 bool is_fetched(const Var* output) {
   const Operator* op = output->node()->op();
   if (op == nullptr) return true;
-  return frontend::alternatives(op->schema.results[output->index()].type)
-      .front()
-      ->is(Type::Kind::variable);
+  return alternatives(op->schema.results[output->index()].type).front()->is(Type::Kind::variable);
 }
 
 bool may_share(const Var* first, const Var* second, const AliasDb& aliases) {
   if ((second->has_fact() && !first->has_fact()) || aliases.may_be_reshaped(second)) return false;
+  // The alias database does not follow strings, and `is` tells equal ones apart.
+  if (second->type->is(Type::Kind::string) && !is_fetched(second)) return false;
   // What is kept from a loop must be a new value in each iteration.
   const bool in_one_block = first->node()->parent() == second->node()->parent();
   if (second->node()->has_form(Form::view)) {

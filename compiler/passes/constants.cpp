@@ -80,7 +80,7 @@ Var* constant_tensor(Builder& builder, const Tensor& tensor) {
   SymLayout layout = symbolic(tensor.layout());
   layout.offset = 0;
   Var* var = builder.constant(tensor);
-  if (!is_complex(layout.dtype)) var->fact = std::move(layout);
+  if (is_computable(layout.dtype)) var->fact = std::move(layout);
   return var;
 }
 

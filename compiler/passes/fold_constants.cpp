@@ -4,7 +4,6 @@
 
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
-#include "compiler/frontend/typing.h"
 #include "compiler/ir/speculation.h"
 #include "compiler/passes/constants.h"
 #include "runtime/containers.h"
@@ -152,9 +151,36 @@ void open_constant_list(Editor& editor, Node* reader, size_t index) {
 /// Whether the parameter takes a list, perhaps an optional one, for which a copy would do as well.
 bool only_reads_list(const Schema& schema, const Parameter& parameter) {
   const char mark = parameter.alias_set;
-  return frontend::alternatives(parameter.type).front()->is(Type::Kind::list) &&
-         !parameter.is_written &&
+  return alternatives(parameter.type).front()->is(Type::Kind::list) && !parameter.is_written &&
          (mark == 0 || std::ranges::count(schema.results, mark, &Parameter::alias_set) == 0);
+}
+
+/// A view is a new tensor each time and a constant is always the same one, which shows to whoever
+/// keeps or inspects it. A further view is new either way.
+bool may_get_one_tensor(Use use, const AliasDb& aliases) {
+  if (use.node->is(NodeKind::make_list)) return aliases.is_only_read(use.node->output());
+  if (use.node->is(NodeKind::resume_point)) return fate_of(use.node, use.index) == Fate::kept;
+  return use.node->has_form(Form::view) || aliases.only_reads(use);
+}
+
+/// The view stays for its other uses, if it has any.
+void fold_view(Editor& editor, Node* view, const ConstantOperands& operands) {
+  const Var* output = view->output();
+  if (editor.aliases().may_be_reshaped(output) || !output->has_fact()) return;
+  std::vector<Use> readers = output->uses();
+  std::erase_if(readers, [&](Use use) { return !may_get_one_tensor(use, editor.aliases()); });
+  const auto results = readers.empty() ? std::nullopt : try_call(*view->op(), operands.values);
+  if (!results) return;
+
+  const auto build = [&](Builder& builder) {
+    for (Var* tensor : operands.tensors) guard_unchanged(builder, tensor);
+    Var* constant = constant_tensor(builder, results->front().as_tensor());
+    constant->name = output->name;
+    return constant;
+  };
+  if (readers.size() == output->uses().size()) return editor.rebuild(view, build);
+  Var* constant = editor.insert(view, build);
+  for (const auto& [user, index] : readers) editor.set_input(user, index, constant);
 }
 
 int64_t stored_elements(const Tensor& tensor) {
@@ -201,26 +227,23 @@ void fold_tensors(Editor& editor, Node* node) {
   const auto operands = constant_operands(node, aliases);
   // A formula of numbers alone costs nothing inside a kernel.
   if (!operands || (operands->tensors.empty() && node->has_form(Form::pointwise))) return;
+  if (node->has_form(Form::view)) return fold_view(editor, node, *operands);
 
   int64_t most_elements = small_tensor_elements;
   for (const Var* tensor : operands->tensors) {
     most_elements += stored_elements(tensor->constant()->as_tensor());
   }
-  const bool is_view = node->has_form(Form::view);
   const auto may_be_constant = [&](const Var* output) {
     if (!is_tensor_type(output)) return true;
     if (aliases.may_be_reshaped(output) || (node->op()->infer && !output->has_fact())) return false;
-    return is_view ||
-           (aliases.is_fresh(output) && !aliases.has_writers(output) && !aliases.escapes(output) &&
-            (!output->has_fact() ||
-             element_count(output->layout()->sizes).hint() <= most_elements));
+    return aliases.is_fresh(output) && !aliases.has_writers(output) && !aliases.escapes(output) &&
+           (!output->has_fact() || element_count(output->layout()->sizes).hint() <= most_elements);
   };
   if (!std::ranges::all_of(node->outputs(), may_be_constant)) return;
 
   const auto results = try_call(*node->op(), operands->values);
   const auto fits = [&](const Value& result) {
-    return result.is_tensor() ? is_view || result.as_tensor().numel() <= most_elements
-                              : is_plain(result);
+    return result.is_tensor() ? result.as_tensor().numel() <= most_elements : is_plain(result);
   };
   if (!results || !std::ranges::all_of(*results, fits)) return;
   editor.rebuild(node, [&](Builder& builder) {

@@ -10,6 +10,20 @@
 namespace relight {
 namespace {
 
+/// A convolution whose windows need more runs on the host, which copies only a few at a time.
+constexpr double most_window_bytes = 1 << 30;
+
+bool windows_fit(const Match& match) {
+  const SymLayout& weight = match.layout("w");
+  const auto count = [&](const char* name) {
+    return static_cast<double>(typical_count(match[name]));
+  };
+  const auto filters = static_cast<double>(weight.sizes[0].hint());
+  const double groups = match["groups"]->constant()->to_double();
+  const double elements = count("y") / filters * count("w") / filters * groups;
+  return elements * static_cast<double>(item_size(weight.dtype)) <= most_window_bytes;
+}
+
 /// One kernel copies the windows into the columns of a matrix, which cuBLAS multiplies.
 Rewrite convolution(int64_t rank) {
   std::string pads;
@@ -52,7 +66,8 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
             return match.layout("w").rank() == 2 + rank && is_floating(match.layout("y").dtype) &&
                    typical_count(match["x"]) > 0 && typical_count(match["y"]) > 0 &&
                    std::ranges::all_of(std::array{"stride", "padding", "dilation", "groups"},
-                                       is_constant);
+                                       is_constant) &&
+                   windows_fit(match);
           }};
 }
 

@@ -49,10 +49,10 @@ bool is_answer(const Fact& fact) {
   return std::holds_alternative<Value>(fact) || std::holds_alternative<SymSizes>(fact);
 }
 
-/// A complex tensor gets no fact, which keeps it from every rewrite and kernel.
-bool is_real_layout(const Fact& fact) {
+/// A tensor that is not computable gets no fact, which keeps it from every rewrite and kernel.
+bool is_computable_layout(const Fact& fact) {
   const auto* layout = std::get_if<SymLayout>(&fact);
-  return layout != nullptr && !is_complex(layout->dtype);
+  return layout != nullptr && is_computable(layout->dtype);
 }
 
 bool is_inspected_under_any_name(const Var* tensor) {
@@ -100,7 +100,7 @@ void infer_call(Editor& editor, Node* call) {
     return;
   }
   const bool is_answered = facts.size() == 1 && is_answer(facts.front()) && !has_own_effect(call);
-  if (!is_answered && !std::ranges::all_of(facts, is_real_layout)) return;
+  if (!is_answered && !std::ranges::all_of(facts, is_computable_layout)) return;
   if (may_show_other_strides(call, facts.front())) return;
   if (!assumptions.conditions().empty() && !may_assume(call, assumptions.conditions())) return;
 

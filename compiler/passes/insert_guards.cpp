@@ -108,7 +108,7 @@ class GuardInserter {
       return nullptr;
     }
     const auto* guess = std::get_if<TensorGuess>(&seen);
-    if (guess == nullptr || is_complex(guess->dtype)) return nullptr;
+    if (guess == nullptr || !is_computable(guess->dtype)) return nullptr;
     // The rivals leave through the guard, and that exit is worth its cost only to a kernel.
     if (guess->has_rivals && !feeds_a_kernel(profile->output())) return nullptr;
     if (!profile->is_blamed && assume_invariant(editor, profile, *guess)) return nullptr;

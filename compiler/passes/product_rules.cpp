@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 
 #include <fmt/core.h>
 
 #include "compiler/analysis/facts.h"
 #include "compiler/passes/rewrite_rules.h"
 #include "compiler/passes/rewriter.h"
+#include "runtime/value_text.h"
 
 namespace relight {
 namespace {
@@ -45,6 +48,18 @@ def folded(w: Tensor, b: Optional[Tensor], gain: Optional[Tensor], shift: Option
     return (w.transpose(0, -1) * scale).transpose(0, -1), bias
 )";
 
+/// An infinite scale makes a sum infinite, but NaN if it is applied to terms of both signs.
+bool has_finite_scales(const Match& match) {
+  const auto all_elements = [&](const char* name, const auto& holds) {
+    return is_none(match[name]) ||
+           std::ranges::all_of(tensor_elements(match[name]->constant()->as_tensor()), holds,
+                               &Value::as_float);
+  };
+  const double eps = match["eps"]->constant()->to_double();
+  return all_elements("var", [=](double variance) { return variance + eps > FLT_MIN; }) &&
+         all_elements("gain", [](double gain) { return std::isfinite(gain); });
+}
+
 /// In 16-bit floats, folding would move a rounding that the result can show.
 bool has_constant_statistics(const Match& match) {
   const DType dtype = match.layout("y").dtype;
@@ -57,7 +72,8 @@ bool has_constant_statistics(const Match& match) {
   };
   return is_floating(dtype) && widened(dtype) == dtype && match["eps"]->constant() != nullptr &&
          std::ranges::all_of(std::array{"w", "b", "gain", "shift", "mean", "var"}, is_constant) &&
-         std::ranges::all_of(std::array{"gain", "shift", "mean", "var"}, is_vector);
+         std::ranges::all_of(std::array{"gain", "shift", "mean", "var"}, is_vector) &&
+         has_finite_scales(match);
 }
 
 /// `layer` takes `x`, `w`, `b` and its own settings, given in three notations.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 #include <utility>
 
@@ -50,17 +51,24 @@ double winograd_cycles(const Match& match, int64_t block) {
          bytes / host_vector_bytes() * cycles_per_transformed_byte;
 }
 
-/// Filters of few values were set by hand or quantized. They count, as a partial convolution's ones
-/// do, and the program may rely on sums that only the direct way gets exactly.
-bool has_few_values(const Tensor& filters) {
-  constexpr size_t few = 256;
+/// Whether the filters look trained, so that the direct way rounds their results too. Filters of
+/// few values may count, as a partial convolution's ones do, and those with many zeros give exact
+/// zeros.
+bool are_ordinary(const Tensor& filters) {
+  constexpr size_t few_values = 256;
+  constexpr int64_t weights_per_zero = 1000;
+  // With larger weights, a transform could overflow before a pixel's energy does.
+  constexpr float largest_weight = 1e9;
+
   const Tensor dense = contiguous(filters);
   std::unordered_set<float> values;
-  for (const float value : std::span(dense.data<float>(), dense.numel())) {
-    values.insert(value);
-    if (values.size() > few) return false;
+  int64_t zeros = 0;
+  for (const float weight : std::span(dense.data<float>(), dense.numel())) {
+    if (std::isnan(weight) || std::abs(weight) > largest_weight) return false;
+    if (values.size() <= few_values) values.insert(weight);
+    zeros += weight == 0 ? 1 : 0;
   }
-  return true;
+  return values.size() > few_values && zeros * weights_per_zero <= dense.numel();
 }
 
 /// The side of the blocks of results, or 0 for the direct way.
@@ -77,21 +85,22 @@ int64_t best_winograd_block(const Match& match) {
   const double direct =
       product_cycles(match, 9, typical_count(match["y"]) / weight.sizes[0].hint());
   const bool pays = winograd_cycles(match, block) * least_winograd_gain < direct;
-  return pays && !has_few_values(match["w"]->constant()->as_tensor()) ? block : 0;
+  return pays && are_ordinary(match["w"]->constant()->as_tensor()) ? block : 0;
 }
 
 /// The last transform has an epilogue only if no results must be cut off first.
 ///
-/// A channel counts for a pixel's energy as its largest weight does. The squares overflow long
-/// before a transform could, which leaves such blocks to the direct way too.
+/// A channel counts for a pixel's energy as much as it does for any one filter. The squares
+/// overflow long before a transform could, which leaves such blocks to the direct way too.
 Rewrite winograd_in_blocks(int64_t block, bool fits) {
   constexpr std::string_view cut_off = ".narrow(2, 0, height).narrow(3, 0, width)";
   return {std::string(convolution_pattern),
           fmt::format(R"({0}
     height, width = x.size(2) + 2 * padding[0] - 2, x.size(3) + 2 * padding[-1] - 2
     padded = ops.relight.pad_images(x, padding, 0, {2}, {1})
-    peaks = torch.maximum(w.amax([0]), -w.amin([0])).amax([1, 2], True)
-    energies = (padded * padded * (peaks / peaks.max()).clamp_min(1e-8).square()).sum([1])
+    peaks = torch.maximum(w.amax([2, 3], True), -w.amin([2, 3], True))
+    shares = (peaks / peaks.amax([1], True).clamp_min(1e-37)).amax([0])
+    energies = (padded * padded * shares.clamp_min(1e-8).square()).sum([1])
     numbers, direct = ops.relight.convolve_spoiled(padded, energies, w, {1}, height, width)
     images = ops.relight.winograd_images_{1}(padded)
     batch, rows, columns = x.size(0), images.size(2) // {2}, images.size(3) // {2}

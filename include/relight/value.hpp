@@ -84,6 +84,9 @@ enum class DType : relight_dtype {
   complex128 = RELIGHT_COMPLEX128,
   boolean = RELIGHT_BOOL,
   bfloat16 = RELIGHT_BFLOAT16,
+  uint16 = RELIGHT_UINT16,
+  uint32 = RELIGHT_UINT32,
+  uint64 = RELIGHT_UINT64,
 };
 
 enum class Device : relight_device { cpu = RELIGHT_CPU, cuda = RELIGHT_CUDA };
@@ -111,6 +114,9 @@ inline relight_value* const* handles(Span<Value> values) {
 }
 
 constexpr DType dtype_of(const uint8_t*) { return DType::uint8; }
+constexpr DType dtype_of(const uint16_t*) { return DType::uint16; }
+constexpr DType dtype_of(const uint32_t*) { return DType::uint32; }
+constexpr DType dtype_of(const uint64_t*) { return DType::uint64; }
 constexpr DType dtype_of(const int8_t*) { return DType::int8; }
 constexpr DType dtype_of(const int16_t*) { return DType::int16; }
 constexpr DType dtype_of(const int32_t*) { return DType::int32; }

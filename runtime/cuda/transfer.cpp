@@ -1,10 +1,10 @@
 #include "runtime/cuda/transfer.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "runtime/containers.h"
 #include "runtime/cuda/stream.h"
+#include "runtime/nested_values.h"
 
 namespace relight {
 
@@ -34,32 +34,6 @@ Value to_host(const Value& value) {
 
 void write_back(const Tensor& tensor, const Tensor& host_copy) {
   tensor.stream()->upload(tensor.bytes(), {host_copy.bytes(), host_copy.storage()->size()});
-}
-
-void for_each_tensor(const Value& value, const std::function<void(const Tensor&)>& visit) {
-  if (value.is_tensor()) return visit(value.as_tensor());
-  std::unordered_set<const void*> seen;
-  const auto is_new = [&](const auto& container) { return seen.insert(&container).second; };
-  for (SmallVector<const Value*> unvisited = {&value}; !unvisited.empty();) {
-    const Value& next = *unvisited.back();
-    unvisited.pop_back();
-    if (next.is_tensor()) {
-      visit(next.as_tensor());
-    } else if (next.is(Value::Tag::tuple) && is_new(next.as_tuple())) {
-      for (const Value& item : next.as_tuple()) unvisited.push_back(&item);
-    } else if (next.is(Value::Tag::list) && is_new(next.as_list())) {
-      for (const Value& item : next.as_list().items) unvisited.push_back(&item);
-    } else if (next.is(Value::Tag::dict) && is_new(next.as_dict())) {
-      for (const auto& [key, item] : next.as_dict().entries()) {
-        unvisited.insert(unvisited.end(), {&key, &item});
-      }
-    } else if (next.is(Value::Tag::object) && is_new(next.as_object())) {
-      const Object& object = next.as_object();
-      for (size_t slot = 0; slot < object.type()->fields().size(); ++slot) {
-        unvisited.push_back(&object.get(slot));
-      }
-    }
-  }
 }
 
 void move_tensors(const Value& value, cuda::Stream* stream) {

@@ -2,8 +2,6 @@
 
 // Tensors on their way between the host and a GPU. A null stream stands for the host.
 
-#include <functional>
-
 #include "runtime/value.h"
 
 namespace relight {
@@ -17,10 +15,8 @@ Value to_host(const Value& value);
 /// Overwrites a tensor on a GPU with its `to_host`, which has been written since.
 void write_back(const Tensor& tensor, const Tensor& host_copy);
 
-/// Visits each tensor that the value holds, at any depth, even if it holds itself.
-void for_each_tensor(const Value& value, const std::function<void(const Tensor&)>& visit);
-
-/// Moves the storage of each of those, so that views stay views. No other thread is using them.
+/// Moves the storage of each tensor that the value holds, so that views stay views. No other thread
+/// is using them.
 void move_tensors(const Value& value, cuda::Stream* stream);
 
 }  // namespace relight

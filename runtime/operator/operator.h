@@ -108,6 +108,8 @@ struct Operator {
   /// What `run` hands a call to if a tensor or the `dtype` among its arguments is complex. Without
   /// it such a call is refused, unless the operator only views, measures or copies its tensors.
   std::function<Value(Arguments)> run_complex;
+  /// The same as `run_complex`, for the wide unsigned dtypes.
+  std::function<Value(Arguments)> run_unsigned;
 
   bool writes() const;
   /// Whether it computes the elements of a tensor, be it a fresh one or an argument.

@@ -7,7 +7,8 @@
 #include <fmt/core.h>
 
 #include "runtime/containers.h"
-#include "runtime/operator/complex_gate.h"
+#include "runtime/nested_values.h"
+#include "runtime/operator/dtype_gate.h"
 
 namespace relight {
 namespace {
@@ -76,12 +77,15 @@ Registry::Extension::~Extension() { extension = outer_; }
 
 void Registry::add(Operator definition) {
   Operator& added = operators_.emplace_back(std::move(definition));
-  gate_complex_calls(added);
+  gate_uncomputable_calls(added);
   const std::vector<Parameter>& parameters = added.schema.arguments;
   for (size_t index = 0; index < parameters.size() && added.run; ++index) {
     if (!parameters[index].is_written) continue;
-    added.run = [index, run = std::move(added.run)](Arguments arguments) {
+    added.run = [index, writes_items = parameters[index].writes_items(),
+                 run = std::move(added.run)](Arguments arguments) {
       end_constancy(arguments[index]);
+      if (writes_items)
+        for_each_tensor(arguments[index], [](const Tensor& item) { end_constancy(item); });
       return run(arguments);
     };
   }
@@ -92,6 +96,10 @@ void Registry::extend_to_complex(std::string_view qualified_name,
                                  std::function<Value(Arguments)> kernel) {
   // The index hands out its operators as constant, but they are this registry's own.
   const_cast<Operator&>(get(qualified_name)).run_complex = std::move(kernel);
+}
+
+void Registry::extend_to_unsigned(const Operator& op, std::function<Value(Arguments)> kernel) {
+  const_cast<Operator&>(get(op.schema.qualified_name())).run_unsigned = std::move(kernel);
 }
 
 void Registry::derive_writing_forms() {

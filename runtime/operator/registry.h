@@ -34,6 +34,8 @@ class Registry {
 
   /// Sets the `run_complex` of an operator that was added, by its name as `get` takes it.
   void extend_to_complex(std::string_view qualified_name, std::function<Value(Arguments)> kernel);
+  /// Sets the `run_unsigned` of an operator that was added.
+  void extend_to_unsigned(const Operator& op, std::function<Value(Arguments)> kernel);
 
   /// Gives each functional tensor operator the in-place and `out=` forms that it lacks, as
   /// composites that compute the result and then assign it.

@@ -99,6 +99,10 @@ Schema Schema::parse(std::string_view text) {
   return schema;
 }
 
+bool Parameter::writes_items() const {
+  return is_written && !type->is(Type::Kind::tensor) && type->mentions(Type::Kind::tensor);
+}
+
 std::optional<size_t> Schema::find_argument(std::string_view argument_name) const {
   const auto found = std::ranges::find(arguments, argument_name, &Parameter::name);
   if (found == arguments.end()) return std::nullopt;

@@ -23,6 +23,9 @@ struct Parameter {
   char alias_set = 0;
   /// `Tensor(a!)`.
   bool is_written = false;
+
+  /// Whether it is `Tensor(a!)[]`, whose tensors are written, as opposed to `t[](a!)`.
+  bool writes_items() const;
 };
 
 /// A signature in PyTorch's notation: `aten::add.Tensor(Tensor self, *, Scalar alpha=1) -> Tensor`.

@@ -55,11 +55,8 @@ Operator overwriting(std::string_view schema, Shape shape) {
 
 constexpr auto assign_resized = [](const Tensor& self, const Tensor& result) {
   Layout layout = resized_layout(self.layout(), result.layout());
-  const Tensor before = whole_storage(self);
   if (layout.sizes != self.sizes()) resize_to(self, std::move(layout));
   copy_elements(self, result);
-  // The other views of a storage that was outgrown still see as much of the result as it holds.
-  if (before.storage() != self.storage()) copy_elements(before, self.view(before.layout()));
   return self;
 };
 

@@ -42,13 +42,14 @@ Operator number_dtype_query(std::string_view schema, DType (*adjust)(DType)) {
 }
 
 /// Whether the number is within an integer dtype's range. A negative int may wrap around into
-/// uint8.
+/// one that is unsigned.
 bool fits(const Value& number, DType dtype) {
   if (category(dtype) != Category::integer) return true;
   const double value = number.to_double();
   const bool is_float = number.is(Value::Tag::floating);
-  if (dtype == DType::uint8) return value >= (is_float ? 0 : -UINT8_MAX) && value <= UINT8_MAX;
   const double bound = std::ldexp(1, 8 * item_size(dtype) - 1);
+  if (dtype == DType::uint8 || is_wide_unsigned(dtype))
+    return value >= (is_float ? 0 : 1 - 2 * bound) && value <= 2 * bound - 1;
   return value >= -bound && value <= bound - 1;
 }
 

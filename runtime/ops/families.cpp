@@ -54,6 +54,7 @@ const Registry& Registry::builtin() {
              define_language,
              define_exported,
              define_complex_families,
+             extend_to_wide_unsigned,
              define_type_tests,
          }) {
       define(all);

@@ -35,4 +35,7 @@ void define_lists(Registry& registry);
 void define_dicts(Registry& registry);
 void define_language(Registry& registry);
 
+/// Comes after the complex families, whose copies it shares.
+void extend_to_wide_unsigned(Registry& registry);
+
 }  // namespace relight

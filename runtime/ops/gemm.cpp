@@ -129,12 +129,8 @@ template <class T>
 void gemm(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right, T alpha, T beta) {
   const int64_t size = result.rows * result.columns;
   if (size == 0) return;
-  if (alpha == 0) {
-    // A product that is scaled by 0 is not computed, so not even a NaN in it shows.
-    Matrix<T> no_terms = left;
-    no_terms.columns = 0;
-    return multiply_by_loops(result, no_terms, right, alpha, beta);
-  }
+  // BLIS would leave the product out, and with it its NaNs.
+  if (alpha == 0) return multiply_by_loops(result, left, right, alpha, beta);
   if constexpr (std::is_floating_point_v<T>) {
     if (left.columns > most_terms(left, right))
       return multiply_in_halves(result, left, right, alpha, beta);

@@ -1,8 +1,8 @@
 // Questions about a tensor that its layout answers.
 
 #include "runtime/cuda/scope.h"
-#include "runtime/operator/complex_gate.h"
 #include "runtime/operator/define.h"
+#include "runtime/operator/dtype_gate.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
 

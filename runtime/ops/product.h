@@ -23,6 +23,8 @@ struct Product {
   Value alpha = 1;
   /// `right` is a vector or a matrix, and stands for its transpose.
   bool is_right_transposed = false;
+  /// Whether an `alpha` of 0 leaves the product out, so that not even a NaN in it shows.
+  bool zero_alpha_skips = true;
 };
 
 /// Of floats, through cuBLAS.

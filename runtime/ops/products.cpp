@@ -111,6 +111,7 @@ void multiply(const Product& product) {
   Matrix<T> right = last_matrix<T>(product.right);
   if (product.is_right_transposed || product.right.rank() == 1) right = right.transposed();
   Matrix<T> result = {product.result.data<T>(), left.rows, right.columns, right.columns, 1};
+  if (alpha == 0 && product.zero_alpha_skips) left.columns = right.rows = 0;
 
   if (product.right.rank() <= 2) {
     if (product.left.rank() <= 2) return gemm(result, left, right, alpha, beta);
@@ -146,7 +147,7 @@ void compute(const Product& product) {
   }
   const Tensor wide = Tensor::empty(dtype, product.result.sizes());
   compute({wide, converted(product.left, dtype), converted(product.right, dtype), product.addend,
-           product.beta, product.alpha, product.is_right_transposed});
+           product.beta, product.alpha, product.is_right_transposed, product.zero_alpha_skips});
   copy_elements(product.result, wide);
 }
 
@@ -154,9 +155,23 @@ constexpr auto matmul = [](const Tensor& result, const Tensor& left, const Tenso
   compute({result, left, right});
 };
 
+/// PyTorch leaves to BLAS the products of wide floats, apart from batches of tiny matrices.
+bool goes_to_blas(const Tensor& left, const Tensor& right) {
+  constexpr int64_t fewest_batched_products = 400;
+  return item_size(left.dtype()) > 2 &&
+         (left.rank() == 2 ||
+          left.sizes()[1] * left.sizes()[2] * right.sizes()[2] >= fewest_batched_products);
+}
+
 constexpr auto add_product = [](const Tensor& result, const Tensor& addend, const Tensor& left,
                                 const Tensor& right, const Value& beta, const Value& alpha) {
-  compute({result, left, right, &addend, beta, alpha});
+  compute({.result = result,
+           .left = left,
+           .right = right,
+           .addend = &addend,
+           .beta = beta,
+           .alpha = alpha,
+           .zero_alpha_skips = result.numel() > 0 && goes_to_blas(left, right)});
 };
 
 constexpr auto linear = [](const Tensor& result, const Tensor& input, const Tensor& weight,

@@ -1,8 +1,26 @@
 #include "runtime/ops/storages.h"
 
+#include <algorithm>
+
 #include "runtime/tensor_copy.h"
 
 namespace relight {
+namespace {
+
+Layout row_of_bytes(size_t size) {
+  return contiguous_layout<int64_t>(DType::uint8, {static_cast<int64_t>(size)});
+}
+
+void grow(const Ref<Storage>& storage, size_t needed) {
+  // A storage keeps what it has outgrown, so one that grows in many steps must double.
+  const size_t size = storage->has_grown() ? std::max(needed, 2 * storage->size()) : needed;
+  const Tensor kept(storage, row_of_bytes(storage->size()));
+  const Tensor larger = zeros_behind(row_of_bytes(size), storage->stream());
+  copy_elements(larger.view(kept.layout()), kept);
+  storage->grow_into(*larger.storage());
+}
+
+}  // namespace
 
 Tensor zeros_behind(const Layout& layout, cuda::Stream* stream) {
   const auto length = static_cast<int64_t>(storage_size(layout)) / item_size(layout.dtype);
@@ -18,18 +36,9 @@ Tensor whole_storage(const Tensor& self) {
 
 void resize_to(const Tensor& self, Layout layout) {
   layout.offset = self.layout().offset;
-  Tensor base = self;
-  if (storage_size(layout) > self.storage()->size()) {
-    const Tensor kept = whole_storage(self);
-    base = zeros_behind(layout, self.stream());
-    copy_elements(base.view(kept.layout()), kept);
-    // The optimizer would take a constant whose constancy never began for one that it made itself.
-    if (self.storage()->constancy().has_begun()) {
-      base.storage()->constancy().begin();
-      base.storage()->constancy().end();
-    }
-  }
-  self.become(base.view(std::move(layout)));
+  const size_t needed = storage_size(layout);
+  if (needed > self.storage()->size()) grow(self.storage(), needed);
+  self.set_layout(layout);
 }
 
 }  // namespace relight

@@ -12,8 +12,8 @@ Tensor zeros_behind(const Layout& layout, cuda::Stream* stream);
 /// A vector over all of a tensor's storage.
 Tensor whole_storage(const Tensor& self);
 
-/// Gives the tensor these sizes and strides at its own offset. Where the storage is too short, the
-/// tensor moves to a copy of it that goes on with zeros.
+/// Gives the tensor these sizes and strides at its own offset. A storage that is too short grows,
+/// for all its views, and goes on with zeros.
 void resize_to(const Tensor& self, Layout layout);
 
 }  // namespace relight

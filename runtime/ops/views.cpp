@@ -189,7 +189,7 @@ Operator in_place(Operator definition) {
   definition.traits.portability = Portability::all;
   definition.infer = nullptr;
   definition.run = [make_view = std::move(definition.run)](Arguments arguments) {
-    arguments[0].as_tensor().become(make_view(arguments).as_tensor());
+    arguments[0].as_tensor().set_layout(make_view(arguments).as_tensor().layout());
     return arguments[0];
   };
   return definition;

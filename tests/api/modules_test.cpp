@@ -106,6 +106,26 @@ Module with_operator(const std::string& source, Operator op) {
   return load_source(source, options);
 }
 
+TEST(Operators, WriteTheTensorsOfAListThatIsMarked) {
+  const std::string source = R"(
+def weight(held: List[Tensor] = [torch.tensor([0.])]):
+    return held[0]
+def forward(x):
+    a = x * 2
+    before = a + 1
+    torch.ops.host.bump([a, weight()])
+    return before * (a + 1) + weight() * 100
+)";
+  Module module =
+      with_operator(source, {"host::bump(Tensor(a!)[] all) -> ()", [](Span<Value> arguments) {
+                               for (const size_t index : {0, 1})
+                                 *arguments[0][index].as_tensor().data<float>() += 1;
+                               return Value();
+                             }});
+  for (int call = 1; call <= 6; ++call)
+    EXPECT_THAT(numbers_of(module(tensor_of({1}))), ElementsAre(12 + 100 * call));
+}
+
 TEST(Operators, RunOnceForEachCallInBothTiers) {
   const std::string source = R"(
 def forward(x):

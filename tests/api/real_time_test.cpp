@@ -146,10 +146,12 @@ def forward(counter: Counter, seen: List[int] = []):
   counting.warm_up("forward", {counter});
   EXPECT_EQ(counting(counter).as_int(), 11);
 
-  Module total = Module::load(fixture("archives/traced_total.pt"), blocking);
-  total.warm_up("forward", {tensor_of({1, 2})});
-  EXPECT_THAT(numbers_of(total(tensor_of({1, 2}))), ElementsAre(1, 2));
-  EXPECT_THAT(numbers_of(total(tensor_of({1, 2}))), ElementsAre(2, 4));
+  for (const char* name : {"archives/traced_total.pt", "archives/frozen_total.pt"}) {
+    Module total = Module::load(fixture(name), blocking);
+    total.warm_up("forward", {tensor_of({1, 2})});
+    EXPECT_THAT(numbers_of(total(tensor_of({1, 2}))), ElementsAre(1, 2));
+    EXPECT_THAT(numbers_of(total(tensor_of({1, 2}))), ElementsAre(2, 4));
+  }
 }
 
 TEST(FloatingPointTraps, AreOffDuringACallAndOnAgainAfterIt) {

@@ -8,6 +8,7 @@
 #include "compiler/frontend/program.h"
 #include "interpreter/interpreter.h"
 #include "runtime/cuda/transfer.h"
+#include "runtime/nested_values.h"
 #include "tests/support/files.h"
 
 namespace relight {

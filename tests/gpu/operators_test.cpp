@@ -7,6 +7,7 @@
 #include "interpreter/gpu_call.h"
 #include "interpreter/tiering/engine.h"
 #include "runtime/cuda/transfer.h"
+#include "runtime/nested_values.h"
 #include "runtime/operator/registry.h"
 #include "runtime/value_text.h"
 #include "tests/ops/random_calls.h"

@@ -443,6 +443,33 @@ TEST(Winograd, KeepsAnOddElementInItsWindows) {
   }
 }
 
+TEST(Winograd, SeesAFillValueThoughOneWeightDwarfsTheOthers) {
+  constexpr const char* source =
+      "def forward(x, w): return torch.conv2d(x, w, None, [1], [1])[:, 1:] * 2";
+  const std::vector<Value> weights = exact_tensors({{48, 48, 3, 3}}, 99, DType::float32, 1024);
+  *weights.front().as_tensor().data<float>() = 1e6;
+  const Tensor image = exact_tensors({{1, 48, 24, 20}}, 1, DType::float32).front().as_tensor();
+  image.data<float>()[24 * 20 + 9 * 20 + 9] = 1e6;
+
+  Model plain(source, weights, {.jit = JitMode::off});
+  Model model(source, weights, {.jit = JitMode::blocking});
+  for (int call = 0; call < 4; ++call) expect_unspoiled(model.call({image}), plain.call({image}));
+  EXPECT_TRUE(model.uses("relight::convolve_spoiled"));
+}
+
+TEST(Winograd, LeavesFiltersWithManyZerosOrAHugeWeight) {
+  constexpr const char* source = "def forward(x, w): return torch.conv2d(x, w, None, [1], [1])";
+  for (const auto& [odd, every] : {std::pair{0.F, 9}, {1e20F, 48 * 48 * 9}}) {
+    const std::vector<Value> weights = exact_tensors({{48, 48, 3, 3}}, 99, DType::float32, 1024);
+    const Tensor& filters = weights.front().as_tensor();
+    for (int64_t at = 0; at < filters.numel(); at += every) filters.data<float>()[at] = odd;
+    Model model(source, weights, {.jit = JitMode::blocking});
+    for (int call = 0; call < 3; ++call)
+      model.call(exact_tensors({{1, 48, 24, 20}}, 1, DType::float32));
+    EXPECT_FALSE(model.uses("relight::convolve_spoiled")) << odd;
+  }
+}
+
 TEST(Winograd, LeavesExactTheSumsOfFiltersThatCount) {
   compare_tiers({"def forward(x, w): return torch.conv2d(x, w, None, [1], [1]) == 0",
                  {{48, 48, 3, 3}},

@@ -165,7 +165,7 @@ TEST(Turns, NestAndLetReadersBecomeWriters) {
   EXPECT_EQ(count, 1000);
 }
 
-TEST(StandIns, KeepTheLayoutAndTheStorageThatTheyWereTakenWith) {
+TEST(StandIns, KeepTheLayoutThatTheyWereTakenWith) {
   const Tensor weight = Tensor::empty(DType::float32, {2, 3});
   const Value fresh = Tensor::empty(DType::float32, {7});
   begin_constancy(weight);
@@ -174,9 +174,8 @@ TEST(StandIns, KeepTheLayoutAndTheStorageThatTheyWereTakenWith) {
   const StandIns stand_ins;
   const Value stand_in = StandIns::of(weight);
   EXPECT_TRUE(StandIns::of(fresh).is_same(fresh));
-  weight.become(fresh.as_tensor());
+  weight.set_layout({DType::float32, {6}, {1}});
   EXPECT_EQ(stand_in.as_tensor().sizes(), (Sizes{2, 3}));
-  EXPECT_EQ(stand_in.as_tensor().storage()->size(), 24U);
   EXPECT_TRUE(StandIns::of(weight).is_same(stand_in));
   EXPECT_TRUE(stand_ins.original_of(stand_in).is_same(weight));
 }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "interpreter/module.h"
+#include "runtime/containers.h"
 #include "runtime/error.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
@@ -123,11 +124,75 @@ def forward(x):
   EXPECT_EQ(to_text(last_result(source, {call, call, call})), "(3, 12)");
 }
 
+TEST(WarmLayers, ApplyAnInfiniteScaleAfterTheSum) {
+  const std::string source = R"(
+def forward(x):
+  y = torch.linear(x, torch.tensor([[2., -1.]]))
+  return float(torch.batch_norm(y, None, None, -torch.ones(1), torch.zeros(1), False, 0.1, 1e-50, False)))";
+  const std::vector<Value> call = {ones({1, 2})};
+  EXPECT_EQ(to_text(last_result(source, {call, call, call})), "inf");
+}
+
 TEST(WarmLayers, HideANaNBehindAFactorThatRoundsToZero) {
   const std::string source =
       "def forward(x): return float(torch.addmm(x, x * float('nan'), x, alpha=1e-60).sum())";
   const std::vector<Value> call = {ones({2, 2})};
   EXPECT_EQ(last_result(source, {call, call, call}).as_float(), 4);
+}
+
+TEST(WarmLayers, MultiplyPaddingByAnInfiniteWeightAsTheInterpreterDoes) {
+  const std::string source = R"(
+def forward(x, w):
+  return int(torch.conv2d(x, w * float('inf'), padding=1, groups=16).isnan().sum()))";
+  const std::vector<Value> call = {ones({1, 16, 8, 8}), ones({16, 1, 3, 3})};
+  Module interpreted(Source{"test.py", source}, {.jit = JitMode::off});
+  EXPECT_EQ(interpreted.call("forward", call).as_int(), 16 * 28);
+  EXPECT_EQ(last_result(source, {call, call, call}).as_int(), 16 * 28);
+}
+
+TEST(WarmIdentity, TellsEqualStringsApart) {
+  EXPECT_EQ(with_integer("return str(n) is str(n)", 4), "False");
+}
+
+TEST(WarmIdentity, TellsViewsOfAWeightApart) {
+  const std::string source = R"(
+    def weights(held: List[Tensor] = [torch.tensor([[1., 2.]])]):
+      return held[0]
+
+    def forward(n: int):
+      views = [weights().t() for _ in range(n)]
+      return views[0] is views[-1]
+  )";
+  EXPECT_FALSE(last_result(source, {{40}, {41}, {42}, {43}}).as_bool());
+}
+
+TEST(WarmIdentity, GivesEachExitAViewOfItsOwn) {
+  const std::string source = R"(
+    def weights(held: List[Tensor] = [torch.tensor([[1., 2.]])]):
+      return held[0]
+
+    def forward(x, seen: Dict[Tensor, int], n: int):
+      row = weights()[0]
+      x.add_(1)
+      if n > 20:
+        seen[row] = n
+      return x + row
+  )";
+  Module module(Source{"test.py", source}, {.jit = JitMode::blocking, .verify = true});
+  const Value seen = make_ref<Dict>();
+  for (int n = 2; n <= 26; ++n) module.call("forward", {ones({2}), seen, n});
+  EXPECT_EQ(seen.as_dict().entries().size(), 6U);
+}
+
+TEST(WarmViews, FollowAStorageThatGrows) {
+  EXPECT_EQ(with_integer(R"(y = torch.zeros(4) + n
+  v = y[:2]
+  before = v * 2
+  y.resize_([64])
+  y.fill_(7.0)
+  return int((v * 2 + before).sum()))",
+                         5),
+            "48");
 }
 
 TEST(WarmWeights, AreReadAnewOnceTheyAreResized) {

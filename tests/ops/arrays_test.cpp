@@ -49,6 +49,14 @@ TEST(Arrangements, TurnAndShuffle) {
   });
 }
 
+TEST(Restriding, GrowsAStorageForAllItsViews) {
+  expect_results({
+      {"x = a(4); v = x[:2]; x.resize_([64]); x.fill_(7); v", "int64[2] 7 7"},
+      {"x = a(4); v = x[1:]; torch.mul(a(9), 2, out=x); x.resize_([10]); v.add_(1); v, x[:5]",
+       "(int64[3] 3 5 7, int64[5] 0 3 5 7 8)"},
+  });
+}
+
 TEST(Restriding, SeesTheWholeStorage) {
   expect_results({
       {"x = a(8)[2:4]; x.as_strided([2, 2], [3, 1]), x.as_strided([2], [7], 0), x.storage_offset()",

@@ -51,6 +51,32 @@ TEST(Products, ScaledByZeroAreNotComputed) {
   });
 }
 
+TEST(Products, ScaledByZeroShowTheirNaNsWherePyTorchDoesWithoutBlas) {
+  expect_results({
+      {"x = f(1, 1).half(); torch.addmm(x, x * nan, x, alpha=0)", "float16[1, 1] nan"},
+      {"x = f(1, 7, 7); torch.baddbmm(x, x * nan, x, alpha=0).isnan().sum()", "int64[] 49"},
+      {"x = f(1, 8, 8); torch.baddbmm(x, x * nan, x, alpha=0).isnan().sum()", "int64[] 0"},
+  });
+}
+
+TEST(WideUnsigned, AreConvertedViewedAndPicked) {
+  const std::string x = "x = torch.tensor([1, 60000, -1]).to(torch.uint16); ";
+  expect_results({
+      {x + "x, x.int(), x[1:].clone(), x.view(dtype=torch.int16)",
+       "(uint16[3] 1 60000 65535, int32[3] 1 60000 65535, uint16[2] 60000 65535, int16[3] 1 "
+       "-5536 -1)"},
+      {x + "x[a(2).flip(0)], torch.cat([x[:1], x[2:]]), int(x[1])",
+       "(uint16[2] 60000 1, uint16[2] 1 65535, 60000)"},
+      {x + "x / 1000, x * 0.001, x == 60000",
+       "(float32[3] 0.001 60 65.54, float32[3] 0.001 60 65.54, bool[3] 0 1 0)"},
+      {"torch.full([1], 4e9, dtype=torch.uint32).long(), "
+       "torch.tensor([-1]).to(torch.uint64).double() > 1e19",
+       "(int64[1] 4000000000, bool[1] 1)"},
+  });
+  expect_errors(
+      {{x + "x + x", "cannot compute in uint16"}, {x + "x.sum()", "cannot compute in uint16"}});
+}
+
 TEST(Factories, InferDtypes) {
   expect_results({
       {"torch.zeros(2), torch.full([1], 7), torch.ones(1, dtype=torch.int8)",

@@ -24,7 +24,8 @@ MLP = FIXTURES / "models/gated_mlp/model.pt"
 KEEPER = FIXTURES / "archives/keeper.pt"
 SAME = b"def forward(x): return x"
 BUMP = b"def forward(x): return x.add_(1)"
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128".split()  # noqa: SIM905
+INTEGERS = [f"{sign}int{bits}" for sign in ["", "u"] for bits in [8, 16, 32, 64]]
+DTYPES = ["bool", *INTEGERS, "float16", "float32", "float64", "complex64", "complex128"]
 
 
 @pytest.fixture(autouse=True)
@@ -169,7 +170,7 @@ def test_what_a_script_cannot_take_is_named():
     endless.append(endless)
     for value, error, text in [
         ({1}, TypeError, "set"),
-        (numpy.zeros(2, "uint32"), TypeError, "uint32"),
+        (numpy.zeros(2, "longdouble"), TypeError, "float128"),
         (numpy.array(["a"]), TypeError, "U1"),
         (2**63, OverflowError, "too big"),
         (endless, RecursionError, "converting"),

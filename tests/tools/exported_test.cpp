@@ -137,7 +137,6 @@ TEST_F(ExportedArchive, IsRefusedWithTheCause) {
       {weights, "weight_0", "absent", "no data/weights/absent"},
       {weights, R"("use_pickle": false)", R"("use_pickle": true)", "pickled object"},
       {weights, R"("dtype": 7)", R"("dtype": 29)", "lacks the dtype float8_e4m3fn"},
-      {weights, R"("dtype": 7)", R"("dtype": 28)", "lacks the dtype uint16"},
       {graph_member, R"("major": 8)", R"("major": 7)", "export the model again"},
       {weights, R"({"as_int": 4})", R"({"as_int": 400})", "storage"},
   };

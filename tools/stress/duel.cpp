@@ -169,7 +169,7 @@ void Duel::race(std::span<const History> histories) {
   const auto follow = [&](const History& history) {
     for (const Scene* scene : history) {
       DeepCopier copier(shared.stream());
-      const std::unique_ptr<Module> clone = shared.has_state() ? shared.clone() : nullptr;
+      const std::unique_ptr<Module> clone = shared.has_state() ? shared.clone_apart() : nullptr;
       CallStats stats;
       std::packaged_task<Outcome()> attempt([&] {
         return call_silently(clone ? *clone : shared, copy_call(copier, scene->arguments), stats);
@@ -214,7 +214,7 @@ Outcome Duel::call_silently(Module& module, const Call& arguments, CallStats& st
 Outcome Duel::call_on_copies(Module& module, const Call& arguments, CallStats& stats) {
   DeepCopier copier(module.stream());
   const KeptConstants constants(module.writes());
-  const std::unique_ptr<Module> clone = module.has_state() ? module.clone() : nullptr;
+  const std::unique_ptr<Module> clone = module.has_state() ? module.clone_apart() : nullptr;
   return call(clone != nullptr ? *clone : module, copy_call(copier, arguments), stats);
 }
 

@@ -31,6 +31,19 @@ Value build_tensor(Inputs arguments) {
   return Tensor(storage, std::move(layout));
 }
 
+/// Takes a storage of bytes, a tensor's next five arguments, and its dtype.
+Value build_tensor_from_bytes(Inputs arguments) {
+  const Value* code = std::get_if<Value>(&arguments[6].content);
+  check(code != nullptr,
+        "relight lacks the dtype of a tensor, such as an 8-bit float; convert it before saving");
+  const DType dtype = dtype_from_code(code->as_int());
+  // Bytes that are taken for bools would have to be checked.
+  check(is_wide_unsigned(dtype), "a tensor of {} is saved as bytes", dtype_name(dtype));
+  return Tensor(
+      arguments[0].elements().storage,
+      {dtype, to_sizes(arguments[2]), to_sizes(arguments[3]), arguments[1].value().as_int()});
+}
+
 /// Takes a tensor's first four arguments, and then `(scheme, scale, zero point)`, where the last
 /// two may be vectors along the dimension that follows. Gives the numbers that the integers stand
 /// for.
@@ -89,7 +102,7 @@ struct NamedBuilder {
   Value (*build)(Inputs);
 };
 
-constexpr std::array<NamedBuilder, 15> builders = {{
+constexpr std::array<NamedBuilder, 16> builders = {{
     {"__builtin__.complex", 2, build_complex},
     {"builtins.complex", 2, build_complex},
     {"collections.OrderedDict", 0, build_dict},
@@ -100,6 +113,7 @@ constexpr std::array<NamedBuilder, 15> builders = {{
     {"torch._utils._rebuild_parameter_with_state", 1, unwrap},
     {"torch._utils._rebuild_qtensor", 5, build_dequantized},
     {"torch._utils._rebuild_tensor_v2", 4, build_tensor},
+    {"torch._utils._rebuild_tensor_v3", 7, build_tensor_from_bytes},
     {"torch.jit._pickle.build_boollist", 1, unwrap},
     {"torch.jit._pickle.build_doublelist", 1, unwrap},
     {"torch.jit._pickle.build_intlist", 1, unwrap},
@@ -176,9 +190,7 @@ DType storage_dtype(std::string_view storage_class) {
   for (DType dtype : storable_dtypes) {
     if (storage_class == fmt::format("torch.{}Storage", scalar_type_name(dtype))) return dtype;
   }
-  check(storage_class != "torch.storage.UntypedStorage",
-        "relight lacks the dtype of a tensor: uint16, uint32, uint64 or an 8-bit float; convert it "
-        "before saving");
+  if (storage_class == untyped_storage) return DType::uint8;
   check(!storage_class.starts_with("torch.Q"), "relight has no quantized tensors");
   fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
 }

@@ -65,4 +65,7 @@ bool is_builder(std::string_view name);
 /// What that function would return. Fails on any other.
 Value call_builder(std::string_view name, std::span<const Pickled> arguments);
 
+/// The class of a storage of bytes, whose tensors name their dtype.
+inline constexpr std::string_view untyped_storage = "torch.storage.UntypedStorage";
+
 }  // namespace relight

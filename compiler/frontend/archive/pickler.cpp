@@ -18,14 +18,28 @@ using enum PickleOpcode;
 
 class Pickler {
  public:
-  Pickle run(const Value& value) && {
-    emit(protocol, uint8_t{2});
+  Pickler() { emit(protocol, uint8_t{2}); }
+
+  Pickle of_value(const Value& value) && {
     write(value);
+    return finish();
+  }
+
+  Pickle of_instance(std::string_view class_name, const Value& state) && {
+    write_global("__torch__", class_name);
+    emit(empty_tuple);
+    emit(new_object);
+    write(state);
+    emit(set_state);
+    return finish();
+  }
+
+ private:
+  Pickle finish() {
     emit(stop);
     return std::move(result_);
   }
 
- private:
   void emit(PickleOpcode opcode, auto... operands) {
     static_assert(std::endian::native == std::endian::little);
     result_.bytes += static_cast<char>(opcode);
@@ -100,7 +114,8 @@ class Pickler {
   }
 
   void write_tensor(const Tensor& tensor) {
-    write_global("torch._utils", "_rebuild_tensor_v2");
+    const bool is_untyped = is_wide_unsigned(tensor.dtype());
+    write_global("torch._utils", is_untyped ? "_rebuild_tensor_v3" : "_rebuild_tensor_v2");
     emit(mark);
     write_storage(tensor.storage(), tensor.dtype());
     write_integer(tensor.layout().offset);
@@ -108,6 +123,7 @@ class Pickler {
     write_items(tensor.strides(), tuple);
     emit(false_value);  // requires_grad
     emit(empty_dict);   // hooks
+    if (is_untyped) write_global("torch", dtype_name(tensor.dtype()));
     emit(tuple);
     emit(call);
   }
@@ -117,7 +133,13 @@ class Pickler {
     if (is_new) result_.storages.push_back(storage);
     emit(mark);
     write_string("storage");
-    write_global("torch", fmt::format("{}Storage", scalar_type_name(dtype)));
+    // `torch.load` has no class for these, and counts such a storage in bytes.
+    if (is_wide_unsigned(dtype)) {
+      write_global("torch.storage", "UntypedStorage");
+      dtype = DType::uint8;
+    } else {
+      write_global("torch", fmt::format("{}Storage", scalar_type_name(dtype)));
+    }
     write_string(std::to_string(key->second));
     write_string("cpu");
     write_integer(static_cast<int64_t>(storage->size()) / item_size(dtype));
@@ -131,6 +153,10 @@ class Pickler {
 
 }  // namespace
 
-Pickle pickle(const Value& value) { return Pickler().run(value); }
+Pickle pickle(const Value& value) { return Pickler().of_value(value); }
+
+Pickle pickle_instance(std::string_view class_name, const Value& state) {
+  return Pickler().of_instance(class_name, state);
+}
 
 }  // namespace relight

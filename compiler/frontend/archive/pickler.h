@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/value.h"
@@ -16,5 +17,9 @@ struct Pickle {
 /// Uses only what `torch.load` allows with `weights_only`. Tensors keep their strides and share
 /// storages as they did. Fails on an object. Strings must be UTF-8, and `value` free of cycles.
 Pickle pickle(const Value& value);
+
+/// Pickles an instance of a class in `__torch__`. Its state is a dict of its attributes, or the
+/// argument of its `__setstate__`.
+Pickle pickle_instance(std::string_view class_name, const Value& state);
 
 }  // namespace relight

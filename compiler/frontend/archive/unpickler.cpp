@@ -347,6 +347,8 @@ class Unpickler {
     const bool is_quantized_weight =
         classes_ != nullptr && id[1].global_name() == "torch.QInt8Storage";
     const DType dtype = is_quantized_weight ? DType::int8 : storage_dtype(id[1].global_name());
+    check(id[1].global_name() != untyped_storage || byte_order_ == std::endian::native,
+          "relight cannot read this dtype from a big-endian file");
     const std::string member = fmt::format("{}/{}", name_, id[2].value().as_string());
     auto [found, is_new] = storages_.try_emplace(member);
     if (is_new) {

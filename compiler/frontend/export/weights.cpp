@@ -11,10 +11,9 @@ namespace relight::exported {
 namespace {
 
 [[noreturn]] void refuse_dtype(int64_t code) {
-  constexpr int64_t first_named = 28;
-  constexpr std::array names = {"uint16",          "float8_e4m3fn",   "float8_e5m2",
-                                "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu",
-                                "uint32",          "uint64"};
+  constexpr int64_t first_named = 29;
+  constexpr std::array names = {"float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz",
+                                "float8_e5m2fnuz", "float8_e8m0fnu"};
   check(code >= first_named && code - first_named < std::ssize(names),
         "relight lacks the dtype that torch.export numbers {}", code);
   fail("relight lacks the dtype {}; convert such tensors to a wider one before the export",
@@ -107,10 +106,15 @@ Weights read_weights(const ZipReader& zip, std::string_view model) {
 }
 
 int64_t dtype_code(const Json& scalar_type) {
-  constexpr int64_t bfloat16 = 13;
+  // The other dtypes have the numbers of TorchScript, plus one.
+  constexpr std::array<std::pair<int64_t, DType>, 4> renumbered = {
+      {{13, DType::bfloat16}, {28, DType::uint16}, {34, DType::uint32}, {35, DType::uint64}}};
   const int64_t code = scalar_type.as_int();
-  if (code < 1 || code > bfloat16) refuse_dtype(code);
-  return code == bfloat16 ? static_cast<int64_t>(DType::bfloat16) : code - 1;
+  for (const auto& [number, dtype] : renumbered) {
+    if (code == number) return static_cast<int64_t>(dtype);
+  }
+  if (code < 1 || code > renumbered.front().first) refuse_dtype(code);
+  return code - 1;
 }
 
 }  // namespace relight::exported

@@ -64,7 +64,7 @@ void define_restriding(Registry& registry) {
       "storage_offset=None) -> Tensor(a!)",
       [](const Tensor& self, const Sizes& sizes, const Sizes& strides,
          std::optional<int64_t> offset) {
-        self.become(as_strided(self, sizes, strides, offset));
+        self.set_layout(as_strided(self, sizes, strides, offset).layout());
         return self;
       },
       reshapes));

@@ -6,7 +6,7 @@
 
 #include "runtime/complex.h"
 #include "runtime/error.h"
-#include "runtime/operator/complex_gate.h"
+#include "runtime/operator/dtype_gate.h"
 #include "runtime/ops/complex/families.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"

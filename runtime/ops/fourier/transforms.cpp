@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/operator/complex_gate.h"
 #include "runtime/operator/define.h"
+#include "runtime/operator/dtype_gate.h"
 #include "runtime/ops/dims.h"
 #include "runtime/ops/factories.h"
 #include "runtime/ops/fourier/families.h"

@@ -82,7 +82,7 @@ class Convolver {
                                  filters_, tile.count, positions_, 1};
       const Matrix<T> weights = {weight_.data<T>() + group * filters_ * rows, filters_, rows, rows,
                                  1};
-      if (channels_ == 1 && filters_ == 1) {
+      if (channels_ == 1 && filters_ == 1 && ignores_zeros(weights)) {
         add_taps(tile, planes, weights.data, outputs.data);
       } else if (is_its_own_patches(tile)) {
         gemm<T>(outputs, weights,
@@ -94,7 +94,14 @@ class Convolver {
     }
   }
 
-  /// A depthwise convolution uses each element of a patch once, so a copy would not pay.
+  /// Padding times an infinite weight is NaN, as it is in compiled code.
+  bool ignores_zeros(const Matrix<T>& weights) const {
+    return std::all_of(weights.data, weights.data + taps_,
+                       [](T weight) { return weight * 0 == 0; });
+  }
+
+  /// A depthwise convolution uses each element of a patch once, so a copy would not pay. This skips
+  /// the padding.
   static void add_taps(const Tile& tile, const T* plane, const T* weights, T* outputs) {
     for (const auto& [tap, position, length, offset] : tile.segments) {
       add_scaled(outputs + position, 1, plane + offset, tile.step, weights[tap], length);

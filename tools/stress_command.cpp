@@ -192,11 +192,11 @@ void report_fuzz_case(const FuzzCase& original, uint64_t seed, const StressOptio
   std::vector<Value> calls;
   calls.reserve(subject.calls.size());
   for (const Call& call : subject.calls) calls.push_back(Value::tuple(call));
-  const std::string source_file = fmt::format("fuzz-{}.py", seed);
+  const std::string model_file = fmt::format("fuzz-{}.{}", seed, small.is_module() ? "jit" : "py");
   const std::string calls_file = fmt::format("fuzz-{}.pt", seed);
-  write_file(source_file, small.program.source);
+  write_file(model_file, small.model_file());
   write_file(calls_file, save_value(Value::list(std::move(calls))));
-  const Words words = {source_file,
+  const Words words = {model_file,
                        "--calls",
                        calls_file,
                        "--only",

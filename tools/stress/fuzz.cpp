@@ -1,6 +1,7 @@
 #include "tools/stress/fuzz.h"
 
 #include "runtime/error.h"
+#include "tools/stress/random_module.h"
 #include "tools/stress/shrink.h"
 
 namespace relight::stress {
@@ -21,14 +22,26 @@ FuzzCase::FuzzCase(uint64_t seed, Options engine) : options(std::move(engine)) {
   program = is_network ? random_network(dice) : random_script(dice);
   stage = &find_stage(dice.pick({"calls", "calls", "guards", "guards", "guards", "swaps", "sizes",
                                  "strides", "overlap", "numbers", "histories", "facts"}));
+  if (is_module() && dice.one_in(8)) stage = &find_stage("weights");
 }
 
 Subject FuzzCase::subject() const {
-  return {.model = Source{"fuzz.py", program.source},
-          .calls = program.calls,
-          .engine = options,
-          .tolerance = program.tolerance,
-          .most_trials = stage->name == "histories" ? most_trials_of_a_history : most_trials};
+  Subject subject = {
+      .model = Source{"fuzz.py", program.source},
+      .calls = program.calls,
+      .engine = options,
+      .tolerance = program.tolerance,
+      .most_trials = stage->name == "histories" ? most_trials_of_a_history : most_trials};
+  if (is_module()) {
+    const std::string archive = model_file();
+    const std::span bytes = std::as_bytes(std::span(archive));
+    subject.model = std::vector(bytes.begin(), bytes.end());
+  }
+  return subject;
+}
+
+std::string FuzzCase::model_file() const {
+  return is_module() ? module_archive(program.source, program.weights) : program.source;
 }
 
 FuzzCase FuzzCase::shrunk() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "tools/stress/random_program.h"
 #include "tools/stress/stages.h"
@@ -12,6 +13,9 @@ struct FuzzCase {
   /// Equal seeds give equal cases.
   FuzzCase(uint64_t seed, Options engine);
 
+  bool is_module() const { return !program.weights.is_none(); }
+  /// The contents of a file that holds the program: an archive for a module, and else its source.
+  std::string model_file() const;
   Subject subject() const;
   /// Fails if the program does not compile.
   Verdict run() const { return run_stage(*stage, subject()); }

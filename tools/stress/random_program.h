@@ -15,9 +15,11 @@ struct RandomProgram {
   /// The first few are alike, and the rest change sizes, strides, dtypes or overlaps.
   std::vector<Call> calls;
   double tolerance = 0;
+  /// For `module_archive` if `forward` takes a module as `self`, and otherwise `None`.
+  Value weights;
 };
 
-/// Pointwise operators, reductions, small products, views, writes, containers, attributes,
+/// Pointwise operators, reductions, small products, views, writes, containers, modules with state,
 /// branches, loops and early exits, on matrices of any dtype. Sums have small integer terms, so the
 /// tiers must agree exactly. Most programs are short.
 RandomProgram random_script(Dice& dice);

@@ -10,6 +10,7 @@
 
 #include "runtime/containers.h"
 #include "runtime/tensor_copy.h"
+#include "tools/stress/random_module.h"
 #include "tools/stress/random_program.h"
 
 namespace relight::stress {
@@ -17,9 +18,13 @@ namespace {
 
 // In a pattern, `$T` is a tensor variable, `$V` one that may be assigned, `$M` a square matrix,
 // `$P` anything that broadcasts to one, `$I` a small integer, `$G` any integer, `$L` a large
-// constant, `$C` a condition, `$N` a number that suits the matrices' dtype, and `$D` any dtype.
+// constant, `$C` a condition, `$N` a number that suits the matrices' dtype, `$D` any dtype, `$A`
+// one of the module's tensors, and `$S` the subscript that cuts such a tensor to the matrices'
+// size.
 
 using Patterns = std::span<const std::string_view>;
+
+constexpr int largest_size = 17;
 
 constexpr auto matrices = std::to_array<std::string_view>(
     {// Pointwise
@@ -43,6 +48,10 @@ constexpr auto matrices = std::to_array<std::string_view>(
      // Containers
      "late[$I % 2]", "items[$I % len(items)]", "items[-1]", "box.held", "box.swap($M)",
      "table['p']", "table.get('r', $T)", "($T if maybe is None else maybe)",
+     // Attributes
+     "self.$A$S", "self.$A$S", "($M * self.$A$S.t())", "($M + self.$A.t()[0, 0])",
+     "(self.$A * 2)$S", "($M + self.last.amax())", "self.log[0]$S", "($M + self.steps % 4)",
+     "self.inner.shifted($M)", "self.twin.shifted($M)", "product($M, self.$A$S)",
      // Reductions
      "($M - $M.amax(1, True))", "($M * $M.amin(0))", "($T - $T.amax(1).unsqueeze(1))",
      "($M + $M.amax())", "($M.unsqueeze(1) - $M).amax(-1)", "($M - total($M, 0))",
@@ -54,9 +63,9 @@ constexpr auto parts =
     std::to_array<std::string_view>({"$M", "$M", "$M", "$M[0]", "$M[:, -1:]", "$M[$I % 2]",
                                      "$M.split(1)[-1]", "$M.diagonal()", "head[0]", "sums[-1]"});
 
-constexpr auto integers =
-    std::to_array<std::string_view>({"0", "1", "n", "k", "$i", "$i", "a.size(0)", "len(items)",
-                                     "box.count", "len(numbers)", "axes[0]"});
+constexpr auto integers = std::to_array<std::string_view>(
+    {"0", "1", "n", "k", "$i", "$i", "a.size(0)", "len(items)", "box.count", "len(numbers)",
+     "axes[0]", "self.steps % 4", "len(self.log)"});
 
 constexpr auto large_integers = std::to_array<std::string_view>(
     {"g", "g", "$I", "($G * $L + $L)", "($G * $G)", "($G + $G)", "($G - $G)", "($G // $L)",
@@ -65,7 +74,8 @@ constexpr auto large_integers = std::to_array<std::string_view>(
 
 constexpr auto conditions = std::to_array<std::string_view>(
     {"flag", "not flag", "$I > 1", "$I % 2 == 0", "bool($T[0, 0] > 0)", "$T.size(0) > 3", "$G < $G",
-     "$G >= 0", "$M is $T", "(a + 1) is (a + 1)", "axes == [0, 1]"});
+     "$G >= 0", "$M is $T", "(a + 1) is (a + 1)", "axes == [0, 1]", "self.last is $T",
+     "self.$A is self.$A", "self.cache is None"});
 
 constexpr auto statements = std::to_array<std::string_view>(
     {"$V = $M",
@@ -108,12 +118,30 @@ constexpr auto statements = std::to_array<std::string_view>(
      "head += 1",
      "head += 1",
      "head = $T[:2]",
+     "head = ($M + 1).t()[:2]",
+     "head[0].mul_($N)",
+     "head[1:] = sums[:1]",
+     "for _ in range(n): head.sub_(head[:1].clone())",
      "sums = head.cumsum(0).to(a.dtype)",
      "torch.mul($M, 2, out=$T)",
      "torch.neg($M[0], out=$T[:1])",
      "box.held = $M",
      "box.held.neg_()",
      "box.count += $I",
+     "self.state$S.add_($P)",
+     "self.state$S = $M",
+     "self.state = self.state * $N",
+     "self.buffer.t()$S.sub_(self.$A$S.clone())",
+     "self.weight.neg_() if $I == 3 else a",
+     "self.last = $M",
+     "self.last.relu_()",
+     "self.cache = $M if $C else None",
+     "self.steps += $I",
+     "self.log.append(self.$A)",
+     "self.log[-1].neg_()",
+     "self.log = self.log[:2]",
+     "self.inner.shift.add_(1)",
+     "self.twin.shift = self.twin.shift * $N",
      "print($I)",
      "assert $I != 3, 'three'"});
 
@@ -124,6 +152,8 @@ struct Variable {
   /// What the program returns of it, if anything.
   std::string_view result;
   bool is_matrix = false;
+  /// The variable that it comes and goes with, if any.
+  std::string_view companion;
 };
 
 constexpr std::array<Variable, 14> variables = {{
@@ -134,8 +164,8 @@ constexpr std::array<Variable, 14> variables = {{
     {"g", "(n * $L + $L) % $L * $L // $L", "g"},
     {"axes", "[0, 1]", "axes"},
     {"numbers", "max([n], [2])", "numbers"},
-    {"head", "a[:2]", "head"},
-    {"sums", "a[:2].cumsum(0).to(a.dtype)", "sums"},
+    {"head", "$T[:2]", "head"},
+    {"sums", "head.cumsum(0).to(head.dtype)", "sums", false, "head"},
     {"order", "a.argmax(0)", ""},
     {"items", "[a, b + 1]", "items"},
     {"table", "{'p': a, 'q': b + 1}", "table"},
@@ -178,11 +208,15 @@ bool mentions(std::string_view text, std::string_view word) {
 
 class Writer {
  public:
-  Writer(Dice& dice, DType dtype) : dice_(dice), dtype_(dtype), is_long_(dice.one_in(10)) {}
+  Writer(Dice& dice, DType dtype, bool is_module)
+      : dice_(dice), dtype_(dtype), is_module_(is_module), is_long_(dice.one_in(10)) {}
 
   std::string write() {
     // As a bool, the flag would choose another version, and so take no exit.
-    text_ = "def forward(a: Tensor, b: Tensor, late: List[Tensor], n: int, flag: int):\n";
+    text_ =
+        fmt::format("def forward({}a: Tensor, b: Tensor, late: List[Tensor], n: int, flag: int):\n",
+                    is_module_ ? "self: Model, " : "");
+    (is_module_ ? present_ : absent_).emplace_back("self");
     for (const Variable& variable : variables) declare(variable);
     for (int count = is_long_ ? dice_.between(3, 7) : dice_.between(1, 2); count > 0; --count)
       statement();
@@ -194,8 +228,13 @@ class Writer {
   }
 
  private:
+  bool wants(const Variable& variable) {
+    if (!variable.companion.empty()) return std::ranges::count(present_, variable.companion) > 0;
+    return variable.name == "c" || dice_.one_in(is_long_ ? 2 : 5);
+  }
+
   void declare(const Variable& variable) {
-    if (variable.name != "c" && !dice_.one_in(is_long_ ? 2 : 5)) {
+    if (!wants(variable)) {
       absent_.push_back(variable.name);
       return;
     }
@@ -242,6 +281,10 @@ class Writer {
         return counter_;
       case 'C':
         return choose(conditions);
+      case 'A':
+        return dice_.pick({"weight", "tied", "buffer", "alias", "state"});
+      case 'S':
+        return "[:a.size(0), :a.size(0)]";
       case 'N':
         return is_floating(dtype_) ? dice_.pick({"0.5", "1.5"}) : "3";
       default:
@@ -310,6 +353,7 @@ class Writer {
 
   Dice& dice_;
   const DType dtype_;
+  const bool is_module_;
   const bool is_long_;
   std::vector<std::string_view> present_;
   std::vector<std::string_view> absent_;
@@ -332,7 +376,7 @@ std::vector<Call> random_calls(Dice& dice, DType dtype) {
   for (int call = 0; call < all_calls; ++call) {
     const auto is_unusual = [&] { return call >= alike_calls && dice.one_in(10); };
     int64_t size = sizes_vary ? dice.between(2, 9) : 4;
-    if (is_unusual()) size = dice.pick({0, 1, 3, 17});
+    if (is_unusual()) size = dice.pick({0, 1, 3, largest_size});
     const auto matrix = [&] {
       const bool is_foreign = is_unusual() && dice.one_in(3);
       const DType own = is_foreign ? all_dtypes[dice.below(all_dtypes.size())] : dtype;
@@ -358,7 +402,10 @@ RandomProgram random_script(Dice& dice) {
   // Booleans cannot be subtracted, so they come in only as casts and as foreign arguments.
   const DType dtype =
       dice.one_in(3) ? all_dtypes[dice.between(1, all_dtypes.size() - 1)] : DType::float32;
-  return {Writer(dice, dtype).write(), random_calls(dice, dtype)};
+  const bool is_module = dice.one_in(4);
+  RandomProgram program = {Writer(dice, dtype, is_module).write(), random_calls(dice, dtype)};
+  if (is_module) program.weights = random_weights(dice, dtype, largest_size);
+  return program;
 }
 
 }  // namespace relight::stress

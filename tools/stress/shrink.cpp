@@ -102,7 +102,7 @@ std::vector<std::string> simpler_sources(const std::string& source) {
 std::vector<RandomProgram> simpler_programs(const RandomProgram& program) {
   std::vector<RandomProgram> programs;
   for (std::string& source : simpler_sources(program.source))
-    programs.push_back({std::move(source), program.calls, program.tolerance});
+    programs.emplace_back(program).source = std::move(source);
   for (size_t call = program.calls.size(); program.calls.size() > 1 && call-- > 0;) {
     std::vector<Call>& calls = programs.emplace_back(program).calls;
     calls.erase(calls.begin() + static_cast<int64_t>(call));

@@ -12,7 +12,8 @@ namespace relight::stress {
 
 /// A model with its calls, and how hard to try it. Stress changes none of it.
 struct Subject {
-  std::variant<std::filesystem::path, Source> model;
+  /// A file, source text, or the contents of an archive.
+  std::variant<std::filesystem::path, Source, std::vector<std::byte>> model;
   std::string method = "forward";
   /// On the host.
   std::vector<Call> calls;

@@ -14,6 +14,17 @@ Value value_in(const OpenedFile& file) {
   return unpickle(*file.zip, "data");
 }
 
+std::string zipped(const Pickle& data, const std::vector<ZipMember>& others) {
+  std::vector<ZipMember> members = {{"data.pkl", data.bytes}, {"byteorder", "little"}};
+  members.insert(members.end(), others.begin(), others.end());
+  for (size_t key = 0; key < data.storages.size(); ++key) {
+    const Storage& storage = *data.storages[key];
+    members.push_back({fmt::format("data/{}", key),
+                       {reinterpret_cast<const char*>(storage.data()), storage.size()}});
+  }
+  return write_zip(members);
+}
+
 }  // namespace
 
 Value load_value(const std::filesystem::path& path) {
@@ -26,16 +37,13 @@ Value load_value(const std::filesystem::path& path) {
 
 Value load_value_from_memory(std::string_view bytes) { return value_in(open_bytes(bytes)); }
 
-std::string save_value(const Value& value) {
-  const Pickle pickled = pickle(value);
-  std::vector<ZipMember> members = {
-      {"data.pkl", pickled.bytes}, {"byteorder", "little"}, {"version", "3\n"}};
-  for (size_t key = 0; key < pickled.storages.size(); ++key) {
-    const Storage& storage = *pickled.storages[key];
-    members.push_back({fmt::format("data/{}", key),
-                       {reinterpret_cast<const char*>(storage.data()), storage.size()}});
-  }
-  return write_zip(members);
+std::string save_value(const Value& value) { return zipped(pickle(value), {{"version", "3\n"}}); }
+
+std::string save_module(std::string_view code, std::string_view class_name, const Value& state) {
+  const std::string no_constants = pickle(Value::tuple({})).bytes;
+  return zipped(
+      pickle_instance(class_name, state),
+      {{"version", "10\n"}, {"code/__torch__.py", code}, {"constants.pkl", no_constants}});
 }
 
 }  // namespace relight

@@ -18,4 +18,8 @@ Value load_value_from_memory(std::string_view bytes);
 /// The bytes of such a file. `pickle` says what it can hold.
 std::string save_value(const Value& value);
 
+/// The bytes of a TorchScript archive whose module is an instance of a class in `code`.
+/// `pickle_instance` says what its state is.
+std::string save_module(std::string_view code, std::string_view class_name, const Value& state);
+
 }  // namespace relight

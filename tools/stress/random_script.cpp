@@ -72,78 +72,81 @@ constexpr auto large_integers = std::to_array<std::string_view>(
      "($G % $L)", "($G // -3)", "($G * $L // $L)", "($G << 31)", "($G >> 7)", "(-$G)", "abs($G)",
      "max($G, $L)", "$M.stride(0)", "$M[1:].storage_offset()", "$M.numel()"});
 
+constexpr auto number_lists =
+    std::to_array<std::string_view>({"torch.jit.annotate(List[int], small($M)[0].long().tolist())",
+                                     "$T.size()", "max([n], [2])", "[n, 1]"});
+
 constexpr auto conditions = std::to_array<std::string_view>(
     {"flag", "not flag", "$I > 1", "$I % 2 == 0", "bool($T[0, 0] > 0)", "$T.size(0) > 3", "$G < $G",
      "$G >= 0", "$M is $T", "(a + 1) is (a + 1)", "axes == [0, 1]", "self.last is $T",
      "self.$A is self.$A", "self.cache is None"});
 
-constexpr auto statements = std::to_array<std::string_view>(
-    {"$V = $M",
-     "$V = $M",
-     "$V = $M",
-     "$V = $M",
-     "$V = $M",
-     "$V = $M",
-     "$V = $V * $N + $P",
-     "$V = ($M + 1).unsqueeze_(0).squeeze_(0)",
-     "c, d = d, c",
-     "$T.add_($P)",
-     "$T.mul_($N)",
-     "$T.relu_()",
-     "$T[0].sub_($T[1] * 2)",
-     "$T[1:] = $T[:-1] * $N",
-     "$T.t()[0] = 3",
-     "$T[$I % 2] += $I",
-     "$T.copy_($M + 1)",
-     "$T.masked_fill_($M > 1, 0)",
-     "$V.t_()",
-     "items.append($M)",
-     "items[0] = $M",
-     "items[-1].neg_()",
-     "late[0].add_(1)",
-     "table['r'] = $M",
-     "table['p'].add_(1)",
-     "maybe = $M if $C else None",
-     "k += 1",
-     "k = k * 2 + $I",
-     "g = $G",
-     "g = $G",
-     "g = (g * $L + $L) % $L",
-     "k += int($C)",
-     "axes.reverse()",
-     "axes = max(axes, [1, 0])",
-     "numbers = torch.jit.annotate(List[int], small($M)[0].long().tolist())",
-     "numbers.append($I)",
-     "k += numbers.pop() % 3 if len(numbers) > 0 else 0",
-     "head += 1",
-     "head += 1",
-     "head = $T[:2]",
-     "head = ($M + 1).t()[:2]",
-     "head[0].mul_($N)",
-     "head[1:] = sums[:1]",
-     "for _ in range(n): head.sub_(head[:1].clone())",
-     "sums = head.cumsum(0).to(a.dtype)",
-     "torch.mul($M, 2, out=$T)",
-     "torch.neg($M[0], out=$T[:1])",
-     "box.held = $M",
-     "box.held.neg_()",
-     "box.count += $I",
-     "self.state$S.add_($P)",
-     "self.state$S = $M",
-     "self.state = self.state * $N",
-     "self.buffer.t()$S.sub_(self.$A$S.clone())",
-     "self.weight.neg_() if $I == 3 else a",
-     "self.last = $M",
-     "self.last.relu_()",
-     "self.cache = $M if $C else None",
-     "self.steps += $I",
-     "self.log.append(self.$A)",
-     "self.log[-1].neg_()",
-     "self.log = self.log[:2]",
-     "self.inner.shift.add_(1)",
-     "self.twin.shift = self.twin.shift * $N",
-     "print($I)",
-     "assert $I != 3, 'three'"});
+constexpr auto statements =
+    std::to_array<std::string_view>({"$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $M",
+                                     "$V = $V * $N + $P",
+                                     "$V = ($M + 1).unsqueeze_(0).squeeze_(0)",
+                                     "c, d = d, c",
+                                     "$T.add_($P)",
+                                     "$T.mul_($N)",
+                                     "$T.relu_()",
+                                     "$T[0].sub_($T[1] * 2)",
+                                     "$T[1:] = $T[:-1] * $N",
+                                     "$T.t()[0] = 3",
+                                     "$T[$I % 2] += $I",
+                                     "$T.copy_($M + 1)",
+                                     "$T.masked_fill_($M > 1, 0)",
+                                     "$V.t_()",
+                                     "items.append($M)",
+                                     "items[0] = $M",
+                                     "items[-1].neg_()",
+                                     "late[0].add_(1)",
+                                     "table['r'] = $M",
+                                     "table['p'].add_(1)",
+                                     "maybe = $M if $C else None",
+                                     "k += 1",
+                                     "k = k * 2 + $I",
+                                     "g = $G",
+                                     "g = $G",
+                                     "g = (g * $L + $L) % $L",
+                                     "k += int($C)",
+                                     "axes.reverse()",
+                                     "axes = max(axes, [1, 0])",
+                                     "numbers.append($I)",
+                                     "k += numbers.pop() % 3 if len(numbers) > 0 else 0",
+                                     "head += 1",
+                                     "head += 1",
+                                     "head = $T[:2]",
+                                     "head = ($M + 1).t()[:2]",
+                                     "head[0].mul_($N)",
+                                     "head[1:] = sums[:1]",
+                                     "for _ in range(n): head.sub_(head[:1].clone())",
+                                     "sums = head.cumsum(0).to(a.dtype)",
+                                     "torch.mul($M, 2, out=$T)",
+                                     "torch.neg($M[0], out=$T[:1])",
+                                     "box.held = $M",
+                                     "box.held.neg_()",
+                                     "box.count += $I",
+                                     "self.state$S.add_($P)",
+                                     "self.state$S = $M",
+                                     "self.state = self.state * $N",
+                                     "self.buffer.t()$S.sub_(self.$A$S.clone())",
+                                     "self.weight.neg_() if $I == 3 else a",
+                                     "self.last = $M",
+                                     "self.last.relu_()",
+                                     "self.cache = $M if $C else None",
+                                     "self.steps += $I",
+                                     "self.log.append(self.$A)",
+                                     "self.log[-1].neg_()",
+                                     "self.log = self.log[:2]",
+                                     "self.inner.shift.add_(1)",
+                                     "self.twin.shift = self.twin.shift * $N",
+                                     "print($I)",
+                                     "assert $I != 3, 'three'"});
 
 /// A program has only some of these, which makes rare combinations of the others likelier.
 struct Variable {
@@ -244,11 +247,15 @@ class Writer {
     if (!variable.result.empty()) results_.push_back(variable.result);
   }
 
+  bool is_available(std::string_view pattern) const {
+    return std::ranges::none_of(absent_,
+                                [&](std::string_view name) { return mentions(pattern, name); });
+  }
+
   std::string choose(Patterns patterns, int depth = 0) {
     while (true) {
       const std::string_view pattern = patterns[dice_.below(std::ssize(patterns))];
-      const auto is_needed = [&](std::string_view name) { return mentions(pattern, name); };
-      if (std::ranges::none_of(absent_, is_needed)) return expand(pattern, depth);
+      if (is_available(pattern)) return expand(pattern, depth);
     }
   }
 
@@ -301,20 +308,33 @@ class Writer {
       const std::string outer = counter_;
       loop();
       counter_ = outer;
+    } else if (dice_.one_in(5)) {
+      repeat_across_a_change();
     } else {
-      line(
-          choose(dice_.one_in(2) ? Patterns(statements) : Patterns(statements_about_a_variable())));
+      line(dice_.one_in(2) ? choose(statements) : choose_about(statements, any_present()));
     }
   }
 
+  std::string_view any_present() { return present_[dice_.below(std::ssize(present_))]; }
+
   /// Faults need several steps on one variable, which an even choice among all patterns rarely
-  /// makes.
-  std::vector<std::string_view> statements_about_a_variable() {
-    const std::string_view name = present_[dice_.below(std::ssize(present_))];
-    std::vector<std::string_view> about = {"$V = $M"};
-    std::ranges::copy_if(statements, std::back_inserter(about),
-                         [&](std::string_view pattern) { return mentions(pattern, name); });
-    return about;
+  /// makes. Any pattern will do if none suits the variable.
+  std::string choose_about(Patterns patterns, std::string_view name) {
+    std::vector<std::string_view> about;
+    std::ranges::copy_if(patterns, std::back_inserter(about), [&](std::string_view pattern) {
+      return mentions(pattern, name) && is_available(pattern);
+    });
+    return choose(about.empty() ? patterns : Patterns(about));
+  }
+
+  /// One expression twice, with a statement between that may make it wrong to merge the two.
+  void repeat_across_a_change() {
+    const std::string_view name = any_present();
+    const bool is_list = name == "numbers";
+    const std::string repeated = is_list ? choose(number_lists) : choose_about(matrices, name);
+    line(fmt::format("{} = {}", is_list ? name : "c", repeated));
+    line(choose_about(statements, name));
+    line(is_list ? fmt::format("numbers = numbers + {}", repeated) : "c = c - 2 * " + repeated);
   }
 
   void loop() {

@@ -72,9 +72,9 @@ constexpr auto large_integers = std::to_array<std::string_view>(
      "($G % $L)", "($G // -3)", "($G * $L // $L)", "($G << 31)", "($G >> 7)", "(-$G)", "abs($G)",
      "max($G, $L)", "$M.stride(0)", "$M[1:].storage_offset()", "$M.numel()"});
 
-constexpr auto number_lists =
-    std::to_array<std::string_view>({"torch.jit.annotate(List[int], small($M)[0].long().tolist())",
-                                     "$T.size()", "max([n], [2])", "[n, 1]"});
+constexpr auto number_lists = std::to_array<std::string_view>(
+    {"torch.jit.annotate(List[int], small($M)[0].long().tolist())",
+     "torch.jit.annotate(List[int], order.tolist())", "$T.size()", "max([n], [2])", "[n, 1]"});
 
 constexpr auto conditions = std::to_array<std::string_view>(
     {"flag", "not flag", "$I > 1", "$I % 2 == 0", "bool($T[0, 0] > 0)", "$T.size(0) > 3", "$G < $G",
@@ -119,7 +119,9 @@ constexpr auto statements =
                                      "numbers.append($I)",
                                      "k += numbers.pop() % 3 if len(numbers) > 0 else 0",
                                      "head += 1",
-                                     "head += 1",
+                                     "head = head.add_(1)",
+                                     "for _ in range(n): head = head.add_(1)",
+                                     "$V = $V.add_($P)",
                                      "head = $T[:2]",
                                      "head = ($M + 1).t()[:2]",
                                      "head[0].mul_($N)",
@@ -169,7 +171,7 @@ constexpr std::array<Variable, 14> variables = {{
     {"numbers", "max([n], [2])", "numbers"},
     {"head", "$T[:2]", "head"},
     {"sums", "head.cumsum(0).to(head.dtype)", "sums", false, "head"},
-    {"order", "a.argmax(0)", ""},
+    {"order", "a.argmax(0)", "", false, "numbers"},
     {"items", "[a, b + 1]", "items"},
     {"table", "{'p': a, 'q': b + 1}", "table"},
     {"maybe", "b if flag else None", ""},

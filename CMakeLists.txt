@@ -38,7 +38,7 @@ if(SKBUILD)
   return()
 endif()
 
-add_subdirectory(tools)
+add_subdirectory(tools/cli)
 include(cmake/packages.cmake)
 
 if(RELIGHT_BUILD_TESTS)

@@ -6,8 +6,8 @@
 
 #include <relight/relight.h>
 
-#include "runtime/error.h"
-#include "runtime/local_vector.h"
+#include "runtime/support/error.h"
+#include "runtime/support/local_vector.h"
 #include "runtime/value.h"
 
 /// It comes from the thread's cache, so a warm call makes its handles without allocating.

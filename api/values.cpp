@@ -3,7 +3,7 @@
 #include "api/boundary.h"
 #include "runtime/containers.h"
 #include "runtime/device_names.h"
-#include "runtime/spare_items.h"
+#include "runtime/memory/spare_items.h"
 
 using namespace relight;
 using namespace relight::api;

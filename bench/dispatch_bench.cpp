@@ -5,7 +5,7 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 
 namespace relight {
 namespace {

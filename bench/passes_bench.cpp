@@ -5,8 +5,8 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include "compiler/passes/pipeline.h"
-#include "interpreter/module.h"
+#include "compiler/pipeline.h"
+#include "interpreter/module/module.h"
 #include "interpreter/tiering/function.h"
 
 namespace relight {

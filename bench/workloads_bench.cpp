@@ -5,7 +5,7 @@
 #include <benchmark/benchmark.h>
 
 #include "compiler/frontend/archive/saved_value.h"
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "runtime/containers.h"
 
 namespace relight {

@@ -1,11 +1,11 @@
-relight_sources(sources frontend ir analysis passes deopt kernel)
-add_library(relight_compiler STATIC ${sources})
+relight_sources(sources ir frontend analysis passes deopt kernel)
+add_library(relight_compiler STATIC ${sources} pipeline.cpp)
 target_link_libraries(relight_compiler
   PUBLIC relight_runtime PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
-relight_precompile(relight_compiler <compiler/ir/builder.h> <runtime/error.h>)
+relight_precompile(relight_compiler <compiler/ir/builder.h> <runtime/support/error.h>)
 
 # The only target that sees LLVM's headers.
-relight_sources(sources llvm cpu cuda)
+relight_sources(sources cache llvm cpu cuda)
 add_library(relight_codegen STATIC ${sources})
 target_link_libraries(relight_codegen PUBLIC relight_compiler PRIVATE llvm)
 # The kernel cache tells builds of relight apart by it.

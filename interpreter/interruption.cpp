@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 

@@ -1,6 +1,6 @@
 #include "runtime/complex.h"
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -1,6 +1,6 @@
 #include "runtime/constancy.h"
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "runtime/memory/spare_items.h"
 #include "runtime/nested_values.h"
-#include "runtime/spare_items.h"
 
 namespace relight {
 

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "runtime/containers.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

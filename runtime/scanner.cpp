@@ -5,7 +5,7 @@
 #include <charconv>
 #include <map>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

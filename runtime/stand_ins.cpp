@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "runtime/fork_safety.h"
+#include "runtime/support/fork_safety.h"
 
 namespace relight {
 namespace {

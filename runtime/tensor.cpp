@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "runtime/error.h"
 #include "runtime/stand_ins.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <forward_list>
 
-#include "runtime/buffer.h"
 #include "runtime/constancy.h"
+#include "runtime/memory/buffer.h"
 #include "runtime/ref.h"
 #include "runtime/shape/layout.h"
 

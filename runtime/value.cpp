@@ -4,9 +4,9 @@
 #include <array>
 
 #include "runtime/containers.h"
-#include "runtime/error.h"
+#include "runtime/memory/spare_items.h"
 #include "runtime/nested_values.h"
-#include "runtime/spare_items.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

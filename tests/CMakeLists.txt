@@ -12,7 +12,7 @@ foreach(base outside_tests inside_tests)
   target_compile_options(${base} PUBLIC -O0 -fPIC)
 endforeach()
 relight_precompile(outside_tests <gmock/gmock.h> <complex> <thread>)
-relight_precompile(inside_tests <gmock/gmock.h> <compiler/ir/graph.h> <interpreter/module.h>)
+relight_precompile(inside_tests <gmock/gmock.h> <compiler/ir/graph.h> <interpreter/module/module.h>)
 # Tests of any layer may run script, so each links them all.
 target_link_libraries(inside_tests PUBLIC
   relight_tools relight_codegen rapidcheck nlohmann_json::nlohmann_json)

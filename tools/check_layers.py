@@ -7,7 +7,7 @@ from pathlib import Path
 
 LAYERS = ["runtime", "compiler", "interpreter", "api", "tools", "tests", "bench"]
 # LLVM's headers take many seconds to compile, so few files may see them.
-LLVM_FOLDERS = ("compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
+LLVM_FOLDERS = ("compiler/cache/", "compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 
 

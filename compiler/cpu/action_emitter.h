@@ -5,9 +5,9 @@
 #include <map>
 #include <span>
 
+#include "compiler/llvm/action_order.h"
 #include "compiler/llvm/cursor.h"
 #include "compiler/llvm/emitter.h"
-#include "compiler/llvm/schedule.h"
 
 namespace relight {
 

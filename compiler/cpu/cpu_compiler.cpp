@@ -12,7 +12,7 @@
 #include "compiler/cpu/perf_map.h"
 #include "compiler/llvm/code_unit.h"
 #include "runtime/formula/math_library.h"
-#include "runtime/host_vectors.h"
+#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "compiler/cache/kernel_cache.h"
 #include "compiler/kernel/kernel.h"
-#include "compiler/llvm/kernel_cache.h"
 
 namespace relight {
 

@@ -10,7 +10,7 @@
 #include "compiler/cpu/tile_nest.h"
 #include "compiler/cpu/vector_widths.h"
 #include "runtime/formula/math_library.h"
-#include "runtime/host_vectors.h"
+#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {

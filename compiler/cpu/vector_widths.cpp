@@ -6,7 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "runtime/host_vectors.h"
+#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "compiler/kernel/kernel.h"
-#include "compiler/llvm/schedule.h"
+#include "compiler/llvm/action_order.h"
 
 namespace relight {
 

@@ -6,9 +6,9 @@
 
 #include "compiler/cuda/grid.h"
 #include "compiler/cuda/ptx.h"
-#include "runtime/buffer.h"
 #include "runtime/cuda/stream.h"
-#include "runtime/ops/dims.h"
+#include "runtime/memory/buffer.h"
+#include "runtime/shape/dims.h"
 
 namespace relight {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
+#include "compiler/cache/kernel_cache.h"
 #include "compiler/kernel/kernel.h"
-#include "compiler/llvm/kernel_cache.h"
 #include "runtime/cuda/driver.h"
 
 namespace relight {

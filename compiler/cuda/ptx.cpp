@@ -15,7 +15,7 @@
 #include "compiler/cuda/grid.h"
 #include "compiler/llvm/code_unit.h"
 #include "runtime/cuda/library.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

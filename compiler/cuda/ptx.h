@@ -4,7 +4,7 @@
 #include <string>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 

@@ -12,7 +12,7 @@
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/worklist.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

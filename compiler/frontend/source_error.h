@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "compiler/ir/source.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::frontend {
 

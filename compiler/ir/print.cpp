@@ -5,7 +5,7 @@
 
 #include "compiler/ir/text.h"
 #include "runtime/containers.h"
-#include "runtime/overloaded.h"
+#include "runtime/support/overloaded.h"
 #include "runtime/value_text.h"
 
 namespace relight {

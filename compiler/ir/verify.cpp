@@ -1,6 +1,6 @@
 #include "compiler/ir/verify.h"
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/kernel/nest.h"
+#include "compiler/kernel/sym_kernel.h"
 
 namespace relight {
 

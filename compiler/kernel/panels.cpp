@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_walk.h"
 
 namespace relight {

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "compiler/kernel/code_size.h"
+#include "compiler/analysis/code_size.h"
 #include "compiler/kernel/schedule.h"
 #include "compiler/kernel/strips.h"
 #include "compiler/kernel/tiling.h"

@@ -5,7 +5,7 @@
 #include "compiler/kernel/gpu_mapping.h"
 #include "compiler/kernel/launch_builder.h"
 #include "runtime/cuda/transfer.h"
-#include "runtime/host_vectors.h"
+#include "runtime/support/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
 
 namespace relight {
 namespace {

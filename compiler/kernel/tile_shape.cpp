@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/host_vectors.h"
-#include "runtime/ops/dims.h"
-#include "runtime/usable_cores.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/host_vectors.h"
+#include "runtime/support/usable_cores.h"
 
 namespace relight {
 namespace {

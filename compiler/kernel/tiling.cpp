@@ -7,8 +7,8 @@
 #include "compiler/kernel/panels.h"
 #include "compiler/kernel/schedule.h"
 #include "compiler/kernel/tile_shape.h"
-#include "runtime/host_vectors.h"
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {

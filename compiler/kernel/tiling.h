@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "compiler/kernel/nest.h"
+#include "compiler/kernel/sym_kernel.h"
 
 namespace relight {
 

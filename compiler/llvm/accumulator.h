@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/llvm/emitter.h"
-#include "compiler/llvm/strip.h"
+#include "compiler/llvm/lanes.h"
 
 namespace relight {
 

@@ -8,7 +8,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/llvm/emitter.h"
-#include "compiler/llvm/strip.h"
+#include "compiler/llvm/lanes.h"
 
 namespace relight {
 

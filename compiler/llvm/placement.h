@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/small_vector.h"
+#include "runtime/support/small_vector.h"
 
 namespace relight {
 

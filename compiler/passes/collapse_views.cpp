@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/effects.h"
-#include "compiler/kernel/members.h"
+#include "compiler/analysis/fusion_group.h"
 
 namespace relight {
 namespace {

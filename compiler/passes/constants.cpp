@@ -4,8 +4,8 @@
 
 #include "runtime/containers.h"
 #include "runtime/cuda/transfer.h"
-#include "runtime/error.h"
 #include "runtime/stand_ins.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

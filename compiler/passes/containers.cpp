@@ -5,7 +5,7 @@
 
 #include "compiler/analysis/facts.h"
 #include "compiler/passes/constants.h"
-#include "compiler/passes/temporaries.h"
+#include "compiler/passes/remove_mutation.h"
 #include "runtime/containers.h"
 
 namespace relight {

@@ -6,7 +6,7 @@
 #include "compiler/analysis/facts.h"
 #include "compiler/ir/speculation.h"
 #include "compiler/passes/constants.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

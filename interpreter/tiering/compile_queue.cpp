@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "runtime/error.h"
-#include "runtime/memory_limit.h"
+#include "runtime/memory/memory_limit.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

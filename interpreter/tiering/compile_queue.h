@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "interpreter/options.h"
-#include "runtime/fork_safety.h"
+#include "runtime/support/fork_safety.h"
 
 namespace relight {
 

@@ -9,7 +9,7 @@
 
 #include <boost/container/flat_map.hpp>
 
-#include "interpreter/published.h"
+#include "interpreter/module/published.h"
 #include "interpreter/tiering/fork.h"
 #include "interpreter/tiering/heat.h"
 #include "interpreter/tiering/version.h"

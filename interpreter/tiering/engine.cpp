@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/cuda/gpu_kernel.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "runtime/cuda/stream.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -1,13 +1,13 @@
 #pragma once
 
+#include "compiler/cache/kernel_cache.h"
 #include "compiler/cpu/cpu_compiler.h"
-#include "compiler/llvm/kernel_cache.h"
-#include "interpreter/constant_pool.h"
-#include "interpreter/gpu_operators.h"
-#include "interpreter/interpreter.h"
+#include "interpreter/bytecode/constant_pool.h"
+#include "interpreter/bytecode/interpreter.h"
+#include "interpreter/gpu/gpu_operators.h"
 #include "interpreter/tiering/compile_queue.h"
-#include "runtime/memory_limit.h"
-#include "runtime/thread_pool.h"
+#include "runtime/memory/memory_limit.h"
+#include "runtime/support/thread_pool.h"
 
 namespace relight {
 

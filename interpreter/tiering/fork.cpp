@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "interpreter/interpreter.h"
+#include "interpreter/bytecode/interpreter.h"
 
 namespace relight {
 namespace {

@@ -5,10 +5,10 @@
 #include "compiler/deopt/baseline.h"
 #include "compiler/deopt/continuation.h"
 #include "compiler/ir/builder.h"
-#include "interpreter/own_slots.h"
-#include "interpreter/retreat.h"
+#include "interpreter/bytecode/retreat.h"
+#include "interpreter/module/own_slots.h"
 #include "interpreter/tiering/policy.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "compiler/ir/graph.h"
-#include "interpreter/interpreter.h"
+#include "interpreter/bytecode/interpreter.h"
 #include "interpreter/tiering/call_class.h"
 #include "runtime/containers.h"
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "interpreter/interpreter.h"
+#include "interpreter/bytecode/interpreter.h"
 #include "interpreter/tiering/track.h"
 
 namespace relight {

@@ -9,7 +9,7 @@
 #include "interpreter/tiering/fork.h"
 #include "interpreter/tiering/profile.h"
 #include "interpreter/tiering/unit.h"
-#include "runtime/fork_safety.h"
+#include "runtime/support/fork_safety.h"
 
 namespace relight {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "interpreter/bytecode.h"
+#include "interpreter/bytecode/bytecode.h"
 
 namespace relight {
 

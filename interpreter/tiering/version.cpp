@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/builder.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "interpreter/tiering/engine.h"
 #include "runtime/cuda/scope.h"
 #include "runtime/stand_ins.h"

@@ -1,6 +1,6 @@
 #include "runtime/cuda/blas.h"
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::cuda {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "runtime/cuda/driver.h"
 #include "runtime/dtype.h"
-#include "runtime/small_vector.h"
+#include "runtime/support/small_vector.h"
 
 namespace relight::cuda {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <tuple>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::cuda {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/allocator.h"
+#include "runtime/memory/allocator.h"
 
 namespace relight::cuda {
 namespace {

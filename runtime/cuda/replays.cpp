@@ -4,7 +4,7 @@
 
 #include <boost/container_hash/hash.hpp>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "runtime/formula/strided.h"
-#include "runtime/thread_pool.h"
+#include "runtime/support/thread_pool.h"
 
 namespace relight {
 namespace {

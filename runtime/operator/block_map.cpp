@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_walk.h"
 
 namespace relight {

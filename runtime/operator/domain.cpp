@@ -1,6 +1,6 @@
 #include "runtime/operator/domain.h"
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

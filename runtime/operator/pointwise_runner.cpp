@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/error.h"
 #include "runtime/formula/strided.h"
-#include "runtime/thread_pool.h"
+#include "runtime/support/error.h"
+#include "runtime/support/thread_pool.h"
 
 namespace relight {
 namespace {

@@ -6,10 +6,10 @@
 #include <span>
 #include <string>
 
-#include "runtime/error.h"
 #include "runtime/formula/reducer.h"
 #include "runtime/operator/binding.h"
 #include "runtime/operator/signature_cache.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -1,15 +1,15 @@
 #include "runtime/ops/families.h"
 
 #include "runtime/ops/arrays/families.h"
+#include "runtime/ops/compat/exported.h"
 #include "runtime/ops/complex/families.h"
-#include "runtime/ops/exported.h"
 #include "runtime/ops/formula_families.h"
 #include "runtime/ops/fourier/families.h"
 #include "runtime/ops/layers/families.h"
 #include "runtime/ops/linalg/families.h"
-#include "runtime/ops/prepacked.h"
-#include "runtime/ops/quantized.h"
-#include "runtime/ops/type_tests.h"
+#include "runtime/ops/products/prepacked.h"
+#include "runtime/ops/products/quantized.h"
+#include "runtime/ops/script/type_tests.h"
 
 namespace relight {
 

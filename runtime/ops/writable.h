@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/error.h"
 #include "runtime/shape/layout.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <type_traits>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

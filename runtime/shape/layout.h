@@ -10,7 +10,7 @@
 
 #include "runtime/dtype.h"
 #include "runtime/shape/sym_int.h"
-#include "runtime/small_vector.h"
+#include "runtime/support/small_vector.h"
 
 namespace relight {
 

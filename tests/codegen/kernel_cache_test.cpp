@@ -1,11 +1,11 @@
-#include "compiler/llvm/kernel_cache.h"
+#include "compiler/cache/kernel_cache.h"
 
 #include <thread>
 
 #include <gmock/gmock.h>
 
+#include "compiler/cache/build_id.h"
 #include "compiler/cpu/cpu_compiler.h"
-#include "compiler/llvm/build_id.h"
 #include "runtime/formula/expr.h"
 #include "tests/codegen/kernels.h"
 #include "tests/support/files.h"

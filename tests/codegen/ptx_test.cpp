@@ -9,7 +9,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/codegen/draft.h"
 #include "tests/codegen/kernels.h"
 #include "tests/codegen/runner.h"

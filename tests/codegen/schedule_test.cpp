@@ -1,5 +1,3 @@
-#include "compiler/llvm/schedule.h"
-
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
@@ -7,6 +5,7 @@
 
 #include <gmock/gmock.h>
 
+#include "compiler/llvm/action_order.h"
 #include "tests/codegen/draft.h"
 
 namespace relight {

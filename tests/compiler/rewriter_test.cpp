@@ -1,4 +1,4 @@
-#include "compiler/passes/rewriter.h"
+#include "compiler/passes/rewrites/rewriter.h"
 
 #include <gtest/gtest.h>
 

@@ -20,7 +20,7 @@
 #include "compiler/deopt/continuation.h"
 #include "compiler/frontend/program.h"
 #include "compiler/ir/text.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 
 namespace relight {
 namespace {

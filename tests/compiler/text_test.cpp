@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "compiler/ir/builder.h"
-#include "runtime/error.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 #include "tests/support/script.h"
 
 namespace relight {

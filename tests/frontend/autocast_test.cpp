@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "interpreter/module.h"
-#include "runtime/error.h"
+#include "interpreter/module/module.h"
+#include "runtime/support/error.h"
 #include "tests/support/files.h"
 
 namespace relight {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 #include "tests/support/script.h"
 

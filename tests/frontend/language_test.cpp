@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 #include "tests/support/script.h"
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "compiler/frontend/program.h"
-#include "interpreter/interpreter.h"
+#include "interpreter/bytecode/interpreter.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/nested_values.h"
 #include "tests/support/files.h"

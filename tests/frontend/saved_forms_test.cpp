@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "compiler/frontend/program.h"
-#include "interpreter/interpreter.h"
-#include "interpreter/module.h"
+#include "interpreter/bytecode/interpreter.h"
+#include "interpreter/module/module.h"
 #include "runtime/value_text.h"
 #include "tests/support/files.h"
 

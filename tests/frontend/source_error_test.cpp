@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/frontend/program.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

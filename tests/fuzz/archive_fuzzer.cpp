@@ -1,7 +1,7 @@
 // TorchScript archives, flatbuffers and the files of `torch.save`.
 
 #include "compiler/frontend/archive/saved_value.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/fuzz/support.h"
 
 using namespace relight;

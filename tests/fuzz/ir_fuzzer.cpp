@@ -1,7 +1,7 @@
 // IR text, which `relight opt` takes with the optimizer's nodes and a host without them.
 
 #include "compiler/ir/text.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/fuzz/support.h"
 
 using namespace relight;

@@ -1,8 +1,8 @@
 // The files of `numpy.save`.
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/fuzz/support.h"
-#include "tools/npy.h"
+#include "tools/cli/npy.h"
 
 using namespace relight;
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "compiler/frontend/archive/zip.h"
-#include "interpreter/module.h"
-#include "runtime/error.h"
+#include "interpreter/module/module.h"
+#include "runtime/support/error.h"
 
 namespace relight::fuzz {
 

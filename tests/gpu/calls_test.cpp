@@ -6,7 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "runtime/cuda/stream.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 #include "tests/gpu/gpu_module.h"
 

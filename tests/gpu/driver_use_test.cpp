@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/fake_cuda/controls.h"
 #include "tests/gpu/gpu_module.h"
 

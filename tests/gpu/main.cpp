@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/cuda/gpu.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/support/device.h"
 
 namespace {

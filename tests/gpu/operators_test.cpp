@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "interpreter/gpu_call.h"
+#include "interpreter/gpu/gpu_call.h"
 #include "interpreter/tiering/engine.h"
 #include "runtime/cuda/transfer.h"
 #include "runtime/nested_values.h"

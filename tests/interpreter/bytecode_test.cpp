@@ -1,12 +1,12 @@
-#include "interpreter/bytecode.h"
+#include "interpreter/bytecode/bytecode.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "compiler/ir/text.h"
-#include "interpreter/checks.h"
+#include "interpreter/bytecode/guard_check.h"
 #include "interpreter/tiering/profile.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 #include "tests/support/script.h"
 

@@ -1,4 +1,4 @@
-#include "interpreter/constant_pool.h"
+#include "interpreter/bytecode/constant_pool.h"
 
 #include <gtest/gtest.h>
 

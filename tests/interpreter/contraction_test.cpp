@@ -10,14 +10,14 @@
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
+#include "compiler/analysis/fusion_group.h"
 #include "compiler/frontend/program.h"
 #include "compiler/ir/builder.h"
-#include "compiler/kernel/members.h"
 #include "compiler/kernel/plan.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "interpreter/tiering/engine.h"
 #include "interpreter/tiering/function.h"
-#include "runtime/host_vectors.h"
+#include "runtime/support/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

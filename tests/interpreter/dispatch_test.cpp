@@ -6,10 +6,10 @@
 #include <gtest/gtest.h>
 
 #include "compiler/ir/text.h"
-#include "interpreter/bytecode.h"
-#include "interpreter/module.h"
-#include "runtime/error.h"
+#include "interpreter/bytecode/bytecode.h"
+#include "interpreter/module/module.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 
 namespace relight {

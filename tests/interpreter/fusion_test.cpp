@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "interpreter/module.h"
-#include "runtime/error.h"
+#include "interpreter/module/module.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 #include "tests/support/device.h"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "interpreter/events.h"
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "runtime/containers.h"
 #include "runtime/value_text.h"
 #include "tests/support/files.h"

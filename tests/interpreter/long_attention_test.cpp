@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "tests/support/script.h"
 
 namespace relight {

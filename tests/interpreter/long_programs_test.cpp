@@ -4,14 +4,14 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "compiler/analysis/code_size.h"
 #include "compiler/deopt/baseline.h"
 #include "compiler/frontend/program.h"
-#include "compiler/kernel/code_size.h"
 #include "compiler/kernel/kernel.h"
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "interpreter/events.h"
-#include "interpreter/module.h"
-#include "runtime/error.h"
+#include "interpreter/module/module.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
 

@@ -8,8 +8,8 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/passes/pipeline.h"
-#include "interpreter/module.h"
+#include "compiler/pipeline.h"
+#include "interpreter/module/module.h"
 #include "interpreter/tiering/function.h"
 #include "runtime/containers.h"
 #include "runtime/value_text.h"

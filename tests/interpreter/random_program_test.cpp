@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/device.h"
-#include "tools/stress/fuzz.h"
+#include "tools/cli/stress/fuzz.h"
 
 namespace relight::stress {
 namespace {

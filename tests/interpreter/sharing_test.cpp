@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "runtime/value_text.h"
 
 namespace relight {

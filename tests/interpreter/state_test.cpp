@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "interpreter/attributes.h"
-#include "interpreter/module.h"
+#include "interpreter/module/attributes.h"
+#include "interpreter/module/module.h"
 #include "tests/support/files.h"
 
 namespace relight {

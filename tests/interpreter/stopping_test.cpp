@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "tests/support/files.h"
 
 namespace relight {

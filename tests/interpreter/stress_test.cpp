@@ -5,11 +5,11 @@
 #include <gmock/gmock.h>
 
 #include "compiler/frontend/program.h"
-#include "compiler/passes/pipeline.h"
-#include "interpreter/interpreter.h"
+#include "compiler/pipeline.h"
+#include "interpreter/bytecode/interpreter.h"
 #include "runtime/tensor_copy.h"
-#include "tools/stress/comparison.h"
-#include "tools/stress/shrink.h"
+#include "tools/cli/stress/comparison.h"
+#include "tools/cli/stress/shrink.h"
 
 namespace relight::stress {
 namespace {

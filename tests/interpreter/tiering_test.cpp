@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "tests/interpreter/tiers.h"
 
 namespace relight {

@@ -6,7 +6,7 @@
 
 #include <malloc.h>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "runtime/element.h"
 #include "runtime/value_text.h"
 

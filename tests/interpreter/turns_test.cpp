@@ -1,17 +1,17 @@
 // Who waits for whom in a module with state.
 
-#include "interpreter/turns.h"
+#include "interpreter/module/turns.h"
 
 #include <future>
 #include <thread>
 
 #include <gmock/gmock.h>
 
-#include "interpreter/attributes.h"
+#include "interpreter/bytecode/interpreter.h"
 #include "interpreter/events.h"
-#include "interpreter/interpreter.h"
-#include "interpreter/module.h"
-#include "interpreter/state.h"
+#include "interpreter/module/attributes.h"
+#include "interpreter/module/module.h"
+#include "interpreter/module/mutable_attributes.h"
 #include "runtime/containers.h"
 #include "runtime/stand_ins.h"
 #include "tests/support/files.h"

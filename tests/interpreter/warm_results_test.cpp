@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "runtime/containers.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
 

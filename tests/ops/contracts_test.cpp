@@ -6,9 +6,9 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/error.h"
 #include "runtime/operator/pointwise.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 #include "tests/ops/operator_calls.h"
 
 namespace relight {

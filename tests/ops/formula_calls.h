@@ -12,8 +12,8 @@
 #include <gmock/gmock.h>
 
 #include "runtime/element.h"
-#include "runtime/error.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 
 namespace relight::formula_calls {
 

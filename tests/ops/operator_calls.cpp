@@ -7,8 +7,8 @@
 #include <gtest/gtest.h>
 
 #include "runtime/containers.h"
-#include "runtime/error.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 
 namespace relight {

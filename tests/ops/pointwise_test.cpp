@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "runtime/thread_pool.h"
+#include "runtime/support/thread_pool.h"
 #include "tests/ops/formula_calls.h"
 
 namespace relight::formula_calls {

@@ -6,9 +6,9 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/error.h"
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
 #include "runtime/shape/layout.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -6,10 +6,10 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/allocator.h"
 #include "runtime/containers.h"
-#include "runtime/error.h"
-#include "runtime/memory_limit.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/memory/memory_limit.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"
 

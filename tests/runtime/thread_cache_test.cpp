@@ -1,4 +1,4 @@
-#include "runtime/thread_cache.h"
+#include "runtime/memory/thread_cache.h"
 
 #include <cstring>
 #include <thread>
@@ -6,9 +6,9 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/allocator.h"
-#include "runtime/buffer.h"
-#include "runtime/error.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/memory/buffer.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

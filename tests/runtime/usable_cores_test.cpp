@@ -1,4 +1,4 @@
-#include "runtime/usable_cores.h"
+#include "runtime/support/usable_cores.h"
 
 #include <cstdlib>
 #include <set>
@@ -6,7 +6,7 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 
-#include "runtime/thread_pool.h"
+#include "runtime/support/thread_pool.h"
 #include "tests/support/files.h"
 #include "tests/support/fork.h"
 

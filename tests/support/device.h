@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 #include "runtime/cuda/library.h"
 
 namespace relight {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "compiler/frontend/archive/zip.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "interpreter/module.h"
+#include "interpreter/module/module.h"
 
 namespace relight {
 

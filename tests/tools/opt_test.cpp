@@ -1,6 +1,6 @@
 // What `opt` prints, and what it refuses.
 
-#include "compiler/passes/pipeline.h"
+#include "compiler/pipeline.h"
 #include "tests/tools/command_fixture.h"
 
 namespace relight {

@@ -7,7 +7,7 @@
 
 #include "compiler/frontend/archive/unpickler.h"
 #include "compiler/frontend/library.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

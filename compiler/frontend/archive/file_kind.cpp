@@ -5,7 +5,7 @@
 #include <iterator>
 #include <system_error>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

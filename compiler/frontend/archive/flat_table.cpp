@@ -1,6 +1,6 @@
 #include "compiler/frontend/archive/flat_table.h"
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 

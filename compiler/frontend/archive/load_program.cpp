@@ -2,7 +2,7 @@
 #include "compiler/frontend/archive/file_kind.h"
 #include "compiler/frontend/export/exported_program.h"
 #include "compiler/frontend/program.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

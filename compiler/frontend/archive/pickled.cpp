@@ -5,8 +5,8 @@
 
 #include "runtime/containers.h"
 #include "runtime/device_names.h"
-#include "runtime/error.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -8,8 +8,8 @@
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "runtime/containers.h"
 #include "runtime/device_names.h"
-#include "runtime/error.h"
 #include "runtime/nested_values.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/frontend/archive/file_kind.h"
 #include "compiler/frontend/archive/pickler.h"
 #include "compiler/frontend/archive/unpickler.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -8,7 +8,7 @@
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "compiler/frontend/archive/pickled.h"
 #include "compiler/frontend/packed_classes.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

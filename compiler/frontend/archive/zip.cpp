@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <zip.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

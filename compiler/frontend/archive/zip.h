@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/mapped_file.h"
+#include "runtime/memory/mapped_file.h"
 
 struct zip;
 struct zip_source;

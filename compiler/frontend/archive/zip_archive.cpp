@@ -2,7 +2,7 @@
 #include <charconv>
 
 #include "compiler/frontend/archive/archive.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

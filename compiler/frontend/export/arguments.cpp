@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/frontend/export/scope.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "compiler/frontend/export/python_expression.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

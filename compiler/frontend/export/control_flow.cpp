@@ -1,7 +1,7 @@
 // The higher-order operators, whose operands are graphs.
 
 #include "compiler/frontend/export/graph_writer.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

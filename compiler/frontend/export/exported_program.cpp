@@ -8,7 +8,7 @@
 #include "compiler/frontend/export/weights.h"
 #include "compiler/frontend/library.h"
 #include "runtime/containers.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/frontend/export/arguments.h"
 #include "compiler/frontend/export/assumptions.h"
 #include "compiler/frontend/export/graph_writer.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

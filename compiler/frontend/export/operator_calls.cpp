@@ -4,8 +4,8 @@
 
 #include "compiler/frontend/export/graph_writer.h"
 #include "compiler/frontend/export/weights.h"
-#include "runtime/error.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/frontend/export/python_expression.h"
 
 #include "compiler/frontend/expression_parser.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 #include "runtime/value_text.h"
 
 namespace relight::exported {

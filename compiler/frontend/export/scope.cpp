@@ -4,7 +4,7 @@
 #include <array>
 
 #include "compiler/frontend/export/weights.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

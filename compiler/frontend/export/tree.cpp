@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

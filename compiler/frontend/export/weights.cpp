@@ -5,7 +5,7 @@
 #include "compiler/frontend/archive/pickled.h"
 #include "compiler/frontend/archive/saved_value.h"
 #include "runtime/containers.h"
-#include "runtime/error.h"
+#include "runtime/support/error.h"
 
 namespace relight::exported {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "runtime/complex.h"
-#include "runtime/error.h"
 #include "runtime/operator/dtype_gate.h"
 #include "runtime/ops/complex/families.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "runtime/complex.h"
-#include "runtime/error.h"
 #include "runtime/operator/dtype_gate.h"
 #include "runtime/ops/complex/families.h"
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

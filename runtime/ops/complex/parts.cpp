@@ -3,7 +3,7 @@
 #include "runtime/complex.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/complex/families.h"
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
 
 namespace relight {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/fourier/families.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -8,12 +8,12 @@
 
 #include "runtime/operator/define.h"
 #include "runtime/operator/dtype_gate.h"
-#include "runtime/ops/dims.h"
-#include "runtime/ops/factories.h"
+#include "runtime/ops/creation/factories.h"
 #include "runtime/ops/fourier/families.h"
 #include "runtime/ops/fourier/fft.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
-#include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {

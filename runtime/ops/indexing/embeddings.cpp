@@ -4,10 +4,10 @@
 
 #include "runtime/element.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/indexing/indices.h"
 #include "runtime/ops/working_dtype.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -2,8 +2,8 @@
 
 // What every operator that takes a tensor of indices demands of it.
 
-#include "runtime/error.h"
 #include "runtime/operator/operator.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor.h"
 
 namespace relight {

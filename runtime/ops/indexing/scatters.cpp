@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/indexing/indices.h"
 #include "runtime/ops/working_dtype.h"
 #include "runtime/ops/writable.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
 

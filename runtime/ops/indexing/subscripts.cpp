@@ -4,10 +4,10 @@
 
 #include "runtime/cuda/transfer.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/indexing/indices.h"
-#include "runtime/ops/lookup.h"
+#include "runtime/ops/indexing/lookup.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
 

@@ -1,8 +1,8 @@
 // Other spellings of `gather`, of subscripts and of `nonzero`.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/indexing/families.h"
+#include "runtime/shape/dims.h"
 
 namespace relight {
 namespace {

@@ -1,8 +1,8 @@
 // Scaled dot-product attention.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
+#include "runtime/shape/dims.h"
 
 namespace relight {
 namespace {

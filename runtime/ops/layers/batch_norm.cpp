@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/families.h"
 #include "runtime/ops/layers/filters.h"
 #include "runtime/ops/layers/image_format.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
 

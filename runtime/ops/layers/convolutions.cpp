@@ -5,10 +5,10 @@
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/families.h"
-#include "runtime/ops/gemm.h"
 #include "runtime/ops/layers/window.h"
+#include "runtime/ops/products/gemm.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
-#include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {

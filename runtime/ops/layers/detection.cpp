@@ -9,8 +9,8 @@
 #include "runtime/ops/layers/families.h"
 #include "runtime/ops/layers/filters.h"
 #include "runtime/ops/layers/window.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
-#include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "runtime/cuda/scope.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/layers/families.h"
-#include "runtime/ops/product.h"
+#include "runtime/ops/products/product.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -4,10 +4,10 @@
 #include <limits>
 #include <type_traits>
 
-#include "runtime/ops/dims.h"
-#include "runtime/ops/gemm.h"
+#include "runtime/ops/products/gemm.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
-#include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {

@@ -6,11 +6,11 @@
 #include <numeric>
 #include <vector>
 
+#include "runtime/ops/indexing/lookup.h"
 #include "runtime/ops/layers/filters.h"
 #include "runtime/ops/layers/window.h"
-#include "runtime/ops/lookup.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
-#include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/ops/gemm.h"
+#include "runtime/ops/products/gemm.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/ops/dims.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor.h"
 
 namespace relight {

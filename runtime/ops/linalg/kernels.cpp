@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/linalg/dense.h"
 #include "runtime/ops/linalg/families.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runtime/error.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/ordering/families.h"
 #include "runtime/ops/working_dtype.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

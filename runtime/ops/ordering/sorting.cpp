@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/dims.h"
 #include "runtime/ops/ordering/families.h"
 #include "runtime/ops/ordering/sort_key.h"
 #include "runtime/ops/working_dtype.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
-#include "runtime/thread_pool.h"
 
 namespace relight {
 namespace {

@@ -4,11 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "runtime/error.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/ordering/families.h"
 #include "runtime/ops/ordering/sort_key.h"
 #include "runtime/ops/working_dtype.h"
+#include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -1,0 +1,106 @@
+#pragma once
+
+// A kernel whose sizes are still expressions, and whose axes have no order yet.
+
+#include <optional>
+#include <vector>
+
+#include "compiler/analysis/fusion_group.h"
+#include "compiler/analysis/index_map.h"
+#include "compiler/kernel/plan.h"
+
+namespace relight {
+
+/// Axes by their numbers, outermost first.
+using Axes = SmallVector<size_t>;
+
+/// An `Access` before scheduling.
+struct NestAccess {
+  SlotSource::Kind kind;
+  uint32_t index;
+  DType dtype;
+  /// In elements. For a number of the kind `integer`, `start` is its value.
+  AffineIndex position;
+  std::optional<uint32_t> loop;
+  std::optional<uint32_t> lookup;
+  /// It reads one of the model's constants, and a guard has seen to it that this is unchanged.
+  bool is_frozen = false;
+
+  bool is_strided_along(size_t axis) const {
+    return position.varies_along(axis) && !identical(position.step(axis), 1);
+  }
+  bool is_number() const {
+    return kind == SlotSource::Kind::input_number || kind == SlotSource::Kind::integer;
+  }
+};
+
+struct Nest {
+  /// For each axis, parallel or in a loop.
+  SymSizes extents;
+  Axes parallel;
+  std::vector<Axes> loops;
+  std::vector<NestAccess> loads;
+  std::vector<NestAccess> stores;
+  /// As in a `Kernel`.
+  std::vector<Reduction> reductions;
+  Formula body;
+  bool has_contraction = false;
+  /// The parallel axis that vectors lie along, if the contractions are to be tiled.
+  std::optional<size_t> columns;
+  /// Whether its kernel should serve any sizes, as it runs too briefly to repay one of its own.
+  bool is_generic = false;
+
+  size_t add_axis(SymInt extent) {
+    extents.push_back(std::move(extent));
+    return extents.size() - 1;
+  }
+  SymSizes extents_of(const Axes& axes) const {
+    SymSizes result;
+    for (const size_t axis : axes) result.push_back(extents[axis]);
+    return result;
+  }
+  int64_t typical_points(const Axes& axes) const { return element_count(extents_of(axes)).hint(); }
+
+  /// The stores, and then the loads.
+  std::vector<NestAccess*> accesses();
+  /// Those along which an access moves: parallel ones, and then those of its loop.
+  Axes axes_of(const NestAccess& access) const;
+  /// The constant that a load reads, if it can be copied once and for all.
+  const Tensor* packable_constant(const NestAccess& load, std::span<Var* const> inputs) const;
+  /// That constant as the load sees it, with one dimension for each of `axes`.
+  Tensor view_along(const Axes& axes, const NestAccess& load, const Tensor& constant) const;
+  /// Makes a load read a buffer that runs along `axes`. With a `pitch`, the last takes that room.
+  void redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
+                const std::optional<SymInt>& pitch = {}) const;
+  /// Likewise with new scratch, and returns the nest that fills it.
+  Nest copy_first(NestAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
+                  const std::optional<SymInt>& pitch = {}) const;
+};
+
+/// Sets all of `place`, in the given output or buffer, to a number.
+Nest fill_nest(SlotSource::Kind kind, uint32_t index, const SymLayout& place, const Value& number);
+
+/// A box of a tensor's elements to compute, and where they go.
+struct Piece {
+  /// A member's result, a tensor from outside, or the result of a write.
+  Var* value;
+  SymSizes starts;
+  SymSizes extents;
+  /// The dimensions that the parallel axes run along, in order. An inner loop runs along the rest.
+  Dims parallel;
+
+  SlotSource::Kind kind;
+  uint32_t index;
+  /// Of all of `value`.
+  SymLayout place;
+  /// Behind a block map, a piece has one element of each block, and its extents count blocks.
+  int64_t block = 1;
+
+  int64_t step(size_t dim) const { return dim + 2 >= extents.size() ? block : 1; }
+  SymSizes extents_of(Dims dims) const;
+};
+
+/// The position of a value among a plan's inputs, which it joins if need be.
+uint32_t input_number(std::vector<Var*>& inputs, Var* var);
+
+}  // namespace relight

@@ -1,0 +1,234 @@
+#include "compiler/pipeline.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "compiler/deopt/bind_guards.h"
+#include "compiler/deopt/sink_into_exits.h"
+#include "compiler/ir/verify.h"
+#include "compiler/passes/assertions.h"
+#include "compiler/passes/collapse_views.h"
+#include "compiler/passes/common_subexpressions.h"
+#include "compiler/passes/containers.h"
+#include "compiler/passes/dead_code.h"
+#include "compiler/passes/eliminate_guards.h"
+#include "compiler/passes/fold_constants.h"
+#include "compiler/passes/fusion/chain_groups.h"
+#include "compiler/passes/fusion/choose_layouts.h"
+#include "compiler/passes/fusion/fuse.h"
+#include "compiler/passes/hoist_guards.h"
+#include "compiler/passes/infer_shapes.h"
+#include "compiler/passes/insert_guards.h"
+#include "compiler/passes/remove_mutation.h"
+#include "compiler/passes/rewrites/rewrite_rules.h"
+#include "compiler/passes/unroll_loops.h"
+#include "runtime/support/error.h"
+
+namespace relight {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+/// A rule that makes guards needs the resume points, which `bind_guards` removes.
+enum class Guards : uint8_t { none, made };
+
+struct NamedRule {
+  std::string_view name;
+  Rule (*make)();
+  Guards guards = Guards::none;
+  bool is_for_cpu = false;
+};
+
+template <auto function>
+Rule stateless() {
+  return function;
+}
+
+/// In the order in which they look at a node.
+constexpr std::array<NamedRule, 23> rules = {{
+    {"remove_dead_code", stateless<remove_dead_code>},
+    {"insert_guards", insert_guards, Guards::made},
+    {"eliminate_guards", eliminate_guards},
+    {"fold_attributes", stateless<fold_attributes>, Guards::made},
+    {"fold_constants", stateless<fold_constants>},
+    {"eliminate_containers", stateless<eliminate_containers>},
+    {"unroll_loops", stateless<unroll_loops>},
+    {"infer_shapes", stateless<infer_shapes>, Guards::made},
+    {"fold_tensors", stateless<fold_tensors>, Guards::made},
+    {"eliminate_common_subexpressions", eliminate_common_subexpressions},
+    {"simplify_algebra", simplify_algebra, Guards::made},
+    {"expand_attention", expand_attention, Guards::made},
+    {.name = "winograd", .make = winograd, .guards = Guards::made, .is_for_cpu = true},
+    {.name = "contract_products",
+     .make = contract_products,
+     .guards = Guards::made,
+     .is_for_cpu = true},
+    {"freeze_weights", stateless<freeze_weights>, Guards::made},
+    {"fold_batch_norms", fold_batch_norms, Guards::made},
+    {"merge_linears", merge_linears, Guards::made},
+    {"batch_products", batch_products, Guards::made},
+    {"expand_small_products", expand_small_products, Guards::made},
+    {"expand_batch_norms", expand_batch_norms, Guards::made},
+    {"expand_gathers", expand_gathers, Guards::made},
+    {"lower_for_gpu", lower_for_gpu, Guards::made},
+    {"collapse_views", stateless<collapse_views>},
+}};
+
+/// The rules from the first to the one with this name.
+Names rules_through(std::string_view last) {
+  Names names;
+  for (const NamedRule& rule : rules) {
+    names.push_back(rule.name);
+    if (rule.name == last) break;
+  }
+  return names;
+}
+
+/// Rules to run to a fixed point, or a function of the whole graph.
+struct Pass {
+  std::string_view name;
+  Names rules;
+  void (*run)(Editor&) = nullptr;
+  std::optional<Device> only_for;
+};
+
+constexpr std::string_view required_pass = "bind_guards";
+
+/// For one device, or with the passes of all.
+std::vector<Pass> pipeline(std::optional<Device> device) {
+  std::vector<Pass> passes = {
+      {"specialize", rules_through("eliminate_common_subexpressions")},
+      {"remove_mutation", {}, remove_mutation},
+      {"hoist_guards", {}, hoist_guards},
+      {"prune_resume_points", {}, prune_resume_points},
+      // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
+      {"rewrite", rules_through("batch_products")},
+      {"expand", rules_through("expand_gathers")},
+      {.name = "expand_for_gpu", .rules = rules_through("lower_for_gpu"), .only_for = Device::cuda},
+      {required_pass, {}, bind_guards},
+      {"lower_views", {"remove_dead_code", "collapse_views"}},
+      {"remove_unused_symbols", {}, remove_unused_symbols},
+      {"sink_into_exits", {}, sink_into_exits},
+      {"fuse", {}, fuse},
+      {"clean_up", {"remove_dead_code"}},
+      {"choose_layouts", {}, choose_layouts, Device::cpu},
+      {"chain_groups", {}, chain_groups, Device::cpu},
+  };
+  std::erase_if(
+      passes, [&](const Pass& pass) { return device && pass.only_for && pass.only_for != device; });
+  return passes;
+}
+
+const NamedRule* find_rule(std::string_view name) {
+  const auto* found = std::ranges::find(rules, name, &NamedRule::name);
+  return found == rules.end() ? nullptr : found;
+}
+
+void check_is_known(std::string_view name) {
+  std::vector<std::string> known;
+  for (const Pass& pass : pipeline(std::nullopt)) known.emplace_back(pass.name);
+  std::ranges::move(rule_names(), std::back_inserter(known));
+  if (std::ranges::count(known, name) == 0) {
+    fail("there is no pass '{}'; there are {}", name, fmt::join(known, ", "));
+  }
+}
+
+void check_order(std::span<const Pass> passes) {
+  const auto makes_guards = [](std::string_view rule) {
+    return find_rule(rule)->guards == Guards::made;
+  };
+  for (auto pass = std::ranges::find(passes, required_pass, &Pass::name); pass != passes.end();
+       ++pass) {
+    check(std::ranges::none_of(pass->rules, makes_guards),
+          "'{}' makes guards, so it must come before '{}'", pass->name, required_pass);
+  }
+}
+
+void verify(const Editor& editor, std::string_view pass) {
+  try {
+    verify_structure(editor.graph());
+    verify_resume_points(editor.graph());
+    editor.aliases().lint();
+  } catch (const std::exception& problem) {
+    throw std::logic_error(fmt::format("after {}: {}", pass, problem.what()));
+  }
+}
+
+void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& options) {
+  const auto is_enabled = [&](std::string_view name) {
+    return std::ranges::count(options.disabled, name) == 0;
+  };
+  Editor editor(graph, options.poll);
+  for (const Pass& pass : passes) {
+    if (!is_enabled(pass.name)) continue;
+    if (pass.run != nullptr) {
+      pass.run(editor);
+    } else {
+      std::vector<Rule> enabled;
+      for (const std::string_view name : pass.rules) {
+        const NamedRule& rule = *find_rule(name);
+        if (!is_enabled(name) || (rule.is_for_cpu && options.device != Device::cpu)) continue;
+        const bool asserts = options.check_facts && rule.make == eliminate_guards;
+        enabled.push_back(asserts ? assert_implied_guards() : rule.make());
+      }
+      run_to_fixed_point(editor, enabled);
+    }
+    if (options.verify) verify(editor, pass.name);
+    if (options.after_pass) options.after_pass(pass.name, graph);
+  }
+}
+
+}  // namespace
+
+void optimize(Graph& graph, const PipelineOptions& options) {
+  std::vector<Pass> passes = pipeline(options.device);
+  if (options.check_facts) {
+    passes.erase(std::ranges::find(passes, required_pass, &Pass::name) + 1, passes.end());
+    passes.push_back({"assert_facts", {}, assert_facts});
+  }
+  run(graph, passes, options);
+}
+
+void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {
+  const std::vector<Pass> all = pipeline(std::nullopt);
+  std::vector<Pass> passes;
+  bool follows_rule = false;
+  for (const std::string& name : names) {
+    check_is_known(name);
+    const bool is_rule = find_rule(name) != nullptr;
+    if (!is_rule) {
+      passes.push_back(*std::ranges::find(all, name, &Pass::name));
+    } else if (follows_rule) {
+      passes.back().rules.emplace_back(name);
+    } else {
+      passes.push_back({name, {name}});
+    }
+    follows_rule = is_rule;
+  }
+  check_order(passes);
+  run(graph, passes, options);
+}
+
+std::vector<std::string> pipeline_passes(Device device) {
+  std::vector<std::string> names;
+  for (const Pass& pass : pipeline(device)) names.emplace_back(pass.name);
+  return names;
+}
+
+std::vector<std::string> rule_names() {
+  std::vector<std::string> names;
+  names.reserve(rules.size());
+  for (const NamedRule& rule : rules) names.emplace_back(rule.name);
+  return names;
+}
+
+void check_disabled_passes(std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    check_is_known(name);
+    check(name != required_pass, "the pass '{}' cannot be left out", name);
+  }
+}
+
+}  // namespace relight

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "interpreter/bytecode/backend.h"
+#include "interpreter/bytecode/frame_state.h"
+#include "interpreter/bytecode/memory_plan.h"
+#include "interpreter/bytecode/size_formula.h"
+
+namespace relight {
+
+/// Runs a fusion group's kernels. The operands of its instruction are those of the group's inputs
+/// and outputs that are not in the arena.
+class CompiledGroup {
+ public:
+  /// Two registers: one with an output's donor, and one that keeps it until the next iteration.
+  struct Swap {
+    Operand donor;
+    Operand spare;
+  };
+
+  /// `swaps` has an entry for each output.
+  CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
+                const Backend& backend);
+
+  int64_t launch_count() const { return std::ssize(launches_) + (strips_ ? 1 : 0); }
+  /// Whether it writes a tensor that it did not make.
+  bool writes() const { return !written_.empty(); }
+  /// The packed weights that its kernels read.
+  std::span<const Tensor> constants() const { return constants_; }
+
+  /// Does nothing, and returns false, if elements overlap that the kernels take to be disjoint.
+  bool run(const Instruction& instruction, FrameState& frame) const;
+
+ private:
+  struct Output {
+    LayoutFormula layout;
+    std::optional<Swap> swap;
+
+    Value make(FrameState& frame, cuda::Stream* stream) const;
+    void keep_donor(FrameState& frame) const;
+  };
+  struct ArenaBuffer {
+    uint32_t buffer;
+    /// Of one that the group fills, and must first make large enough.
+    std::optional<LayoutFormula> layout;
+
+    std::byte* address(FrameState& frame, cuda::Stream* stream) const;
+  };
+  /// A slot is the sum of an offset and a *base*. The bases are 0, and then the address or the bits
+  /// of each input operand, of each output operand, of each of `buffers_`, and of a strip's.
+  struct SlotFormula {
+    uint32_t base;
+    SizeFormula offset;
+  };
+  struct CompiledLaunch {
+    CompiledKernel kernel;
+    std::vector<SlotFormula> slots;
+    SizeFormula extent;
+    SizeFormula work;
+    int64_t alignment;
+
+    void run(const int64_t* bases, const int64_t* symbols, cuda::Stream* stream) const;
+  };
+  /// A plan's `Strips`.
+  struct StripLoop {
+    std::vector<SizeFormula> extents;
+    SizeFormula rows;
+    SizeFormula most_rows;
+    uint32_t first_symbol;
+    std::vector<SizeFormula> row_bytes;
+    std::vector<CompiledLaunch> launches;
+
+    /// `bases` has room for the buffers at its end.
+    void run(std::span<const int64_t> bases, const int64_t* symbols) const;
+  };
+  struct ByteRange {
+    uint32_t operand;
+    LayoutFormula layout;
+
+    std::span<const std::byte> find(const Instruction& instruction, const FrameState& frame) const;
+  };
+  class Preparation;
+
+  bool has_overlap(const Instruction& instruction, const FrameState& frame) const;
+
+  /// Null on the CPU.
+  cuda::Stream* stream_;
+  std::vector<Output> outputs_;
+  std::vector<ArenaBuffer> buffers_;
+  std::vector<CompiledLaunch> launches_;
+  std::optional<StripLoop> strips_;
+  /// Positions among the input operands.
+  std::vector<uint32_t> written_;
+  std::vector<std::pair<ByteRange, ByteRange>> disjoint_;
+  std::vector<LayoutFormula> distinct_;
+  /// Slots hold their addresses.
+  std::vector<Tensor> constants_;
+  size_t base_count_ = 0;
+};
+
+}  // namespace relight

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "interpreter/bytecode/instruction.h"
+#include "runtime/support/local_vector.h"
+
+namespace relight {
+
+/// All that one run of bytecode reads and writes.
+struct FrameState {
+  const Value& read(Operand operand) const {
+    return operand >= 0 ? registers[operand] : constants[~operand];
+  }
+
+  const Value* constants;
+  LocalVector<Value, 32> registers;
+  /// Never empty.
+  std::span<int64_t> symbols;
+  /// The buffers of the memory plan, which start empty.
+  LocalVector<Buffer, 8> arena;
+};
+
+}  // namespace relight

@@ -1,0 +1,305 @@
+#include "interpreter/bytecode/interpreter.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "compiler/analysis/effects.h"
+#include "compiler/passes/assertions.h"
+#include "interpreter/bytecode/retreat.h"
+#include "interpreter/events.h"
+#include "interpreter/gpu/gpu_call.h"
+#include "interpreter/interruption.h"
+#include "interpreter/module/own_slots.h"
+#include "runtime/containers.h"
+#include "runtime/memory/spare_items.h"
+#include "runtime/support/error.h"
+#include "runtime/typed_containers.h"
+
+namespace relight {
+namespace {
+
+class Frame {
+ public:
+  Frame(const Bytecode& code, std::span<Value> arguments, Context& context)
+      : code_(code), context_(context), at_(code.instructions.data()) {
+    state_.constants = code.constants.data();
+    state_.registers.resize(code.register_count);
+    context.symbols.assign(code.symbol_count + 1, unbound_symbol);
+    state_.symbols = {context.symbols.data(), context.symbols.size()};
+    state_.arena.resize(code.buffer_count);
+    std::move(arguments.begin(), arguments.end(), state_.registers.begin());
+  }
+
+  std::variant<Value, Transfer> run();
+
+  std::string traceback() const { return traceback_suffix(at_->node->location); }
+
+ private:
+  const Value& input(size_t index = 0) const { return state_.read(at_->inputs[index]); }
+  Value& output(size_t index = 0) { return state_.registers[at_->outputs[index]]; }
+  int64_t* symbols() { return state_.symbols.data(); }
+  const Instruction* target() const { return &code_.instructions[at_->target]; }
+
+  std::vector<Value> input_values() const {
+    std::vector<Value> values = take_spare_items();
+    values.reserve(at_->inputs.size());
+    for (const Operand operand : at_->inputs) values.push_back(state_.read(operand));
+    return values;
+  }
+
+  void clear_dropped() {
+    for (const Operand operand : at_->drops) state_.registers[operand] = {};
+  }
+
+  void close_retreat() const { std::exchange(context_.retreat, nullptr)->close(state_); }
+
+  void call() {
+    if (context_.retreat != nullptr && has_own_effect(at_->node)) close_retreat();
+    LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
+    for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
+    const Arguments all(arguments.data(), arguments.size(), at_->immediate);
+    Value result =
+        context_.gpu == nullptr ? at_->node->op()->run(all) : context_.gpu->run(*at_->node, all);
+    if (at_->outputs.size() == 1) {
+      output() = std::move(result);
+    } else if (!at_->outputs.empty()) {
+      unpack(result);
+    }
+  }
+
+  void poll() const {
+    if (watch_ != nullptr) watch_->poll();
+  }
+
+  void call_as_step() {
+    poll();
+    if (context_.observer == nullptr) return call();
+    observe(0, [&] { call(); });
+  }
+
+  /// Out of line, so that a run without an observer pays only for one branch.
+  template <class Work>
+  [[gnu::noinline, gnu::cold]] auto observe(int64_t launches, const Work& work)
+      -> decltype(work()) {
+    const TimedEvent step(context_.observer, Event::Stepped{at_->node, launches});
+    return work();
+  }
+
+  void compute() {
+    code_.scalar_functions[at_->immediate](output(), input(), state_.read(at_->inputs.back()));
+  }
+
+  void assign() {
+    size_t index = 0;
+    for (; index < at_->inputs.size() - at_->drops.size(); ++index) output(index) = input(index);
+    for (const Operand moved : at_->drops) output(index++) = std::move(state_.registers[moved]);
+  }
+
+  bool is_iteration_due() const {
+    if (watch_ != nullptr) watch_->tick();
+    return input(0).as_int() < input(1).as_int() && input(2).as_bool();
+  }
+
+  Value result() {
+    const Operand operand = at_->inputs.front();
+    if (operand < 0) return input();
+    return std::move(state_.registers[operand]);
+  }
+
+  void unpack(const Value& sequence) {
+    const auto& items =
+        sequence.is(Value::Tag::list) ? sequence.as_list().items : sequence.as_tuple();
+    check(items.size() == at_->outputs.size(), "Expected {} elements in a list but found {}",
+          at_->outputs.size(), items.size());
+    for (size_t index = 0; index < items.size(); ++index) output(index) = items[index];
+  }
+
+  void make_dict() {
+    const Ref<Dict> dict = make_ref<Dict>();
+    for (size_t index = 0; index < at_->inputs.size(); index += 2) {
+      dict->set(input(index), input(index + 1));
+    }
+    output() = dict;
+  }
+
+  /// A cast in a hostile file can pass off one class as another.
+  Object& accessed_object() const {
+    Object& object = input().as_object();
+    check(at_->immediate < object.type()->fields().size(), "{} has no attribute '{}'",
+          object.type()->name(), at_->node->get<std::string>());
+    return object;
+  }
+
+  /// Checks a whole row of guards, and stops behind it or at the exit of one that fails.
+  void check_guards() {
+    for (; at_->opcode == Opcode::guard; at_ = target()) {
+      const bool holds = code_.checks[at_->immediate].holds(input(), symbols());
+      if (holds && !context_.stress->fails(at_->node)) continue;
+      if (is_assertion(at_->node)) fail_assertion(at_->node, input(), symbols());
+      exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
+      refused_ = input();
+      report(context_.observer, Event::BailedOut{at_->node, &input(), symbols(), holds});
+      ++at_;
+      return;
+    }
+  }
+
+  void view() {
+    const LayoutFormula& layout = code_.layouts[at_->immediate];
+    const Tensor& base = input().as_tensor();
+    output() = layout.fixed() != nullptr ? base.relative_view(*layout.fixed())
+                                         : base.relative_view(layout.evaluate(symbols()));
+  }
+
+  void before_write() const {
+    if (context_.retreat != nullptr) close_retreat();
+    if (context_.gpu != nullptr) context_.gpu->before_write();
+  }
+
+  /// Returns whether the kernels ran.
+  bool launch() {
+    poll();
+    const CompiledGroup& group = code_.groups[at_->immediate];
+    if (group.writes()) before_write();
+    const auto run = [&] { return group.run(*at_, state_); };
+    if (!(context_.observer == nullptr ? run() : observe(group.launch_count(), run))) return false;
+    context_.stats.kernels += group.launch_count();
+    return true;
+  }
+
+  Transfer transfer(Transfer::Cause cause, const Resume& resume) const {
+    return {cause, resume.index, input_values(), at_->node, at_->immediate, refused_};
+  }
+
+  const Bytecode& code_;
+  Context& context_;
+  Watch* const watch_ = Watch::current();
+  const Instruction* at_;
+  Transfer::Cause exit_cause_ = Transfer::Cause::failed_guard;
+  Value refused_;
+  FrameState state_;
+};
+
+std::variant<Value, Transfer> Frame::run() {
+  while (true) {
+    const Instruction* next = at_ + 1;
+    switch (at_->opcode) {
+      case Opcode::call:
+        poll();
+        call();
+        break;
+      case Opcode::call_tensor_op:
+        ++context_.stats.interpreted_ops;
+        call_as_step();
+        break;
+      case Opcode::call_product:
+        ++context_.stats.kernels;
+        call_as_step();
+        break;
+      case Opcode::compute:
+        compute();
+        break;
+      case Opcode::assign:
+        assign();
+        at_ = next;
+        continue;
+      case Opcode::drop:
+        break;
+      case Opcode::jump:
+        next = target();
+        break;
+      case Opcode::jump_unless:
+        if (!input().as_bool()) next = target();
+        break;
+      case Opcode::loop_test:
+        if (!is_iteration_due()) next = target();
+        break;
+      case Opcode::loop_next:
+        state_.registers[at_->inputs[0]] = input().as_int() + 1;
+        if (is_iteration_due()) next = target();
+        break;
+      case Opcode::make_tuple:
+        output() = Value::tuple(input_values());
+        break;
+      case Opcode::make_list:
+        output() = Value::list(input_values());
+        break;
+      case Opcode::make_dict:
+        make_dict();
+        break;
+      case Opcode::make_object:
+        output() = make_ref<Object>(at_->node->output()->type);
+        break;
+      case Opcode::unpack:
+        unpack(input());
+        break;
+      case Opcode::get_attribute:
+        output() = read_slot(accessed_object(), at_->immediate, context_.own_slots);
+        break;
+      case Opcode::set_attribute:
+        before_write();
+        write_slot(accessed_object(), at_->immediate, context_.own_slots, input(1));
+        break;
+      case Opcode::is_instance:
+        output() = is_instance(input(), *at_->node->get<TypePtr>());
+        break;
+      case Opcode::finish:
+        return result();
+      case Opcode::profile:
+        for (Profile* profile : context_.profiles) profile->record(at_->node->site, input());
+        break;
+      case Opcode::loop_header:
+        if (const auto& resume = at_->node->get<Resume>();
+            context_.leaves_loop(resume.index, [this] { return input_values(); })) {
+          return transfer(Transfer::Cause::hot_loop, resume);
+        }
+        break;
+      case Opcode::guard:
+        check_guards();
+        continue;
+      case Opcode::bail_out:
+        ++context_.stats.bailouts;
+        return transfer(exit_cause_, at_->node->get<Exit>().resume);
+      case Opcode::evaluate:
+        output() = code_.sizes[at_->immediate].evaluate(symbols());
+        break;
+      case Opcode::view:
+        view();
+        break;
+      case Opcode::launch:
+        if (launch()) next = target();
+        break;
+    }
+    clear_dropped();
+    at_ = next;
+  }
+}
+
+}  // namespace
+
+std::variant<Value, Transfer> interpret(const Bytecode& bytecode, std::span<Value> arguments,
+                                        Context& context) {
+  Frame frame(bytecode, arguments, context);
+  try {
+    return frame.run();
+  } catch (const DeferredError&) {
+    throw;
+  } catch (const Error& error) {
+    error.rethrow_as(error.what() + frame.traceback());
+  } catch (const Interrupted& interruption) {
+    throw Interrupted(interruption.what() + frame.traceback());
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory("out of memory" + frame.traceback());
+  } catch (const std::length_error&) {
+    throw OutOfMemory("out of memory" + frame.traceback());
+  }
+}
+
+Value evaluate_graph(const Graph& graph, std::vector<Value> arguments) {
+  CallStats stats;
+  Context context{stats};
+  return std::get<Value>(interpret(compile_baseline(graph, false), arguments, context));
+}
+
+}  // namespace relight

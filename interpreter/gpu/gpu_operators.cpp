@@ -1,0 +1,99 @@
+#include "interpreter/gpu/gpu_operators.h"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+
+#include <boost/container_hash/hash.hpp>
+
+#include "compiler/cuda/ptx.h"
+#include "compiler/pipeline.h"
+#include "interpreter/bytecode/interpreter.h"
+#include "interpreter/gpu/generic_call.h"
+#include "runtime/operator/dtype_gate.h"
+
+namespace relight {
+namespace {
+
+/// A shape function may assume more of the sizes than their key tells, and guard that.
+constexpr size_t most_versions = 8;
+/// Bounds the code for an operator that is specialized on ever new numbers.
+constexpr size_t most_keys = 1024;
+
+struct Version {
+  std::unique_ptr<Graph> graph;
+  Bytecode code;
+};
+
+/// Null where the operator is still there afterwards, or needs a toolkit that is not.
+std::unique_ptr<Version> compile(const Operator& op, const GenericCall& call,
+                                 const Backend& backend) {
+  std::unique_ptr<Graph> graph = call.profiled_graph();
+  // Which products are small is a matter of sizes that this code does not know.
+  optimize(*graph, {.device = Device::cuda, .disabled = {"expand_small_products"}});
+  if (std::ranges::count(graph->body()->nodes(), &op, &Node::op) > 0) return nullptr;
+  auto version = std::make_unique<Version>();
+  try {
+    version->code = compile_optimized(*graph, backend);
+  } catch (const MissingLibdevice&) {
+    return nullptr;
+  }
+  version->graph = std::move(graph);
+  return version;
+}
+
+}  // namespace
+
+class GpuOperators::Cache {
+ public:
+  /// The version with this number for the call's key, which is compiled if it is the next. Null
+  /// where there is none.
+  const Version* find(const Operator& op, const GenericCall& call, size_t number,
+                      const Backend& backend) {
+    const std::lock_guard lock(mutex_);
+    Keys& keys = keys_[&op];
+    if (number == most_versions || (keys.size() == most_keys && !keys.contains(call.key())))
+      return nullptr;
+    Versions& versions = keys[call.key()];
+    if (number == versions.size()) versions.push_back(compile(op, call, backend));
+    return versions[number].get();
+  }
+
+ private:
+  struct KeyHash {
+    size_t operator()(const GenericCall::Key& key) const {
+      return boost::hash_range(key.begin(), key.end());
+    }
+  };
+  using Versions = std::vector<std::unique_ptr<Version>>;
+  using Keys = std::unordered_map<GenericCall::Key, Versions, KeyHash>;
+
+  std::mutex mutex_;
+  std::unordered_map<const Operator*, Keys> keys_;
+};
+
+GpuOperators::GpuOperators(const Backend& backend)
+    : backend_(backend), cache_(std::make_unique<Cache>()) {}
+
+GpuOperators::~GpuOperators() = default;
+
+std::optional<Value> GpuOperators::run(const Operator& op, Arguments arguments, GpuCall& call) {
+  if (!op.infer) return std::nullopt;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    if (uncomputable_dtype(arguments[index])) return std::nullopt;
+  }
+  const GenericCall generic(op, arguments);
+  if (generic.variables().empty()) return std::nullopt;
+  GuardStress no_stress(0);
+  CallStats uncounted;
+  Context context{uncounted, &call, &no_stress};
+  for (size_t number = 0; const Version* version = cache_->find(op, generic, number, backend_);
+       ++number) {
+    std::vector<Value> variables = generic.variables();
+    auto outcome = interpret(version->code, variables, context);
+    if (auto* result = std::get_if<Value>(&outcome)) return std::move(*result);
+  }
+  return std::nullopt;
+}
+
+}  // namespace relight

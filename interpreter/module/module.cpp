@@ -1,0 +1,373 @@
+#include "interpreter/module/module.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "compiler/deopt/baseline.h"
+#include "compiler/frontend/program.h"
+#include "interpreter/gpu/gpu_call.h"
+#include "interpreter/module/arguments.h"
+#include "interpreter/module/attributes.h"
+#include "interpreter/module/detached.h"
+#include "interpreter/module/mutable_attributes.h"
+#include "interpreter/module/outputs.h"
+#include "interpreter/tiering/function.h"
+#include "interpreter/tiering/policy.h"
+#include "runtime/cuda/stream.h"
+#include "runtime/cuda/transfer.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/operator/registry.h"
+#include "runtime/support/error.h"
+#include "runtime/support/fork_safety.h"
+
+namespace relight {
+namespace {
+
+/// The methods compiled so far form a list that only grows, so that calls search it without a lock.
+struct CompiledMethod {
+  CompiledMethod(std::string_view method_name, std::unique_ptr<Function> compiled,
+                 const CompiledMethod* previous, StateAccess first_access)
+      : name(method_name), function(std::move(compiled)), earlier(previous), access(first_access) {}
+
+  std::string name;
+  std::unique_ptr<Function> function;
+  const CompiledMethod* earlier;
+  /// A `reads` may change once all methods are known, which is before any call writes.
+  std::atomic<StateAccess> access;
+  std::atomic<StateAccess> access_in_eval_mode = access.load();
+};
+
+}  // namespace
+
+struct Module::Shared {
+  /// While it lives, this thread has the frontend to itself.
+  class Frontend {
+   public:
+    explicit Frontend(Shared& shared)
+        : lock_(shared.frontend_mutex),
+          operators_(shared.engine.options.operators.get()),
+          device_(shared.engine.options.device) {}
+
+   private:
+    ForkDelay delay_;
+    std::lock_guard<std::mutex> lock_;
+    Registry::Extension operators_;
+    DeviceScope device_;
+  };
+
+  Shared(Options options, const Loader& load) : engine(std::move(options)) {
+    const ForkDelay delay(ForkDelay::Length::lengthy);
+    const Registry::Extension operators(engine.options.operators.get());
+    const MemoryLimit::Scope limit(engine.memory_limit.get());
+    const Interrupter interrupter(engine.options.time_limit);
+    const Watch watch(interrupter);
+    program = load(engine.options);
+    move_to_device(program->self());
+  }
+  // The compiler's thread refers to the functions.
+  ~Shared() { engine.compiler.stop(); }
+
+  const CompiledMethod* find(std::string_view name) const {
+    for (const CompiledMethod* method = latest; method != nullptr; method = method->earlier) {
+      if (method->name == name) return method;
+    }
+    return nullptr;
+  }
+
+  template <class Visit>
+  void for_each_policy(const Visit& visit) const {
+    for (const CompiledMethod* method = latest; method != nullptr; method = method->earlier)
+      visit(method->function->policy());
+  }
+
+  const CompiledMethod& method(std::string_view name) {
+    const CompiledMethod* found = find(name);
+    return found != nullptr ? *found : compile(name);
+  }
+
+  const CompiledMethod& compile(std::string_view name) {
+    const Frontend frontend(*this);
+    if (const CompiledMethod* found = find(name)) return *found;
+    if (name == "forward" && forward_error) std::rethrow_exception(forward_error);
+    Method method = program->compile(name);
+    move_constants_to_device(method);
+    tidy_baseline(*method.graph);
+    const StateAccess access = access_of(name, method);
+    auto function = std::make_unique<Function>(std::string(name), std::move(method), engine);
+    learn_eval_access(methods.emplace_back(name, std::move(function), latest, access));
+    latest = &methods.back();
+    return methods.back();
+  }
+
+  /// Knowing the state takes compiling every method, so that is put off until one may write. Those
+  /// before it count as readers meanwhile, which lets its first call wait for theirs.
+  StateAccess access_of(std::string_view name, const Method& method) {
+    if (!known_state && writes_nothing(method, program->self()))
+      return program->method_names().size() > 1 ? StateAccess::reads : StateAccess::none;
+    const auto& accesses = learn_state().accesses;
+    const auto found = accesses.find(name);
+    return found != accesses.end() ? found->second : StateAccess::writes;
+  }
+
+  /// The caller has the frontend.
+  const State& learn_state() {
+    if (known_state) return *known_state;
+    known_state = find_state(*program);
+    for (CompiledMethod& each : methods) {
+      const auto found = known_state->accesses.find(each.name);
+      if (found != known_state->accesses.end())
+        each.access = each.access_in_eval_mode = found->second;
+      learn_eval_access(each);
+    }
+    return *known_state;
+  }
+
+  void learn_eval_access(CompiledMethod& method) const {
+    if (!known_state || !known_state->in_eval_mode) return;
+    const auto& accesses = known_state->in_eval_mode->accesses;
+    if (const auto found = accesses.find(method.name); found != accesses.end())
+      method.access_in_eval_mode = found->second;
+  }
+
+  /// So that the first call does not stall.
+  void prepare_forward() {
+    try {
+      if (std::ranges::count(program->method_names(), "forward") > 0) compile("forward");
+    } catch (const Error&) {
+      forward_error = std::current_exception();
+    }
+  }
+
+  const State& state() {
+    const Frontend frontend(*this);
+    return learn_state();
+  }
+
+  void move_to_device(const Value& value) const {
+    if (engine.backend.stream != nullptr) move_tensors(value, engine.backend.stream);
+  }
+
+  void move_constants_to_device(const Method& method) const {
+    for (const Parameter& parameter : method.signature.arguments)
+      move_to_device(parameter.default_value.value_or(Value()));
+    for_each_within(method.graph->body(), [&](const Node* node) {
+      if (node->is(NodeKind::constant)) move_to_device(node->get<Value>());
+    });
+  }
+
+  Engine engine;
+  std::unique_ptr<Program> program;
+  std::mutex frontend_mutex;
+  /// For its calls to report.
+  std::exception_ptr forward_error;
+  std::optional<State> known_state;
+  std::deque<CompiledMethod> methods;
+  std::atomic<const CompiledMethod*> latest = nullptr;
+};
+
+Module::Module(const std::filesystem::path& path, Options options)
+    : Module(std::move(options), [&](const Options& chosen) {
+        return load_program(path, evaluate_graph,
+                            chosen.map_weights && chosen.device == Device::cpu);
+      }) {}
+
+Module::Module(std::span<const std::byte> contents, Options options)
+    : Module(std::move(options), [&](const Options&) {
+        const auto* first = reinterpret_cast<const char*>(contents.data());
+        return load_program_from_memory({first, contents.size()}, evaluate_graph);
+      }) {}
+
+Module::Module(Source source, Options options)
+    : Module(std::move(options), [&](const Options&) { return parse_program(std::move(source)); }) {
+}
+
+Module::Module(Options options, const Loader& load)
+    : Module(std::make_shared<Shared>(std::move(options), load), nullptr, 0) {
+  interrupter_.set_time_limit(shared_->engine.options.time_limit);
+  shared_->prepare_forward();
+  if (shared_->engine.options.eval) eval();
+}
+
+Module::Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own,
+               double time_limit)
+    : shared_(std::move(shared)),
+      attributes_(std::make_unique<Attributes>(shared_->program->self(), std::move(own))),
+      interrupter_(time_limit) {}
+
+Module::~Module() {
+  if (Turn::is_torn(*turns_)) {
+    // A half-written list cannot be freed, so both owners of the state are forgotten.
+    std::construct_at(&attributes_);
+    std::construct_at(&shared_);
+  }
+  const std::weak_ptr<Shared> model = shared_;
+  attributes_ = nullptr;
+  shared_ = nullptr;
+  // What the compiler's thread made would otherwise pile up here, model after model.
+  if (model.expired()) empty_thread_cache();
+}
+
+std::unique_ptr<Module> Module::clone() const {
+  return clone_with_state_in(shared_->program->self());
+}
+
+std::unique_ptr<Module> Module::clone_apart() const {
+  return clone_with_state_in(
+      Value::tuple({shared_->program->self(), shared_->state().code_constants}));
+}
+
+std::unique_ptr<Module> Module::clone_with_state_in(const Value& roots) const {
+  const State& state = shared_->state();
+  const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
+  const Turn turn = turn_to_read();
+  const Attributes::Snapshot own = attributes_->snapshot();
+  const AttributeWrites& written = state.for_mode(attributes_->is_in_eval_mode()).writes;
+  std::unique_ptr<Module> copy(new Module(shared_, copy_state(roots, own.get(), written, stream()),
+                                          interrupter_.time_limit()));
+  if (state.is_shared_by_clones) copy->turns_ = turns_;
+  return copy;
+}
+
+std::unique_ptr<Module> Module::clone_for_rehearsal() const {
+  std::unique_ptr<Module> stand_in = clone_apart();
+  stand_in->is_rehearsing_ = true;
+  return stand_in;
+}
+
+bool Module::has_state() const { return !writes().assigned.empty() || !writes().modified.empty(); }
+
+const AttributeWrites& Module::writes() const {
+  return shared_->state().for_mode(attributes_->is_in_eval_mode()).writes;
+}
+
+std::vector<std::string> Module::method_names() const {
+  const Shared::Frontend frontend(*shared_);
+  return shared_->program->method_names();
+}
+
+Function& Module::method(std::string_view name) { return *shared_->method(name).function; }
+
+const Schema& Module::signature(std::string_view name) { return method(name).signature(); }
+
+template <class Finish>
+auto Module::call_and(std::string_view name, std::span<Value> arguments, CallStats& stats,
+                      const Finish& finish) {
+  const Watch watch(interrupter_);
+  const CompiledMethod& called = shared_->method(name);
+  Function& function = *called.function;
+  Engine& engine = shared_->engine;
+  engine.compiler.resume();
+  const std::atomic<StateAccess>& known_access =
+      attributes_->is_in_eval_mode() ? called.access_in_eval_mode : called.access;
+  const StateAccess access = known_access;
+  const Turn turn(*turns_, access);
+  // A method that sets a training flag may have had its first call meanwhile.
+  const Turn raised_turn(*turns_, known_access > access ? StateAccess::writes : StateAccess::none);
+  if (cuda::Gpu::is_open()) check_devices(name, arguments, engine.backend.stream);
+  CallArguments all;
+  if (const Value& self = shared_->program->self(); !self.is_none()) all.push_back(self);
+  append_arguments(name, function.signature(), arguments, all);
+
+  const auto run = [&] {
+    const ThreadPool::Scope threads(engine.pool.get());
+    const MemoryLimit::Scope limit(engine.memory_limit.get());
+    const Attributes::Snapshot own = attributes_->snapshot();
+    if (engine.gpu_operators == nullptr)
+      return function.call({all.data(), all.size()}, stats, nullptr, own.get(), is_rehearsing_);
+    GpuCall gpu(*engine.gpu_operators, stats);
+    return gpu.complete([&] {
+      return function.call({all.data(), all.size()}, stats, &gpu, own.get(), is_rehearsing_);
+    });
+  };
+  return finish(run(), access);
+}
+
+Value Module::call(std::string_view name, std::vector<Value> arguments, CallStats* stats) {
+  CallStats unwanted;
+  CallStats& call_stats = stats != nullptr ? *stats : unwanted;
+  call_stats = {};
+  return call_and(name, arguments, call_stats, [](Value result, StateAccess) { return result; });
+}
+
+Value Module::call_detached(std::string_view name, std::span<Value> arguments, CallStats& stats) {
+  return call_and(name, arguments, stats, [](Value result, StateAccess access) {
+    return access == StateAccess::none ? std::move(result) : detached(result);
+  });
+}
+
+void Module::call_into(std::string_view name, std::span<Value> arguments,
+                       std::span<const Value> outputs, CallStats& stats) {
+  call_and(name, arguments, stats,
+           [&](const Value& result, StateAccess) { write_result(result, outputs); });
+}
+
+void Module::write_result(const Value& result, std::span<const Value> outputs) {
+  if (shared_->engine.gpu_operators == nullptr) return write_outputs(result, outputs);
+  CallStats unwanted;
+  GpuCall(*shared_->engine.gpu_operators, unwanted).complete([&] {
+    write_outputs(result, outputs);
+    return Value();
+  });
+}
+
+void Module::set_attributes(const Attributes::Named& values) {
+  const State& state = shared_->state();
+  const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
+  attributes_->set(values, state, *turns_, stream());
+  shared_->for_each_policy([](Policy& policy) { policy.forget_old_settings(); });
+}
+
+void Module::eval() {
+  Attributes::Named flags;
+  for (const std::string& name : shared_->state().training_flags) {
+    const Turn turn = turn_to_read();
+    if (!attributes_->get(name).is_same(false)) flags.emplace_back(name, false);
+  }
+  if (!flags.empty()) set_attributes(flags);
+}
+
+std::map<std::string, std::string> Module::extra_files() const {
+  return shared_->program->accessories().extra_files;
+}
+
+void Module::move_to_device(const Value& value) { move_tensors(value, stream()); }
+
+void Module::synchronize() {
+  if (stream() != nullptr) stream()->synchronize();
+}
+
+cuda::Stream* Module::stream() const { return shared_->engine.backend.stream; }
+
+const Options& Module::options() const { return shared_->engine.options; }
+
+CompilerStats Module::compiler_stats() const {
+  Engine& engine = shared_->engine;
+  engine.compiler.resume();
+  CompilerStats stats = engine.compiler.stats();
+  stats.kernels_compiled = engine.cache.misses();
+  stats.kernels_cached = engine.cache.hits();
+  shared_->for_each_policy(
+      [&](const Policy& policy) { stats.heating_runs += policy.heating_runs(); });
+  return stats;
+}
+
+std::vector<VersionReport> Module::versions() const {
+  std::vector<VersionReport> all;
+  shared_->for_each_policy([&](const Policy& policy) {
+    std::ranges::move(policy.reports(), std::inserter(all, all.begin()));
+  });
+  return all;
+}
+
+void Module::wait_for_compiler() { shared_->engine.compiler.wait(); }
+
+void Module::allow_compilation(bool allowed) {
+  shared_->engine.may_compile = allowed;
+  if (!allowed) wait_for_compiler();
+}
+
+bool Module::is_compilation_forbidden() const { return !shared_->engine.may_compile; }
+
+}  // namespace relight

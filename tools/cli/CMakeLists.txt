@@ -1,0 +1,14 @@
+relight_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/main[.]cpp$")
+add_library(relight_tools STATIC ${sources})
+target_link_libraries(relight_tools PUBLIC relight_interpreter PRIVATE nlohmann_json::nlohmann_json)
+relight_precompile(relight_tools <compiler/ir/graph.h> <interpreter/module/module.h>)
+
+add_executable(relight main.cpp)
+target_link_libraries(relight PRIVATE relight_tools CLI11::CLI11)
+
+# These two instantiate large header-only libraries and run once, so optimizing them only costs time.
+set_source_files_properties(main.cpp json.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_DEFINITIONS RELIGHT_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,125 @@
+#include "tools/cli/opt_command.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/analysis/fusion_group.h"
+#include "compiler/cuda/ptx.h"
+#include "compiler/ir/text.h"
+#include "compiler/pipeline.h"
+#include "interpreter/tiering/function.h"
+#include "runtime/support/error.h"
+
+namespace relight {
+namespace {
+
+constexpr std::string_view before_any_pass = "baseline";
+constexpr std::string_view after_each_pass = "each";
+
+/// The profile is the same on any device, so code for a GPU can be shown without one.
+Options profiling_only(Options engine) {
+  engine.device = Device::cpu;
+  engine.jit = JitMode::blocking;
+  engine.hot_after = engine.hot_loop_after = std::numeric_limits<int64_t>::max();
+  return engine;
+}
+
+void record_profile(Module& module, const CommonOptions& common, ExitStatus& status) {
+  const bool has_calls = !common.words.empty() || !common.calls_file.empty();
+  for (const Call& call : has_calls ? prepare_calls(common) : std::vector<Call>()) {
+    try {
+      module.call(common.method, call);
+    } catch (const Error& error) {
+      fmt::print(stderr, "relight: a call failed: {}\n", error.what());
+      status = ExitStatus::call_failed;
+    }
+  }
+}
+
+std::vector<std::string> chosen_passes(const OptOptions& options, Device device) {
+  std::vector<std::string> passes =
+      options.passes.empty() ? pipeline_passes(device) : options.passes;
+  if (options.after == before_any_pass) return {};
+  if (options.after.empty() || options.after == after_each_pass) return passes;
+  const auto last = std::ranges::find(passes, options.after);
+  if (last == passes.end()) {
+    std::string names;
+    for (const std::string& pass : passes) names += ", " + pass;
+    fail("--after takes one of {}, {}{}", before_any_pass, after_each_pass, names);
+  }
+  passes.erase(last + 1, passes.end());
+  return passes;
+}
+
+std::vector<Kernel> distinct_kernels(const Graph& graph, Device device) {
+  std::vector<Kernel> kernels;
+  for (const Node* node : graph.body()->nodes_recursively()) {
+    if (!is_outermost_group(node)) continue;
+    for (Launch& launch : plan_group(node, device).launches) {
+      if (std::ranges::count(kernels, launch.kernel) == 0)
+        kernels.push_back(std::move(launch.kernel));
+    }
+  }
+  return kernels;
+}
+
+std::string bytecode_text(const Graph& graph, bool is_baseline, Device device) {
+  if (is_baseline) return print_bytecode(compile_baseline(graph, true));
+  const auto is_unbound = [](const Node* node) { return node->is(NodeKind::guard); };
+  check(std::ranges::none_of(graph.body()->nodes_recursively(), is_unbound),
+        "a graph has no bytecode until bind_guards has run");
+  return print_bytecode(compile_optimized(
+      graph, {.device = device, .compile = [](const Kernel&) { return CompiledKernel(); }}));
+}
+
+std::string kernels_text(const Graph& graph, const OptOptions& options, Device device) {
+  const std::vector<Kernel> kernels = distinct_kernels(graph, device);
+  check(!kernels.empty(), "there are no kernels: fusion needs the shapes from at least one call");
+  if (options.emit == Emit::ptx) return emit_ptx(kernels, options.compute_capability);
+  CpuCompiler compiler;
+  std::string text;
+  for (const Kernel& kernel : kernels) {
+    if (!text.empty()) text += '\n';
+    if (options.emit == Emit::kernels) text += print_kernel(kernel);
+    if (options.emit == Emit::llvm) text += compiler.llvm_ir(kernel);
+    if (options.emit == Emit::assembly) text += compiler.assembly(kernel);
+  }
+  return text;
+}
+
+}  // namespace
+
+ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
+  const Device device = options.emit == Emit::ptx ? Device::cuda : common.engine.device;
+  const std::vector<std::string> passes = chosen_passes(options, device);
+  const bool prints_each = options.after == after_each_pass;
+  check(!prints_each || options.emit == Emit::graph, "--after each only prints graphs");
+  check(device == Device::cpu || (options.emit != Emit::llvm && options.emit != Emit::assembly),
+        "--emit llvm and --emit asm show code for the CPU; for a GPU there is --emit ptx");
+
+  Module module(common.model, profiling_only(common.engine));
+  Function& function = module.method(common.method);
+  ExitStatus status = ExitStatus::success;
+  record_profile(module, common, status);
+
+  const std::unique_ptr<Graph> graph = function.profiled_graph(options.continuation);
+  PipelineOptions pipeline{
+      .device = device, .disabled = common.engine.disabled_passes, .verify = true};
+  if (prints_each) {
+    pipeline.after_pass = [](std::string_view pass, const Graph& so_far) {
+      fmt::print("# after {}\n{}\n", pass, print_graph(so_far));
+    };
+  }
+  if (!passes.empty()) run_passes(*graph, passes, pipeline);
+
+  if (options.emit == Emit::bytecode) {
+    fmt::print("{}", bytecode_text(*graph, passes.empty(), device));
+  } else if (options.emit != Emit::graph) {
+    fmt::print("{}", kernels_text(*graph, options, device));
+  } else if (!prints_each) {
+    fmt::print("{}", print_graph(*graph));
+  }
+  return status;
+}
+
+}  // namespace relight

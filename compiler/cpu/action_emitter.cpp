@@ -19,12 +19,12 @@ struct Blocking {
 };
 
 /// Nothing where the sums are short enough as they are.
-std::optional<Blocking> choose_blocking(const Kernel& kernel, const Pass& pass) {
+std::optional<Blocking> choose_blocking(const Kernel& kernel, const LoopPass& pass) {
   const auto is_sum = [&](uint32_t number) { return is_float_sum(kernel.reductions[number]); };
   if (std::ranges::none_of(pass.reductions, is_sum)) return std::nullopt;
 
   const std::vector<Index>& extents = kernel.loops[pass.loop].extents;
-  int64_t partials = pass.traversal.tiling ? pass.traversal.tiling->lanes : pass.traversal.sets;
+  int64_t partials = pass.traversal.cover ? pass.traversal.cover->lanes : pass.traversal.sets;
   int64_t inner_terms = 1;
   for (size_t level = extents.size(); level-- > 0; partials = 1) {
     const int64_t length = block_terms / inner_terms * partials;
@@ -38,7 +38,7 @@ std::optional<Blocking> choose_blocking(const Kernel& kernel, const Pass& pass) 
 
 class ActionEmitter::PassEmitter {
  public:
-  PassEmitter(ActionEmitter& actions, const Pass& pass)
+  PassEmitter(ActionEmitter& actions, const LoopPass& pass)
       : actions_(actions),
         emitter_(actions.emitter_),
         kernel_(actions.kernel_),
@@ -49,8 +49,8 @@ class ActionEmitter::PassEmitter {
 
   void emit(Cursor& at) {
     const Accumulator::Shape shape = {
-        .strip = traversal_.tiling ? Strip::of(traversal_.tiling->lanes) : at.strip(),
-        .combines_lanes = traversal_.tiling.has_value(),
+        .points = traversal_.cover ? Lanes::of(traversal_.cover->lanes) : at.points(),
+        .combines_lanes = traversal_.cover.has_value(),
         .sets = traversal_.sets,
         .has_blocks = blocking_.has_value()};
     for (const uint32_t number : pass_.reductions) {
@@ -89,11 +89,11 @@ class ActionEmitter::PassEmitter {
       emitter_.loop(begin, end, emitter_.getInt64(1), [&](llvm::Value* position) {
         emit_level(level + 1, at.along_loop(pass_.loop, level, position));
       });
-    } else if (traversal_.tiling) {
-      for_each_strip(emitter_, begin, end, extents_.back(), *traversal_.tiling,
-                     [&](llvm::Value* start, const Strip& strip) {
-                       emit_body(at.along_loop(pass_.loop, level, start, strip), 0);
-                     });
+    } else if (traversal_.cover) {
+      for_each_vector(emitter_, begin, end, extents_.back(), *traversal_.cover,
+                      [&](llvm::Value* start, const Lanes& points) {
+                        emit_body(at.along_loop(pass_.loop, level, start, points), 0);
+                      });
     } else {
       const int64_t copies = traversal_.copies;
       llvm::Value* tail = emitter_.end_of_whole_steps(begin, end, copies);
@@ -121,14 +121,14 @@ class ActionEmitter::PassEmitter {
       }
       const StepList terms = terms_of(kernel_, kernel_.reductions[action.index]);
       llvm::Value* factor = terms.size() > 1 ? at.value(terms[1]) : nullptr;
-      accumulators_.at(action.index).add(at.value(terms[0]), factor, at.strip(), set);
+      accumulators_.at(action.index).add(at.value(terms[0]), factor, at.points(), set);
     }
   }
 
   ActionEmitter& actions_;
   Emitter& emitter_;
   const Kernel& kernel_;
-  const Pass& pass_;
+  const LoopPass& pass_;
   const Traversal& traversal_;
   const std::vector<Index>& extents_;
   const std::optional<Blocking> blocking_;
@@ -136,9 +136,9 @@ class ActionEmitter::PassEmitter {
 };
 
 ActionEmitter::ActionEmitter(Emitter& emitter, const Kernel& kernel,
-                             std::span<const Placement> placements, const Schedule& schedule)
-    : emitter_(emitter), kernel_(kernel), placements_(placements), schedule_(schedule) {
-  for (const auto& [step, bytes] : schedule.buffer_bytes) {
+                             std::span<const Placement> placements, const ActionOrder& order)
+    : emitter_(emitter), kernel_(kernel), placements_(placements), order_(order) {
+  for (const auto& [step, bytes] : order.buffer_bytes) {
     llvm::AllocaInst* buffer =
         emitter.new_variable(llvm::ArrayType::get(emitter.getInt8Ty(), bytes));
     buffer->setAlignment(llvm::Align(buffer_alignment));
@@ -147,7 +147,7 @@ ActionEmitter::ActionEmitter(Emitter& emitter, const Kernel& kernel,
 }
 
 void ActionEmitter::emit_depth(size_t depth, Cursor& at) {
-  for (const Action& action : schedule_.depths[depth]) emit(action, at);
+  for (const Action& action : order_.depths[depth]) emit(action, at);
 }
 
 void ActionEmitter::emit(const Action& action, Cursor& at) {
@@ -166,7 +166,7 @@ void ActionEmitter::emit(const Action& action, Cursor& at) {
       at.store(index);
       break;
     case Action::Kind::run_pass:
-      PassEmitter(*this, schedule_.passes[index]).emit(at);
+      PassEmitter(*this, order_.passes[index]).emit(at);
       break;
     case Action::Kind::accumulate:
       throw std::logic_error("a term is accumulated outside its pass");

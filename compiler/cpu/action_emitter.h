@@ -11,12 +11,12 @@
 
 namespace relight {
 
-/// Emits what a schedule says, with the loops of its passes. The axes are the caller's job.
+/// Emits what an order says, with the loops of its passes. The axes are the caller's job.
 class ActionEmitter {
  public:
-  /// Makes room for the schedule's buffers.
+  /// Makes room for the order's buffers.
   ActionEmitter(Emitter& emitter, const Kernel& kernel, std::span<const Placement> placements,
-                const Schedule& schedule);
+                const ActionOrder& order);
 
   /// All that runs inside the first `depth` axes and before the next.
   void emit_depth(size_t depth, Cursor& at);
@@ -30,7 +30,7 @@ class ActionEmitter {
   Emitter& emitter_;
   const Kernel& kernel_;
   std::span<const Placement> placements_;
-  const Schedule& schedule_;
+  const ActionOrder& order_;
   std::map<uint32_t, llvm::Value*> buffers_;
 };
 

@@ -28,21 +28,21 @@ class LoopNest {
         placements_(place_steps(kernel)),
         tiling_(kernel.vectorizes_loops ? std::nullopt
                                         : std::optional(choose_axis_tiling(kernel, placements_))),
-        schedule_(make_schedule()),
-        actions_(emitter_, kernel, placements_, schedule_) {}
+        order_(make_schedule()),
+        actions_(emitter_, kernel, placements_, order_) {}
 
   void emit() { emit_axis(0, Cursor(emitter_, kernel_)); }
 
  private:
-  Schedule make_schedule() const {
-    const int64_t lanes = tiling_ ? Strip::of(tiling_->lanes).lanes : 1;
-    Schedule schedule = schedule_kernel(kernel_, placements_, {buffer_bytes, lanes});
-    for (Pass& pass : schedule.passes) {
+  ActionOrder make_schedule() const {
+    const int64_t lanes = tiling_ ? Lanes::of(tiling_->lanes).lanes : 1;
+    ActionOrder order = order_actions(kernel_, placements_, {buffer_bytes, lanes});
+    for (LoopPass& pass : order.passes) {
       pass.traversal = tiling_ && pass.depth == kernel_.axes.size()
                            ? choose_unrolled_traversal(kernel_, pass, tiling_->lanes)
                            : choose_vector_traversal(kernel_, pass);
     }
-    return schedule;
+    return order;
   }
 
   void emit_axis(size_t axis, Cursor at) {
@@ -52,10 +52,10 @@ class LoopNest {
     llvm::Value* begin = axis == 0 ? begin_ : emitter_.getInt64(0);
     llvm::Value* end = axis == 0 ? end_ : emitter_.index(kernel_.axes[axis]);
     if (tiling_ && axis + 1 == kernel_.axes.size()) {
-      for_each_strip(emitter_, begin, end, tiled_extent(*tiling_), *tiling_,
-                     [&](llvm::Value* start, const Strip& strip) {
-                       emit_axis(axis + 1, at.along_axis(axis, start, strip));
-                     });
+      for_each_vector(emitter_, begin, end, tiled_extent(*tiling_), *tiling_,
+                      [&](llvm::Value* start, const Lanes& points) {
+                        emit_axis(axis + 1, at.along_axis(axis, start, points));
+                      });
     } else {
       emitter_.loop(begin, end, emitter_.getInt64(1), [&](llvm::Value* position) {
         emit_axis(axis + 1, at.along_axis(axis, position));
@@ -63,11 +63,11 @@ class LoopNest {
     }
   }
 
-  /// The last extent. It is as good as unknown where a launch's range can end inside a strip.
-  Index tiled_extent(const Tiling& tiling) const {
+  /// The last extent. It is as good as unknown where a launch's range can end inside a vector.
+  Index tiled_extent(const VectorCover& cover) const {
     Index extent = kernel_.axes.back();
     extent.is_slot |= kernel_.axes.size() == 1 && extent.value > range_alignment &&
-                      range_alignment % tiling.lanes != 0;
+                      range_alignment % cover.lanes != 0;
     return extent;
   }
 
@@ -77,8 +77,8 @@ class LoopNest {
   llvm::Value* end_;
   const std::vector<Placement> placements_;
   /// Of the last axis, if vectors lie along it.
-  const std::optional<Tiling> tiling_;
-  const Schedule schedule_;
+  const std::optional<VectorCover> tiling_;
+  const ActionOrder order_;
   ActionEmitter actions_;
 };
 

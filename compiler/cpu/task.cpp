@@ -34,9 +34,10 @@ Task::Task(Emitter& task_emitter, const Kernel& task_kernel, llvm::Value* number
   }
   const int64_t fewest_columns = tiles.columns.is_slot ? 1 : (tiles.columns.value - 1) % width + 1;
   for (int64_t first = 0; first < width; first += lanes) {
-    strips.push_back(first + lanes <= fewest_columns
-                         ? Strip::of(lanes)
-                         : masked_strip(emitter, emitter.getInt64(first), columns, lanes));
+    panel_vectors.push_back(
+        first + lanes <= fewest_columns
+            ? Lanes::of(lanes)
+            : masked_lanes_from(emitter, emitter.getInt64(first), columns, lanes));
   }
 }
 

@@ -35,7 +35,7 @@ class Task {
   /// A constant unless only some panels are narrow.
   llvm::Value* columns;
   /// The lanes of each of a row's vectors that have a column.
-  std::vector<Strip> strips;
+  std::vector<Lanes> panel_vectors;
 
  private:
   /// Takes the last digit off a number.

@@ -51,16 +51,16 @@ class Epilogue {
   /// Gathering the sums is cheaper than scattering the results, which may be far apart.
   void emit_by_columns(const Cursor& line, llvm::Value* start, llvm::Value* begin,
                        llvm::Value* end) {
-    const Tiling tiling = {task_.lanes, task_.lanes, false};
+    const VectorCover cover = {task_.lanes, task_.lanes, false};
     emitter_.loop(
         emitter_.getInt64(0), task_.columns, emitter_.getInt64(1), [&](llvm::Value* column) {
           const Cursor at = line.along_axis(task_.column_axis, column);
-          for_each_strip(
-              emitter_, begin, end, {.is_slot = true}, tiling,
-              [&](llvm::Value* row, const Strip& strip) {
-                emit_body(at.along_axis(task_.last_row_axis, emitter_.CreateSub(row, start), strip),
-                          row, column, task_.width);
-              });
+          for_each_vector(emitter_, begin, end, {.is_slot = true}, cover,
+                          [&](llvm::Value* row, const Lanes& points) {
+                            emit_body(at.along_axis(task_.last_row_axis,
+                                                    emitter_.CreateSub(row, start), points),
+                                      row, column, task_.width);
+                          });
         });
   }
 
@@ -68,21 +68,21 @@ class Epilogue {
     const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(task_.columns);
     const Index extent = {constant != nullptr ? constant->getSExtValue() : 0, constant == nullptr};
     const bool is_even = constant != nullptr && extent.value % (2 * task_.lanes) == 0;
-    const Tiling tiling = {(is_even ? 2 : 1) * task_.lanes, task_.lanes, false};
+    const VectorCover cover = {(is_even ? 2 : 1) * task_.lanes, task_.lanes, false};
     emitter_.loop(begin, end, emitter_.getInt64(1), [&](llvm::Value* row) {
       const Cursor at = line.along_axis(task_.last_row_axis, emitter_.CreateSub(row, start));
-      for_each_strip(emitter_, emitter_.getInt64(0), task_.columns, extent, tiling,
-                     [&](llvm::Value* column, const Strip& strip) {
-                       emit_body(at.along_axis(task_.column_axis, column, strip), row, column, 1);
-                     });
+      for_each_vector(emitter_, emitter_.getInt64(0), task_.columns, extent, cover,
+                      [&](llvm::Value* column, const Lanes& points) {
+                        emit_body(at.along_axis(task_.column_axis, column, points), row, column, 1);
+                      });
     });
   }
 
-  /// The sums of the strip's points lie `spacing` apart.
+  /// The sums of the vector's points lie `spacing` apart.
   void emit_body(Cursor at, llvm::Value* row, llvm::Value* column, int64_t spacing) {
     for (uint32_t dot = 0; dot < buffers_.size(); ++dot) {
       llvm::Value* sums = task_.sum_address(buffers_[dot], row, column);
-      at.set_total(dot, StripAccess(emitter_, *at.strip(), task_.dtype, sums, {spacing}).load());
+      at.set_total(dot, LaneAccess(emitter_, *at.points(), task_.dtype, sums, {spacing}).load());
     }
     for (uint32_t step = 0; step < placements_.size(); ++step) {
       if (!placements_[step].loop) at.compute(step);

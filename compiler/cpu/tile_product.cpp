@@ -222,9 +222,9 @@ class TileProduct {
     if (stride.is(0))
       return emitter_.widen(emitter_.load_element(start, access.dtype), task_.lanes);
     llvm::Value* first = integer(vector * task_.lanes);
-    const Strip& strip = access.is_packed ? Strip::of(task_.lanes) : task_.strips[vector];
-    return StripAccess(emitter_, strip, access.dtype,
-                       emitter_.advance(start, access.dtype, first, stride), stride)
+    const Lanes& points = access.is_packed ? Lanes::of(task_.lanes) : task_.panel_vectors[vector];
+    return LaneAccess(emitter_, points, access.dtype,
+                      emitter_.advance(start, access.dtype, first, stride), stride)
         .load();
   }
 

@@ -53,7 +53,7 @@ struct Load {
     return std::min<int64_t>(has_chains ? 4 : 2, floor_to_power_of_two(room));
   }
 
-  Tiling tiling(Index extent, int64_t requested_lanes) const {
+  VectorCover cover(Index extent, int64_t requested_lanes) const {
     int64_t lanes = std::min(registers() * host_vector_bytes() / widest_element, range_alignment);
     if (requested_lanes > 0) lanes = requested_lanes;
     if (!extent.is_slot) lanes = std::clamp<int64_t>(extent.value, 1, lanes);
@@ -65,7 +65,7 @@ struct Load {
 
 }  // namespace
 
-Tiling choose_axis_tiling(const Kernel& kernel, std::span<const Placement> placements) {
+VectorCover choose_axis_tiling(const Kernel& kernel, std::span<const Placement> placements) {
   Load load;
   for (const auto [step, place] : llvm::zip(kernel.body.steps, placements)) {
     if (place.depth < kernel.axes.size()) continue;
@@ -73,10 +73,10 @@ Tiling choose_axis_tiling(const Kernel& kernel, std::span<const Placement> place
     load.reductions += reduction_of(kernel, step).has_value();
   }
   for (const Access& output : kernel.outputs) load.add(output);
-  return load.tiling(kernel.axes.back(), kernel.lanes);
+  return load.cover(kernel.axes.back(), kernel.lanes);
 }
 
-Traversal choose_vector_traversal(const Kernel& kernel, const Pass& pass) {
+Traversal choose_vector_traversal(const Kernel& kernel, const LoopPass& pass) {
   Load load;
   for (const auto [kind, index] : pass.levels.back()) {
     if (kind == Action::Kind::compute) load.add(kernel, kernel.body.steps[index]);
@@ -85,10 +85,10 @@ Traversal choose_vector_traversal(const Kernel& kernel, const Pass& pass) {
     if (kind == Action::Kind::store) load.add(kernel.outputs[index]);
   }
   const Index extent = kernel.loops[pass.loop].extents.back();
-  return {load.tiling(extent, kernel.vectorizes_loops ? kernel.lanes : 0)};
+  return {load.cover(extent, kernel.vectorizes_loops ? kernel.lanes : 0)};
 }
 
-Traversal choose_unrolled_traversal(const Kernel& kernel, const Pass& pass, int64_t lanes) {
+Traversal choose_unrolled_traversal(const Kernel& kernel, const LoopPass& pass, int64_t lanes) {
   int64_t totals = 0;
   for (const uint32_t number : pass.reductions) {
     totals +=

@@ -19,8 +19,8 @@ namespace {
 namespace intrinsic = llvm::Intrinsic;
 
 /// A GPU's stack is slower than computing a value again.
-Schedule schedule_without_buffers(const Kernel& kernel) {
-  return schedule_kernel(kernel, place_steps(kernel), {});
+ActionOrder schedule_without_buffers(const Kernel& kernel) {
+  return order_actions(kernel, place_steps(kernel), {});
 }
 
 /// A thread has few points, far apart, so it gains nothing from the nesting.
@@ -54,7 +54,7 @@ llvm::Function& declare_entry(const Kernel& kernel, const std::string& name, llv
 class Totals {
  public:
   /// Float sums move into float64 every `block_trips` trips round the loop, unless that is 0.
-  Totals(Emitter& emitter, const Kernel& kernel, const Pass& pass, int64_t block_trips)
+  Totals(Emitter& emitter, const Kernel& kernel, const LoopPass& pass, int64_t block_trips)
       : emitter_(emitter), kernel_(kernel), block_trips_(block_trips) {
     const auto is_sum = [&](uint32_t number) { return is_float_sum(kernel.reductions[number]); };
     const bool has_blocks = block_trips > 0 && std::ranges::any_of(pass.reductions, is_sum);
@@ -74,7 +74,7 @@ class Totals {
   /// Those of each lane.
   void add_terms(uint32_t reduction, const Cursor& at) {
     const StepList steps = terms_of(kernel_, kernel_.reductions[reduction]);
-    for (int64_t lane = 0; lane < (at.strip() ? at.strip()->count : 1); ++lane) {
+    for (int64_t lane = 0; lane < (at.points() ? at.points()->count : 1); ++lane) {
       const auto operand = [&](size_t index) {
         return index < steps.size() ? emitter_.lane_of(at.value(steps[index]), lane) : nullptr;
       };
@@ -117,7 +117,7 @@ class Grid {
   Grid(const Kernel& kernel, llvm::Function& entry)
       : kernel_(kernel),
         lanes_(std::max<int64_t>(kernel.lanes, 1)),
-        schedule_(schedule_without_buffers(kernel)),
+        order_(schedule_without_buffers(kernel)),
         emitter_(entry, {.fuses_multiply_add = true, .library_prefix = libdevice_prefix}),
         team_(emitter_, kernel.team),
         part_(emitter_.getInt64(0)),
@@ -134,7 +134,7 @@ class Grid {
     const Cursor outside(emitter_, kernel_);
     Sweep sweep(emitter_, kernel_, std::nullopt, outside);
     points_ = sweep.point_count();
-    const std::vector<Action> actions = flattened(schedule_.depths);
+    const std::vector<Action> actions = flattened(order_.depths);
     const auto emit_point = [&](Cursor at, llvm::Value* number) {
       point_ = number;
       emit_from(actions, at, 0);
@@ -179,7 +179,7 @@ class Grid {
       } else if (action.kind == Action::Kind::store) {
         emitter_.when(emitter_.CreateIsNull(share_of_loops().first),
                       [&] { at.store(action.index); });
-      } else if (const Pass& pass = schedule_.passes[action.index]; !kernel_.splits_loops) {
+      } else if (const LoopPass& pass = order_.passes[action.index]; !kernel_.splits_loops) {
         set_totals(run_pass(pass, at), at);
       } else {
         emitter_.when(compare_phase(llvm::CmpInst::ICMP_EQ, phase),
@@ -195,7 +195,7 @@ class Grid {
   }
 
   /// Gives the team's totals.
-  std::vector<Total> run_pass(const Pass& pass, const Cursor& outside) {
+  std::vector<Total> run_pass(const LoopPass& pass, const Cursor& outside) {
     Sweep sweep(emitter_, kernel_, pass.loop, outside);
     Totals totals(emitter_, kernel_, pass,
                   is_short(sweep.point_count()) ? 0 : block_terms / lanes_);
@@ -239,7 +239,7 @@ class Grid {
     });
   }
 
-  std::vector<Total> combine_partials(const Pass& pass) {
+  std::vector<Total> combine_partials(const LoopPass& pass) {
     Totals totals(emitter_, kernel_, pass, /*block_trips=*/1);
     emitter_.loop(team_.member(), parts_, emitter_.getInt64(kernel_.team), [&](llvm::Value* part) {
       for (const uint32_t number : pass.reductions) {
@@ -253,7 +253,7 @@ class Grid {
 
   const Kernel& kernel_;
   const int64_t lanes_;
-  const Schedule schedule_;
+  const ActionOrder order_;
   Emitter emitter_;
   Team team_;
   /// Which of the teams that share a point this is, and how many there are.
@@ -276,7 +276,7 @@ void emit_grid(const Kernel& kernel, const std::string& name, llvm::Module& modu
 
 int phase_count(const Kernel& kernel) {
   if (!kernel.splits_loops) return 1;
-  const auto reduces = [](const Pass& pass) { return !pass.reductions.empty(); };
+  const auto reduces = [](const LoopPass& pass) { return !pass.reductions.empty(); };
   return 1 + std::ranges::count_if(schedule_without_buffers(kernel).passes, reduces);
 }
 

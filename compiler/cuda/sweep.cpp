@@ -77,12 +77,12 @@ Cursor Sweep::locate(llvm::Value* number, int64_t lanes) {
 
   Cursor at = outside_;
   for (size_t level = 0; level < positions.size(); ++level) {
-    std::optional<Strip> strip;
+    std::optional<Lanes> points;
     if (lanes > 1 && level + 1 == positions.size())
-      strip = {.lanes = lanes, .count = lanes, .is_aligned = true};
+      points = {.lanes = lanes, .count = lanes, .is_aligned = true};
     llvm::Value* position = emitter_.CreateZExt(positions[level], emitter_.getInt64Ty());
-    at = loop_ ? at.along_loop(*loop_, level, position, strip)
-               : at.along_axis(level, position, strip);
+    at = loop_ ? at.along_loop(*loop_, level, position, points)
+               : at.along_axis(level, position, points);
   }
   return at;
 }

@@ -6,7 +6,7 @@ namespace relight {
 namespace {
 
 /// For each step of the body, the loop that it belongs to.
-std::vector<std::optional<uint32_t>> loops_of_steps(const Nest& nest) {
+std::vector<std::optional<uint32_t>> loops_of_steps(const SymKernel& nest) {
   std::vector<std::optional<uint32_t>> loops;
   for (const Step& step : nest.body.steps) {
     std::optional<uint32_t> loop;
@@ -22,14 +22,14 @@ std::vector<std::optional<uint32_t>> loops_of_steps(const Nest& nest) {
 
 }  // namespace
 
-LaunchBuilder::LaunchBuilder(const Nest& nest, bool shares_slots)
+LaunchBuilder::LaunchBuilder(const SymKernel& nest, bool shares_slots)
     : nest_(nest), shares_slots_(shares_slots) {
   Kernel& kernel = launch.kernel;
   kernel = {.body = nest.body, .reductions = nest.reductions};
   kernel.axes = indices(nest.extents_of(nest.parallel));
   for (const Axes& loop : nest.loops) kernel.loops.push_back({indices(nest.extents_of(loop))});
-  for (const NestAccess& load : nest.loads) kernel.inputs.push_back(access_for(load, nest.stores));
-  for (const NestAccess& store : nest.stores)
+  for (const SymAccess& load : nest.loads) kernel.inputs.push_back(access_for(load, nest.stores));
+  for (const SymAccess& store : nest.stores)
     kernel.outputs.push_back(access_for(store, nest.loads));
 
   launch.outer_extent = nest.extents[nest.parallel.front()];
@@ -60,15 +60,14 @@ std::vector<Index> LaunchBuilder::indices(const SymSizes& values) {
   return result;
 }
 
-std::vector<Index> LaunchBuilder::strides(const NestAccess& access, const Axes& axes) {
+std::vector<Index> LaunchBuilder::strides(const SymAccess& access, const Axes& axes) {
   std::vector<Index> result;
   for (const size_t axis : axes) result.push_back(index_for(access.position.step(axis)));
   return result;
 }
 
-Access LaunchBuilder::access_for(const NestAccess& access,
-                                 const std::vector<NestAccess>& opposites) {
-  const auto is_same_memory = [&](const NestAccess& other) {
+Access LaunchBuilder::access_for(const SymAccess& access, const std::vector<SymAccess>& opposites) {
+  const auto is_same_memory = [&](const SymAccess& other) {
     return other.kind == access.kind && other.index == access.index &&
            identical(other.position, access.position);
   };
@@ -83,7 +82,7 @@ Access LaunchBuilder::access_for(const NestAccess& access,
   return result;
 }
 
-void LaunchBuilder::locate(const NestAccess& source, Access& access) {
+void LaunchBuilder::locate(const SymAccess& source, Access& access) {
   const SymInt& start = source.position.start;
   const auto near = std::ranges::find_if(launch.slots, [&](const SlotSource& slot) {
     return shares_slots_ && !source.is_number() && slot.kind == source.kind &&

@@ -8,7 +8,7 @@ namespace relight {
 class LaunchBuilder {
  public:
   /// With `shares_slots`, addresses that differ by a constant come from one slot.
-  LaunchBuilder(const Nest& nest, bool shares_slots);
+  LaunchBuilder(const SymKernel& nest, bool shares_slots);
 
   /// A constant, or a slot that the launch fills with `value`.
   Index index_for(const SymInt& value);
@@ -18,11 +18,11 @@ class LaunchBuilder {
  private:
   uint32_t add_slot(SlotSource source);
   std::vector<Index> indices(const SymSizes& values);
-  std::vector<Index> strides(const NestAccess& access, const Axes& axes);
-  Access access_for(const NestAccess& access, const std::vector<NestAccess>& opposites);
-  void locate(const NestAccess& source, Access& access);
+  std::vector<Index> strides(const SymAccess& access, const Axes& axes);
+  Access access_for(const SymAccess& access, const std::vector<SymAccess>& opposites);
+  void locate(const SymAccess& source, Access& access);
 
-  const Nest& nest_;
+  const SymKernel& nest_;
   bool shares_slots_;
 };
 

@@ -97,7 +97,7 @@ class Planner {
   }
 
   /// The results go to the buffers of this kind, from the one numbered `first` on.
-  std::vector<Nest> trace(SlotSource::Kind kind, uint32_t first) && {
+  std::vector<SymKernel> trace(SlotSource::Kind kind, uint32_t first) && {
     for (size_t index = 0; Var * result : members_->results()) {
       add_result(result, kind, first + index, *group_->output(index)->layout());
       ++index;
@@ -110,11 +110,11 @@ class Planner {
       if (const std::vector<const Node*>& cores = cores_of(piece); !cores.empty()) {
         const BlockMap* map = cores.front()->op()->block_map.get();
         for (const Piece& each : map != nullptr ? by_blocks(piece, map->block) : Pieces{piece})
-          nest_for(each).push_back(each);
+          kernel_for(each).push_back(each);
       } else if (has_rows(piece)) {
-        for (const Piece& row_piece : by_rows(piece)) nest_for(row_piece).push_back(row_piece);
+        for (const Piece& row_piece : by_rows(piece)) kernel_for(row_piece).push_back(row_piece);
       } else if (!join_rows(piece)) {
-        nest_for(piece).push_back(piece);
+        kernel_for(piece).push_back(piece);
       }
     }
     for (Pieces& pieces : nests_) traced_.push_back(trace_unrolled(std::move(pieces)));
@@ -148,7 +148,7 @@ class Planner {
       if (!pads || part == 0) {
         add_piece(whole(operands_of(node)[part], kind, index, places[part]));
       } else if (!identical(element_count(places[part].sizes), 0)) {
-        traced_.push_back(fill_nest(kind, index, places[part], *node->input(2)->constant()));
+        traced_.push_back(fill_kernel(kind, index, places[part], *node->input(2)->constant()));
       }
     }
   }
@@ -232,7 +232,7 @@ class Planner {
 
   /// Cores are too large to gain from each other's company, so a nest has only those that its
   /// pieces share.
-  Pieces& nest_for(const Piece& piece) {
+  Pieces& kernel_for(const Piece& piece) {
     const auto found = std::ranges::find_if(nests_, [&](const Pieces& nest) {
       const Piece& first = nest.front();
       const std::vector<const Node*>& cores = cores_of(first);
@@ -267,11 +267,11 @@ class Planner {
 
   /// A tiny innermost axis would leave most lanes idle, so it is unrolled while a longer one
   /// remains.
-  Nest trace_unrolled(Pieces pieces) {
+  SymKernel trace_unrolled(Pieces pieces) {
     for (int64_t copies = 1;;) {
-      Nest traced = trace_nest(members_, pieces, plan_.inputs, handed_on_);
+      SymKernel traced = trace_kernel(members_, pieces, plan_.inputs, handed_on_);
       if (!traced.loops.empty()) return traced;
-      Nest nest = traced;
+      SymKernel nest = traced;
       order_axes(nest);
       const bool has_tiny_axis =
           nest.parallel.size() > 1 && is_tiny(nest.extents[nest.parallel.back()]) &&
@@ -296,7 +296,7 @@ class Planner {
   std::unordered_map<const Var*, std::vector<const Node*>> cores_;
   Pieces pieces_;
   std::vector<Pieces> nests_;
-  std::vector<Nest> traced_;
+  std::vector<SymKernel> traced_;
 };
 
 }  // namespace
@@ -307,11 +307,11 @@ GroupPlan plan_group(const Node* group, Device device) {
 
   const std::vector<const Node*> stages = stages_of(group);
   std::vector<Var*> handed_on;
-  std::vector<Nest> nests;
+  std::vector<SymKernel> nests;
   for (const Node* stage : stages) {
     const bool is_last = stage == stages.back();
     const auto kind = is_last ? SlotSource::Kind::output_address : SlotSource::Kind::strip_address;
-    for (Nest& nest :
+    for (SymKernel& nest :
          Planner(stage, handed_on, device, plan).trace(kind, is_last ? 0 : handed_on.size())) {
       if (device == Device::cpu)
         std::ranges::move(choose_columns(nest, plan), std::back_inserter(nests));
@@ -320,12 +320,12 @@ GroupPlan plan_group(const Node* group, Device device) {
     if (!is_last) handed_on.push_back(stage->output());
   }
 
-  const auto launch = [&](Nest& nest) {
+  const auto launch = [&](SymKernel& nest) {
     if (nest.columns) return tile(std::move(nest), plan);
     order_axes(nest);
     schedule(std::move(nest), device, plan);
   };
-  std::optional<StripNests> cut = cut_into_strips(nests, handed_on, plan);
+  std::optional<StripKernels> cut = cut_into_strips(nests, handed_on, plan);
   std::ranges::for_each(nests, launch);
   if (cut) {
     plan.strips = std::move(cut->strips);

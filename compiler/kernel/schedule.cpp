@@ -26,9 +26,9 @@ constexpr size_t most_separate_addresses = 16;
 /// So many results at each point need all the registers, one each.
 constexpr size_t many_stores = 16;
 
-void order_and_merge(Nest& nest, Axes& axes) {
-  const std::vector<NestAccess*> accesses = nest.accesses();
-  const NestAccess* leader = *std::ranges::max_element(accesses, {}, [&](const NestAccess* access) {
+void order_and_merge(SymKernel& nest, Axes& axes) {
+  const std::vector<SymAccess*> accesses = nest.accesses();
+  const SymAccess* leader = *std::ranges::max_element(accesses, {}, [&](const SymAccess* access) {
     const auto moves = [&](size_t axis) { return access->position.varies_along(axis); };
     return std::pair(std::ranges::count_if(axes, moves),
                      nest.typical_points(nest.axes_of(*access)));
@@ -39,7 +39,7 @@ void order_and_merge(Nest& nest, Axes& axes) {
 
 class Scheduler {
  public:
-  Scheduler(Nest nest, Device device, GroupPlan& plan)
+  Scheduler(SymKernel nest, Device device, GroupPlan& plan)
       : nest_(std::move(nest)), device_(device), plan_(plan) {}
 
   void run() {
@@ -61,18 +61,18 @@ class Scheduler {
   }
 
  private:
-  const Tensor* packable_constant(const NestAccess& load) const {
+  const Tensor* packable_constant(const SymAccess& load) const {
     return nest_.packable_constant(load, plan_.inputs);
   }
 
   /// The parallel axis for vectors, or nothing to have them along the loops.
   std::optional<size_t> vector_axis() {
     if (nest_.loops.empty()) return nest_.parallel.back();
-    const std::vector<NestAccess*> accesses = nest_.accesses();
+    const std::vector<SymAccess*> accesses = nest_.accesses();
     // A gathered lane costs about as much as a whole vector, and an idle lane is work lost.
     const auto cost = [&](const auto& axis_for) {
       double total = 0;
-      for (const NestAccess* access : accesses) {
+      for (const SymAccess* access : accesses) {
         if (!access->loop) continue;
         const size_t axis = axis_for(*access);
         const bool is_gathered =
@@ -83,17 +83,17 @@ class Scheduler {
       return total;
     };
     const auto weighs = [&](size_t axis) {
-      return std::ranges::any_of(nest_.loads, [&](const NestAccess& load) {
+      return std::ranges::any_of(nest_.loads, [&](const SymAccess& load) {
         return load.position.varies_along(axis) && packable_constant(load) != nullptr;
       });
     };
 
     std::optional<size_t> best;
-    double least = cost([&](const NestAccess& access) { return nest_.loops[*access.loop].back(); });
+    double least = cost([&](const SymAccess& access) { return nest_.loops[*access.loop].back(); });
     for (const size_t axis : nest_.parallel) {
       // Along the columns of packed weights, no sum needs to be combined across lanes. A GPU has
       // threads to spare for that.
-      const double along = cost([&](const NestAccess&) { return axis; });
+      const double along = cost([&](const SymAccess&) { return axis; });
       if (along < least || (along == least && device_ == Device::cpu && weighs(axis)))
         std::tie(best, least) = std::pair(axis, along);
     }
@@ -119,12 +119,12 @@ class Scheduler {
     const auto launch_tiles = [&](int64_t first, int64_t count, int64_t tile_width) {
       if (count == 0 || tile_width == 0) return;
       Scheduler tiled = *this;
-      Nest& nest = tiled.nest_;
+      SymKernel& nest = tiled.nest_;
       const size_t tiles = nest.add_axis(count);
       nest.extents[axis] = tile_width;
       // Outermost, so that a panel of weights serves all rows while it is in the cache.
       nest.parallel.insert(nest.parallel.begin(), tiles);
-      for (NestAccess* access : nest.accesses()) {
+      for (SymAccess* access : nest.accesses()) {
         access->position.start += access->position.step(axis) * first;
         access->position.set_step(tiles, access->position.step(axis) * tile_width);
       }
@@ -135,7 +135,7 @@ class Scheduler {
   }
 
   void launch(uint32_t lanes = 0) {
-    for (NestAccess& load : nest_.loads) {
+    for (SymAccess& load : nest_.loads) {
       if (const Tensor* constant = packable_constant(load)) {
         pack(load, *constant);
       } else if (is_worth_repacking(load)) {
@@ -147,7 +147,7 @@ class Scheduler {
     add(nest_, vectorizes_loops_, lanes);
   }
 
-  void add(const Nest& nest, bool vectorizes_loops, uint32_t lanes) {
+  void add(const SymKernel& nest, bool vectorizes_loops, uint32_t lanes) {
     const bool has_many_addresses =
         nest.loads.size() + nest.stores.size() > most_separate_addresses;
     Launch launch = LaunchBuilder(nest, device_ == Device::cpu && has_many_addresses).launch;
@@ -157,7 +157,7 @@ class Scheduler {
     plan_.launches.push_back(std::move(launch));
   }
 
-  Axes in_traversal_order(const NestAccess& load) const {
+  Axes in_traversal_order(const SymAccess& load) const {
     Axes axes = nest_.axes_of(load);
     if (const auto last = std::ranges::find(axes, nest_.parallel.back());
         !vectorizes_loops_ && last != axes.end()) {
@@ -166,13 +166,13 @@ class Scheduler {
     return axes;
   }
 
-  void pack(NestAccess& load, const Tensor& constant) {
+  void pack(SymAccess& load, const Tensor& constant) {
     const Axes axes = in_traversal_order(load);
     plan_.constants.push_back(contiguous(to_host(nest_.view_along(axes, load, constant))));
     nest_.redirect(load, SlotSource::Kind::constant_address, plan_.constants.size() - 1, axes);
   }
 
-  bool is_worth_repacking(const NestAccess& load) const {
+  bool is_worth_repacking(const SymAccess& load) const {
     // Threads would share the scratch, each for a strip of its own.
     if (plan_.strips) return false;
     if (load.is_number() || load.lookup || (vectorizes_loops_ && !load.loop)) return false;
@@ -184,7 +184,7 @@ class Scheduler {
            points >= least_reads_to_repack * nest_.typical_points(nest_.axes_of(load));
   }
 
-  Nest nest_;
+  SymKernel nest_;
   Device device_;
   GroupPlan& plan_;
   bool vectorizes_loops_ = false;
@@ -192,17 +192,17 @@ class Scheduler {
 
 }  // namespace
 
-void order_like(const NestAccess& leader, Axes& axes) {
+void order_like(const SymAccess& leader, Axes& axes) {
   std::stable_sort(axes.begin(), axes.end(), [&](size_t a, size_t b) {
     return leader.position.step(a).hint() > leader.position.step(b).hint();
   });
 }
 
-void merge_axes(Nest& nest, Axes& axes) {
-  const std::vector<NestAccess*> accesses = nest.accesses();
+void merge_axes(SymKernel& nest, Axes& axes) {
+  const std::vector<SymAccess*> accesses = nest.accesses();
   Axes kept;
   for (const size_t axis : axes) {
-    const auto continues = [&](const NestAccess* access) {
+    const auto continues = [&](const SymAccess* access) {
       return identical(access->position.step(kept.back()),
                        access->position.step(axis) * nest.extents[axis]);
     };
@@ -215,12 +215,12 @@ void merge_axes(Nest& nest, Axes& axes) {
   axes = std::move(kept);
 }
 
-void order_axes(Nest& nest) {
+void order_axes(SymKernel& nest) {
   order_and_merge(nest, nest.parallel);
   for (Axes& loop : nest.loops) order_and_merge(nest, loop);
 }
 
-void schedule(Nest nest, Device device, GroupPlan& plan) {
+void schedule(SymKernel nest, Device device, GroupPlan& plan) {
   Scheduler(std::move(nest), device, plan).run();
 }
 

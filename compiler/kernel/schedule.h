@@ -5,17 +5,17 @@
 namespace relight {
 
 /// Sorts axes from the access's largest stride to its smallest.
-void order_like(const NestAccess& leader, Axes& axes);
+void order_like(const SymAccess& leader, Axes& axes);
 /// Makes one of neighbours that every access takes as one.
-void merge_axes(Nest& nest, Axes& axes);
+void merge_axes(SymKernel& nest, Axes& axes);
 
 /// Orders the axes as the largest accesses lie in memory, and merges those that every access takes
 /// as one. Any order is right, so typical sizes may decide it.
-void order_axes(Nest& nest);
+void order_axes(SymKernel& nest);
 
 /// Adds the launches for a nest with ordered axes to the plan. Picks the axis for vectors, tiles
 /// dot products for the host's registers, packs constants in the order in which they are read, and
 /// copies small strided inputs that are read many times to contiguous scratch first.
-void schedule(Nest nest, Device device, GroupPlan& plan);
+void schedule(SymKernel nest, Device device, GroupPlan& plan);
 
 }  // namespace relight

@@ -14,21 +14,21 @@ constexpr int64_t fewest_strips = 8;
 /// With fewer rows, a product would read its other operand too often. Most tiles divide them.
 constexpr int64_t fewest_product_rows = 24;
 
-bool is_handed_on(const NestAccess& access) {
+bool is_handed_on(const SymAccess& access) {
   return access.kind == SlotSource::Kind::strip_address;
 }
 
-bool is_chained(const Nest& nest) {
+bool is_chained(const SymKernel& nest) {
   return std::ranges::any_of(nest.stores, is_handed_on) ||
          std::ranges::any_of(nest.loads, is_handed_on);
 }
 
 /// Makes two axes of one, and returns the new, outer one.
-size_t split(Nest& nest, size_t axis, const SymInt& outer_extent, const SymInt& inner_extent) {
+size_t split(SymKernel& nest, size_t axis, const SymInt& outer_extent, const SymInt& inner_extent) {
   const size_t outer = nest.add_axis(outer_extent);
   nest.extents[axis] = inner_extent;
   nest.parallel.insert(std::ranges::find(nest.parallel, axis), outer);
-  for (NestAccess* access : nest.accesses())
+  for (SymAccess* access : nest.accesses())
     access->position.set_step(outer, access->position.step(axis) * inner_extent);
   return outer;
 }
@@ -44,13 +44,13 @@ struct Level {
 
 class Cutter {
  public:
-  Cutter(std::vector<Nest> nests, std::span<Var* const> values, const GroupPlan& plan)
+  Cutter(std::vector<SymKernel> nests, std::span<Var* const> values, const GroupPlan& plan)
       : nests_(std::move(nests)), values_(values), plan_(plan) {}
 
-  std::optional<StripNests> cut() && {
+  std::optional<StripKernels> cut() && {
     // Only the values are known to be read in the strip that wrote them.
-    for (const Nest& nest : nests_) {
-      if (std::ranges::count(nest.stores, SlotSource::Kind::scratch_address, &NestAccess::kind) > 0)
+    for (const SymKernel& nest : nests_) {
+      if (std::ranges::count(nest.stores, SlotSource::Kind::scratch_address, &SymAccess::kind) > 0)
         return std::nullopt;
     }
     while (levels_.empty() || needs_finer_strips()) {
@@ -59,8 +59,8 @@ class Cutter {
       levels_.push_back(std::move(*level));
     }
     if (levels_.empty()) return std::nullopt;
-    Strips strips = restrict_nests();
-    return StripNests{std::move(strips), std::move(nests_)};
+    Strips strips = restrict_kernels();
+    return StripKernels{std::move(strips), std::move(nests_)};
   }
 
  private:
@@ -76,12 +76,12 @@ class Cutter {
       if (index == 0 || extent.hint() < level.extent.hint()) level.extent = extent;
     }
     // One nest may take batches and heads as one axis, and another as two.
-    for (size_t index = 0; Nest & nest : nests_) {
+    for (size_t index = 0; SymKernel & nest : nests_) {
       size_t& axis = level.axes[index++];
       const auto [inner, rest] = nest.extents[axis].split_multiples(level.extent);
       if (!identical(rest, 0)) return std::nullopt;
       if (!identical(inner, 1)) axis = split(nest, axis, level.extent, inner);
-      for (const NestAccess* access : nest.accesses()) {
+      for (const SymAccess* access : nest.accesses()) {
         if (is_handed_on(*access)) level.lengths[access->index] = access->position.step(axis);
       }
     }
@@ -91,10 +91,10 @@ class Cutter {
   /// Whether the axis spans all that is left of the values. The other axes then stay within one
   /// index of it, or else an access would leave its value at the last.
   bool is_outermost(size_t index, size_t axis) {
-    Nest& nest = nests_[index];
+    SymKernel& nest = nests_[index];
     const auto is_cut = [&](const Level& outer) { return outer.axes[index] == axis; };
     if (nest.columns == axis || std::ranges::any_of(levels_, is_cut)) return false;
-    return std::ranges::all_of(nest.accesses(), [&](const NestAccess* access) {
+    return std::ranges::all_of(nest.accesses(), [&](const SymAccess* access) {
       if (!is_handed_on(*access)) {
         return !access->position.varies_along(axis) ||
                nest.packable_constant(*access, plan_.inputs) == nullptr;
@@ -126,8 +126,8 @@ class Cutter {
   /// The rows of a strip that give the products that read the values enough rows of their own.
   int64_t fewest_rows() const {
     int64_t fewest = 1;
-    for (size_t index = 0; const Nest& nest : nests_) {
-      for (const NestAccess& load : nest.loads) {
+    for (size_t index = 0; const SymKernel& nest : nests_) {
+      for (const SymAccess& load : nest.loads) {
         if (!is_handed_on(load) || !load.loop) continue;
         int64_t rows = 1;
         for (const size_t axis : nest.parallel) {
@@ -157,7 +157,7 @@ class Cutter {
     return most;
   }
 
-  Strips restrict_nests() {
+  Strips restrict_kernels() {
     SymbolTable& symbols = *values_.front()->node()->graph().symbols();
     const Level& last = levels_.back();
     Strips strips = {.rows = last.extent,
@@ -183,9 +183,9 @@ class Cutter {
   }
 
   void restrict_axis(const Level& level, const SymInt& first, const SymInt& extent) {
-    for (size_t index = 0; Nest & nest : nests_) {
+    for (size_t index = 0; SymKernel & nest : nests_) {
       const size_t axis = level.axes[index++];
-      for (NestAccess* access : nest.accesses()) {
+      for (SymAccess* access : nest.accesses()) {
         if (!is_handed_on(*access)) access->position.start += access->position.step(axis) * first;
       }
       nest.extents[axis] = extent;
@@ -193,7 +193,7 @@ class Cutter {
     }
   }
 
-  std::vector<Nest> nests_;
+  std::vector<SymKernel> nests_;
   std::span<Var* const> values_;
   const GroupPlan& plan_;
   std::vector<Level> levels_;
@@ -201,17 +201,17 @@ class Cutter {
 
 }  // namespace
 
-std::optional<StripNests> cut_into_strips(std::vector<Nest>& nests, std::span<Var* const> handed_on,
-                                          GroupPlan& plan) {
-  std::vector<Nest> chained;
+std::optional<StripKernels> cut_into_strips(std::vector<SymKernel>& nests,
+                                            std::span<Var* const> handed_on, GroupPlan& plan) {
+  std::vector<SymKernel> chained;
   std::ranges::copy_if(nests, std::back_inserter(chained), is_chained);
   if (chained.empty()) return std::nullopt;
-  if (std::optional<StripNests> cut = Cutter(std::move(chained), handed_on, plan).cut()) {
+  if (std::optional<StripKernels> cut = Cutter(std::move(chained), handed_on, plan).cut()) {
     std::erase_if(nests, is_chained);
     return cut;
   }
-  for (Nest& nest : nests) {
-    for (NestAccess* access : nest.accesses()) {
+  for (SymKernel& nest : nests) {
+    for (SymAccess* access : nest.accesses()) {
       if (!is_handed_on(*access)) continue;
       access->kind = SlotSource::Kind::scratch_address;
       access->index += plan.scratch.size();

@@ -7,15 +7,15 @@
 
 namespace relight {
 
-std::vector<NestAccess*> Nest::accesses() {
-  std::vector<NestAccess*> all;
+std::vector<SymAccess*> SymKernel::accesses() {
+  std::vector<SymAccess*> all;
   for (auto* some : {&stores, &loads}) {
-    for (NestAccess& access : *some) all.push_back(&access);
+    for (SymAccess& access : *some) all.push_back(&access);
   }
   return all;
 }
 
-Axes Nest::axes_of(const NestAccess& access) const {
+Axes SymKernel::axes_of(const SymAccess& access) const {
   Axes axes;
   const auto moves = [&](size_t axis) { return access.position.varies_along(axis); };
   std::ranges::copy_if(parallel, std::back_inserter(axes), moves);
@@ -23,7 +23,8 @@ Axes Nest::axes_of(const NestAccess& access) const {
   return axes;
 }
 
-const Tensor* Nest::packable_constant(const NestAccess& load, std::span<Var* const> inputs) const {
+const Tensor* SymKernel::packable_constant(const SymAccess& load,
+                                           std::span<Var* const> inputs) const {
   if (load.kind != SlotSource::Kind::input_address || load.lookup || !load.loop) return nullptr;
   const Value* constant = inputs[load.index]->constant();
   // Nothing can write a tensor that folding made.
@@ -40,7 +41,8 @@ const Tensor* Nest::packable_constant(const NestAccess& load, std::span<Var* con
   return fits ? &constant->as_tensor() : nullptr;
 }
 
-Tensor Nest::view_along(const Axes& axes, const NestAccess& load, const Tensor& constant) const {
+Tensor SymKernel::view_along(const Axes& axes, const SymAccess& load,
+                             const Tensor& constant) const {
   Layout read{.dtype = load.dtype, .offset = load.position.start.hint()};
   for (const size_t axis : axes) {
     read.sizes.push_back(extents[axis].hint());
@@ -49,8 +51,8 @@ Tensor Nest::view_along(const Axes& axes, const NestAccess& load, const Tensor& 
   return constant.relative_view(read);
 }
 
-void Nest::redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
-                    const std::optional<SymInt>& pitch) const {
+void SymKernel::redirect(SymAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
+                         const std::optional<SymInt>& pitch) const {
   load = {kind, static_cast<uint32_t>(index), load.dtype, {}, load.loop};
   SymInt stride = 1;
   for (const size_t axis : axes | std::views::reverse) {
@@ -59,11 +61,11 @@ void Nest::redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const
   }
 }
 
-Nest Nest::copy_first(NestAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
-                      const std::optional<SymInt>& pitch) const {
+SymKernel SymKernel::copy_first(SymAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
+                                const std::optional<SymInt>& pitch) const {
   FormulaBuilder builder;
   const Expr element = builder.input(0, load.dtype);
-  Nest copy{
+  SymKernel copy{
       .extents = extents, .parallel = axes, .loads = {load}, .body = builder.finish({&element, 1})};
   redirect(load, SlotSource::Kind::scratch_address, scratch.size(), axes, pitch);
   copy.stores = {load};
@@ -74,10 +76,11 @@ Nest Nest::copy_first(NestAccess& load, const Axes& axes, std::vector<SymLayout>
   return copy;
 }
 
-Nest fill_nest(SlotSource::Kind kind, uint32_t index, const SymLayout& place, const Value& number) {
+SymKernel fill_kernel(SlotSource::Kind kind, uint32_t index, const SymLayout& place,
+                      const Value& number) {
   FormulaBuilder builder;
   const Expr element = cast(builder.constant(number), place.dtype);
-  Nest nest{.body = builder.finish({&element, 1}), .is_generic = true};
+  SymKernel nest{.body = builder.finish({&element, 1}), .is_generic = true};
   AffineIndex position{place.offset};
   for (int64_t dim = 0; dim < place.rank(); ++dim) {
     if (identical(place.sizes[dim], 1)) continue;

@@ -15,7 +15,7 @@ namespace relight {
 using Axes = SmallVector<size_t>;
 
 /// An `Access` before scheduling.
-struct NestAccess {
+struct SymAccess {
   SlotSource::Kind kind;
   uint32_t index;
   DType dtype;
@@ -34,13 +34,13 @@ struct NestAccess {
   }
 };
 
-struct Nest {
+struct SymKernel {
   /// For each axis, parallel or in a loop.
   SymSizes extents;
   Axes parallel;
   std::vector<Axes> loops;
-  std::vector<NestAccess> loads;
-  std::vector<NestAccess> stores;
+  std::vector<SymAccess> loads;
+  std::vector<SymAccess> stores;
   /// As in a `Kernel`.
   std::vector<Reduction> reductions;
   Formula body;
@@ -62,23 +62,24 @@ struct Nest {
   int64_t typical_points(const Axes& axes) const { return element_count(extents_of(axes)).hint(); }
 
   /// The stores, and then the loads.
-  std::vector<NestAccess*> accesses();
+  std::vector<SymAccess*> accesses();
   /// Those along which an access moves: parallel ones, and then those of its loop.
-  Axes axes_of(const NestAccess& access) const;
+  Axes axes_of(const SymAccess& access) const;
   /// The constant that a load reads, if it can be copied once and for all.
-  const Tensor* packable_constant(const NestAccess& load, std::span<Var* const> inputs) const;
+  const Tensor* packable_constant(const SymAccess& load, std::span<Var* const> inputs) const;
   /// That constant as the load sees it, with one dimension for each of `axes`.
-  Tensor view_along(const Axes& axes, const NestAccess& load, const Tensor& constant) const;
+  Tensor view_along(const Axes& axes, const SymAccess& load, const Tensor& constant) const;
   /// Makes a load read a buffer that runs along `axes`. With a `pitch`, the last takes that room.
-  void redirect(NestAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
+  void redirect(SymAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
                 const std::optional<SymInt>& pitch = {}) const;
   /// Likewise with new scratch, and returns the nest that fills it.
-  Nest copy_first(NestAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
-                  const std::optional<SymInt>& pitch = {}) const;
+  SymKernel copy_first(SymAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
+                       const std::optional<SymInt>& pitch = {}) const;
 };
 
 /// Sets all of `place`, in the given output or buffer, to a number.
-Nest fill_nest(SlotSource::Kind kind, uint32_t index, const SymLayout& place, const Value& number);
+SymKernel fill_kernel(SlotSource::Kind kind, uint32_t index, const SymLayout& place,
+                      const Value& number);
 
 /// A box of a tensor's elements to compute, and where they go.
 struct Piece {

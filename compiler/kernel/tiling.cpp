@@ -24,12 +24,12 @@ constexpr int64_t rows_per_fetch = 8;
 
 /// The two loads of a dot product.
 struct Dot {
-  NestAccess* left;
-  NestAccess* right;
+  SymAccess* left;
+  SymAccess* right;
   uint32_t loop;
 
   /// The operand that the rows of a tile share.
-  NestAccess* weights(size_t columns) const {
+  SymAccess* weights(size_t columns) const {
     return right->position.varies_along(columns) ? right : left;
   }
   bool is_depthwise(size_t columns) const {
@@ -38,11 +38,11 @@ struct Dot {
 };
 
 /// Empty unless the nest's loops hold only dot products of loads, all in one dtype.
-std::vector<Dot> dots_of(Nest& nest) {
-  const auto load_for = [&](std::optional<uint32_t> result) -> NestAccess* {
+std::vector<Dot> dots_of(SymKernel& nest) {
+  const auto load_for = [&](std::optional<uint32_t> result) -> SymAccess* {
     const std::optional<uint32_t> input = result ? input_of(nest.body, *result) : std::nullopt;
     if (!input || *input >= nest.loads.size()) return nullptr;
-    NestAccess& load = nest.loads[*input];
+    SymAccess& load = nest.loads[*input];
     return load.loop && !load.lookup ? &load : nullptr;
   };
   std::vector<Dot> dots;
@@ -54,14 +54,14 @@ std::vector<Dot> dots_of(Nest& nest) {
     }
     dots.push_back(dot);
   }
-  const auto is_in_loop = [](const NestAccess& store) { return store.loop.has_value(); };
+  const auto is_in_loop = [](const SymAccess& store) { return store.loop.has_value(); };
   return std::ranges::any_of(nest.stores, is_in_loop) ? std::vector<Dot>() : dots;
 }
 
 /// Estimates the cycles for each way to lay vectors.
 class VectorCosts {
  public:
-  VectorCosts(Nest& nest, const GroupPlan& plan)
+  VectorCosts(SymKernel& nest, const GroupPlan& plan)
       : nest_(nest),
         plan_(plan),
         dots_(dots_of(nest)),
@@ -89,19 +89,19 @@ class VectorCosts {
       total += results_ * points(nest_.loops[dot.loop]) * vectors_per_point(axis) *
                (is_load_bound ? 1 : 0.5);
     }
-    for (const NestAccess* access : nest_.accesses()) {
+    for (const SymAccess* access : nest_.accesses()) {
       if (needs_copy(*access, axis))
         total += access->loop ? points(nest_.axes_of(*access)) : results_;
     }
     return total;
   }
 
-  bool needs_copy(const NestAccess& access, size_t axis) const {
+  bool needs_copy(const SymAccess& access, size_t axis) const {
     return access.is_strided_along(axis) &&
            nest_.packable_constant(access, plan_.inputs) == nullptr;
   }
 
-  int64_t rows_sharing(const NestAccess& weights) const {
+  int64_t rows_sharing(const SymAccess& weights) const {
     Axes rows;
     std::ranges::copy_if(nest_.parallel, std::back_inserter(rows),
                          [&](size_t axis) { return !weights.position.varies_along(axis); });
@@ -116,7 +116,7 @@ class VectorCosts {
     return static_cast<double>(ceil_div(extent, lanes_)) / static_cast<double>(extent);
   }
 
-  Nest& nest_;
+  SymKernel& nest_;
   const GroupPlan& plan_;
   std::vector<Dot> dots_;
   double results_;
@@ -129,7 +129,7 @@ bool conflicts(const SymInt& stride, DType dtype) {
 
 class Tiler {
  public:
-  Tiler(Nest nest, GroupPlan& plan)
+  Tiler(SymKernel nest, GroupPlan& plan)
       : nest_(std::move(nest)), plan_(plan), dots_(dots_of(nest_)), columns_(*nest_.columns) {}
 
   void run() {
@@ -152,7 +152,7 @@ class Tiler {
     shape.tiles.row_axes = rows_.size();
     shape.tiles.columns = builder.index_for(all_columns);
     launch.kernel.tiles = shape.tiles;
-    for (size_t index = 0; const NestAccess& load : nest_.loads)
+    for (size_t index = 0; const SymAccess& load : nest_.loads)
       launch.kernel.inputs[index++].is_packed = load.kind == SlotSource::Kind::constant_address;
     launch.outer_extent = element_count(nest_.extents_of(batches_)) * nest_.extents[panels_] *
                           ceil_div<SymInt>(count_rows(), shape.tiles.block_rows);
@@ -162,7 +162,7 @@ class Tiler {
   }
 
  private:
-  const Tensor* constant_of(const NestAccess& load) const {
+  const Tensor* constant_of(const SymAccess& load) const {
     return load.position.varies_along(columns_) ? nest_.packable_constant(load, plan_.inputs)
                                                 : nullptr;
   }
@@ -192,7 +192,7 @@ class Tiler {
   }
 
   ProductSizes typical_sizes() const {
-    Nest merged = nest_;
+    SymKernel merged = nest_;
     Axes rows = rows_;
     merge_axes(merged, rows);
     const auto typical = [](const SymInt& size) { return std::max<int64_t>(size.hint(), 1); };
@@ -212,8 +212,8 @@ class Tiler {
 
   void cut_panels(int64_t width) {
     panels_ = nest_.add_axis(ceil_div<SymInt>(nest_.extents[columns_], width));
-    std::vector<std::pair<NestAccess*, Axes>> packed;
-    for (NestAccess* access : nest_.accesses()) {
+    std::vector<std::pair<SymAccess*, Axes>> packed;
+    for (SymAccess* access : nest_.accesses()) {
       if (const Tensor* constant = constant_of(*access)) {
         packed.emplace_back(access, pack(*access, *constant, width));
       } else {
@@ -226,7 +226,7 @@ class Tiler {
   }
 
   /// Adds a constant to the plan, and returns the axes that it runs along.
-  Axes pack(const NestAccess& load, const Tensor& constant, int64_t width) {
+  Axes pack(const SymAccess& load, const Tensor& constant, int64_t width) {
     Axes axes;
     const auto add_moving = [&](const Axes& some) {
       std::ranges::copy_if(some, std::back_inserter(axes),
@@ -244,7 +244,7 @@ class Tiler {
     return axes;
   }
 
-  Nest nest_;
+  SymKernel nest_;
   GroupPlan& plan_;
   const std::vector<Dot> dots_;
   const size_t columns_;
@@ -255,7 +255,7 @@ class Tiler {
 
 }  // namespace
 
-std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan) {
+std::vector<SymKernel> choose_columns(SymKernel& nest, GroupPlan& plan) {
   if (!nest.has_contraction || dots_of(nest).empty()) return {};
   const VectorCosts costs(nest, plan);
   double least = costs.along_loops();
@@ -265,8 +265,8 @@ std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan) {
   }
   if (!nest.columns) return {};
 
-  std::vector<Nest> copies;
-  for (NestAccess& load : nest.loads) {
+  std::vector<SymKernel> copies;
+  for (SymAccess& load : nest.loads) {
     if (!load.loop || !load.position.varies_along(*nest.columns) ||
         nest.packable_constant(load, plan.inputs) != nullptr) {
       continue;
@@ -287,6 +287,6 @@ std::vector<Nest> choose_columns(Nest& nest, GroupPlan& plan) {
   return copies;
 }
 
-void tile(Nest nest, GroupPlan& plan) { Tiler(std::move(nest), plan).run(); }
+void tile(SymKernel nest, GroupPlan& plan) { Tiler(std::move(nest), plan).run(); }
 
 }  // namespace relight

@@ -17,7 +17,7 @@ class Tracer {
     std::ranges::copy_if(members->nodes(), std::back_inserter(writes_), is_write);
   }
 
-  Nest trace(std::span<const Piece> pieces) {
+  SymKernel trace(std::span<const Piece> pieces) {
     for (const SymInt& extent : pieces.front().extents_of(pieces.front().parallel)) {
       nest_.parallel.push_back(nest_.add_axis(extent));
     }
@@ -31,7 +31,7 @@ class Tracer {
   /// A formula input: a load, or the result of a reduction. `needs` is the load's lookup, or the
   /// reduction's term.
   struct Source {
-    std::variant<NestAccess, Reduction> what;
+    std::variant<SymAccess, Reduction> what;
     std::vector<Expr> needs;
   };
 
@@ -142,7 +142,7 @@ class Tracer {
     rows.sizes.pop_back();
     rows.strides.pop_back();
     const Expr offset = minimum(maximum(operand(node, 1, at), 0), last) * stride;
-    NestAccess access =
+    SymAccess access =
         source_of(root_of(source), storage_index(rows, broadcast_map(at, rows.sizes)));
     access.loop = loop_of(at);
     return read(std::move(access), {offset});
@@ -200,7 +200,7 @@ class Tracer {
       summed.push_back(dim);
     }
     const auto product = [&] {
-      NestAccess weights = access_to(node->input(1), broadcast_map(at, right));
+      SymAccess weights = access_to(node->input(1), broadcast_map(at, right));
       weights.is_frozen = has_frozen_weights(node);
       const Expr term = read(access_to(node->input(0), broadcast_map(at, left)));
       return term * cast(read(std::move(weights)), term.dtype());
@@ -259,23 +259,23 @@ class Tracer {
   }
 
   /// For a tensor that is in memory.
-  NestAccess access_to(Var* tensor, const IndexMap& at) {
+  SymAccess access_to(Var* tensor, const IndexMap& at) {
     const AffineIndex position = storage_index(layout_in_root(tensor), at);
-    NestAccess access = source_of(root_of(tensor), position);
+    SymAccess access = source_of(root_of(tensor), position);
     access.loop = loop_of({position});
     return access;
   }
 
-  NestAccess source_of(Var* root, const AffineIndex& position) {
+  SymAccess source_of(Var* root, const AffineIndex& position) {
     const DType dtype = root->layout()->dtype;
     const uint32_t stage = std::ranges::find(handed_on_, root) - handed_on_.begin();
     if (stage < handed_on_.size()) return {SlotSource::Kind::strip_address, stage, dtype, position};
     return {SlotSource::Kind::input_address, input_number(inputs_, root), dtype, position};
   }
 
-  Expr read(NestAccess access, std::vector<Expr> lookup = {}) {
+  Expr read(SymAccess access, std::vector<Expr> lookup = {}) {
     const auto same = std::ranges::find_if(sources_, [&](const Source& source) {
-      const auto* earlier = std::get_if<NestAccess>(&source.what);
+      const auto* earlier = std::get_if<SymAccess>(&source.what);
       return earlier != nullptr && earlier->kind == access.kind && earlier->index == access.index &&
              earlier->loop == access.loop && identical(earlier->position, access.position) &&
              std::ranges::equal(source.needs, lookup, {}, &Expr::step, &Expr::step);
@@ -300,7 +300,7 @@ class Tracer {
 
     std::vector<uint32_t> numbers(sources_.size());
     for (size_t index = 0; index < sources_.size(); ++index) {
-      auto* access = std::get_if<NestAccess>(&sources_[index].what);
+      auto* access = std::get_if<SymAccess>(&sources_[index].what);
       if (access == nullptr || !first_need[index]) continue;
       if (!sources_[index].needs.empty()) access->lookup = first_need[index];
       numbers[index] = nest_.loads.size();
@@ -337,13 +337,13 @@ class Tracer {
   FormulaBuilder formula_;
   std::vector<Source> sources_;
   std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;
-  Nest nest_;
+  SymKernel nest_;
 };
 
 }  // namespace
 
-Nest trace_nest(const Block* members, std::span<const Piece> pieces, std::vector<Var*>& inputs,
-                std::span<Var* const> handed_on) {
+SymKernel trace_kernel(const Block* members, std::span<const Piece> pieces,
+                       std::vector<Var*>& inputs, std::span<Var* const> handed_on) {
   return Tracer(members, inputs, handed_on).trace(pieces);
 }
 

@@ -6,7 +6,7 @@ namespace relight {
 
 /// Records how the members compute the pieces, which have the same parallel extents. Adds what they
 /// read to `inputs`, but for the values that earlier stages of a chain have `handed_on`.
-Nest trace_nest(const Block* members, std::span<const Piece> pieces, std::vector<Var*>& inputs,
-                std::span<Var* const> handed_on);
+SymKernel trace_kernel(const Block* members, std::span<const Piece> pieces,
+                       std::vector<Var*>& inputs, std::span<Var* const> handed_on);
 
 }  // namespace relight

@@ -8,9 +8,9 @@ namespace relight {
 namespace {
 
 /// True in each lane that has a point.
-llvm::Value* mask_of(Emitter& emitter, const Strip& strip) {
-  if (strip.mask != nullptr) return strip.mask;
-  return emitter.widen(emitter.getTrue(), strip.count);
+llvm::Value* mask_of(Emitter& emitter, const Lanes& points) {
+  if (points.mask != nullptr) return points.mask;
+  return emitter.widen(emitter.getTrue(), points.count);
 }
 
 /// Whether the reduction combines floats with `primitive` and nothing else.
@@ -51,9 +51,9 @@ llvm::Value* combine_totals(Emitter& emitter, const Reduction& reduction, llvm::
 
 Accumulator::Accumulator(Emitter& emitter, const Reduction& reduction, const Shape& shape)
     : emitter_(emitter), reduction_(reduction), shape_(shape) {
-  if (shape.strip) {
-    piece_lanes_ = std::min(shape.strip->lanes, emitter.register_lanes(reduction.dtype));
-    piece_count_ = llvm::divideCeil(shape.strip->count, piece_lanes_);
+  if (shape.points) {
+    piece_lanes_ = std::min(shape.points->lanes, emitter.register_lanes(reduction.dtype));
+    piece_count_ = llvm::divideCeil(shape.points->count, piece_lanes_);
   }
   for (int64_t partial = 0; partial < shape.sets * piece_count_; ++partial) {
     partials_.push_back(emitter.new_variable(initial()->getType()));
@@ -63,24 +63,24 @@ Accumulator::Accumulator(Emitter& emitter, const Reduction& reduction, const Sha
   if (!shape.has_blocks || !is_float_sum(reduction)) return;
   llvm::Value* start = emitter.constant(reduction.dtype, reduction.initial);
   start = emitter.CreateFPExt(start, emitter.getDoubleTy());
-  if (shape.strip && !shape.combines_lanes) start = emitter.widen(start, piece_lanes_);
+  if (shape.points && !shape.combines_lanes) start = emitter.widen(start, piece_lanes_);
   for (int64_t piece = 0; piece < (shape.combines_lanes ? 1 : piece_count_); ++piece) {
     block_sums_.push_back(emitter.new_variable(start->getType()));
     emitter.CreateStore(start, block_sums_.back());
   }
 }
 
-void Accumulator::add(llvm::Value* term, llvm::Value* factor, const std::optional<Strip>& strip,
+void Accumulator::add(llvm::Value* term, llvm::Value* factor, const std::optional<Lanes>& points,
                       int64_t set) {
-  const int64_t pieces = strip ? llvm::divideCeil(strip->count, piece_lanes_) : 1;
+  const int64_t pieces = points ? llvm::divideCeil(points->count, piece_lanes_) : 1;
   for (int64_t piece = 0; piece < pieces; ++piece) {
     llvm::AllocaInst* partial = partials_.at(set * piece_count_ + piece);
     llvm::Value* before = emitter_.read(partial);
     llvm::Value* after = factor != nullptr ? emitter_.multiply_add(piece_of(term, piece),
                                                                    piece_of(factor, piece), before)
                                            : combine(before, piece_of(term, piece));
-    if (strip && shape_.combines_lanes) {
-      after = emitter_.CreateSelect(piece_of(mask_of(emitter_, *strip), piece), after, before);
+    if (points && shape_.combines_lanes) {
+      after = emitter_.CreateSelect(piece_of(mask_of(emitter_, *points), piece), after, before);
     }
     emitter_.CreateStore(after, partial);
   }
@@ -102,9 +102,9 @@ llvm::Value* Accumulator::total() {
         sum->getAllocatedType()->getWithNewType(emitter_.stored_type(reduction_.dtype));
     pieces.push_back(emitter_.CreateFPTrunc(emitter_.read(sum), type));
   }
-  if (!shape_.strip || shape_.combines_lanes) return pieces.front();
+  if (!shape_.points || shape_.combines_lanes) return pieces.front();
 
-  pieces.resize(shape_.strip->lanes / piece_lanes_,
+  pieces.resize(shape_.points->lanes / piece_lanes_,
                 llvm::Constant::getNullValue(pieces.front()->getType()));
   return pieces.size() == 1 ? pieces.front() : llvm::concatenateVectors(emitter_, pieces);
 }

@@ -25,7 +25,7 @@ class Accumulator {
  public:
   struct Shape {
     /// The widest that terms come in.
-    std::optional<Strip> strip;
+    std::optional<Lanes> points;
     /// Whether the lanes are points of the loop, to be combined, or each has a total of its own.
     bool combines_lanes = false;
     /// Terms that go to different sets do not wait for each other.
@@ -37,8 +37,8 @@ class Accumulator {
   /// Starts the totals.
   Accumulator(Emitter& emitter, const Reduction& reduction, const Shape& shape);
 
-  /// `factor` is null unless the reduction has one. Either may be a scalar within a strip.
-  void add(llvm::Value* term, llvm::Value* factor, const std::optional<Strip>& strip, int64_t set);
+  /// `factor` is null unless the reduction has one. Either may be a scalar within a vector.
+  void add(llvm::Value* term, llvm::Value* factor, const std::optional<Lanes>& points, int64_t set);
   /// Moves a float sum's partial totals into float64, before they dwarf the terms.
   void end_block();
   llvm::Value* total();

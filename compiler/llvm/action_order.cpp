@@ -43,12 +43,12 @@ class Scheduler {
         is_reduced_(kernel.reductions.size()),
         computing_pass_(steps_.size()) {}
 
-  Schedule run() && {
-    schedule_.depths.resize(kernel_.axes.size() + 1);
+  ActionOrder run() && {
+    order_.depths.resize(kernel_.axes.size() + 1);
     const std::vector<uint32_t> plain_outputs = collect_work();
     while (!backlogs_.empty()) add_next_pass();
-    add_stores(plain_outputs, schedule_.depths.back());
-    return std::move(schedule_);
+    add_stores(plain_outputs, order_.depths.back());
+    return std::move(order_);
   }
 
  private:
@@ -141,8 +141,8 @@ class Scheduler {
   }
 
   void add_pass(const Backlog& work) {
-    const auto number = static_cast<uint32_t>(schedule_.passes.size());
-    Pass& pass = schedule_.passes.emplace_back(Pass{work.loop, work.depth});
+    const auto number = static_cast<uint32_t>(order_.passes.size());
+    LoopPass& pass = order_.passes.emplace_back(LoopPass{work.loop, work.depth});
     pass.levels.resize(kernel_.loops.at(work.loop).extents.size() + 1);
     for (const uint32_t result : work.results) {
       const uint32_t reduction = steps_[result].immediate - kernel_.inputs.size();
@@ -153,7 +153,7 @@ class Scheduler {
       is_reduced_[reduction] = true;
     }
     add_stores(work.outputs, pass.levels.back());
-    schedule_.depths[work.depth].push_back({Kind::run_pass, number});
+    order_.depths[work.depth].push_back({Kind::run_pass, number});
 
     for (uint32_t step = 0; step < steps_.size(); ++step) {
       if (placements_[step].loop) is_known_[step] = false;
@@ -180,13 +180,13 @@ class Scheduler {
       is_known_[step] = true;
       const Placement& place = placements_[step];
       if (!place.loop) {
-        schedule_.depths[place.depth].push_back({Kind::compute, step});
+        order_.depths[place.depth].push_back({Kind::compute, step});
         continue;
       }
       const Kind kind = is_restorable(step) ? Kind::restore : Kind::compute;
-      schedule_.passes.back().levels[place.level].push_back({kind, step});
+      order_.passes.back().levels[place.level].push_back({kind, step});
       if (kind == Kind::compute && !is_saved(step)) {
-        computing_pass_[step] = schedule_.passes.size() - 1;
+        computing_pass_[step] = order_.passes.size() - 1;
       }
     }
   }
@@ -204,20 +204,20 @@ class Scheduler {
     return costs;
   }
 
-  bool is_saved(uint32_t step) const { return schedule_.buffer_bytes.contains(step); }
+  bool is_saved(uint32_t step) const { return order_.buffer_bytes.contains(step); }
   bool is_restorable(uint32_t step) const { return is_saved(step) && earlier_pass(step); }
 
   /// The one that computed `step`, if it ran at the depth of the latest.
   std::optional<size_t> earlier_pass(uint32_t step) const {
     const std::optional<size_t> pass = computing_pass_[step];
-    if (pass && schedule_.passes[*pass].depth == schedule_.passes.back().depth) return pass;
+    if (pass && order_.passes[*pass].depth == order_.passes.back().depth) return pass;
     return std::nullopt;
   }
 
   void try_to_save(uint32_t step) {
     const std::optional<size_t> earlier = earlier_pass(step);
     if (!earlier) return;
-    Pass& pass = schedule_.passes[*earlier];
+    LoopPass& pass = order_.passes[*earlier];
     int64_t bytes = item_size(steps_[step].dtype);
     if (placements_[step].depth == kernel_.axes.size()) bytes *= budget_.lanes;
     for (const Index& extent : kernel_.loops[pass.loop].extents) {
@@ -225,7 +225,7 @@ class Scheduler {
       bytes *= extent.value;
     }
     budget_.bytes -= bytes;
-    schedule_.buffer_bytes[step] = bytes;
+    order_.buffer_bytes[step] = bytes;
     std::vector<Action>& body = pass.levels.back();
     body.insert(std::ranges::find(body, Action{Kind::compute, step}) + 1, {Kind::save, step});
   }
@@ -239,13 +239,13 @@ class Scheduler {
   std::vector<bool> is_known_;
   std::vector<bool> is_reduced_;
   std::vector<std::optional<size_t>> computing_pass_;
-  Schedule schedule_;
+  ActionOrder order_;
 };
 
 }  // namespace
 
-Schedule schedule_kernel(const Kernel& kernel, std::span<const Placement> placements,
-                         BufferBudget budget) {
+ActionOrder order_actions(const Kernel& kernel, std::span<const Placement> placements,
+                          BufferBudget budget) {
   return Scheduler(kernel, placements, budget).run();
 }
 

@@ -34,7 +34,7 @@ struct Action {
 using NestedActions = std::vector<std::vector<Action>>;
 
 /// How vectors cover an extent: `lanes` points at a time, and then the rest.
-struct Tiling {
+struct VectorCover {
   int64_t lanes;
   /// For the rest of an extent in a slot. That of a constant one is a single narrower vector.
   int64_t masked_lanes;
@@ -45,14 +45,14 @@ struct Tiling {
 /// How a pass covers its loop's last extent. The default is one point at a time.
 struct Traversal {
   /// For vectors along the extent.
-  std::optional<Tiling> tiling;
+  std::optional<VectorCover> cover;
   /// Without such vectors: the copies of the body, and the sets of totals that they take turns on.
   int64_t copies = 1;
   int64_t sets = 1;
 };
 
 /// One run through a loop.
-struct Pass {
+struct LoopPass {
   uint32_t loop;
   /// How many axes enclose it.
   size_t depth;
@@ -62,10 +62,10 @@ struct Pass {
   Traversal traversal;
 };
 
-struct Schedule {
+struct ActionOrder {
   /// For the nest of the axes.
   NestedActions depths;
-  std::vector<Pass> passes;
+  std::vector<LoopPass> passes;
   /// For each step that is saved.
   std::map<uint32_t, int64_t> buffer_bytes;
 };
@@ -80,7 +80,7 @@ struct BufferBudget {
 /// Each pass takes all the reductions of its loop and depth that are ready, and the last pass of a
 /// loop has its stores. A step is computed no sooner than it is needed, which keeps few registers
 /// live, but a point's loads come before its stores. What no output needs is left out.
-Schedule schedule_kernel(const Kernel& kernel, std::span<const Placement> placements,
-                         BufferBudget budget);
+ActionOrder order_actions(const Kernel& kernel, std::span<const Placement> placements,
+                          BufferBudget budget);
 
 }  // namespace relight

@@ -28,25 +28,25 @@ void Cursor::advance(llvm::Value* position, const StrideOf& stride_of) {
   }
 }
 
-Cursor Cursor::along_axis(size_t axis, llvm::Value* position, std::optional<Strip> strip) const {
+Cursor Cursor::along_axis(size_t axis, llvm::Value* position, std::optional<Lanes> points) const {
   Cursor inner = *this;
   inner.advance(position, [&](const Access& access) { return access.strides.at(axis); });
-  inner.strip_ = strip;
+  inner.points_ = points;
   inner.last_axis_ = axis;
   return inner;
 }
 
 Cursor Cursor::along_loop(uint32_t loop, size_t level, llvm::Value* position,
-                          std::optional<Strip> strip) const {
+                          std::optional<Lanes> points) const {
   Cursor inner = *this;
   inner.advance(position, [&](const Access& access) {
     return access.loop == loop ? access.loop_strides.at(level) : Index{};
   });
   llvm::Value* extent = emitter_->index(kernel_->loops[loop].extents[level]);
   inner.point_ = emitter_->CreateAdd(emitter_->CreateMul(point_, extent), position);
-  if (strip) {
-    inner.strip_ = strip;
-    inner.is_strip_along_loop_ = true;
+  if (points) {
+    inner.points_ = points;
+    inner.are_lanes_along_loop_ = true;
   }
   return inner;
 }
@@ -72,19 +72,19 @@ llvm::Value* Cursor::read(uint32_t input) {
   if (offsets != nullptr && !offsets->getType()->isVectorTy()) {
     address = emitter_->advance(address, access.dtype, std::exchange(offsets, nullptr), dense);
   }
-  if (!strip_ || (stride_along_strip(access).is(0) && offsets == nullptr)) {
+  if (!points_ || (stride_along_lanes(access).is(0) && offsets == nullptr)) {
     return emitter_->load_element(address, access.dtype);
   }
-  const Index stride = stride_along_strip(access);
-  return StripAccess(*emitter_, *strip_, access.dtype, address, stride, offsets).load();
+  const Index stride = stride_along_lanes(access);
+  return LaneAccess(*emitter_, *points_, access.dtype, address, stride, offsets).load();
 }
 
 void Cursor::store(uint32_t output) {
   const Access& access = kernel_->outputs[output];
   llvm::Value* address = with_offset(addresses_[kernel_->inputs.size() + output], access);
   llvm::Value* value = values_[kernel_->body.outputs[output]];
-  if (strip_) {
-    StripAccess(*emitter_, *strip_, access.dtype, address, stride_along_strip(access)).store(value);
+  if (points_) {
+    LaneAccess(*emitter_, *points_, access.dtype, address, stride_along_lanes(access)).store(value);
   } else {
     emitter_->store_element(value, address, access.dtype);
   }
@@ -95,15 +95,15 @@ llvm::Value* Cursor::with_offset(llvm::Value* address, const Access& access) con
   return emitter_->advance(address, access.dtype, emitter_->getInt64(1), {access.offset});
 }
 
-Index Cursor::stride_along_strip(const Access& access) const {
-  if (!is_strip_along_loop_) return access.strides[last_axis_];
+Index Cursor::stride_along_lanes(const Access& access) const {
+  if (!are_lanes_along_loop_) return access.strides[last_axis_];
   return access.loop ? access.loop_strides.back() : Index{};
 }
 
 void Cursor::save(uint32_t step, llvm::Value* buffer) {
   const DType dtype = kernel_->body.steps[step].dtype;
-  if (strip_ && values_[step]->getType()->isVectorTy()) {
-    buffer_access(dtype, buffer, *strip_).store(values_[step]);
+  if (points_ && values_[step]->getType()->isVectorTy()) {
+    buffer_access(dtype, buffer, *points_).store(values_[step]);
   } else {
     emitter_->store_element(values_[step], emitter_->advance(buffer, dtype, point_, dense), dtype);
   }
@@ -111,17 +111,17 @@ void Cursor::save(uint32_t step, llvm::Value* buffer) {
 
 void Cursor::restore(uint32_t step, llvm::Value* buffer, bool varies_along_last_axis) {
   const DType dtype = kernel_->body.steps[step].dtype;
-  if (strip_ && (is_strip_along_loop_ || varies_along_last_axis)) {
-    values_[step] = buffer_access(dtype, buffer, *strip_).load();
+  if (points_ && (are_lanes_along_loop_ || varies_along_last_axis)) {
+    values_[step] = buffer_access(dtype, buffer, *points_).load();
   } else {
     values_[step] = emitter_->load_element(emitter_->advance(buffer, dtype, point_, dense), dtype);
   }
 }
 
 /// The buffer has room for the lanes that a mask leaves out.
-StripAccess Cursor::buffer_access(DType dtype, llvm::Value* buffer, const Strip& strip) const {
-  const Index point_size = {is_strip_along_loop_ ? 1 : strip.lanes};
-  return {*emitter_, Strip::of(strip.count), dtype,
+LaneAccess Cursor::buffer_access(DType dtype, llvm::Value* buffer, const Lanes& points) const {
+  const Index point_size = {are_lanes_along_loop_ ? 1 : points.lanes};
+  return {*emitter_, Lanes::of(points.count), dtype,
           emitter_->advance(buffer, dtype, point_, point_size), dense};
 }
 

@@ -24,13 +24,13 @@ class Cursor {
   /// Outside all axes. The emitter has its slots.
   Cursor(Emitter& emitter, const Kernel& kernel);
 
-  /// With a strip, which only the innermost axis or extent has, `position` is its first point.
-  Cursor along_axis(size_t axis, llvm::Value* position, std::optional<Strip> strip = {}) const;
+  /// With a vector, which only the innermost axis or extent has, `position` is its first point.
+  Cursor along_axis(size_t axis, llvm::Value* position, std::optional<Lanes> points = {}) const;
   Cursor along_loop(uint32_t loop, size_t level, llvm::Value* position,
-                    std::optional<Strip> strip = {}) const;
+                    std::optional<Lanes> points = {}) const;
 
-  const std::optional<Strip>& strip() const { return strip_; }
-  /// A vector if the step varies along the strip, and otherwise a scalar.
+  const std::optional<Lanes>& points() const { return points_; }
+  /// A vector if the step varies along the vector, and otherwise a scalar.
   llvm::Value* value(uint32_t step) const { return values_[step]; }
   /// Of an input or, counting on, an output, without its `offset`.
   llvm::Value* address(size_t access) const { return addresses_[access]; }
@@ -47,9 +47,9 @@ class Cursor {
   template <class StrideOf>
   void advance(llvm::Value* position, const StrideOf& stride_of);
   llvm::Value* with_offset(llvm::Value* address, const Access& access) const;
-  Index stride_along_strip(const Access& access) const;
+  Index stride_along_lanes(const Access& access) const;
   llvm::Value* read(uint32_t input);
-  StripAccess buffer_access(DType dtype, llvm::Value* buffer, const Strip& strip) const;
+  LaneAccess buffer_access(DType dtype, llvm::Value* buffer, const Lanes& points) const;
 
   Emitter* emitter_;
   const Kernel* kernel_;
@@ -59,10 +59,10 @@ class Cursor {
   std::vector<llvm::Value*> totals_;
   /// How many points of the current loop come before this one.
   llvm::Value* point_;
-  std::optional<Strip> strip_;
+  std::optional<Lanes> points_;
   /// The one that it moved along last.
   size_t last_axis_ = 0;
-  bool is_strip_along_loop_ = false;
+  bool are_lanes_along_loop_ = false;
 };
 
 }  // namespace relight

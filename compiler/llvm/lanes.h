@@ -9,7 +9,7 @@
 namespace relight {
 
 /// The consecutive points of one extent that a run of the body covers as vectors.
-struct Strip {
+struct Lanes {
   /// The vectors' width, a power of two. Lanes without a point read zeros and write nothing.
   int64_t lanes;
   /// The first `count` lanes have a point, unless a mask says which do.
@@ -18,29 +18,29 @@ struct Strip {
   /// Whether each dense access starts at a multiple of its `vector_alignment`.
   bool is_aligned = false;
 
-  static Strip of(int64_t count);
+  static Lanes of(int64_t count);
 };
 
 /// The points from `start` on that come before `end`, which is not far.
-Strip masked_strip(Emitter& emitter, llvm::Value* start, llvm::Value* end, int64_t lanes);
+Lanes masked_lanes_from(Emitter& emitter, llvm::Value* start, llvm::Value* end, int64_t lanes);
 
 /// The vector's size, up to that of a GPU's widest access.
 inline llvm::Align vector_alignment(DType dtype, int64_t lanes) {
   return llvm::Align(std::min<int64_t>(item_size(dtype) * lanes, widest_gpu_access));
 }
 
-/// Covers `[begin, end)` of `extent`, and passes `body` the first point of each strip. Where the
-/// extent is constant, `begin` is a multiple of `tiling.lanes`, and so is `end` unless it is the
+/// Covers `[begin, end)` of `extent`, and passes `body` the first point of each vector. Where the
+/// extent is constant, `begin` is a multiple of `cover.lanes`, and so is `end` unless it is the
 /// extent.
-void for_each_strip(Emitter& emitter, llvm::Value* begin, llvm::Value* end, Index extent,
-                    Tiling tiling, llvm::function_ref<void(llvm::Value*, const Strip&)> body);
+void for_each_vector(Emitter& emitter, llvm::Value* begin, llvm::Value* end, Index extent,
+                     VectorCover cover, llvm::function_ref<void(llvm::Value*, const Lanes&)> body);
 
-/// The elements that the points of a strip have in memory.
-class StripAccess {
+/// The elements that the points of a vector have in memory.
+class LaneAccess {
  public:
   /// Each lane is `stride` elements past the one before, and then moved by its own of `offsets`.
-  StripAccess(Emitter& emitter, const Strip& strip, DType dtype, llvm::Value* first, Index stride,
-              llvm::Value* offsets = nullptr);
+  LaneAccess(Emitter& emitter, const Lanes& points, DType dtype, llvm::Value* first, Index stride,
+             llvm::Value* offsets = nullptr);
 
   llvm::Value* load();
   /// A scalar goes to each point.
@@ -52,7 +52,7 @@ class StripAccess {
   llvm::Value* addresses();
 
   Emitter& emitter_;
-  Strip strip_;
+  Lanes points_;
   DType dtype_;
   llvm::Value* first_;
   Index stride_;

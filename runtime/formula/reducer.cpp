@@ -131,7 +131,7 @@ class Reducer::Worker {
   Worker(const Reducer& reducer, const Call& call, double parameter)
       : reducer_(reducer),
         call_(call),
-        values_(reducer.accumulator_dtypes_.size()),
+        values_(reducer.state_dtypes_.size()),
         count_(call.reduced.count()),
         parameter_(parameter),
         start_(reducer.start_),
@@ -170,7 +170,7 @@ class Reducer::Worker {
   }
 
  private:
-  /// A block for each value of an accumulator.
+  /// A block for each value of a state.
   struct Buffers : BlockMemory {
     Buffers() : BlockMemory(BlockProgram::max_outputs) {}
   };
@@ -181,7 +181,7 @@ class Reducer::Worker {
     int64_t lanes;
   };
 
-  int64_t value_size(size_t value) const { return item_size(reducer_.accumulator_dtypes_[value]); }
+  int64_t value_size(size_t value) const { return item_size(reducer_.state_dtypes_[value]); }
 
   // Each of these leaves its result in `to`, unless it can stay where it is.
 
@@ -214,7 +214,7 @@ class Reducer::Worker {
     return {{to[0], to[1]}, group_size_};
   }
 
-  /// An accumulator for each of `depth` elements of each of `width` results.
+  /// A state for each of `depth` elements of each of `width` results.
   Partial start(IndexedAxes::Place place, int64_t depth, int64_t width, const Buffers& to) {
     const int64_t lanes = depth * width;
     if (reducer_.starts_with_element_) return {{read(place, depth, width, to[0])}, lanes};
@@ -287,7 +287,7 @@ Reducer::Reducer(const ReductionFormulas& formulas)
       finish_empty_(formulas.finish_empty, finish_uniforms),
       starts_with_element_(formulas.start.steps.size() == 1 && start_.reads(Inputs::element)),
       fold_(find_fold(formulas.combine)),
-      accumulator_dtypes_(output_dtypes(formulas.start)),
+      state_dtypes_(output_dtypes(formulas.start)),
       result_dtypes_(output_dtypes(formulas.finish)),
       block_length_(std::min({start_.block_length(), combine_.block_length(),
                               finish_.block_length(), finish_empty_.block_length()})) {}

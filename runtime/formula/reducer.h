@@ -15,11 +15,11 @@ struct ReductionFormulas {
   enum FinishInput : uint32_t { count, finish_parameter, first_accumulated };
 
   Formula start;
-  /// Its inputs are the values of one accumulator, and then those of the other.
+  /// Its inputs are the values of one state, and then those of the other.
   Formula combine;
-  /// Takes in the initial accumulator too, so that `combine` need not.
+  /// Takes in the initial state too, so that `combine` need not.
   Formula finish;
-  /// `finish` where there are no elements, and so no accumulator.
+  /// `finish` where there are no elements, and so no state.
   Formula finish_empty;
 };
 
@@ -47,7 +47,7 @@ class Reducer {
   bool starts_with_element_;
   /// Combines a whole block in one loop, where `combine_` is one primitive that has such a loop.
   std::optional<BlockLoop> fold_;
-  std::vector<DType> accumulator_dtypes_;
+  std::vector<DType> state_dtypes_;
   std::vector<DType> result_dtypes_;
   int64_t block_length_;
 };

@@ -17,8 +17,8 @@ namespace {
 using binding::As;
 
 /// Inputs with the dtypes of `like`, numbered from `first`.
-Accumulator accumulator_input(const Accumulator& like, uint32_t first) {
-  Accumulator inputs;
+ReductionState state_input(const ReductionState& like, uint32_t first) {
+  ReductionState inputs;
   for (const Expr value : like) inputs.push_back(value.builder().input(first++, value.dtype()));
   return inputs;
 }
@@ -129,17 +129,17 @@ ReductionFormulas Definition::trace(DType input, DType dtype) const {
     return cast(builder.input(index, from), widened(dtype));
   };
   const Expr value = cast(cast(builder.input(Inputs::element, input), dtype), widened(dtype));
-  const Accumulator started = steps_.start({value, builder.input(Inputs::position, DType::int64),
-                                            number(Inputs::start_parameter, DType::float64)});
-  const Accumulator combined =
-      steps_.combine(accumulator_input(started, 0), accumulator_input(started, started.size()));
+  const ReductionState started = steps_.start({value, builder.input(Inputs::position, DType::int64),
+                                               number(Inputs::start_parameter, DType::float64)});
+  const ReductionState combined =
+      steps_.combine(state_input(started, 0), state_input(started, started.size()));
 
-  const auto finish = [&](const Accumulator& accumulator) {
-    return builder.finish(steps_.finish({accumulator, number(Inputs::count, DType::int64),
+  const auto finish = [&](const ReductionState& state) {
+    return builder.finish(steps_.finish({state, number(Inputs::count, DType::int64),
                                          number(Inputs::finish_parameter, DType::float64), dtype}));
   };
-  const Accumulator initial = steps_.initial(value);
-  const Accumulator accumulated = accumulator_input(started, Inputs::first_accumulated);
+  const ReductionState initial = steps_.initial(value);
+  const ReductionState accumulated = state_input(started, Inputs::first_accumulated);
   return {builder.finish(started), builder.finish(combined),
           finish(steps_.combine(initial, accumulated)), finish(initial)};
 }
@@ -182,7 +182,7 @@ std::unique_ptr<TracedReduction> Definition::trace(std::span<const Fact> facts) 
   const auto initial = [steps = steps_, wide](FormulaBuilder& builder) {
     return steps.initial(cast(builder.constant(0), wide));
   };
-  // A second value in the accumulator is a position or a count.
+  // A second value in the state is a position or a count.
   if (FormulaBuilder scratch; initial(scratch).size() != 1) return nullptr;
 
   ReducedDims reduced = dims(input.rank(), facts);

@@ -11,7 +11,7 @@
 namespace relight {
 
 /// What a reduction knows of the elements so far: one value, or two.
-using Accumulator = std::vector<Expr>;
+using ReductionState = std::vector<Expr>;
 
 struct ReducedElement {
   /// In the reduction's dtype, or in float32 if that is a 16-bit float.
@@ -23,7 +23,7 @@ struct ReducedElement {
 };
 
 struct ReducedWhole {
-  Accumulator accumulator;
+  ReductionState state;
   /// Both are in the dtype of the elements' values.
   Expr count;
   Expr parameter;
@@ -42,27 +42,27 @@ struct ReductionSteps {
   /// `dim=[]` reduces nothing, instead of everything.
   bool takes_empty_dims_literally = false;
 
-  /// Leaves any other accumulator as it is. `like` has the dtype of the elements' values.
-  Accumulator (*initial)(Expr like);
-  Accumulator (*start)(const ReducedElement&) = [](const ReducedElement& element) {
-    return Accumulator{element.value};
+  /// Leaves any other state as it is. `like` has the dtype of the elements' values.
+  ReductionState (*initial)(Expr like);
+  ReductionState (*start)(const ReducedElement&) = [](const ReducedElement& element) {
+    return ReductionState{element.value};
   };
   /// Commutative and, but for rounding, associative.
-  Accumulator (*combine)(const Accumulator&, const Accumulator&);
+  ReductionState (*combine)(const ReductionState&, const ReductionState&);
   /// Gives each result, in its dtype.
   std::vector<Expr> (*finish)(const ReducedWhole&) = [](const ReducedWhole& whole) {
-    return std::vector{cast(whole.accumulator[0], whole.dtype)};
+    return std::vector{cast(whole.state[0], whole.dtype)};
   };
 };
 
 Operator reduction(std::string_view schema, const ReductionSteps& steps);
 
-/// One call of a reduction whose accumulator is a single value, for a kernel to record.
+/// One call of a reduction whose state is a single value, for a kernel to record.
 struct TracedReduction {
   /// For each dimension of the input.
   SmallVector<bool> is_reduced;
   bool keeps_dims = false;
-  /// From an element, in its tensor's dtype, to an accumulator.
+  /// From an element, in its tensor's dtype, to a state.
   std::function<Expr(Expr element)> start;
   /// A constant.
   std::function<Expr(FormulaBuilder&)> initial;
@@ -71,15 +71,15 @@ struct TracedReduction {
   std::function<Expr(Expr total, Expr count)> finish;
 };
 
-// Parts for a `ReductionSteps` whose accumulator is one value.
+// Parts for a `ReductionSteps` whose state is one value.
 
 template <int value>
-Accumulator initially(Expr like) {
+ReductionState initially(Expr like) {
   return {literal(like, value)};
 }
 
 template <Primitive primitive>
-Accumulator combined_by(const Accumulator& a, const Accumulator& b) {
+ReductionState combined_by(const ReductionState& a, const ReductionState& b) {
   return {apply(primitive, a[0], b[0])};
 }
 

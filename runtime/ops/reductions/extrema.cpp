@@ -17,7 +17,7 @@ struct Extremum {
   static constexpr bool is_greatest = extremum == Primitive::maximum;
 
   /// The value that every other beats or equals.
-  static Accumulator worst(Expr like) {
+  static ReductionState worst(Expr like) {
     const Value value = visit_dtype(like.dtype(), []<class T>() -> Value {
       if constexpr (std::is_integral_v<T>) {
         return int64_t{is_greatest ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max()};
@@ -28,16 +28,16 @@ struct Extremum {
     return {cast(like.builder().constant(value), like.dtype())};
   }
 
-  static Accumulator worst_and_last(Expr like) {
+  static ReductionState worst_and_last(Expr like) {
     return {worst(like)[0], like.builder().constant(std::numeric_limits<int64_t>::max())};
   }
 
-  static Accumulator value_and_position(const ReducedElement& element) {
+  static ReductionState value_and_position(const ReducedElement& element) {
     return {element.value, element.position};
   }
 
   /// NaN beats every number, and of equals the earlier wins.
-  static Accumulator winner(const Accumulator& a, const Accumulator& b) {
+  static ReductionState winner(const ReductionState& a, const ReductionState& b) {
     const auto beats = [](Expr x, Expr y) {
       return (is_greatest ? x > y : x < y) | (is_nan(x) & ~is_nan(y));
     };
@@ -58,7 +58,7 @@ struct Extremum {
                               .start = value_and_position,
                               .combine = winner};
     located.finish = [](const ReducedWhole& whole) {
-      return std::vector{cast(whole.accumulator[0], whole.dtype), whole.accumulator[1]};
+      return std::vector{cast(whole.state[0], whole.dtype), whole.state[1]};
     };
     registry.add(reduction(fmt::format("aten::{}.dim(Tensor self, int dim, bool keepdim=False) -> "
                                        "(Tensor values, Tensor indices)",
@@ -66,7 +66,7 @@ struct Extremum {
                            located));
 
     located.domain = Domain::numeric;
-    located.finish = [](const ReducedWhole& whole) { return std::vector{whole.accumulator[1]}; };
+    located.finish = [](const ReducedWhole& whole) { return std::vector{whole.state[1]}; };
     add_reductions(
         registry,
         {{fmt::format("arg{}", name)}, {"(Tensor self, int? dim=None, bool keepdim=False)"}},
@@ -79,12 +79,12 @@ void define_peaks(Registry& registry) {
   ReductionSteps peak = {.domain = Domain::floating,
                          .initial = Extremum<Primitive::maximum>::worst,
                          .combine = combined_by<Primitive::maximum>,
-                         .finish = [](const ReducedWhole& whole) { return whole.accumulator; }};
+                         .finish = [](const ReducedWhole& whole) { return whole.state; }};
   registry.add(reduction("relight::peak(Tensor self, int dim, bool keepdim=True) -> Tensor", peak));
 
   peak.domain = Domain::to_floating;
   peak.finish = [](const ReducedWhole& whole) {
-    return std::vector{where(is_infinite(whole.accumulator[0]), 0, whole.accumulator[0])};
+    return std::vector{where(is_infinite(whole.state[0]), 0, whole.state[0])};
   };
   registry.add(reduction(
       "relight::finite_peak(Tensor self, int[1] dim, bool keepdim=True) -> Tensor", peak));

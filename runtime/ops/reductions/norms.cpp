@@ -9,7 +9,7 @@ namespace relight {
 namespace {
 
 template <Expr (*term)(Expr)>
-Accumulator started_with(const ReducedElement& element) {
+ReductionState started_with(const ReducedElement& element) {
   return {term(element.value)};
 }
 
@@ -30,7 +30,7 @@ void define_orders(Registry& registry) {
                     .start = started_with<square>,
                     .combine = sum,
                     .finish = [](const ReducedWhole& whole) {
-                      return std::vector{cast(sqrt(whole.accumulator[0]), whole.dtype)};
+                      return std::vector{cast(sqrt(whole.state[0]), whole.dtype)};
                     }});
   add_order("greatest", {.needs_elements = true,
                          .initial = initially<0>,
@@ -40,19 +40,19 @@ void define_orders(Registry& registry) {
             {.needs_elements = true,
              .initial =
                  [](Expr like) {
-                   return Accumulator{literal(like, std::numeric_limits<double>::infinity())};
+                   return ReductionState{literal(like, std::numeric_limits<double>::infinity())};
                  },
              .start = started_with<abs>,
              .combine = combined_by<Primitive::minimum>});
   add_order("general", {.initial = initially<0>,
                         .start =
                             [](const ReducedElement& element) {
-                              return Accumulator{pow(abs(element.value), element.parameter)};
+                              return ReductionState{pow(abs(element.value), element.parameter)};
                             },
                         .combine = sum,
                         .finish =
                             [](const ReducedWhole& whole) {
-                              const Expr root = pow(whole.accumulator[0], 1 / whole.parameter);
+                              const Expr root = pow(whole.state[0], 1 / whole.parameter);
                               return std::vector{cast(root, whole.dtype)};
                             }});
 }

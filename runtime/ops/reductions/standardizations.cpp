@@ -18,18 +18,18 @@ void define_moments(Registry& registry) {
                           .initial = initially<0>,
                           .combine = combined_by<Primitive::add>,
                           .finish = [](const ReducedWhole& whole) {
-                            return std::vector{whole.accumulator[0] / whole.count};
+                            return std::vector{whole.state[0] / whole.count};
                           }}));
   registry.add(reduction(
       "relight::mean_square(Tensor self, int[1]? dim, bool keepdim=True, Scalar correction=0) "
       "-> Tensor",
       {.domain = Domain::floating,
        .initial = initially<0>,
-       .start = [](const ReducedElement& element) { return Accumulator{square(element.value)}; },
+       .start = [](const ReducedElement& element) { return ReductionState{square(element.value)}; },
        .combine = combined_by<Primitive::add>,
        .finish =
            [](const ReducedWhole& whole) {
-             return std::vector{whole.accumulator[0] / maximum(0, whole.count - whole.parameter)};
+             return std::vector{whole.state[0] / maximum(0, whole.count - whole.parameter)};
            }}));
 }
 

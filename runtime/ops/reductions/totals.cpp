@@ -25,7 +25,9 @@ void define_sums(Registry& registry) {
                    "ScalarType? dtype=None)",
                    whole_signature}},
                  sum);
-  sum.start = [](const ReducedElement& element) { return Accumulator{unless_nan(element.value)}; };
+  sum.start = [](const ReducedElement& element) {
+    return ReductionState{unless_nan(element.value)};
+  };
   add_reductions(registry, {{"nansum"}, {optional_dims_signature}}, sum);
 
   add_reductions(
@@ -46,26 +48,26 @@ void define_means(Registry& registry) {
        .initial = initially<0>,
        .combine = combined_by<Primitive::add>,
        .finish = [](const ReducedWhole& whole) {
-         return std::vector{cast(whole.accumulator[0] / whole.count, whole.dtype)};
+         return std::vector{cast(whole.state[0] / whole.count, whole.dtype)};
        }});
 
-  // The accumulator holds the sum of the numbers, and their count.
+  // The state holds the sum of the numbers, and their count.
   add_reductions(
       registry, {{"nanmean"}, {optional_dims_signature}},
       {.domain = Domain::floating,
        .initial =
-           [](Expr like) { return Accumulator{literal(like, 0), like.builder().constant(0)}; },
+           [](Expr like) { return ReductionState{literal(like, 0), like.builder().constant(0)}; },
        .start =
            [](const ReducedElement& element) {
-             return Accumulator{unless_nan(element.value),
-                                cast(~is_nan(element.value), DType::int64)};
+             return ReductionState{unless_nan(element.value),
+                                   cast(~is_nan(element.value), DType::int64)};
            },
-       .combine = [](const Accumulator& a,
-                     const Accumulator& b) { return Accumulator{a[0] + b[0], a[1] + b[1]}; },
+       .combine = [](const ReductionState& a,
+                     const ReductionState& b) { return ReductionState{a[0] + b[0], a[1] + b[1]}; },
        .finish =
            [](const ReducedWhole& whole) {
-             const Expr sum = whole.accumulator[0];
-             return std::vector{cast(sum / cast(whole.accumulator[1], sum.dtype()), whole.dtype)};
+             const Expr sum = whole.state[0];
+             return std::vector{cast(sum / cast(whole.state[1], sum.dtype()), whole.dtype)};
            }});
 }
 
@@ -73,13 +75,13 @@ void define_counts(Registry& registry) {
   add_reductions(
       registry,
       {{"count_nonzero"}, {"(Tensor self, int? dim=None)", ".dim_IntList(Tensor self, int[] dim)"}},
-      {.initial = [](Expr like) { return Accumulator{like.builder().constant(0)}; },
+      {.initial = [](Expr like) { return ReductionState{like.builder().constant(0)}; },
        .start =
            [](const ReducedElement& element) {
-             return Accumulator{indicator(element.value, DType::int64)};
+             return ReductionState{indicator(element.value, DType::int64)};
            },
        .combine = combined_by<Primitive::add>,
-       .finish = [](const ReducedWhole& whole) { return whole.accumulator; }});
+       .finish = [](const ReducedWhole& whole) { return whole.state; }});
 }
 
 /// `any` is the greatest of the indicators, and `all` the least.
@@ -93,10 +95,12 @@ void define_quantifier(Registry& registry, std::string_view name) {
       {.dtype = [](DType input) { return input == DType::uint8 ? input : DType::boolean; },
        .takes_empty_dims_literally = true,
        .initial =
-           [](Expr like) { return Accumulator{indicator(literal(like, if_empty), DType::uint8)}; },
+           [](Expr like) {
+             return ReductionState{indicator(literal(like, if_empty), DType::uint8)};
+           },
        .start =
            [](const ReducedElement& element) {
-             return Accumulator{indicator(element.value, DType::uint8)};
+             return ReductionState{indicator(element.value, DType::uint8)};
            },
        .combine = combined_by<extremum>});
 }

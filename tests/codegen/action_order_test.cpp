@@ -1,3 +1,5 @@
+#include "compiler/llvm/action_order.h"
+
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
@@ -5,7 +7,6 @@
 
 #include <gmock/gmock.h>
 
-#include "compiler/llvm/action_order.h"
 #include "tests/codegen/draft.h"
 
 namespace relight {
@@ -30,15 +31,15 @@ class Scheduling : public testing::Test {
     write_row(loop, weight / draft.sum(loop, weight));
   }
 
-  Schedule schedule(int64_t buffer_bytes = 1000) const {
+  ActionOrder schedule(int64_t buffer_bytes = 1000) const {
     const Kernel kernel = draft.kernel();
-    return schedule_kernel(kernel, place_steps(kernel), {buffer_bytes});
+    return order_actions(kernel, place_steps(kernel), {buffer_bytes});
   }
 
-  int64_t count_computed(const Schedule& schedule, Primitive primitive) const {
+  int64_t count_computed(const ActionOrder& schedule, Primitive primitive) const {
     const Formula body = draft.kernel().body;
     int64_t count = 0;
-    for (const Pass& pass : schedule.passes) {
+    for (const LoopPass& pass : schedule.passes) {
       count += std::ranges::count_if(pass.levels.back(), [&](const Action& action) {
         return action.kind == Action::Kind::compute &&
                body.steps[action.index].primitive == primitive;
@@ -68,7 +69,7 @@ TEST_F(Scheduling, ALoopWaitsUntilItCanRunJustOnce) {
   const Expr x = row(waiting);
   const Expr sum = draft.sum(waiting, x);
   write_total(sum + draft.sum(waiting, x * draft.sum(other, row(other))));
-  const Schedule result = schedule();
+  const ActionOrder result = schedule();
   ASSERT_THAT(result.passes, SizeIs(2));
   EXPECT_THAT(result.passes[1].reductions, ElementsAre(0, 2));
 }
@@ -81,7 +82,7 @@ TEST_F(Scheduling, AReductionThatRowsShareRunsOutsideThem) {
 
 TEST_F(Scheduling, SavesOnlyWhatIsCostly) {
   add_softmax();
-  const Schedule result = schedule();
+  const ActionOrder result = schedule();
   EXPECT_THAT(result.passes, SizeIs(3));
   EXPECT_THAT(result.buffer_bytes, ElementsAre(testing::Pair(testing::_, 400)));
   EXPECT_EQ(count_computed(result, Primitive::exp), 1);
@@ -89,7 +90,7 @@ TEST_F(Scheduling, SavesOnlyWhatIsCostly) {
 
 TEST_F(Scheduling, RecomputesWhatDoesNotFit) {
   add_softmax();
-  const Schedule result = schedule(/*buffer_bytes=*/399);
+  const ActionOrder result = schedule(/*buffer_bytes=*/399);
   EXPECT_THAT(result.buffer_bytes, IsEmpty());
   EXPECT_EQ(count_computed(result, Primitive::exp), 2);
 }

@@ -1,8 +1,7 @@
-#include "runtime/ops/compat/exported.h"
-
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
+#include "runtime/ops/compat/families.h"
 #include "runtime/ops/creation/factories.h"
 
 namespace relight {

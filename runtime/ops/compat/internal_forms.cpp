@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/layers/families.h"
+#include "runtime/ops/compat/families.h"
 
 namespace relight {
 namespace {

@@ -114,11 +114,4 @@ void define_complex_parts(Registry& registry) {
   )"));
 }
 
-void define_complex_families(Registry& registry) {
-  define_complex_parts(registry);
-  define_complex_numbers(registry);
-  extend_elementwise_to_complex(registry);
-  extend_linear_maps_to_complex(registry);
-}
-
 }  // namespace relight

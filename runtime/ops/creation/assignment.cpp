@@ -1,7 +1,7 @@
 // Writes over a whole tensor. Every in-place and `out=` form ends in one of these.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/creation/families.h"
 #include "runtime/ops/storages.h"
 #include "runtime/ops/writable.h"
 #include "runtime/support/error.h"

@@ -6,7 +6,7 @@
 
 #include "runtime/cuda/transfer.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/creation/families.h"
 #include "runtime/shape/dims.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"

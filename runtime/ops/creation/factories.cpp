@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/creation/families.h"
 #include "runtime/ops/script/numbers.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"

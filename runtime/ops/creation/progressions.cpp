@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
 #include "runtime/ops/creation/factories.h"
+#include "runtime/ops/creation/families.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "runtime/operator/dtype_gate.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/creation/families.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

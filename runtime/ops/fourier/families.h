@@ -1,5 +1,7 @@
 #pragma once
 
+// Fourier transforms.
+
 #include "runtime/operator/registry.h"
 
 namespace relight {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The families that `define_indexing` is made of.
+// Operators that read and write the elements that indices or masks select.
 
 #include "runtime/operator/registry.h"
 

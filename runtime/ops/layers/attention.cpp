@@ -1,7 +1,7 @@
 // Scaled dot-product attention.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/layers/families.h"
 #include "runtime/shape/dims.h"
 
 namespace relight {

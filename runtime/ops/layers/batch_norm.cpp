@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/layers/families.h"
 #include "runtime/ops/layers/filters.h"
 #include "runtime/ops/layers/image_format.h"
 #include "runtime/shape/dims.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/layers/families.h"
 #include "runtime/ops/layers/window.h"
 #include "runtime/ops/products/gemm.h"
 #include "runtime/support/thread_pool.h"

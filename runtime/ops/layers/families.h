@@ -1,14 +1,16 @@
 #pragma once
 
-// The layers of neural networks.
+// The layers of neural networks, and their losses.
 
 #include "runtime/operator/registry.h"
 
 namespace relight {
 
-/// All of these.
-void define_layer_families(Registry& registry);
-
+void define_convolutions(Registry& registry);
+void define_pooling(Registry& registry);
+void define_batch_norm(Registry& registry);
+void define_recurrent(Registry& registry);
+void define_attention(Registry& registry);
 void define_image_format(Registry& registry);
 void define_transposed_convolutions(Registry& registry);
 void define_patches(Registry& registry);
@@ -19,7 +21,7 @@ void define_packed_sequences(Registry& registry);
 void define_long_attention(Registry& registry);
 void define_transformers(Registry& registry);
 void define_nested_tensors(Registry& registry);
-void define_internal_forms(Registry& registry);
 void define_detection(Registry& registry);
+void define_losses(Registry& registry);
 
 }  // namespace relight

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/layers/families.h"
 #include "runtime/ops/layers/filters.h"
 #include "runtime/ops/layers/pooling_kernels.h"
 #include "runtime/ops/layers/window.h"

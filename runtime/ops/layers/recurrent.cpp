@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/layers/families.h"
 
 namespace relight {
 namespace {

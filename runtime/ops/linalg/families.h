@@ -1,10 +1,11 @@
 #pragma once
 
+// Factorizations of matrices, and the operators that are built on them.
+
 #include "runtime/operator/registry.h"
 
 namespace relight {
 
-/// The kernels that the other two are composites of.
 void define_factorization_kernels(Registry& registry);
 void define_linear_systems(Registry& registry);
 void define_matrix_spectra(Registry& registry);

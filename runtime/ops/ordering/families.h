@@ -1,6 +1,6 @@
 #pragma once
 
-// The families that `define_ordering` is made of.
+// Operators that sort, search and count.
 
 #include "runtime/operator/registry.h"
 

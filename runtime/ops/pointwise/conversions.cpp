@@ -1,6 +1,7 @@
 // The copies that composites and passes are made of. As formulas, they fuse.
 
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/pointwise/families.h"
 
 namespace relight {
 

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/pointwise/families.h"
 
 namespace relight {
 namespace {

@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/pointwise/families.h"
 #include "runtime/ops/pointwise/special_math.h"
 #include "runtime/ops/script/numbers.h"
 #include "runtime/tensor_copy.h"

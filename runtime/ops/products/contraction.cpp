@@ -1,7 +1,7 @@
 // The sum of products that every large matrix product and convolution becomes.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/lowered/families.h"
+#include "runtime/ops/products/families.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"

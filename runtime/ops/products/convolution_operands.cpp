@@ -5,7 +5,7 @@
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/layers/window.h"
-#include "runtime/ops/lowered/families.h"
+#include "runtime/ops/products/families.h"
 #include "runtime/ops/shapes/frame.h"
 #include "runtime/tensor_copy.h"
 

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
 #include "runtime/ops/products/einsum_equation.h"
+#include "runtime/ops/products/families.h"
 #include "runtime/shape/dims.h"
 
 namespace relight {
@@ -272,7 +272,7 @@ void define_added_products(Registry& registry) {
 
 }  // namespace
 
-void define_contractions(Registry& registry) {
+void define_einsum_products(Registry& registry) {
   define_pairs(registry);
   define_einsum(registry);
   define_inner_products(registry);

@@ -1,8 +1,7 @@
-#include "runtime/ops/products/prepacked.h"
-
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
+#include "runtime/ops/products/families.h"
 
 namespace relight {
 namespace {

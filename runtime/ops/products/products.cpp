@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/products/families.h"
 #include "runtime/ops/products/gemm.h"
 #include "runtime/ops/products/product.h"
 #include "runtime/shape/dims.h"

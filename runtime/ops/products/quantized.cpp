@@ -1,11 +1,10 @@
 // Dynamically quantized linear layers, and fake quantization. They round as PyTorch does, but
 // multiply in float32.
 
-#include "runtime/ops/products/quantized.h"
-
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
+#include "runtime/ops/products/families.h"
 
 namespace relight {
 namespace {

@@ -10,7 +10,7 @@
 #include <limits>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/lowered/families.h"
+#include "runtime/ops/products/families.h"
 #include "runtime/ops/products/gemm.h"
 #include "runtime/shape/dims.h"
 #include "runtime/support/thread_pool.h"

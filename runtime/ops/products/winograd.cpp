@@ -9,7 +9,7 @@
 
 #include "runtime/operator/block_map.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/lowered/families.h"
+#include "runtime/ops/products/families.h"
 #include "runtime/ops/products/gemm.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"

@@ -8,7 +8,7 @@
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/creation/factories.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/random/families.h"
 #include "runtime/random.h"
 #include "runtime/shape/dims.h"
 #include "runtime/support/error.h"
@@ -245,7 +245,7 @@ constexpr auto fill_choices = [](const Tensor& result, const Tensor& self, int64
 
 }  // namespace
 
-void define_random(Registry& registry) {
+void define_draws(Registry& registry) {
   constexpr Traits draws = {.has_side_effects = true};
   constexpr Traits draws_or_fails = {.has_side_effects = true, .checks_elements = true};
   registry.add(opaque(

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
+#include "runtime/ops/random/families.h"
 
 namespace relight {
 namespace {

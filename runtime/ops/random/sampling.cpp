@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
 #include "runtime/ops/creation/factories.h"
+#include "runtime/ops/random/families.h"
 
 namespace relight {
 namespace {

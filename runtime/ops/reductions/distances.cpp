@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/reductions/families.h"
 #include "runtime/shape/dims.h"
 #include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"

@@ -6,7 +6,8 @@
 
 #include "runtime/element.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/reductions/families.h"
 
 namespace relight {
 namespace {

@@ -6,7 +6,8 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/reductions/families.h"
 #include "runtime/support/error.h"
 
 namespace relight {

@@ -1,6 +1,7 @@
 // Sums, products, means, counts and quantifiers.
 
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/reductions/families.h"
 
 namespace relight {
 namespace {

@@ -8,7 +8,7 @@
 #include "runtime/device_names.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/ops/script/numbers.h"
 #include "runtime/ops/script/sequences.h"
 #include "runtime/support/fork_safety.h"
@@ -233,7 +233,7 @@ void define_modes(Registry& registry) {
 
 }  // namespace
 
-void define_language(Registry& registry) {
+void define_builtins(Registry& registry) {
   define_identity(registry);
   define_hashes(registry);
   define_text(registry);

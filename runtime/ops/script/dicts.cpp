@@ -1,7 +1,7 @@
 // Dicts. One overload serves every type of key.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/support/error.h"
 #include "runtime/value_text.h"
 

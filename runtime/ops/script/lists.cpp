@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/ops/script/numbers.h"
 #include "runtime/ops/script/sequences.h"
 #include "runtime/tensor_copy.h"

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
 #include "runtime/ops/pointwise/special_math.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/ops/script/numbers.h"
 #include "runtime/shape/dims.h"
 

@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 
@@ -231,7 +231,7 @@ int64_t to_int(const Value& number) {
   return number.is(Value::Tag::boolean) ? int64_t{number.as_bool()} : number.as_int();
 }
 
-void define_arithmetic(Registry& registry) {
+void define_numbers(Registry& registry) {
   define_sums_and_products(registry);
   define_quotients(registry);
   define_signs(registry);

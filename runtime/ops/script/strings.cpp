@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/ops/script/sequences.h"
 
 namespace relight {
@@ -313,7 +313,7 @@ Number parsed(Text text, std::string_view type) {
   return number;
 }
 
-void define_numbers(Registry& registry) {
+void define_number_texts(Registry& registry) {
   registry.add(opaque("aten::Int.str(str a) -> int",
                       [](Text text) { return parsed<int64_t>(text, "int"); }));
   registry.add(opaque("aten::Float.str(str a) -> float",
@@ -350,7 +350,7 @@ void define_strings(Registry& registry) {
   define_searching(registry);
   define_margins(registry);
   define_splitting_and_joining(registry);
-  define_numbers(registry);
+  define_number_texts(registry);
 }
 
 }  // namespace relight

@@ -1,8 +1,7 @@
-#include "runtime/ops/script/type_tests.h"
-
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
+#include "runtime/ops/script/families.h"
 #include "runtime/scanner.h"
 #include "runtime/typed_containers.h"
 

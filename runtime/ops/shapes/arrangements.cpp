@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
+#include "runtime/ops/shapes/families.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 

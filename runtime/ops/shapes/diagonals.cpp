@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
 #include "runtime/ops/creation/factories.h"
+#include "runtime/ops/shapes/families.h"
 
 namespace relight {
 namespace {

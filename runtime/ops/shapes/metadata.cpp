@@ -3,7 +3,7 @@
 #include "runtime/cuda/scope.h"
 #include "runtime/operator/define.h"
 #include "runtime/operator/dtype_gate.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/shapes/families.h"
 #include "runtime/shape/dims.h"
 
 namespace relight {

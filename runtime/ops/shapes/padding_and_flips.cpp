@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
 #include "runtime/ops/indexing/lookup.h"
+#include "runtime/ops/shapes/families.h"
 #include "runtime/ops/shapes/frame.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
@@ -232,7 +232,7 @@ constexpr auto paired_sizes = []<class Size>(const LayoutOf<Size>& self) {
 
 }  // namespace
 
-void define_rearranging(Registry& registry) {
+void define_padding_and_flips(Registry& registry) {
   define_padding(registry);
   registry.add(opaque_into("aten::flip(Tensor self, int[] dims) -> Tensor", flipped_layout, flip));
 

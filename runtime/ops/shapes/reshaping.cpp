@@ -1,7 +1,7 @@
 // The same elements in the same order, under other sizes.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/shapes/families.h"
 #include "runtime/shape/dims.h"
 
 namespace relight {

@@ -2,8 +2,8 @@
 // are opaque and have no shape functions.
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/arrays/families.h"
 #include "runtime/ops/creation/factories.h"
+#include "runtime/ops/shapes/families.h"
 #include "runtime/ops/storages.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "runtime/operator/define.h"
-#include "runtime/ops/families.h"
+#include "runtime/ops/shapes/families.h"
 #include "runtime/shape/dims.h"
 
 namespace relight {

@@ -1,7 +1,5 @@
 #pragma once
 
-// The families of operators that are defined by formulas.
-
 #include <string_view>
 #include <vector>
 
@@ -10,24 +8,6 @@
 #include "runtime/operator/registry.h"
 
 namespace relight {
-
-void define_pointwise_families(Registry& registry);
-void define_reduction_families(Registry& registry);
-
-void define_pointwise_arithmetic(Registry& registry);
-void define_division(Registry& registry);
-void define_powers(Registry& registry);
-void define_tensor_comparisons(Registry& registry);
-void define_selections(Registry& registry);
-void define_bitwise(Registry& registry);
-void define_transcendentals(Registry& registry);
-void define_activations(Registry& registry);
-void define_pointwise_conversions(Registry& registry);
-
-void define_totals(Registry& registry);
-void define_reduced_extrema(Registry& registry);
-void define_norms(Registry& registry);
-void define_standardizations(Registry& registry);
 
 /// Operators that share a definition: `aten::` and each name, with each signature and one tensor
 /// for a result. A signature starts with its overload's name, as in `.Scalar(Tensor self, ...)`.

@@ -1,4 +1,4 @@
-#include "runtime/ops/formula_families.h"
+#include "runtime/operator/shared_schemas.h"
 
 #include <string>
 #include <utility>
@@ -66,25 +66,6 @@ void add_reductions(Registry& registry, const SharedSchemas& schemas, const Redu
 
 void add_composites(Registry& registry, const SharedSchemas& schemas, std::string_view body) {
   for (const std::string& schema : spell_out(schemas)) registry.add(composite(schema, body));
-}
-
-void define_pointwise_families(Registry& registry) {
-  define_pointwise_arithmetic(registry);
-  define_division(registry);
-  define_powers(registry);
-  define_tensor_comparisons(registry);
-  define_selections(registry);
-  define_bitwise(registry);
-  define_transcendentals(registry);
-  define_activations(registry);
-  define_pointwise_conversions(registry);
-}
-
-void define_reduction_families(Registry& registry) {
-  define_totals(registry);
-  define_reduced_extrema(registry);
-  define_norms(registry);
-  define_standardizations(registry);
 }
 
 }  // namespace relight

@@ -4,7 +4,7 @@
 
 #include "api/boundary.h"
 #include "runtime/cuda/stream.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight::api {

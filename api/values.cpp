@@ -2,7 +2,7 @@
 
 #include "api/boundary.h"
 #include "runtime/containers.h"
-#include "runtime/device_names.h"
+#include "runtime/device.h"
 #include "runtime/memory/spare_items.h"
 
 using namespace relight;

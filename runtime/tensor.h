@@ -6,13 +6,12 @@
 #include <forward_list>
 
 #include "runtime/constancy.h"
+#include "runtime/device.h"
 #include "runtime/memory/buffer.h"
 #include "runtime/ref.h"
 #include "runtime/shape/layout.h"
 
 namespace relight {
-
-enum class Device : uint8_t { cpu, cuda };
 
 /// The bytes behind a tensor and its views.
 class Storage : public RefCounted {

@@ -6,7 +6,7 @@
 
 #include "runtime/complex.h"
 #include "runtime/cuda/scope.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_walk.h"
 

@@ -6,8 +6,7 @@
 
 #include "runtime/complex.h"
 #include "runtime/containers.h"
-#include "runtime/cuda/transfer.h"
-#include "runtime/device_names.h"
+#include "runtime/device.h"
 #include "runtime/element.h"
 #include "runtime/nested_values.h"
 

@@ -4,7 +4,7 @@
 
 #include "compiler/kernel/gpu_mapping.h"
 #include "compiler/kernel/launch_builder.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/support/host_vectors.h"
 #include "runtime/tensor_copy.h"
 

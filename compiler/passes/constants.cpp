@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/containers.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/stand_ins.h"
 #include "runtime/support/error.h"
 

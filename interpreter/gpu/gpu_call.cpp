@@ -6,7 +6,7 @@
 #include "interpreter/gpu/gpu_operators.h"
 #include "runtime/containers.h"
 #include "runtime/cuda/stream.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {

@@ -1,7 +1,7 @@
 #include "interpreter/module/arguments.h"
 
 #include "runtime/containers.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 

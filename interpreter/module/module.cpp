@@ -16,7 +16,7 @@
 #include "interpreter/tiering/function.h"
 #include "interpreter/tiering/policy.h"
 #include "runtime/cuda/stream.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/operator/registry.h"
 #include "runtime/support/error.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtime/containers.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/element.h"
 #include "runtime/nested_values.h"
 #include "runtime/support/error.h"

@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "runtime/cuda/transfer.h"
 #include "runtime/deep_copy.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"

@@ -5,7 +5,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/pipeline.h"
 #include "interpreter/tiering/engine.h"
-#include "runtime/cuda/scope.h"
+#include "runtime/device.h"
 #include "runtime/stand_ins.h"
 
 namespace relight {

@@ -8,16 +8,9 @@
 namespace relight {
 namespace {
 
-constinit thread_local Device current_device = Device::cpu;
 constinit thread_local GpuScope* current_call = nullptr;
 
 }  // namespace
-
-DeviceScope::DeviceScope(Device device) : outer_(std::exchange(current_device, device)) {}
-
-DeviceScope::~DeviceScope() { current_device = outer_; }
-
-Device DeviceScope::current() { return current_device; }
 
 GpuScope::GpuScope() : outer_(std::exchange(current_call, this)) {}
 

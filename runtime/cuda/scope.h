@@ -7,21 +7,6 @@
 
 namespace relight {
 
-/// While one lives, this thread runs or compiles a program whose tensors are all on that device.
-class DeviceScope {
- public:
-  explicit DeviceScope(Device device);
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope();
-
-  /// The CPU, outside all scopes.
-  static Device current();
-
- private:
-  Device outer_;
-};
-
 /// While one lives, this thread runs a program on a GPU. It is how the runtime reaches generated
 /// kernels, which belong to a layer above.
 class GpuScope {

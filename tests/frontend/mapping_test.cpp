@@ -7,7 +7,7 @@
 
 #include "compiler/frontend/program.h"
 #include "interpreter/bytecode/interpreter.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "tests/support/files.h"
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "compiler/frontend/archive/saved_value.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "tests/support/closeness.h"
 #include "tests/support/device.h"
 #include "tests/support/files.h"

@@ -6,7 +6,7 @@
 
 #include "interpreter/gpu/gpu_call.h"
 #include "interpreter/tiering/engine.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/registry.h"
 #include "runtime/value_text.h"

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "runtime/containers.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"

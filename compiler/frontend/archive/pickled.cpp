@@ -4,7 +4,7 @@
 #include <array>
 
 #include "runtime/containers.h"
-#include "runtime/device_names.h"
+#include "runtime/device.h"
 #include "runtime/operator/registry.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"

@@ -7,7 +7,7 @@
 
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "runtime/containers.h"
-#include "runtime/device_names.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 

@@ -4,7 +4,7 @@
 // settled the branch, it knows whether the result is fresh. Every tensor stays on its module's
 // device, so devices are accepted and play no part.
 
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/creation/families.h"
 #include "runtime/shape/dims.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/indexing/indices.h"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/cuda/scope.h"
+#include "runtime/device.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/layers/families.h"
 #include "runtime/ops/products/product.h"

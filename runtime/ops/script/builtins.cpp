@@ -4,8 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "runtime/cuda/scope.h"
-#include "runtime/device_names.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/script/families.h"

@@ -1,6 +1,6 @@
 // Questions about a tensor that its layout answers.
 
-#include "runtime/cuda/scope.h"
+#include "runtime/device.h"
 #include "runtime/operator/define.h"
 #include "runtime/operator/dtype_gate.h"
 #include "runtime/ops/shapes/families.h"

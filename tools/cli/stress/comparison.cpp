@@ -10,7 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "runtime/complex.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"

@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "runtime/containers.h"
-#include "runtime/cuda/transfer.h"
+#include "runtime/device.h"
 #include "runtime/element.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/value_text.h"

@@ -136,12 +136,7 @@ class Assembler {
   }
 
   void emit_call(const Node* call) {
-    const Value* last = call->inputs().empty() ? nullptr : call->inputs().back()->constant();
-    if (const ScalarFunction function = find_scalar_function(*call->op(), last)) {
-      emit_plain(Opcode::compute, call, append(code_.scalar_functions, function));
-    } else {
-      emit_plain(call_opcode(*call->op()), call, dying_operands(call));
-    }
+    emit_plain(call_opcode(*call->op()), call, dying_operands(call));
   }
 
   uint32_t dying_operands(const Node* call) {
@@ -154,6 +149,7 @@ class Assembler {
   }
 
   Opcode call_opcode(const Operator& op) const {
+    if (op.run_on_numbers != nullptr) return Opcode::compute;
     if (op.traits.is_product && backend_ != nullptr) return Opcode::call_product;
     return op.computes_tensor() ? Opcode::call_tensor_op : Opcode::call;
   }

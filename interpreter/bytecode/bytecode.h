@@ -10,7 +10,6 @@
 #include "interpreter/bytecode/compiled_group.h"
 #include "interpreter/bytecode/guard_check.h"
 #include "interpreter/bytecode/instruction.h"
-#include "interpreter/bytecode/scalars.h"
 
 namespace relight {
 
@@ -22,7 +21,6 @@ struct Bytecode {
   std::vector<Value> constants;
 
   // What the instructions' immediates select.
-  std::vector<ScalarFunction> scalar_functions;
   std::vector<GuardCheck> checks;
   std::vector<SizeFormula> sizes;
   std::vector<LayoutFormula> layouts;

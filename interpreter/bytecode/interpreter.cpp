@@ -87,7 +87,7 @@ class Frame {
   }
 
   void compute() {
-    code_.scalar_functions[at_->immediate](output(), input(), state_.read(at_->inputs.back()));
+    at_->node->op()->run_on_numbers(output(), input(), state_.read(at_->inputs.back()));
   }
 
   void assign() {

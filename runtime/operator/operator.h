@@ -83,6 +83,9 @@ struct PlacementOf {
   std::vector<LayoutOf<Size>> parts;
 };
 
+/// Does what an operator on one or two numbers does. An operator with one argument gets it twice.
+using ScalarFunction = void (*)(Value& result, const Value& a, const Value& b);
+
 struct Operator {
   Schema schema;
   Form form = Form::opaque;
@@ -91,6 +94,9 @@ struct Operator {
   /// Gives a tuple where the schema has several results, and `None` where it has none. Empty for a
   /// composite.
   std::function<Value(Arguments)> run;
+  /// A shortcut for `run` on numbers, where the generic call would be most of the cost. May be
+  /// null.
+  ScalarFunction run_on_numbers = nullptr;
 
   /// The shape function, if there is one: a fact for each result. It throws `NotInferable` where
   /// it knows too little, and an `Error` where `run` would. If it returns, `run` cannot fail under

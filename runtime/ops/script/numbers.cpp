@@ -17,13 +17,36 @@ namespace {
 
 bool is_float(const Value& number) { return number.is(Value::Tag::floating); }
 
+/// Defines an operator by a lambda on one or two `Number`s, which the bytecode calls directly. The
+/// lambda captures nothing. If it is a template over `Size`, the operator is a query.
+template <class Number, class Operation>
+Operator direct(std::string_view schema, Operation operation, Traits traits = never_fails) {
+  Operator result;
+  if constexpr (requires { &Operation::template operator()<SymInt>; }) {
+    result = query(schema, operation, traits);
+  } else {
+    result = opaque(schema, operation, traits);
+  }
+  if (result.schema.results.size() != 1) return result;
+  result.run_on_numbers = [](Value& answer, const Value& a, const Value& b) {
+    constexpr binding::As<Number> type;
+    if constexpr (std::is_invocable_v<Operation, Number, Number>) {
+      answer = binding::to_value(Operation()(binding::read(a, type), binding::read(b, type)));
+    } else {
+      answer = Operation()(binding::read(a, type));
+    }
+  };
+  return result;
+}
+
 /// The overloads of `name` for two numbers of which one at least is a float.
 template <class OnFloats>
 void define_on_floats(Registry& registry, std::string_view name, std::string_view result,
                       OnFloats on_floats, Traits traits = never_fails) {
   for (const std::string_view overload :
        {"float(float a, float b)", "int_float(int a, float b)", "float_int(float a, int b)"}) {
-    registry.add(opaque(fmt::format("{}.{} -> {}", name, overload, result), on_floats, traits));
+    registry.add(
+        direct<double>(fmt::format("{}.{} -> {}", name, overload, result), on_floats, traits));
   }
 }
 
@@ -31,7 +54,8 @@ void define_on_floats(Registry& registry, std::string_view name, std::string_vie
 template <class OnInts, class OnFloats>
 void define_binary(Registry& registry, std::string_view name, OnInts on_ints, OnFloats on_floats,
                    Traits on_ints_traits = never_fails) {
-  registry.add(query(fmt::format("{}.int(int a, int b) -> int", name), on_ints, on_ints_traits));
+  registry.add(
+      direct<int64_t>(fmt::format("{}.int(int a, int b) -> int", name), on_ints, on_ints_traits));
   define_on_floats(registry, name, "float", on_floats);
   const auto on_either = [=](const Value& a, const Value& b) -> Value {
     if (is_float(a) || is_float(b)) return on_floats(a.to_double(), b.to_double());
@@ -43,13 +67,13 @@ void define_binary(Registry& registry, std::string_view name, OnInts on_ints, On
 
 template <class Compare>
 void define_comparison(Registry& registry, std::string_view name, Compare compare) {
-  const auto on_ints = [=]<class Size>(const Size& a, const Size& b) { return compare(a, b); };
-  const auto on_floats = [=](double a, double b) { return compare(a, b); };
+  const auto on_ints = []<class Size>(const Size& a, const Size& b) { return Compare()(a, b); };
+  const auto on_floats = [](double a, double b) { return Compare()(a, b); };
   const auto on_either = [=](const Value& a, const Value& b) {
     return is_float(a) || is_float(b) ? compare(a.to_double(), b.to_double())
                                       : compare(to_int(a), to_int(b));
   };
-  registry.add(query(fmt::format("{}.int(int a, int b) -> bool", name), on_ints, never_fails));
+  registry.add(direct<int64_t>(fmt::format("{}.int(int a, int b) -> bool", name), on_ints));
   define_on_floats(registry, name, "bool", on_floats);
   registry.add(opaque(fmt::format("{}(Scalar a, Scalar b) -> bool", name), on_either, never_fails));
 }
@@ -103,7 +127,7 @@ void define_quotients(Registry& registry) {
   constexpr auto divide = [](double a, double b) { return a / b; };
   for (const std::string_view overload :
        {".int(int a, int b)", ".float(float a, float b)", "(Scalar a, Scalar b)"}) {
-    registry.add(opaque(fmt::format("aten::div{} -> float", overload), divide, never_fails));
+    registry.add(direct<double>(fmt::format("aten::div{} -> float", overload), divide));
   }
 
   registry.add(composite("aten::divmod.int(int x, int y) -> (int, int)", "return x // y, x % y"));
@@ -122,8 +146,8 @@ void define_unary(Registry& registry, std::string_view name, OnInt on_int, OnFlo
   const auto on_either = [=](const Value& a) {
     return is_float(a) ? Value(on_float(a.as_float())) : Value(on_int(to_int(a)));
   };
-  registry.add(query(fmt::format("{}.int(int a) -> int", name), on_int, never_fails));
-  registry.add(opaque(fmt::format("{}.float(float a) -> float", name), on_float, never_fails));
+  registry.add(direct<int64_t>(fmt::format("{}.int(int a) -> int", name), on_int));
+  registry.add(direct<double>(fmt::format("{}.float(float a) -> float", name), on_float));
   registry.add(opaque(fmt::format("{}.Scalar(Scalar a) -> Scalar", name), on_either, never_fails));
 }
 
@@ -148,13 +172,11 @@ void define_comparisons(Registry& registry) {
 }
 
 template <class Combine>
-void define_bitwise(Registry& registry, std::string_view name, Combine combine) {
-  registry.add(opaque(
-      fmt::format("{}.bool(bool a, bool b) -> bool", name),
-      [=](bool a, bool b) { return combine(a, b) != 0; }, never_fails));
-  registry.add(opaque(
-      fmt::format("{}.int(int a, int b) -> int", name),
-      [=](int64_t a, int64_t b) { return combine(a, b); }, never_fails));
+void define_bitwise(Registry& registry, std::string_view name) {
+  registry.add(direct<bool>(fmt::format("{}.bool(bool a, bool b) -> bool", name),
+                            [](bool a, bool b) { return Combine()(a, b) != 0; }));
+  registry.add(direct<int64_t>(fmt::format("{}.int(int a, int b) -> int", name),
+                               [](int64_t a, int64_t b) { return Combine()(a, b); }));
 }
 
 int64_t shift_count(int64_t count) {
@@ -163,10 +185,10 @@ int64_t shift_count(int64_t count) {
 }
 
 void define_bits(Registry& registry) {
-  define_bitwise(registry, "aten::__and__", std::bit_and());
-  define_bitwise(registry, "aten::__or__", std::bit_or());
-  define_bitwise(registry, "aten::__xor__", std::bit_xor());
-  registry.add(opaque("aten::__not__(bool self) -> bool", [](bool a) { return !a; }, never_fails));
+  define_bitwise<std::bit_and<>>(registry, "aten::__and__");
+  define_bitwise<std::bit_or<>>(registry, "aten::__or__");
+  define_bitwise<std::bit_xor<>>(registry, "aten::__xor__");
+  registry.add(direct<bool>("aten::__not__(bool self) -> bool", [](bool a) { return !a; }));
   registry.add(opaque(
       "aten::eq.bool(bool a, bool b) -> bool", [](bool a, bool b) { return a == b; }, never_fails));
   registry.add(opaque(
@@ -197,7 +219,7 @@ void define_casts(Registry& registry) {
   registry.add(opaque("aten::Int.float(float a) -> int", number_to_int));
   registry.add(opaque("aten::Int.Scalar(Scalar a) -> int", number_to_int));
   registry.add(opaque("aten::Float.bool(bool a) -> float", number_to_float, never_fails));
-  registry.add(opaque("aten::Float.int(int a) -> float", number_to_float, never_fails));
+  registry.add(direct<double>("aten::Float.int(int a) -> float", number_to_float));
   registry.add(opaque("aten::Float.Scalar(Scalar a) -> float", number_to_float, never_fails));
   registry.add(query(
       "aten::Bool.int(int a) -> bool", []<class Size>(const Size& a) { return a != 0; },

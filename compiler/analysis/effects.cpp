@@ -29,8 +29,7 @@ bool call_may_fail(const Node* call) {
 
 bool has_own_effect(const Node* node) {
   const Operator* op = node->op();
-  return op != nullptr ? op->traits.has_side_effects || op->writes()
-                       : node->is(NodeKind::set_attribute);
+  return op != nullptr ? op->has_effect() : node->is(NodeKind::set_attribute);
 }
 
 bool has_effect(const Node* node) {

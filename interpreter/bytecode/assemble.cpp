@@ -40,19 +40,21 @@ bool interferes(const Operands& sources, const Operands& targets) {
 class Assembler {
  public:
   /// `backend` is null for a baseline graph.
-  Assembler(const Graph& graph, bool profiling, const Backend* backend)
+  Assembler(const Graph& graph, Lifetimes lifetimes, const MemoryPlan& memory, bool profiling,
+            const Backend* backend)
       : graph_(graph),
         profiling_(profiling),
         backend_(backend),
         operand_of_(graph.var_count()),
-        lifetimes_(graph),
-        memory_(plan_memory(graph, lifetimes_, backend)) {}
+        lifetimes_(std::move(lifetimes)),
+        memory_(memory) {}
 
   Bytecode assemble() {
     const Block* body = graph_.body();
     allocate(body->parameters());
     emit_nodes(body);
     emit(Opcode::finish, body->tail(), operands(body->results()));
+    code_.symbols = graph_.symbols();
     code_.symbol_count = graph_.symbols()->size();
     code_.buffer_count = memory_.buffer_count;
     link_operands();
@@ -100,7 +102,7 @@ class Assembler {
       case NodeKind::make_dict:
         return emit_plain(Opcode::make_dict, node);
       case NodeKind::make_object:
-        return emit_plain(Opcode::make_object, node);
+        return emit_plain(Opcode::make_object, node, append(code_.types, node->output()->type));
       case NodeKind::unpack_tuple:
       case NodeKind::unpack_list:
         return emit_plain(Opcode::unpack, node);
@@ -109,14 +111,17 @@ class Assembler {
       case NodeKind::set_attribute:
         return emit_attribute_access(Opcode::set_attribute, node);
       case NodeKind::is_instance:
-        return emit_plain(Opcode::is_instance, node);
+        return emit_plain(Opcode::is_instance, node, append(code_.types, node->get<TypePtr>()));
       case NodeKind::cast:
         return;
       case NodeKind::resume_point:
-        if (profiling_ && is_loop_header(node)) emit_plain(Opcode::loop_header, node);
+        if (profiling_ && is_loop_header(node))
+          emit_plain(Opcode::loop_header, node, node->get<Resume>().index);
         return;
       case NodeKind::profile:
-        if (profiling_) emit(Opcode::profile, node, operands(node->inputs()));
+        if (profiling_)
+          code_.instructions[emit(Opcode::profile, node, operands(node->inputs()))].immediate =
+              node->site;
         return;
       case NodeKind::bail_out:
         return emit_guard(node);
@@ -293,7 +298,8 @@ class Assembler {
   }
 
   size_t emit(Opcode opcode, const Node* node, Operands inputs = {}, Operands outputs = {}) {
-    code_.instructions.push_back({.opcode = opcode, .node = node});
+    code_.instructions.push_back({.opcode = opcode, .op = node->op()});
+    code_.origins.push_back({node->location, node});
     pending_.push_back({std::move(inputs), std::move(outputs)});
     return pending_.size() - 1;
   }
@@ -366,17 +372,19 @@ class Assembler {
   Operands operand_of_;
   Operands free_registers_;
   Lifetimes lifetimes_;
-  const MemoryPlan memory_;
+  const MemoryPlan& memory_;
 };
 
 }  // namespace
 
 Bytecode compile_baseline(const Graph& graph, bool profiling) {
-  return Assembler(graph, profiling, nullptr).assemble();
+  return Assembler(graph, Lifetimes(graph), {}, profiling, nullptr).assemble();
 }
 
 Bytecode compile_optimized(const Graph& graph, const Backend& backend) {
-  Bytecode code = Assembler(graph, false, &backend).assemble();
+  Lifetimes lifetimes(graph);
+  const MemoryPlan memory = plan_memory(graph, lifetimes, backend);
+  Bytecode code = Assembler(graph, std::move(lifetimes), memory, false, &backend).assemble();
   for (const Value& constant : code.constants) {
     if (constant.is_tensor()) constant.as_tensor().storage()->move_to(backend.stream);
   }

@@ -36,14 +36,13 @@ std::string operands_text(const Bytecode& bytecode, std::span<const Operand> ope
   return text;
 }
 
-std::string detail(const Instruction& instruction) {
-  const Node* node = instruction.node;
+std::string detail(const Instruction& instruction, const Node* node) {
   switch (instruction.opcode) {
     case Opcode::call:
     case Opcode::call_tensor_op:
     case Opcode::call_product:
     case Opcode::compute:
-      return " " + node->op()->schema.qualified_name();
+      return " " + instruction.op->schema.qualified_name();
     case Opcode::jump:
     case Opcode::jump_unless:
     case Opcode::loop_test:
@@ -67,7 +66,8 @@ std::string print_bytecode(const Bytecode& bytecode) {
   for (int index = 0; const Instruction& instruction : bytecode.instructions) {
     text += fmt::format("{:4}  ", index++);
     if (!instruction.outputs.empty()) text += operands_text(bytecode, instruction.outputs) + " = ";
-    text += fmt::format("{}{} ({})", opcode_name(instruction.opcode), detail(instruction),
+    text += fmt::format("{}{} ({})", opcode_name(instruction.opcode),
+                        detail(instruction, bytecode.origin(instruction).node),
                         operands_text(bytecode, instruction.inputs));
     if (!instruction.drops.empty()) text += " drops " + operands_text(bytecode, instruction.drops);
     text += '\n';

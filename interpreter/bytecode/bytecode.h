@@ -13,31 +13,51 @@
 
 namespace relight {
 
-/// Refers to the nodes of its graph, which must outlive it.
+/// Where an instruction came from.
+struct Origin {
+  LocationPtr location;
+  /// The interpreter only passes this on, to those who keep the graph: an observer, a stress test
+  /// or the policy that looks into a failed guard.
+  const Node* node;
+};
+
+/// It runs without the graph that it was made from, unless that has the assertions of
+/// `check_facts`.
 struct Bytecode {
   std::vector<Instruction> instructions;
+  /// One for each instruction.
+  std::vector<Origin> origins;
   /// What the instructions' spans point into. The arguments arrive in the first registers.
   std::unique_ptr<Operand[]> operands;
   std::vector<Value> constants;
 
   // What the instructions' immediates select.
+  std::vector<TypePtr> types;
   std::vector<GuardCheck> checks;
   std::vector<SizeFormula> sizes;
   std::vector<LayoutFormula> layouts;
   std::vector<CompiledGroup> groups;
 
+  /// What the checks and the formulas refer to.
+  std::shared_ptr<const SymbolTable> symbols;
   uint32_t register_count = 0;
   uint32_t symbol_count = 0;
   uint32_t buffer_count = 0;
 
   size_t exit_count() const { return checks.size(); }
+  const Origin& origin(const Instruction& instruction) const {
+    return origins[&instruction - instructions.data()];
+  }
 };
 
-/// For a graph that was never optimized. Without `profiling`, profiles and hot loops are left out.
+/// Assembles a graph that was never optimized. Without `profiling`, profiles and hot loops are left
+/// out.
 Bytecode compile_baseline(const Graph& graph, bool profiling);
-/// Moves the tensors that folding made to the device.
+/// Compiles the kernels of an optimized graph, and moves the tensors that folding made to the
+/// device.
 Bytecode compile_optimized(const Graph& graph, const Backend& backend);
 
+/// The graph must still be there.
 std::string print_bytecode(const Bytecode& bytecode);
 
 }  // namespace relight

@@ -27,6 +27,8 @@ class CompiledGroup::Preparation {
     for (size_t index = 0; const uint32_t buffer : group.scratch_buffers) {
       scratch_.push_back(add_buffer(buffer, LayoutFormula(plan_.scratch[index++])));
     }
+    first_constant_ = base_count_;
+    base_count_ += plan_.constants.size();
     first_strip_buffer_ = base_count_;
     if (plan_.strips) base_count_ += plan_.strips->row_lengths.size();
   }
@@ -71,8 +73,8 @@ class CompiledGroup::Preparation {
 
   SlotFormula slot(const SlotSource& source) const {
     const uint32_t index = source.index;
-    const auto element = [&](uint32_t base, DType dtype, int64_t start = 0) {
-      return SlotFormula{base, SizeFormula(source.value * item_size(dtype) + start)};
+    const auto element = [&](uint32_t base, DType dtype) {
+      return SlotFormula{base, SizeFormula(source.value * item_size(dtype))};
     };
     switch (source.kind) {
       case SlotSource::Kind::input_address:
@@ -83,10 +85,8 @@ class CompiledGroup::Preparation {
         return element(scratch_[index], plan_.scratch[index].dtype);
       case SlotSource::Kind::strip_address:
         return element(first_strip_buffer_ + index, plan_.strips->row_lengths[index].first);
-      case SlotSource::Kind::constant_address: {
-        const Tensor& constant = plan_.constants[index];
-        return element(0, constant.dtype(), reinterpret_cast<intptr_t>(constant.bytes()));
-      }
+      case SlotSource::Kind::constant_address:
+        return element(first_constant_ + index, plan_.constants[index].dtype());
       case SlotSource::Kind::input_number:
         return {inputs_[index], SizeFormula()};
       case SlotSource::Kind::integer:
@@ -97,10 +97,11 @@ class CompiledGroup::Preparation {
 
   const GroupPlan& plan_;
   uint32_t base_count_ = 1;
-  /// The base of each.
+  /// The base of each input, output and scratch buffer of the plan.
   std::vector<uint32_t> inputs_;
   std::vector<uint32_t> outputs_;
   std::vector<uint32_t> scratch_;
+  uint32_t first_constant_ = 0;
   uint32_t first_strip_buffer_ = 0;
 };
 

@@ -159,6 +159,7 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
     *base++ = bits_of(tensor.as_tensor().bytes());
   }
   for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame, stream_));
+  for (const Tensor& constant : constants_) *base++ = bits_of(constant.bytes());
 
   for (const uint32_t input : written_) {
     frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();

@@ -45,13 +45,14 @@ class CompiledGroup {
   };
   struct ArenaBuffer {
     uint32_t buffer;
-    /// Of one that the group fills, and must first make large enough.
+    /// The layout that the buffer must hold, if the group fills it.
     std::optional<LayoutFormula> layout;
 
     std::byte* address(FrameState& frame, cuda::Stream* stream) const;
   };
   /// A slot is the sum of an offset and a *base*. The bases are 0, and then the address or the bits
-  /// of each input operand, of each output operand, of each of `buffers_`, and of a strip's.
+  /// of each input operand, of each output operand, of each of `buffers_`, of each of `constants_`,
+  /// and of a strip's buffers.
   struct SlotFormula {
     uint32_t base;
     SizeFormula offset;
@@ -87,7 +88,7 @@ class CompiledGroup {
 
   bool has_overlap(const Instruction& instruction, const FrameState& frame) const;
 
-  /// Null on the CPU.
+  /// The stream is null on the CPU.
   cuda::Stream* stream_;
   std::vector<Output> outputs_;
   std::vector<ArenaBuffer> buffers_;
@@ -97,7 +98,6 @@ class CompiledGroup {
   std::vector<uint32_t> written_;
   std::vector<std::pair<ByteRange, ByteRange>> disjoint_;
   std::vector<LayoutFormula> distinct_;
-  /// Slots hold their addresses.
   std::vector<Tensor> constants_;
   size_t base_count_ = 0;
 };

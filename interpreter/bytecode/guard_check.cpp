@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/passes/assertions.h"
 #include "runtime/containers.h"
 #include "runtime/support/overloaded.h"
 #include "runtime/value_text.h"
@@ -52,7 +53,10 @@ SizeCheck::SizeCheck(const SymInt& expected, std::span<const Symbol* const>& unb
   unbound = unbound.subspan(1);
 }
 
-GuardCheck::GuardCheck(const Node* guard) : check_(prepare(guard)) {}
+GuardCheck::GuardCheck(const Node* guard)
+    : check_(prepare(guard)),
+      is_assertion_(relight::is_assertion(guard)),
+      resume_index_(guard->is(NodeKind::bail_out) ? guard->get<Exit>().resume.index : 0) {}
 
 GuardCheck::Prepared GuardCheck::prepare(const Node* guard) {
   if (const auto* matches = guard->check<Matches>())

@@ -23,7 +23,7 @@ class SizeCheck {
     return binds_->bounds.contains(actual);
   }
 
-  /// For a stride that no element depends on.
+  /// Passes a stride that no element depends on.
   void skip(int64_t* symbols) const {
     if (binds_ != nullptr) symbols[binds_->index] = binds_->hint;
   }
@@ -35,11 +35,18 @@ class SizeCheck {
 
 class GuardCheck {
  public:
-  /// Of a `prim::Guard` or a `prim::BailOut`, whose graph must outlive it.
+  /// Prepares a `prim::Guard` or a `prim::BailOut`, whose symbols and constants must outlive it.
   explicit GuardCheck(const Node* guard);
 
   /// `operand` is the guard's first, or any value if it has none. `symbols` is not empty.
   bool holds(const Value& operand, int64_t* symbols) const;
+
+  /// Whether it asks that constants are unchanged, and so needs no operand.
+  bool is_about_constants() const { return std::holds_alternative<Flags>(check_); }
+  /// Whether the optimizer has proved it, so that its failure is a fault of relight's own.
+  bool is_assertion() const { return is_assertion_; }
+  /// The resume point at which a run goes on if it fails.
+  uint32_t resume_index() const { return resume_index_; }
 
  private:
   struct LayoutCheck {
@@ -63,6 +70,8 @@ class GuardCheck {
   static Prepared prepare(const Matches& check, const Fact& fact);
 
   Prepared check_;
+  bool is_assertion_;
+  uint32_t resume_index_;
 };
 
 /// Throws the `std::logic_error` that tells of an assertion that does not hold.

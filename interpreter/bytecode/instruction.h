@@ -1,23 +1,23 @@
 #pragma once
 
 // An instruction reads its inputs, writes its outputs, and then clears the registers whose last use
-// it was. The node that it came from supplies the operator, the attribute and the source location.
+// it was.
 
 #include <cstdint>
 #include <span>
 
-#include "compiler/ir/graph.h"
-
 namespace relight {
 
+struct Operator;
+
 enum class Opcode : uint8_t {
-  /// Runs the node's operator. `immediate` has a bit for each operand of a formula that it drops.
+  /// Runs `op`. `immediate` has a bit for each operand of a formula that it drops.
   call,
-  /// Likewise, and counts as an interpreted operator.
+  /// A `call` that counts as an interpreted operator.
   call_tensor_op,
-  /// Likewise, and counts as a kernel.
+  /// A `call` that counts as a kernel.
   call_product,
-  /// Runs the scalar function `immediate` in the operator's place.
+  /// Runs the `run_on_numbers` of `op`.
   compute,
   /// Gives each output its input, and no register is both. Its drops are its last inputs, which so
   /// move without a change to their counts.
@@ -35,24 +35,27 @@ enum class Opcode : uint8_t {
   make_tuple,
   make_list,
   make_dict,
+  /// Gives an instance of the class `immediate`.
   make_object,
-  /// Of a tuple or a list.
+  /// Gives the items of a tuple or a list.
   unpack,
-  /// `immediate` is the slot.
+  /// `(object)`: reads the slot `immediate`.
   get_attribute,
+  /// `(object, value)`: writes the slot `immediate`.
   set_attribute,
+  /// `(value)`: tells whether it has the type `immediate`.
   is_instance,
   /// `(result)`.
   finish,
 
-  /// `(value)`: records it at the node's site.
+  /// `(value)`: records it at the site `immediate`.
   profile,
-  /// `(live values...)`: leaves for the node's resume point if the loop is hot.
+  /// `(live values...)`: leaves for the resume point `immediate` if the loop is hot.
   loop_header,
 
   /// Goes to `target` if the check `immediate` holds. The code that follows ends in `bail_out`.
   guard,
-  /// `(live values...)`: leaves for the node's resume point. `immediate` is that of its guard.
+  /// `(live values...)`: leaves for the resume point of the check `immediate`.
   bail_out,
   /// Gives the size `immediate`.
   evaluate,
@@ -70,7 +73,7 @@ struct Instruction {
   Opcode opcode;
   uint32_t immediate = 0;
   uint32_t target = 0;
-  const Node* node = nullptr;
+  const Operator* op = nullptr;
   std::span<const Operand> inputs;
   std::span<const Operand> outputs;
   std::span<const Operand> drops;

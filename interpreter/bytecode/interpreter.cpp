@@ -4,8 +4,6 @@
 #include <new>
 #include <utility>
 
-#include "compiler/analysis/effects.h"
-#include "compiler/passes/assertions.h"
 #include "interpreter/bytecode/retreat.h"
 #include "interpreter/events.h"
 #include "interpreter/gpu/gpu_call.h"
@@ -33,11 +31,12 @@ class Frame {
 
   std::variant<Value, Transfer> run();
 
-  std::string traceback() const { return traceback_suffix(at_->node->location); }
+  std::string traceback() const { return traceback_suffix(origin().location); }
 
  private:
   const Value& input(size_t index = 0) const { return state_.read(at_->inputs[index]); }
   Value& output(size_t index = 0) { return state_.registers[at_->outputs[index]]; }
+  const Origin& origin() const { return code_.origin(*at_); }
   int64_t* symbols() { return state_.symbols.data(); }
   const Instruction* target() const { return &code_.instructions[at_->target]; }
 
@@ -55,12 +54,13 @@ class Frame {
   void close_retreat() const { std::exchange(context_.retreat, nullptr)->close(state_); }
 
   void call() {
-    if (context_.retreat != nullptr && has_own_effect(at_->node)) close_retreat();
+    const Operator& op = *at_->op;
+    if (context_.retreat != nullptr && op.has_effect()) close_retreat();
     LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
     for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
     const Arguments all(arguments.data(), arguments.size(), at_->immediate);
     Value result =
-        context_.gpu == nullptr ? at_->node->op()->run(all) : context_.gpu->run(*at_->node, all);
+        context_.gpu == nullptr ? op.run(all) : context_.gpu->run(op, all, origin().location);
     if (at_->outputs.size() == 1) {
       output() = std::move(result);
     } else if (!at_->outputs.empty()) {
@@ -78,17 +78,15 @@ class Frame {
     observe(0, [&] { call(); });
   }
 
-  /// Out of line, so that a run without an observer pays only for one branch.
+  /// This stays out of line, so that a run without an observer pays only for one branch.
   template <class Work>
   [[gnu::noinline, gnu::cold]] auto observe(int64_t launches, const Work& work)
       -> decltype(work()) {
-    const TimedEvent step(context_.observer, Event::Stepped{at_->node, launches});
+    const TimedEvent step(context_.observer, Event::Stepped{origin().node, launches});
     return work();
   }
 
-  void compute() {
-    at_->node->op()->run_on_numbers(output(), input(), state_.read(at_->inputs.back()));
-  }
+  void compute() { at_->op->run_on_numbers(output(), input(), state_.read(at_->inputs.back())); }
 
   void assign() {
     size_t index = 0;
@@ -126,20 +124,21 @@ class Frame {
   /// A cast in a hostile file can pass off one class as another.
   Object& accessed_object() const {
     Object& object = input().as_object();
-    check(at_->immediate < object.type()->fields().size(), "{} has no attribute '{}'",
-          object.type()->name(), at_->node->get<std::string>());
+    check(at_->immediate < object.type()->fields().size(),
+          "{} has no attribute like that of the class it was cast to", object.type()->name());
     return object;
   }
 
   /// Checks a whole row of guards, and stops behind it or at the exit of one that fails.
   void check_guards() {
     for (; at_->opcode == Opcode::guard; at_ = target()) {
-      const bool holds = code_.checks[at_->immediate].holds(input(), symbols());
-      if (holds && !context_.stress->fails(at_->node)) continue;
-      if (is_assertion(at_->node)) fail_assertion(at_->node, input(), symbols());
+      const GuardCheck& check = code_.checks[at_->immediate];
+      const bool holds = check.holds(input(), symbols());
+      if (holds && !(context_.stress->is_on() && context_.stress->fails(origin().node))) continue;
+      if (check.is_assertion()) fail_assertion(origin().node, input(), symbols());
       exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
       refused_ = input();
-      report(context_.observer, Event::BailedOut{at_->node, &input(), symbols(), holds});
+      report(context_.observer, Event::BailedOut{origin().node, &input(), symbols(), holds});
       ++at_;
       return;
     }
@@ -168,8 +167,8 @@ class Frame {
     return true;
   }
 
-  Transfer transfer(Transfer::Cause cause, const Resume& resume) const {
-    return {cause, resume.index, input_values(), at_->node, at_->immediate, refused_};
+  Transfer transfer(Transfer::Cause cause, uint32_t resume_index) const {
+    return {cause, resume_index, input_values(), origin().node, at_->immediate, refused_};
   }
 
   const Bytecode& code_;
@@ -229,7 +228,7 @@ std::variant<Value, Transfer> Frame::run() {
         make_dict();
         break;
       case Opcode::make_object:
-        output() = make_ref<Object>(at_->node->output()->type);
+        output() = make_ref<Object>(code_.types[at_->immediate]);
         break;
       case Opcode::unpack:
         unpack(input());
@@ -242,25 +241,23 @@ std::variant<Value, Transfer> Frame::run() {
         write_slot(accessed_object(), at_->immediate, context_.own_slots, input(1));
         break;
       case Opcode::is_instance:
-        output() = is_instance(input(), *at_->node->get<TypePtr>());
+        output() = is_instance(input(), *code_.types[at_->immediate]);
         break;
       case Opcode::finish:
         return result();
       case Opcode::profile:
-        for (Profile* profile : context_.profiles) profile->record(at_->node->site, input());
+        for (Profile* profile : context_.profiles) profile->record(at_->immediate, input());
         break;
       case Opcode::loop_header:
-        if (const auto& resume = at_->node->get<Resume>();
-            context_.leaves_loop(resume.index, [this] { return input_values(); })) {
-          return transfer(Transfer::Cause::hot_loop, resume);
-        }
+        if (context_.leaves_loop(at_->immediate, [this] { return input_values(); }))
+          return transfer(Transfer::Cause::hot_loop, at_->immediate);
         break;
       case Opcode::guard:
         check_guards();
         continue;
       case Opcode::bail_out:
         ++context_.stats.bailouts;
-        return transfer(exit_cause_, at_->node->get<Exit>().resume);
+        return transfer(exit_cause_, code_.checks[at_->immediate].resume_index());
       case Opcode::evaluate:
         output() = code_.sizes[at_->immediate].evaluate(symbols());
         break;

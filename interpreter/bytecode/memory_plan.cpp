@@ -85,16 +85,15 @@ class Planner {
  public:
   explicit Planner(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {}
 
-  MemoryPlan plan(const Graph& graph, const Backend* backend) {
+  MemoryPlan plan(const Graph& graph, const Backend& backend) {
     for_each_within(graph.body(), [&](const Node* node) {
       if (!is_outermost_group(node)) return;
-      GroupPlan& group = memory_.groups[node].plan = plan_group(node, backend->device);
+      GroupPlan& group = memory_.groups[node].plan = plan_group(node, backend.device);
       release_packed_constants(node, group);
-      if (backend->constants == nullptr) return;
-      for (Tensor& packed : group.constants) packed = backend->constants->share(packed);
+      if (backend.constants == nullptr) return;
+      for (Tensor& packed : group.constants) packed = backend.constants->share(packed);
     });
-    if (backend != nullptr && backend->constants != nullptr)
-      share_folded_constants(graph, *backend->constants);
+    if (backend.constants != nullptr) share_folded_constants(graph, *backend.constants);
     visit(graph.body());
     memory_.buffer_count = buffers_.count();
     return std::move(memory_);
@@ -169,7 +168,7 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend* backend) {
+MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend& backend) {
   return Planner(lifetimes).plan(graph, backend);
 }
 

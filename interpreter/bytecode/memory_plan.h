@@ -23,8 +23,9 @@ struct PlannedGroup {
   std::vector<std::optional<uint32_t>> input_buffers;
   std::vector<std::optional<uint32_t>> output_buffers;
   std::vector<uint32_t> scratch_buffers;
-  /// For each output, null or an input of the same layout that dies here, inside a loop. Unless
-  /// something else still refers to that tensor, it becomes the output of the next iteration.
+  /// Each output's donor, if it has one: an input of the same layout that dies here, inside a loop.
+  /// Unless something else still refers to that tensor, it becomes the output of the next
+  /// iteration.
   std::vector<const Var*> donors;
 };
 
@@ -34,8 +35,8 @@ struct MemoryPlan {
   uint32_t buffer_count = 0;
 };
 
-/// A graph without fusion groups needs no `backend`. Any other can be planned only once, as it
-/// loses the folded tensors that packed copies stand in for.
-MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend* backend);
+/// A graph can be planned only once, as it loses the folded tensors that packed copies stand in
+/// for.
+MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend& backend);
 
 }  // namespace relight

@@ -56,14 +56,12 @@ Value GpuCall::complete(const std::function<Value()>& body) {
   return result;
 }
 
-Value GpuCall::run(const Node& call, Arguments arguments) {
-  const Operator& op = *call.op();
+Value GpuCall::run(const Operator& op, Arguments arguments, const LocationPtr& location) {
   if (current_ != nullptr) return compute(op, arguments);
-  const bool is_seen = op.writes() || op.traits.has_side_effects;
-  if (is_seen || (reads_on_host(op) && !op.traits.is_deferrable) ||
+  if (op.has_effect() || (reads_on_host(op) && !op.traits.is_deferrable) ||
       deferred_.size() >= most_deferred_checks)
     run_deferred_checks();
-  current_ = &call;
+  current_ = &location;
   Value result = compute(op, arguments);
   current_ = nullptr;
   return result;
@@ -75,7 +73,7 @@ void GpuCall::before_write() {
 
 Value GpuCall::compute(const Operator& op, Arguments arguments) {
   if (op.traits.is_deferrable) {
-    deferred_.push_back({&op, copy_of(arguments), current_->location});
+    deferred_.push_back({&op, copy_of(arguments), *current_});
     return {};
   }
   if (runs_as_it_is(op, arguments)) return op.run(arguments);

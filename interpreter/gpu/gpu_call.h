@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "compiler/ir/graph.h"
+#include "compiler/ir/source.h"
 #include "interpreter/options.h"
 #include "runtime/cuda/scope.h"
 #include "runtime/support/error.h"
@@ -28,7 +28,7 @@ class GpuCall final : public GpuScope {
   /// Runs the whole of the call. When it returns or fails, its work has gone to the driver.
   Value complete(const std::function<Value()>& body);
 
-  Value run(const Node& call, Arguments arguments);
+  Value run(const Operator& op, Arguments arguments, const LocationPtr& location);
   /// Comes before each write that is not an operator's.
   void before_write();
 
@@ -47,8 +47,9 @@ class GpuCall final : public GpuScope {
   GpuOperators& operators_;
   CallStats& stats_;
   std::vector<DeferredCheck> deferred_;
-  /// The program's node whose operator is under way. What that runs in turn is its own business.
-  const Node* current_ = nullptr;
+  /// Where the program calls the operator that is under way. What that runs in turn is its own
+  /// business.
+  const LocationPtr* current_ = nullptr;
 };
 
 }  // namespace relight

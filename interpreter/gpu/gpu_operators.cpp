@@ -20,26 +20,18 @@ constexpr size_t most_versions = 8;
 /// Bounds the code for an operator that is specialized on ever new numbers.
 constexpr size_t most_keys = 1024;
 
-struct Version {
-  std::unique_ptr<Graph> graph;
-  Bytecode code;
-};
-
 /// Null where the operator is still there afterwards, or needs a toolkit that is not.
-std::unique_ptr<Version> compile(const Operator& op, const GenericCall& call,
-                                 const Backend& backend) {
+std::unique_ptr<Bytecode> compile(const Operator& op, const GenericCall& call,
+                                  const Backend& backend) {
   std::unique_ptr<Graph> graph = call.profiled_graph();
   // Which products are small is a matter of sizes that this code does not know.
   optimize(*graph, {.device = Device::cuda, .disabled = {"expand_small_products"}});
   if (std::ranges::count(graph->body()->nodes(), &op, &Node::op) > 0) return nullptr;
-  auto version = std::make_unique<Version>();
   try {
-    version->code = compile_optimized(*graph, backend);
+    return std::make_unique<Bytecode>(compile_optimized(*graph, backend));
   } catch (const MissingLibdevice&) {
     return nullptr;
   }
-  version->graph = std::move(graph);
-  return version;
 }
 
 }  // namespace
@@ -48,8 +40,8 @@ class GpuOperators::Cache {
  public:
   /// The version with this number for the call's key, which is compiled if it is the next. Null
   /// where there is none.
-  const Version* find(const Operator& op, const GenericCall& call, size_t number,
-                      const Backend& backend) {
+  const Bytecode* find(const Operator& op, const GenericCall& call, size_t number,
+                       const Backend& backend) {
     const std::lock_guard lock(mutex_);
     Keys& keys = keys_[&op];
     if (number == most_versions || (keys.size() == most_keys && !keys.contains(call.key())))
@@ -65,7 +57,7 @@ class GpuOperators::Cache {
       return boost::hash_range(key.begin(), key.end());
     }
   };
-  using Versions = std::vector<std::unique_ptr<Version>>;
+  using Versions = std::vector<std::unique_ptr<Bytecode>>;
   using Keys = std::unordered_map<GenericCall::Key, Versions, KeyHash>;
 
   std::mutex mutex_;
@@ -87,10 +79,10 @@ std::optional<Value> GpuOperators::run(const Operator& op, Arguments arguments, 
   GuardStress no_stress(0);
   CallStats uncounted;
   Context context{uncounted, &call, &no_stress};
-  for (size_t number = 0; const Version* version = cache_->find(op, generic, number, backend_);
+  for (size_t number = 0; const Bytecode* version = cache_->find(op, generic, number, backend_);
        ++number) {
     std::vector<Value> variables = generic.variables();
-    auto outcome = interpret(version->code, variables, context);
+    auto outcome = interpret(*version, variables, context);
     if (auto* result = std::get_if<Value>(&outcome)) return std::move(*result);
   }
   return std::nullopt;

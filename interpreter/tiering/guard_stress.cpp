@@ -4,7 +4,7 @@
 
 namespace relight {
 
-bool GuardStress::is_due(const Node* guard) {
+bool GuardStress::fails(const Node* guard) {
   if (is_assertion(guard)) return false;
   if (interference_ != nullptr && interference_->fails(guard)) return true;
   return period_ > 0 && ++checks_ % period_ == 0;

@@ -31,12 +31,12 @@ class GuardStress {
         period_(period),
         interference_(interference) {}
 
-  bool fails(const Node* guard) { return is_on_ && is_due(guard); }
+  bool is_on() const { return is_on_; }
+  /// Asked of a guard that holds, and only while it `is_on`.
+  bool fails(const Node* guard);
   bool withholds_code() { return interference_ != nullptr && interference_->withholds_code(); }
 
  private:
-  bool is_due(const Node* guard);
-
   const bool is_on_;
   const int64_t period_;
   Interference* const interference_;

@@ -100,10 +100,9 @@ Version::Version(Order& order, Engine& engine, Event::Clock::time_point start,
 }
 
 bool Version::is_outdated() const {
-  return std::ranges::any_of(code.instructions, [&](const Instruction& instruction) {
+  return std::ranges::any_of(code.checks, [](const GuardCheck& check) {
     int64_t no_symbol = 0;
-    return instruction.opcode == Opcode::guard && instruction.node->check<Unchanged>() != nullptr &&
-           !code.checks[instruction.immediate].holds({}, &no_symbol);
+    return check.is_about_constants() && !check.holds({}, &no_symbol);
   });
 }
 

@@ -118,6 +118,8 @@ struct Operator {
   std::function<Value(Arguments)> run_unsigned;
 
   bool writes() const;
+  /// Whether a call does more than give its results.
+  bool has_effect() const { return traits.has_side_effects || writes(); }
   /// Whether it computes the elements of a tensor, be it a fresh one or an argument.
   bool computes_tensor() const;
   /// `run`, for callers that hold the values in a row.

@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/pipeline.h"
+#include "interpreter/bytecode/interpreter.h"
 #include "interpreter/module/module.h"
 #include "interpreter/tiering/function.h"
 #include "runtime/containers.h"
@@ -201,9 +202,29 @@ TEST(Arena, HoldsWhatOnlyKernelsReadAndSharesItsBuffers) {
   const std::unique_ptr<Graph> graph = module.method("forward").profiled_graph();
   optimize(*graph);
   const Backend cpu;
-  const MemoryPlan plan = plan_memory(*graph, Lifetimes(*graph), &cpu);
+  const MemoryPlan plan = plan_memory(*graph, Lifetimes(*graph), cpu);
   EXPECT_EQ(plan.buffer_of.size(), 3U);
   EXPECT_EQ(plan.buffer_count, 2U);
+}
+
+TEST(Bytecode, RunsOnceItsGraphIsGone) {
+  const std::string source = "def forward(x, n: int): return (x * 2)[1:].cumsum(0)[n] + 1";
+  Module module(Source{"test.py", source}, {.hot_after = 9});
+  for (const int size : {3, 4}) module.call("forward", {ramp({size}), size - 2});
+  std::unique_ptr<Graph> graph = module.method("forward").profiled_graph();
+  optimize(*graph);
+  const Bytecode code = compile_optimized(*graph, make_backend(Target::host()));
+  graph = nullptr;
+
+  const auto run = [&](std::vector<Value> arguments) {
+    CallStats stats;
+    GuardStress no_stress(0);
+    Context context{.stats = stats, .stress = &no_stress};
+    return interpret(code, arguments, context);
+  };
+  EXPECT_EQ(to_text(std::get<Value>(run({ramp({6}), 2}))),
+            to_text(module.call("forward", {ramp({6}), 2})));
+  EXPECT_EQ(std::get<Transfer>(run({ramp({2, 6}), 0})).resume_index, 0U);
 }
 
 TEST(Arena, GrowsWithSymbolicSizes) {

@@ -38,7 +38,6 @@ struct NamedRule {
   std::string_view name;
   Rule (*make)();
   Guards guards = Guards::none;
-  bool is_for_cpu = false;
 };
 
 template <auto function>
@@ -46,7 +45,7 @@ Rule stateless() {
   return function;
 }
 
-/// In the order in which they look at a node.
+/// The rules, in the order in which they look at a node.
 constexpr std::array<NamedRule, 23> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
@@ -60,11 +59,8 @@ constexpr std::array<NamedRule, 23> rules = {{
     {"eliminate_common_subexpressions", eliminate_common_subexpressions},
     {"simplify_algebra", simplify_algebra, Guards::made},
     {"expand_attention", expand_attention, Guards::made},
-    {.name = "winograd", .make = winograd, .guards = Guards::made, .is_for_cpu = true},
-    {.name = "contract_products",
-     .make = contract_products,
-     .guards = Guards::made,
-     .is_for_cpu = true},
+    {"winograd", winograd, Guards::made},
+    {"contract_products", contract_products, Guards::made},
     {"freeze_weights", stateless<freeze_weights>, Guards::made},
     {"fold_batch_norms", fold_batch_norms, Guards::made},
     {"merge_linears", merge_linears, Guards::made},
@@ -91,13 +87,11 @@ struct Pass {
   std::string_view name;
   Names rules;
   void (*run)(Editor&) = nullptr;
-  std::optional<Device> only_for;
 };
 
 constexpr std::string_view required_pass = "bind_guards";
 
-/// For one device, or with the passes of all.
-std::vector<Pass> pipeline(std::optional<Device> device) {
+std::vector<Pass> pipeline(Device device) {
   std::vector<Pass> passes = {
       {"specialize", rules_through("eliminate_common_subexpressions")},
       {"remove_mutation", {}, remove_mutation},
@@ -106,18 +100,29 @@ std::vector<Pass> pipeline(std::optional<Device> device) {
       // Patterns need the facts of all their nodes, and no stale resume point on what they replace.
       {"rewrite", rules_through("batch_products")},
       {"expand", rules_through("expand_gathers")},
-      {.name = "expand_for_gpu", .rules = rules_through("lower_for_gpu"), .only_for = Device::cuda},
-      {required_pass, {}, bind_guards},
-      {"lower_views", {"remove_dead_code", "collapse_views"}},
-      {"remove_unused_symbols", {}, remove_unused_symbols},
-      {"sink_into_exits", {}, sink_into_exits},
-      {"fuse", {}, fuse},
-      {"clean_up", {"remove_dead_code"}},
-      {"choose_layouts", {}, choose_layouts, Device::cpu},
-      {"chain_groups", {}, chain_groups, Device::cpu},
   };
-  std::erase_if(
-      passes, [&](const Pass& pass) { return device && pass.only_for && pass.only_for != device; });
+  if (device == Device::cuda) passes.push_back({"expand_for_gpu", rules_through("lower_for_gpu")});
+  passes.insert(passes.end(), {
+                                  {required_pass, {}, bind_guards},
+                                  {"lower_views", {"remove_dead_code", "collapse_views"}},
+                                  {"remove_unused_symbols", {}, remove_unused_symbols},
+                                  {"sink_into_exits", {}, sink_into_exits},
+                                  {"fuse", {}, fuse},
+                                  {"clean_up", {"remove_dead_code"}},
+                              });
+  if (device == Device::cpu) {
+    passes.push_back({"choose_layouts", {}, choose_layouts});
+    passes.push_back({"chain_groups", {}, chain_groups});
+  }
+  return passes;
+}
+
+/// The passes that any device has.
+std::vector<Pass> all_passes() {
+  std::vector<Pass> passes = pipeline(Device::cpu);
+  for (Pass& pass : pipeline(Device::cuda)) {
+    if (std::ranges::count(passes, pass.name, &Pass::name) == 0) passes.push_back(std::move(pass));
+  }
   return passes;
 }
 
@@ -128,7 +133,7 @@ const NamedRule* find_rule(std::string_view name) {
 
 void check_is_known(std::string_view name) {
   std::vector<std::string> known;
-  for (const Pass& pass : pipeline(std::nullopt)) known.emplace_back(pass.name);
+  for (const Pass& pass : all_passes()) known.emplace_back(pass.name);
   std::ranges::move(rule_names(), std::back_inserter(known));
   if (std::ranges::count(known, name) == 0) {
     fail("there is no pass '{}'; there are {}", name, fmt::join(known, ", "));
@@ -160,7 +165,7 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
   const auto is_enabled = [&](std::string_view name) {
     return std::ranges::count(options.disabled, name) == 0;
   };
-  Editor editor(graph, options.poll);
+  Editor editor(graph, options.target, options.poll);
   for (const Pass& pass : passes) {
     if (!is_enabled(pass.name)) continue;
     if (pass.run != nullptr) {
@@ -168,8 +173,8 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
     } else {
       std::vector<Rule> enabled;
       for (const std::string_view name : pass.rules) {
+        if (!is_enabled(name)) continue;
         const NamedRule& rule = *find_rule(name);
-        if (!is_enabled(name) || (rule.is_for_cpu && options.device != Device::cpu)) continue;
         const bool asserts = options.check_facts && rule.make == eliminate_guards;
         enabled.push_back(asserts ? assert_implied_guards() : rule.make());
       }
@@ -183,7 +188,7 @@ void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& opti
 }  // namespace
 
 void optimize(Graph& graph, const PipelineOptions& options) {
-  std::vector<Pass> passes = pipeline(options.device);
+  std::vector<Pass> passes = pipeline(options.target.device);
   if (options.check_facts) {
     passes.erase(std::ranges::find(passes, required_pass, &Pass::name) + 1, passes.end());
     passes.push_back({"assert_facts", {}, assert_facts});
@@ -192,7 +197,7 @@ void optimize(Graph& graph, const PipelineOptions& options) {
 }
 
 void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {
-  const std::vector<Pass> all = pipeline(std::nullopt);
+  const std::vector<Pass> all = all_passes();
   std::vector<Pass> passes;
   bool follows_rule = false;
   for (const std::string& name : names) {

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
 struct PipelineOptions {
-  /// Decides which passes `optimize` runs, and which of their rules.
-  Device device = Device::cpu;
+  Target target = Target::host();
   /// Passes and rules to leave out. The result stays right without any of them.
   std::vector<std::string> disabled;
   /// Whether to check the graph and the alias database after each pass.

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/target/target.h"
 #include "runtime/tensor.h"
 
 namespace relight {
@@ -44,6 +45,8 @@ struct Options {
   int threads = 0;
   /// Where the model's tensors are, and those of its calls.
   Device device = Device::cpu;
+  /// The processor to schedule for, in place of the host's. The host must be able to run its code.
+  std::optional<Target> target;
   /// The host's `CUstream`, in the first device's primary context, for all work on the GPU. It must
   /// outlive the tensors. Without one, relight uses a stream of its own.
   std::optional<void*> cuda_stream;

@@ -3,7 +3,6 @@
 #include <string_view>
 #include <utility>
 
-#include <fmt/core.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -11,8 +10,6 @@
 #include "compiler/cpu/loop_nest.h"
 #include "compiler/cpu/perf_map.h"
 #include "compiler/llvm/code_unit.h"
-#include "runtime/formula/math_library.h"
-#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {
@@ -27,40 +24,35 @@ const llvm::orc::JITTargetMachineBuilder& detected_host() {
   return host;
 }
 
-/// All that the code depends on, besides its kernel and the build of relight.
-std::string describe_target() {
-  const llvm::orc::JITTargetMachineBuilder& host = detected_host();
-  return fmt::format("{} {} {} vectors={} fma={}\n", host.getTargetTriple().str(), host.getCPU(),
-                     host.getFeatures().getString(), host_vector_bytes(),
-                     uses_fused_multiply_add());
-}
-
 }  // namespace
 
 class CpuCompiler::Generator {
  public:
-  Generator() {
+  explicit Generator(const Target& target) : target_(target) {
     start_llvm();
-    llvm::orc::JITTargetMachineBuilder host = detected_host();
-    host.setCodeModel(llvm::CodeModel::Small);
-    host.setRelocationModel(llvm::Reloc::PIC_);
-    host.setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
-    host.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
-    machine_ = value_or_throw(host.createTargetMachine());
+    llvm::orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
+    builder.setCPU(target.processor).setFeatures(target.features);
+    builder.setCodeModel(llvm::CodeModel::Small);
+    builder.setRelocationModel(llvm::Reloc::PIC_);
+    builder.setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
+    builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    machine_ = value_or_throw(builder.createTargetMachine());
   }
 
   std::unique_ptr<CodeUnit> translate(const Kernel& kernel, const std::string& name) {
     auto unit = std::make_unique<CodeUnit>(*machine_);
-    emit_loop_nest(kernel, name, unit->module());
+    emit_loop_nest(kernel, target_, name, unit->module());
     unit->optimize(pipeline);
     return unit;
   }
 
  private:
+  const Target& target_;
   std::unique_ptr<llvm::TargetMachine> machine_;
 };
 
-CpuCompiler::CpuCompiler(KernelCache cache) : cache_(std::move(cache)) {}
+CpuCompiler::CpuCompiler(Target target, KernelCache cache)
+    : target_(std::move(target)), cache_(std::move(cache)) {}
 
 CpuCompiler::~CpuCompiler() = default;
 
@@ -69,7 +61,7 @@ std::shared_ptr<const KernelFunction> CpuCompiler::compile(const Kernel& kernel)
   if (const auto found = functions_.find(text); found != functions_.end()) return found->second;
 
   const std::string name = "relight_kernel_" + digest(text);
-  const std::string object = cache_.get(describe_target() + text, [&] {
+  const std::string object = cache_.get(named_target().key() + text, [&] {
     return generator().translate(kernel, name)->generate(llvm::CodeGenFileType::ObjectFile);
   });
   if (!loader_) loader_ = std::make_unique<CodeLoader>();
@@ -94,8 +86,18 @@ std::string CpuCompiler::assembly(const Kernel& kernel) {
   return generator().translate(kernel, "kernel")->generate(llvm::CodeGenFileType::AssemblyFile);
 }
 
+const Target& CpuCompiler::named_target() {
+  if (target_.triple.empty()) {
+    const llvm::orc::JITTargetMachineBuilder& host = detected_host();
+    target_.triple = host.getTargetTriple().str();
+    target_.processor = host.getCPU();
+    target_.features = host.getFeatures().getString();
+  }
+  return target_;
+}
+
 CpuCompiler::Generator& CpuCompiler::generator() {
-  if (!generator_) generator_ = std::make_unique<Generator>();
+  if (!generator_) generator_ = std::make_unique<Generator>(named_target());
   return *generator_;
 }
 

@@ -7,20 +7,21 @@
 
 #include "compiler/cache/kernel_cache.h"
 #include "compiler/kernel/kernel.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
 class CodeLoader;
 
-/// Compiles kernels for the host's processor. No code outlives the compiler.
+/// Compiles kernels for a processor. No code outlives the compiler.
 /// One thread uses it at a time.
 class CpuCompiler {
  public:
-  /// Cheap: LLVM's code generator starts at the first kernel that the cache lacks.
-  explicit CpuCompiler(KernelCache cache = {});
+  /// This is cheap: LLVM's code generator starts at the first kernel that the cache lacks.
+  explicit CpuCompiler(Target target = Target::host(), KernelCache cache = {});
   ~CpuCompiler();
 
-  /// Equal kernels are compiled once.
+  /// Loads code for a target that the host can run. Equal kernels are compiled once.
   std::shared_ptr<const KernelFunction> compile(const Kernel& kernel);
   /// Frees the code of the kernels that nobody holds any more.
   void unload_unused();
@@ -33,7 +34,9 @@ class CpuCompiler {
  private:
   class Generator;
   Generator& generator();
+  const Target& named_target();
 
+  Target target_;
   KernelCache cache_;
   std::unique_ptr<Generator> generator_;
   std::unique_ptr<CodeLoader> loader_;

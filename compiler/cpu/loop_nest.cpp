@@ -9,8 +9,6 @@
 #include "compiler/cpu/action_emitter.h"
 #include "compiler/cpu/tile_nest.h"
 #include "compiler/cpu/vector_widths.h"
-#include "runtime/formula/math_library.h"
-#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {
@@ -26,21 +24,23 @@ class LoopNest {
         begin_(begin),
         end_(end),
         placements_(place_steps(kernel)),
-        tiling_(kernel.vectorizes_loops ? std::nullopt
-                                        : std::optional(choose_axis_tiling(kernel, placements_))),
-        order_(make_schedule()),
+        cover_(kernel.vectorizes_loops
+                   ? std::nullopt
+                   : std::optional(choose_axis_cover(kernel, placements_, emitter.target()))),
+        order_(make_order()),
         actions_(emitter_, kernel, placements_, order_) {}
 
   void emit() { emit_axis(0, Cursor(emitter_, kernel_)); }
 
  private:
-  ActionOrder make_schedule() const {
-    const int64_t lanes = tiling_ ? Lanes::of(tiling_->lanes).lanes : 1;
+  ActionOrder make_order() const {
+    const int64_t lanes = cover_ ? Lanes::of(cover_->lanes).lanes : 1;
     ActionOrder order = order_actions(kernel_, placements_, {buffer_bytes, lanes});
     for (LoopPass& pass : order.passes) {
-      pass.traversal = tiling_ && pass.depth == kernel_.axes.size()
-                           ? choose_unrolled_traversal(kernel_, pass, tiling_->lanes)
-                           : choose_vector_traversal(kernel_, pass);
+      pass.traversal =
+          cover_ && pass.depth == kernel_.axes.size()
+              ? choose_unrolled_traversal(kernel_, pass, cover_->lanes, emitter_.target())
+              : choose_vector_traversal(kernel_, pass, emitter_.target());
     }
     return order;
   }
@@ -51,8 +51,8 @@ class LoopNest {
 
     llvm::Value* begin = axis == 0 ? begin_ : emitter_.getInt64(0);
     llvm::Value* end = axis == 0 ? end_ : emitter_.index(kernel_.axes[axis]);
-    if (tiling_ && axis + 1 == kernel_.axes.size()) {
-      for_each_vector(emitter_, begin, end, tiled_extent(*tiling_), *tiling_,
+    if (cover_ && axis + 1 == kernel_.axes.size()) {
+      for_each_vector(emitter_, begin, end, tiled_extent(*cover_), *cover_,
                       [&](llvm::Value* start, const Lanes& points) {
                         emit_axis(axis + 1, at.along_axis(axis, start, points));
                       });
@@ -77,7 +77,7 @@ class LoopNest {
   llvm::Value* end_;
   const std::vector<Placement> placements_;
   /// Of the last axis, if vectors lie along it.
-  const std::optional<VectorCover> tiling_;
+  const std::optional<VectorCover> cover_;
   const ActionOrder order_;
   ActionEmitter actions_;
 };
@@ -93,7 +93,8 @@ void load_slots(Emitter& emitter, const Kernel& kernel, llvm::Value* array) {
 
 }  // namespace
 
-void emit_loop_nest(const Kernel& kernel, const std::string& name, llvm::Module& module) {
+void emit_loop_nest(const Kernel& kernel, const Target& target, const std::string& name,
+                    llvm::Module& module) {
   llvm::IRBuilder<> types(module.getContext());
   auto* signature = llvm::FunctionType::get(
       types.getVoidTy(), {types.getPtrTy(), types.getInt64Ty(), types.getInt64Ty()}, false);
@@ -102,8 +103,7 @@ void emit_loop_nest(const Kernel& kernel, const std::string& name, llvm::Module&
   function->getArg(1)->setName("begin");
   function->getArg(2)->setName("end");
 
-  Emitter emitter(*function, {.fuses_multiply_add = uses_fused_multiply_add(),
-                              .register_bytes = host_vector_bytes()});
+  Emitter emitter(*function, target);
   load_slots(emitter, kernel, function->getArg(0));
   if (kernel.tiles) {
     emit_tasks(emitter, kernel, function->getArg(1), function->getArg(2));

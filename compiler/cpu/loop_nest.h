@@ -3,6 +3,7 @@
 #include <string>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/target/target.h"
 
 namespace llvm {
 class Module;
@@ -10,9 +11,10 @@ class Module;
 
 namespace relight {
 
-/// Adds `kernel` to `module` as a `KernelFunction` for the host. Each step is computed in the
+/// Adds `kernel` to `module` as a `KernelFunction`. Each step is computed in the
 /// outermost loop that it can be, and as a scalar unless it varies along the vectors. No byte is
 /// touched but the elements of the points that are run.
-void emit_loop_nest(const Kernel& kernel, const std::string& name, llvm::Module& module);
+void emit_loop_nest(const Kernel& kernel, const Target& target, const std::string& name,
+                    llvm::Module& module);
 
 }  // namespace relight

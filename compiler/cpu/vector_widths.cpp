@@ -6,13 +6,11 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "runtime/support/host_vectors.h"
-
 namespace relight {
 namespace {
 
 constexpr int64_t many_polynomials = 16;
-/// Two units with a latency of four cycles each.
+/// A core has two units with a latency of four cycles each.
 constexpr int64_t totals_in_flight = 8;
 /// Unrolling stops where the copies together would have more actions than this.
 constexpr int64_t unrolled_actions = 64;
@@ -25,6 +23,7 @@ int64_t floor_to_power_of_two(int64_t x) {
 
 /// What matters about the work that is done on vectors.
 struct Load {
+  const Target& target;
   int64_t widest_element = 1;
   int64_t polynomials = 0;
   int64_t reductions = 0;
@@ -49,24 +48,26 @@ struct Load {
   /// several registers' worth of lanes to keep the processor busy. Compile time grows with them.
   int64_t registers() const {
     const bool has_chains = reductions > 0 || (polynomials > 0 && polynomials <= many_polynomials);
-    const int64_t room = host_vector_registers() / 2 / std::max<int64_t>(reductions, 1);
+    const int64_t room = target.vector_registers / 2 / std::max<int64_t>(reductions, 1);
     return std::min<int64_t>(has_chains ? 4 : 2, floor_to_power_of_two(room));
   }
 
   VectorCover cover(Index extent, int64_t requested_lanes) const {
-    int64_t lanes = std::min(registers() * host_vector_bytes() / widest_element, range_alignment);
+    int64_t lanes = std::min(registers() * target.vector_bytes / widest_element, range_alignment);
     if (requested_lanes > 0) lanes = requested_lanes;
     if (!extent.is_slot) lanes = std::clamp<int64_t>(extent.value, 1, lanes);
-    // Narrow, since a processor that cannot mask small elements needs a branch for each lane.
-    const int64_t few = host_vector_bytes() / std::max<int64_t>(widest_element, sizeof(float));
+    // Masked vectors are narrow, since a processor that cannot mask small elements needs a branch
+    // for each lane.
+    const int64_t few = target.vector_bytes / std::max<int64_t>(widest_element, sizeof(float));
     return {lanes, std::min(few, floor_to_power_of_two(lanes)), accesses_small_elements};
   }
 };
 
 }  // namespace
 
-VectorCover choose_axis_tiling(const Kernel& kernel, std::span<const Placement> placements) {
-  Load load;
+VectorCover choose_axis_cover(const Kernel& kernel, std::span<const Placement> placements,
+                              const Target& target) {
+  Load load{target};
   for (const auto [step, place] : llvm::zip(kernel.body.steps, placements)) {
     if (place.depth < kernel.axes.size()) continue;
     load.add(kernel, step);
@@ -76,8 +77,9 @@ VectorCover choose_axis_tiling(const Kernel& kernel, std::span<const Placement> 
   return load.cover(kernel.axes.back(), kernel.lanes);
 }
 
-Traversal choose_vector_traversal(const Kernel& kernel, const LoopPass& pass) {
-  Load load;
+Traversal choose_vector_traversal(const Kernel& kernel, const LoopPass& pass,
+                                  const Target& target) {
+  Load load{target};
   for (const auto [kind, index] : pass.levels.back()) {
     if (kind == Action::Kind::compute) load.add(kernel, kernel.body.steps[index]);
     if (kind == Action::Kind::restore) load.add(kernel.body.steps[index].dtype);
@@ -88,11 +90,12 @@ Traversal choose_vector_traversal(const Kernel& kernel, const LoopPass& pass) {
   return {load.cover(extent, kernel.vectorizes_loops ? kernel.lanes : 0)};
 }
 
-Traversal choose_unrolled_traversal(const Kernel& kernel, const LoopPass& pass, int64_t lanes) {
+Traversal choose_unrolled_traversal(const Kernel& kernel, const LoopPass& pass, int64_t lanes,
+                                    const Target& target) {
   int64_t totals = 0;
   for (const uint32_t number : pass.reductions) {
     totals +=
-        llvm::divideCeil(lanes * item_size(kernel.reductions[number].dtype), host_vector_bytes());
+        llvm::divideCeil(lanes * item_size(kernel.reductions[number].dtype), target.vector_bytes);
   }
   const auto is_long = [&](const Action& action) {
     return action.kind == Action::Kind::compute &&

@@ -118,7 +118,7 @@ class Grid {
       : kernel_(kernel),
         lanes_(std::max<int64_t>(kernel.lanes, 1)),
         order_(schedule_without_buffers(kernel)),
-        emitter_(entry, {.fuses_multiply_add = true, .library_prefix = libdevice_prefix}),
+        emitter_(entry, Target::gpu(), libdevice_prefix),
         team_(emitter_, kernel.team),
         part_(emitter_.getInt64(0)),
         parts_(emitter_.getInt64(1)) {

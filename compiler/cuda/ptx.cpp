@@ -67,7 +67,7 @@ void link_libdevice(llvm::Module& module) {
 
   const std::string path = cuda::cuda_home() + "/nvvm/libdevice/libdevice.10.bc";
   const auto unusable = [&](const std::string& reason) {
-    throw MissingLibdevice(fmt::format(
+    throw cuda::MissingLibdevice(fmt::format(
         "CUDA kernels that call {} need the CUDA toolkit's {}: {}. Set CUDA_HOME to the toolkit",
         needed->getName().substr(libdevice_prefix.size()).str(), path, reason));
   };

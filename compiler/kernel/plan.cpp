@@ -301,7 +301,7 @@ class Planner {
 
 }  // namespace
 
-GroupPlan plan_group(const Node* group, Device device) {
+GroupPlan plan_group(const Node* group, const Target& target) {
   GroupPlan plan;
   for (const Var* output : group->outputs()) plan.outputs.push_back(*output->layout());
 
@@ -311,19 +311,19 @@ GroupPlan plan_group(const Node* group, Device device) {
   for (const Node* stage : stages) {
     const bool is_last = stage == stages.back();
     const auto kind = is_last ? SlotSource::Kind::output_address : SlotSource::Kind::strip_address;
-    for (SymKernel& nest :
-         Planner(stage, handed_on, device, plan).trace(kind, is_last ? 0 : handed_on.size())) {
-      if (device == Device::cpu)
-        std::ranges::move(choose_columns(nest, plan), std::back_inserter(nests));
+    for (SymKernel& nest : Planner(stage, handed_on, target.device, plan)
+                               .trace(kind, is_last ? 0 : handed_on.size())) {
+      if (target.is_cpu())
+        std::ranges::move(choose_columns(nest, target, plan), std::back_inserter(nests));
       nests.push_back(std::move(nest));
     }
     if (!is_last) handed_on.push_back(stage->output());
   }
 
   const auto launch = [&](SymKernel& nest) {
-    if (nest.columns) return tile(std::move(nest), plan);
+    if (nest.columns) return tile(std::move(nest), target, plan);
     order_axes(nest);
-    schedule(std::move(nest), device, plan);
+    schedule(std::move(nest), target, plan);
   };
   std::optional<StripKernels> cut = cut_into_strips(nests, handed_on, plan);
   std::ranges::for_each(nests, launch);

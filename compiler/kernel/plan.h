@@ -5,6 +5,7 @@
 
 #include "compiler/ir/graph.h"
 #include "compiler/kernel/kernel.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
@@ -78,6 +79,6 @@ struct GroupPlan {
 };
 
 /// Lowers a fusion group to kernels.
-GroupPlan plan_group(const Node* group, Device device);
+GroupPlan plan_group(const Node* group, const Target& target);
 
 }  // namespace relight

@@ -5,7 +5,6 @@
 #include "compiler/kernel/gpu_mapping.h"
 #include "compiler/kernel/launch_builder.h"
 #include "runtime/device.h"
-#include "runtime/support/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -39,8 +38,8 @@ void order_and_merge(SymKernel& nest, Axes& axes) {
 
 class Scheduler {
  public:
-  Scheduler(SymKernel nest, Device device, GroupPlan& plan)
-      : nest_(std::move(nest)), device_(device), plan_(plan) {}
+  Scheduler(SymKernel nest, const Target& target, GroupPlan& plan)
+      : nest_(std::move(nest)), target_(target), plan_(plan) {}
 
   void run() {
     if (nest_.parallel.empty()) nest_.parallel.push_back(nest_.add_axis(1));
@@ -51,7 +50,7 @@ class Scheduler {
       vectorizes_loops_ = true;
     }
     const auto is_dot = [](const Reduction& reduction) { return reduction.factor.has_value(); };
-    if (device_ == Device::cpu && !vectorizes_loops_ && !nest_.reductions.empty() &&
+    if (target_.is_cpu() && !vectorizes_loops_ && !nest_.reductions.empty() &&
         std::ranges::all_of(nest_.reductions, is_dot) &&
         nest_.extents[nest_.parallel.back()].is_constant()) {
       tile();
@@ -94,7 +93,7 @@ class Scheduler {
       // Along the columns of packed weights, no sum needs to be combined across lanes. A GPU has
       // threads to spare for that.
       const double along = cost([&](const SymAccess&) { return axis; });
-      if (along < least || (along == least && device_ == Device::cpu && weighs(axis)))
+      if (along < least || (along == least && target_.is_cpu() && weighs(axis)))
         std::tie(best, least) = std::pair(axis, along);
     }
     return best;
@@ -104,13 +103,13 @@ class Scheduler {
   void tile() {
     const size_t axis = nest_.parallel.back();
     const int64_t extent = nest_.extents[axis].hint();
-    const int64_t lanes = host_vector_bytes() / item_size(nest_.reductions.front().dtype);
+    const int64_t lanes = target_.lanes(item_size(nest_.reductions.front().dtype));
     int64_t busiest = 0;
     for (uint32_t loop = 0; loop < nest_.loops.size(); ++loop) {
       busiest = std::max(busiest, std::ranges::count(nest_.reductions, loop, &Reduction::loop));
     }
     const int64_t most = std::clamp<int64_t>(
-        (host_vector_registers() - operand_registers) / busiest, 1, most_vectors_in_a_tile);
+        (target_.vector_registers - operand_registers) / busiest, 1, most_vectors_in_a_tile);
     int64_t width = most * lanes;
     for (int64_t vectors = (most + 1) / 2; vectors <= most; ++vectors) {
       if (extent % (vectors * lanes) == 0) width = vectors * lanes;
@@ -142,18 +141,18 @@ class Scheduler {
         add(nest_.copy_first(load, in_traversal_order(load), plan_.scratch), false, 0);
       }
     }
-    if (device_ == Device::cpu && nest_.loops.empty() && nest_.stores.size() >= many_stores)
-      lanes = host_vector_bytes() / item_size(nest_.stores.front().dtype);
+    if (target_.is_cpu() && nest_.loops.empty() && nest_.stores.size() >= many_stores)
+      lanes = target_.lanes(item_size(nest_.stores.front().dtype));
     add(nest_, vectorizes_loops_, lanes);
   }
 
   void add(const SymKernel& nest, bool vectorizes_loops, uint32_t lanes) {
     const bool has_many_addresses =
         nest.loads.size() + nest.stores.size() > most_separate_addresses;
-    Launch launch = LaunchBuilder(nest, device_ == Device::cpu && has_many_addresses).launch;
+    Launch launch = LaunchBuilder(nest, target_.is_cpu() && has_many_addresses).launch;
     launch.kernel.vectorizes_loops = vectorizes_loops;
     launch.kernel.lanes = lanes;
-    if (device_ == Device::cuda) map_to_gpu(launch);
+    if (!target_.is_cpu()) map_to_gpu(launch);
     plan_.launches.push_back(std::move(launch));
   }
 
@@ -185,7 +184,7 @@ class Scheduler {
   }
 
   SymKernel nest_;
-  Device device_;
+  const Target& target_;
   GroupPlan& plan_;
   bool vectorizes_loops_ = false;
 };
@@ -220,8 +219,8 @@ void order_axes(SymKernel& nest) {
   for (Axes& loop : nest.loops) order_and_merge(nest, loop);
 }
 
-void schedule(SymKernel nest, Device device, GroupPlan& plan) {
-  Scheduler(std::move(nest), device, plan).run();
+void schedule(SymKernel nest, const Target& target, GroupPlan& plan) {
+  Scheduler(std::move(nest), target, plan).run();
 }
 
 }  // namespace relight

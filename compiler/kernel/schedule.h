@@ -14,8 +14,8 @@ void merge_axes(SymKernel& nest, Axes& axes);
 void order_axes(SymKernel& nest);
 
 /// Adds the launches for a nest with ordered axes to the plan. Picks the axis for vectors, tiles
-/// dot products for the host's registers, packs constants in the order in which they are read, and
-/// copies small strided inputs that are read many times to contiguous scratch first.
-void schedule(SymKernel nest, Device device, GroupPlan& plan);
+/// dot products for the target's registers, packs constants in the order in which they are read,
+/// and copies small strided inputs that are read many times to contiguous scratch first.
+void schedule(SymKernel nest, const Target& target, GroupPlan& plan);
 
 }  // namespace relight

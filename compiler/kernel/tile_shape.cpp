@@ -4,63 +4,65 @@
 #include <limits>
 
 #include "runtime/shape/dims.h"
-#include "runtime/support/host_vectors.h"
-#include "runtime/support/usable_cores.h"
 
 namespace relight {
 namespace {
 
-/// Each may need a register for its address.
+/// Each row of a tile may need a register for its address.
 constexpr int64_t most_rows = 8;
 constexpr int64_t most_vectors = 8;
 constexpr int64_t cache_line = 64;
 /// Weights up to this size stay in the second cache from one block to the next.
 constexpr int64_t cached_bytes = 256 << 10;
-/// For a block's sums, on the stack: with weights that are cached, and with others.
+/// A block's sums wait on the stack. They get the larger room where the weights are not cached.
 constexpr int64_t small_block_bytes = 12 << 10;
 constexpr int64_t large_block_bytes = 64 << 10;
 /// More tasks than for so many cores would each use their weights too little.
 constexpr int64_t most_cores = 8;
 
-/// Of the part of a panel that the tiles of a block take turns on, which stays in the first cache.
-/// That is larger on processors with wider vectors.
-int64_t slice_bytes() { return (host_vector_bytes() < 64 ? 16 : 32) << 10; }
+/// A slice is the part of a panel that the tiles of a block take turns on. It stays in the first
+/// cache, which is larger on processors with wider vectors.
+int64_t slice_bytes(const Target& target) { return (target.vector_bytes < 64 ? 16 : 32) << 10; }
 
 /// How much longer the tasks take than if the cores could share them evenly.
-double imbalance(int64_t tasks) {
-  static const auto cores = std::min<int64_t>(usable_cores(), most_cores);
+double imbalance(int64_t tasks, const Target& target) {
+  const auto cores = std::min<int64_t>(target.threads, most_cores);
   return static_cast<double>(ceil_div(tasks, cores) * cores) / static_cast<double>(tasks);
 }
 
-/// For one term of a tile, on a core that issues four instructions a cycle, among them two loads
-/// and two multiply-adds with a latency of four.
-double cycles_per_term(const ProductSizes& sizes, int64_t rows, int64_t vectors) {
+/// The time for one term of a tile, on a core that issues four instructions a cycle, among them two
+/// loads and two multiply-adds with a latency of four.
+double cycles_per_term(const ProductSizes& sizes, const Target& target, int64_t rows,
+                       int64_t vectors) {
   if (rows == 0) return 0;
   const auto sums = static_cast<double>(rows * vectors);
   const double loads = static_cast<double>(vectors) + (sizes.is_depthwise ? sums : rows);
   const double bound = std::max({sums / 2, loads / 2, 4.0, (sums + loads + 3) / 4});
   // No load is quite free, as some miss the first cache. The sums are saved after each slice.
-  const int64_t depth = std::min(sizes.terms, slice_bytes() / (vectors * host_vector_bytes()));
+  const int64_t depth =
+      std::min(sizes.terms, slice_bytes(target) / (vectors * target.vector_bytes));
   return bound + loads / 8 + 2 * sums / static_cast<double>(depth);
 }
 
-double estimated_cycles(const ProductSizes& sizes, int64_t rows, int64_t vectors, int64_t width) {
+double estimated_cycles(const ProductSizes& sizes, const Target& target, int64_t rows,
+                        int64_t vectors, int64_t width) {
   const int64_t panels = ceil_div(sizes.columns, width);
-  const double tile = cycles_per_term(sizes, rows, vectors);
+  const double tile = cycles_per_term(sizes, target, rows, vectors);
   double column = tile * static_cast<double>(sizes.rows) / static_cast<double>(rows) + tile / 4;
   if (sizes.are_rows_constant) {
     const int64_t whole_tiles = sizes.rows / rows;
     column = tile * static_cast<double>(whole_tiles) +
-             cycles_per_term(sizes, sizes.rows % rows, vectors);
+             cycles_per_term(sizes, target, sizes.rows % rows, vectors);
   }
   // A tile that may turn a corner divides to find each of its rows.
   if (sizes.straight_rows != sizes.rows && sizes.straight_rows % rows != 0)
     column += 3.0 * static_cast<double>(sizes.rows) / static_cast<double>(sizes.terms);
   const int64_t most_tasks = sizes.batches * panels * ceil_div(sizes.rows, rows);
-  return column * static_cast<double>(panels) * imbalance(most_tasks);
+  return column * static_cast<double>(panels) * imbalance(most_tasks, target);
 }
 
-int64_t tiles_in_a_block(const ProductSizes& sizes, int64_t rows, int64_t width) {
+int64_t tiles_in_a_block(const ProductSizes& sizes, const Target& target, int64_t rows,
+                         int64_t width) {
   const int64_t item = item_size(sizes.dtype);
   const bool is_cached = sizes.columns * sizes.terms * item <= cached_bytes;
   const int64_t room = (is_cached ? small_block_bytes : large_block_bytes) / sizes.dots;
@@ -70,22 +72,22 @@ int64_t tiles_in_a_block(const ProductSizes& sizes, int64_t rows, int64_t width)
   const int64_t tiles = ceil_div(sizes.rows, rows);
   const int64_t panels = sizes.batches * ceil_div(sizes.columns, width);
   int64_t blocks = ceil_div(tiles, most);
-  while (blocks < tiles && imbalance(blocks * panels) > 1.1) ++blocks;
+  while (blocks < tiles && imbalance(blocks * panels, target) > 1.1) ++blocks;
   return ceil_div(tiles, blocks);
 }
 
 }  // namespace
 
-TileShape choose_tile_shape(const ProductSizes& sizes) {
+TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   const int64_t item = item_size(sizes.dtype);
-  const int64_t lanes = host_vector_bytes() / item;
+  const int64_t lanes = target.lanes(item);
   TileShape shape{};
   double least = std::numeric_limits<double>::infinity();
   for (int64_t vectors = 1; vectors <= most_vectors; ++vectors) {
     // Besides the sums, the registers hold a row of weights and one more operand.
-    const int64_t room = (host_vector_registers() - 1) / vectors - 1;
+    const int64_t room = (target.vector_registers - 1) / vectors - 1;
     for (int64_t rows = 1; rows <= std::min(room, most_rows); ++rows) {
-      const double cycles = estimated_cycles(sizes, rows, vectors, vectors * lanes);
+      const double cycles = estimated_cycles(sizes, target, rows, vectors, vectors * lanes);
       if (cycles >= least) continue;
       least = cycles;
       shape.width = vectors * lanes;
@@ -94,9 +96,9 @@ TileShape choose_tile_shape(const ProductSizes& sizes) {
   }
 
   Tiles& tiles = shape.tiles;
-  const int64_t count = tiles_in_a_block(sizes, tiles.rows, shape.width);
+  const int64_t count = tiles_in_a_block(sizes, target, tiles.rows, shape.width);
   tiles.block_rows = count * tiles.rows;
-  tiles.depth = slice_bytes() / (shape.width * item);
+  tiles.depth = slice_bytes(target) / (shape.width * item);
   const bool is_streamed =
       sizes.columns * sizes.terms * item > cached_bytes || sizes.rows <= 2 * tiles.block_rows;
   if (sizes.is_packed && is_streamed) {

@@ -1,14 +1,15 @@
 #pragma once
 
-// The cost model that sizes a contraction's tiles for the host's registers, caches and cores.
+// The cost model that sizes a contraction's tiles for the target's registers, caches and cores.
 
 #include <cstdint>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
-/// Typical values stand in for symbols.
+/// The sizes of a contraction, with typical values standing in for symbols.
 struct ProductSizes {
   DType dtype;
   int64_t batches;
@@ -17,7 +18,7 @@ struct ProductSizes {
   int64_t straight_rows;
   bool are_rows_constant;
   int64_t columns;
-  /// Summed for each result, in all the dot products together.
+  /// The products that are summed for each result, in all the dot products together.
   int64_t terms;
   int64_t dots;
   /// Both operands vary along the columns, so each product has a load of its own.
@@ -26,12 +27,12 @@ struct ProductSizes {
 };
 
 struct TileShape {
-  /// Of a panel.
+  /// The columns of a panel.
   int64_t width;
-  /// Without its axes and columns.
+  /// All of the tiles but their axes and columns, which the caller fills in.
   Tiles tiles;
 };
 
-TileShape choose_tile_shape(const ProductSizes& sizes);
+TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target);
 
 }  // namespace relight

@@ -8,7 +8,6 @@
 #include "compiler/kernel/schedule.h"
 #include "compiler/kernel/tile_shape.h"
 #include "runtime/shape/dims.h"
-#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {
@@ -61,12 +60,12 @@ std::vector<Dot> dots_of(SymKernel& nest) {
 /// Estimates the cycles for each way to lay vectors.
 class VectorCosts {
  public:
-  VectorCosts(SymKernel& nest, const GroupPlan& plan)
+  VectorCosts(SymKernel& nest, const Target& target, const GroupPlan& plan)
       : nest_(nest),
         plan_(plan),
         dots_(dots_of(nest)),
         results_(points(nest.parallel)),
-        lanes_(host_vector_bytes() / item_size(nest.reductions.front().dtype)) {}
+        lanes_(target.lanes(item_size(nest.reductions.front().dtype))) {}
 
   double along_loops() const {
     double total = 0;
@@ -129,13 +128,17 @@ bool conflicts(const SymInt& stride, DType dtype) {
 
 class Tiler {
  public:
-  Tiler(SymKernel nest, GroupPlan& plan)
-      : nest_(std::move(nest)), plan_(plan), dots_(dots_of(nest_)), columns_(*nest_.columns) {}
+  Tiler(SymKernel nest, const Target& target, GroupPlan& plan)
+      : nest_(std::move(nest)),
+        target_(target),
+        plan_(plan),
+        dots_(dots_of(nest_)),
+        columns_(*nest_.columns) {}
 
   void run() {
     order_axes();
     const ProductSizes sizes = typical_sizes();
-    TileShape shape = choose_tile_shape(sizes);
+    TileShape shape = choose_tile_shape(sizes, target_);
     const SymInt all_columns = nest_.extents[columns_];
     cut_panels(shape.width);
 
@@ -245,6 +248,7 @@ class Tiler {
   }
 
   SymKernel nest_;
+  const Target& target_;
   GroupPlan& plan_;
   const std::vector<Dot> dots_;
   const size_t columns_;
@@ -255,9 +259,9 @@ class Tiler {
 
 }  // namespace
 
-std::vector<SymKernel> choose_columns(SymKernel& nest, GroupPlan& plan) {
+std::vector<SymKernel> choose_columns(SymKernel& nest, const Target& target, GroupPlan& plan) {
   if (!nest.has_contraction || dots_of(nest).empty()) return {};
-  const VectorCosts costs(nest, plan);
+  const VectorCosts costs(nest, target, plan);
   double least = costs.along_loops();
   for (const size_t axis : nest.parallel) {
     if (const double cost = costs.along(axis); cost <= least)
@@ -279,7 +283,7 @@ std::vector<SymKernel> choose_columns(SymKernel& nest, GroupPlan& plan) {
     Axes axes = nest.axes_of(load);
     auto* columns = &*std::ranges::find(axes, *nest.columns);
     std::rotate(columns, columns + 1, axes.data() + axes.size());
-    const int64_t lanes = host_vector_bytes() / item_size(load.dtype);
+    const int64_t lanes = target.lanes(item_size(load.dtype));
     SymInt pitch = ceil_div<SymInt>(nest.extents[*nest.columns], lanes) * lanes;
     if (conflicts(pitch, load.dtype)) pitch += lanes;
     copies.push_back(nest.copy_first(load, axes, plan.scratch, pitch));
@@ -287,6 +291,8 @@ std::vector<SymKernel> choose_columns(SymKernel& nest, GroupPlan& plan) {
   return copies;
 }
 
-void tile(SymKernel nest, GroupPlan& plan) { Tiler(std::move(nest), plan).run(); }
+void tile(SymKernel nest, const Target& target, GroupPlan& plan) {
+  Tiler(std::move(nest), target, plan).run();
+}
 
 }  // namespace relight

@@ -6,14 +6,17 @@
 
 namespace relight {
 
-Emitter::Emitter(llvm::Function& function, TargetMath math)
-    : IRBuilder(function.getContext()), function_(function), math_(math) {
+Emitter::Emitter(llvm::Function& function, Target target, std::string_view library_prefix)
+    : IRBuilder(function.getContext()),
+      function_(function),
+      target_(std::move(target)),
+      library_prefix_(library_prefix) {
   function.setDoesNotThrow();
   SetInsertPoint(new_block("entry"));
 }
 
 int64_t Emitter::register_lanes(DType dtype) const {
-  return math_.register_bytes / std::max<int64_t>(item_size(dtype), sizeof(int32_t));
+  return target_.vector_bytes / std::max<int64_t>(item_size(dtype), sizeof(int32_t));
 }
 
 llvm::Value* Emitter::widen(llvm::Value* value, int64_t lanes) {

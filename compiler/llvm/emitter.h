@@ -10,24 +10,18 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/target/target.h"
 
 namespace relight {
-
-/// How a target computes.
-struct TargetMath {
-  bool fuses_multiply_add = false;
-  /// Goes before the C library's names.
-  std::string_view library_prefix;
-  /// Of a vector register, where there are any.
-  int64_t register_bytes = 0;
-};
 
 /// A value is a scalar or a vector of any width, and a result is as wide as its widest operand.
 /// A bool is an `i1`, and a 16-bit float is its bits. Nothing carries a fast-math flag.
 class Emitter : public llvm::IRBuilder<> {
  public:
-  /// Starts the body of `function`.
-  Emitter(llvm::Function& function, TargetMath math);
+  /// Starts the body of `function`. The prefix goes before the names of the C library's functions.
+  Emitter(llvm::Function& function, Target target, std::string_view library_prefix = {});
+
+  const Target& target() const { return target_; }
 
   /// Any step but an input, with `values` for the steps before it. A constant is a scalar.
   llvm::Value* compute(const Formula& formula, const Step& step,
@@ -91,7 +85,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* call_for_each_lane(llvm::Function* callee, llvm::ArrayRef<llvm::Value*> operands);
 
   llvm::Function& function_;
-  TargetMath math_;
+  Target target_;
+  std::string_view library_prefix_;
   std::vector<llvm::Value*> slots_;
 };
 

@@ -72,7 +72,7 @@ class Emitter::ElementaryOps {
   Float to_float(Int x) const { return {emitter_, emitter_->CreateSIToFP(x.value, floats_)}; }
   Int shift_left(Int x, int by) const { return {emitter_, emitter_->CreateShl(x.value, by)}; }
   Int shift_right(Int x, int by) const { return {emitter_, emitter_->CreateAShr(x.value, by)}; }
-  bool fuses() const { return emitter_->math_.fuses_multiply_add; }
+  bool fuses() const { return emitter_->target_.has_fused_multiply_add; }
 
   Float select(Mask mask, Float a, Float b) const {
     return {emitter_, emitter_->CreateSelect(mask, a.value, b.value)};
@@ -143,7 +143,7 @@ llvm::Value* Emitter::constant(DType dtype, uint64_t bits) {
 }
 
 llvm::Value* Emitter::multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c) {
-  if (!math_.fuses_multiply_add) return CreateFAdd(CreateFMul(a, b), c);
+  if (!target_.has_fused_multiply_add) return CreateFAdd(CreateFMul(a, b), c);
   return CreateIntrinsic(llvm::Intrinsic::fma, a->getType(), {a, b, c});
 }
 
@@ -326,7 +326,7 @@ llvm::Value* Emitter::call_library(std::string_view name, llvm::ArrayRef<llvm::V
   llvm::Type* type = operands[0]->getType();
   const llvm::SmallVector<llvm::Type*, 2> parameters(operands.size(), type->getScalarType());
   llvm::FunctionCallee declared = function_.getParent()->getOrInsertFunction(
-      std::string(math_.library_prefix).append(name),
+      std::string(library_prefix_).append(name),
       llvm::FunctionType::get(type->getScalarType(), parameters, /*isVarArg=*/false));
   auto* callee = llvm::cast<llvm::Function>(declared.getCallee());
   callee->setDoesNotAccessMemory();
@@ -342,7 +342,7 @@ llvm::Value* Emitter::call_for_each_lane(llvm::Function* callee,
                                          llvm::ArrayRef<llvm::Value*> operands) {
   auto* type = llvm::cast<llvm::FixedVectorType>(operands[0]->getType());
   llvm::Type* element = type->getElementType();
-  if (math_.register_bytes == 0) {
+  if (target_.vector_bytes == 0) {
     llvm::Value* results = llvm::PoisonValue::get(type);
     for (uint64_t lane = 0; lane < type->getNumElements(); ++lane) {
       llvm::SmallVector<llvm::Value*, 2> arguments;

@@ -7,8 +7,8 @@
 
 namespace relight {
 
-Editor::Editor(Graph& graph, std::function<void()> poll)
-    : graph_(graph), aliases_(graph), poll_(std::move(poll)) {
+Editor::Editor(Graph& graph, Target target, std::function<void()> poll)
+    : graph_(graph), target_(std::move(target)), aliases_(graph), poll_(std::move(poll)) {
   // Backwards, so that the constants keep their order at the top.
   const std::vector<Node*> nodes = graph.body()->nodes_recursively();
   for (Node* node : nodes | std::views::reverse) note(node, node);

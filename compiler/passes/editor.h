@@ -7,6 +7,7 @@
 #include "compiler/analysis/alias_db.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/node_queue.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
@@ -15,9 +16,11 @@ namespace relight {
 class Editor {
  public:
   /// Calls `poll` now and then between edits. It may throw to abandon the graph.
-  explicit Editor(Graph& graph, std::function<void()> poll = {});
+  explicit Editor(Graph& graph, Target target = {}, std::function<void()> poll = {});
 
   Graph& graph() const { return graph_; }
+  /// What the graph is being optimized for. The baseline's rules do not ask.
+  const Target& target() const { return target_; }
   const AliasDb& aliases() const { return aliases_; }
 
   /// Lets `build(Builder&)` make nodes in front of `anchor`, and returns what it does. The nodes
@@ -71,6 +74,7 @@ class Editor {
   void count_step();
 
   Graph& graph_;
+  Target target_;
   AliasDb aliases_;
   NodeQueue worklist_;
   std::unordered_map<const Symbol*, const Node*> binders_;

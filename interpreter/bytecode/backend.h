@@ -1,28 +1,40 @@
 #pragma once
 
+// All that the interpreter knows of the code generators.
+
 #include <functional>
 #include <memory>
 #include <variant>
 
+#include "compiler/cache/kernel_cache.h"
 #include "compiler/kernel/kernel.h"
-#include "runtime/tensor.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
-class ConstantPool;
+namespace cuda {
 class GpuKernel;
+}
+class ConstantPool;
 
 /// A CPU's kernel stays loaded while somebody holds it.
-using CompiledKernel = std::variant<std::shared_ptr<const KernelFunction>, const GpuKernel*>;
+using CompiledKernel = std::variant<std::shared_ptr<const KernelFunction>, const cuda::GpuKernel*>;
 
 /// Where optimized code keeps its tensors, and how it gets its kernels.
 struct Backend {
-  Device device = Device::cpu;
-  /// Null for the host's memory.
+  Target target = Target::host();
+  /// The stream on whose GPU the tensors are, or null for the host's memory.
   cuda::Stream* stream = nullptr;
+  /// For a CPU, one thread at a time calls this and `release_unused`.
   std::function<CompiledKernel(const Kernel&)> compile;
-  /// Null where compilations share no constants.
-  ConstantPool* constants = nullptr;
+  /// Frees the kernels and the constants that no code holds any more.
+  std::function<void()> release_unused = [] {};
+  /// The packed weights that compilations share, or null where they share none.
+  std::shared_ptr<ConstantPool> constants;
 };
+
+/// The back end for the target's device. Only a GPU has a stream.
+Backend make_backend(const Target& target, const KernelCache& cache = {},
+                     cuda::Stream* stream = nullptr);
 
 }  // namespace relight

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/cuda/gpu_kernel.h"
+#include "runtime/cuda/gpu_kernel.h"
 #include "runtime/support/thread_pool.h"
 
 namespace relight {
@@ -75,7 +75,8 @@ inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64
     (value++)->integer = bases[base] + offset.evaluate(symbols);
   }
   if (stream != nullptr)
-    return std::get<const GpuKernel*>(kernel)->enqueue(*stream, {values.data(), values.size()});
+    return std::get<const cuda::GpuKernel*>(kernel)->enqueue(
+        *stream, {reinterpret_cast<const int64_t*>(values.data()), values.size()});
   const KernelFunction function = *std::get<std::shared_ptr<const KernelFunction>>(kernel);
   if (count * steps < 2 * steps_per_task) {
     function(values.data(), 0, count);

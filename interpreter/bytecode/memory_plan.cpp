@@ -88,7 +88,7 @@ class Planner {
   MemoryPlan plan(const Graph& graph, const Backend& backend) {
     for_each_within(graph.body(), [&](const Node* node) {
       if (!is_outermost_group(node)) return;
-      GroupPlan& group = memory_.groups[node].plan = plan_group(node, backend.device);
+      GroupPlan& group = memory_.groups[node].plan = plan_group(node, backend.target);
       release_packed_constants(node, group);
       if (backend.constants == nullptr) return;
       for (Tensor& packed : group.constants) packed = backend.constants->share(packed);

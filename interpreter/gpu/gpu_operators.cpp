@@ -6,10 +6,10 @@
 
 #include <boost/container_hash/hash.hpp>
 
-#include "compiler/cuda/ptx.h"
 #include "compiler/pipeline.h"
 #include "interpreter/bytecode/interpreter.h"
 #include "interpreter/gpu/generic_call.h"
+#include "runtime/cuda/library.h"
 #include "runtime/operator/dtype_gate.h"
 
 namespace relight {
@@ -25,11 +25,11 @@ std::unique_ptr<Bytecode> compile(const Operator& op, const GenericCall& call,
                                   const Backend& backend) {
   std::unique_ptr<Graph> graph = call.profiled_graph();
   // Which products are small is a matter of sizes that this code does not know.
-  optimize(*graph, {.device = Device::cuda, .disabled = {"expand_small_products"}});
+  optimize(*graph, {.target = backend.target, .disabled = {"expand_small_products"}});
   if (std::ranges::count(graph->body()->nodes(), &op, &Node::op) > 0) return nullptr;
   try {
     return std::make_unique<Bytecode>(compile_optimized(*graph, backend));
-  } catch (const MissingLibdevice&) {
+  } catch (const cuda::MissingLibdevice&) {
     return nullptr;
   }
 }

@@ -103,8 +103,7 @@ void VersionBuilder::sweep() {
     report(engine_.observer(),
            Event::Freed{version->id(), version->report.why_freed, version->runs});
   }
-  engine_.kernels.unload_unused();
-  engine_.constants.release_unused();
+  engine_.backend.release_unused();
 }
 
 void VersionBuilder::dispatch(CompileQueue::Job job) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/cuda/gpu_kernel.h"
 #include "compiler/pipeline.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/support/error.h"
@@ -17,18 +16,10 @@ KernelCache open_cache(const Options& options) {
           options.cache_bytes};
 }
 
-Backend make_backend(const Options& options, CpuCompiler& cpu, ConstantPool& constants,
-                     const KernelCache& cache) {
-  if (options.device == Device::cpu)
-    return {.compile = [&cpu](const Kernel& kernel) { return cpu.compile(kernel); },
-            .constants = &constants};
-  cuda::Stream* stream = &cuda::Stream::get(options.cuda_stream);
-  const auto compile = [stream, &cache](const Kernel& kernel) {
-    const GpuKernel* loaded = nullptr;
-    stream->with_room([&] { loaded = &GpuKernel::get(kernel, cache); });
-    return loaded;
-  };
-  return {Device::cuda, stream, compile};
+Backend choose_backend(const Options& options, const ThreadPool& pool, const KernelCache& cache) {
+  if (options.device == Device::cuda)
+    return make_backend(Target::gpu(), cache, &cuda::Stream::get(options.cuda_stream));
+  return make_backend(options.target.value_or(Target::host(pool.threads())), cache);
 }
 
 }  // namespace
@@ -40,8 +31,7 @@ Engine::Engine(Options engine_options)
                                             : nullptr),
       stress(options.fail_guard_every, options.interference),
       cache(open_cache(options)),
-      kernels(cache),
-      backend(make_backend(options, kernels, constants, cache)),
+      backend(choose_backend(options, *pool, cache)),
       gpu_operators(backend.stream != nullptr ? std::make_unique<GpuOperators>(backend) : nullptr) {
   check(options.hot_after >= 0 && options.hot_loop_after >= 0, "a threshold cannot be negative");
   if (!options.disabled_passes.empty()) check_disabled_passes(options.disabled_passes);

@@ -29,7 +29,7 @@ std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
     engine.compiler.check_not_stopping();
     start = Event::Clock::now();
   };
-  optimize(*graph, {options.device, options.disabled_passes, options.verify, after_pass,
+  optimize(*graph, {engine.backend.target, options.disabled_passes, options.verify, after_pass,
                     options.check_facts, [&] { engine.compiler.check_not_stopping(); }});
   // Code must not keep settings alive, as their end is what tells that it is of no more use.
   graph->speculation().settings = nullptr;

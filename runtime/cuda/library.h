@@ -13,6 +13,11 @@ namespace relight::cuda {
 /// The toolkit's folder, which need not exist.
 std::string cuda_home();
 
+/// A kernel calls a function of the CUDA toolkit's library, which is not there.
+struct MissingLibdevice : Error {
+  using Error::Error;
+};
+
 /// A shared library whose functions return a status, which is 0 for success. It is never closed.
 class Library {
  public:

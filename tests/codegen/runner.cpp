@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include "compiler/cuda/gpu_kernel.h"
+#include "compiler/cuda/gpu_compiler.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/formula/math_library.h"
 #include "tests/support/device.h"
@@ -36,7 +36,8 @@ void run_on_gpu(const Kernel& kernel, std::vector<Slot> slots,
       if (slot.pointer == buffer->at(0)) slot.pointer = copy;
     }
   }
-  GpuKernel::get(kernel).enqueue(stream, slots);
+  compile_for_gpu(kernel).enqueue(stream,
+                                  {reinterpret_cast<const int64_t*>(slots.data()), slots.size()});
   stream.synchronize();
   for (const auto& [buffer, copy] : copies) {
     stream.download(buffer->span(), copy);

@@ -58,10 +58,10 @@ class Model {
   /// For what has been profiled.
   std::vector<GroupPlan> plans() {
     graph_ = function_.profiled_graph(std::nullopt);
-    optimize(*graph_);
+    optimize(*graph_, {.target = engine_.backend.target});
     std::vector<GroupPlan> all;
     for (const Node* node : graph_->body()->nodes_recursively()) {
-      if (is_outermost_group(node)) all.push_back(plan_group(node, Device::cpu));
+      if (is_outermost_group(node)) all.push_back(plan_group(node, engine_.backend.target));
     }
     return all;
   }

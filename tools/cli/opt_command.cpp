@@ -51,11 +51,11 @@ std::vector<std::string> chosen_passes(const OptOptions& options, Device device)
   return passes;
 }
 
-std::vector<Kernel> distinct_kernels(const Graph& graph, Device device) {
+std::vector<Kernel> distinct_kernels(const Graph& graph, const Target& target) {
   std::vector<Kernel> kernels;
   for (const Node* node : graph.body()->nodes_recursively()) {
     if (!is_outermost_group(node)) continue;
-    for (Launch& launch : plan_group(node, device).launches) {
+    for (Launch& launch : plan_group(node, target).launches) {
       if (std::ranges::count(kernels, launch.kernel) == 0)
         kernels.push_back(std::move(launch.kernel));
     }
@@ -63,20 +63,20 @@ std::vector<Kernel> distinct_kernels(const Graph& graph, Device device) {
   return kernels;
 }
 
-std::string bytecode_text(const Graph& graph, bool is_baseline, Device device) {
+std::string bytecode_text(const Graph& graph, bool is_baseline, const Target& target) {
   if (is_baseline) return print_bytecode(compile_baseline(graph, true));
   const auto is_unbound = [](const Node* node) { return node->is(NodeKind::guard); };
   check(std::ranges::none_of(graph.body()->nodes_recursively(), is_unbound),
         "a graph has no bytecode until bind_guards has run");
   return print_bytecode(compile_optimized(
-      graph, {.device = device, .compile = [](const Kernel&) { return CompiledKernel(); }}));
+      graph, {.target = target, .compile = [](const Kernel&) { return CompiledKernel(); }}));
 }
 
-std::string kernels_text(const Graph& graph, const OptOptions& options, Device device) {
-  const std::vector<Kernel> kernels = distinct_kernels(graph, device);
+std::string kernels_text(const Graph& graph, const OptOptions& options, const Target& target) {
+  const std::vector<Kernel> kernels = distinct_kernels(graph, target);
   check(!kernels.empty(), "there are no kernels: fusion needs the shapes from at least one call");
   if (options.emit == Emit::ptx) return emit_ptx(kernels, options.compute_capability);
-  CpuCompiler compiler;
+  CpuCompiler compiler(target);
   std::string text;
   for (const Kernel& kernel : kernels) {
     if (!text.empty()) text += '\n';
@@ -91,6 +91,7 @@ std::string kernels_text(const Graph& graph, const OptOptions& options, Device d
 
 ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
   const Device device = options.emit == Emit::ptx ? Device::cuda : common.engine.device;
+  const Target target = Target::of(device, common.engine.threads);
   const std::vector<std::string> passes = chosen_passes(options, device);
   const bool prints_each = options.after == after_each_pass;
   check(!prints_each || options.emit == Emit::graph, "--after each only prints graphs");
@@ -104,7 +105,7 @@ ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
 
   const std::unique_ptr<Graph> graph = function.profiled_graph(options.continuation);
   PipelineOptions pipeline{
-      .device = device, .disabled = common.engine.disabled_passes, .verify = true};
+      .target = target, .disabled = common.engine.disabled_passes, .verify = true};
   if (prints_each) {
     pipeline.after_pass = [](std::string_view pass, const Graph& so_far) {
       fmt::print("# after {}\n{}\n", pass, print_graph(so_far));
@@ -113,9 +114,9 @@ ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
   if (!passes.empty()) run_passes(*graph, passes, pipeline);
 
   if (options.emit == Emit::bytecode) {
-    fmt::print("{}", bytecode_text(*graph, passes.empty(), device));
+    fmt::print("{}", bytecode_text(*graph, passes.empty(), target));
   } else if (options.emit != Emit::graph) {
-    fmt::print("{}", kernels_text(*graph, options, device));
+    fmt::print("{}", kernels_text(*graph, options, target));
   } else if (!prints_each) {
     fmt::print("{}", print_graph(*graph));
   }

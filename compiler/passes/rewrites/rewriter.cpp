@@ -70,7 +70,7 @@ class Matcher {
       : editor_(editor),
         rewrite_(rewrite),
         anchor_(anchor),
-        match_(*rewrite.pattern, editor.aliases()),
+        match_(*rewrite.pattern, editor),
         matched_(rewrite.nodes.size()) {}
 
   bool run() { return try_node(0, anchor_); }

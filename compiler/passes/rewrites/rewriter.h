@@ -12,19 +12,20 @@ namespace relight {
 /// A part of the graph that has the shape of a pattern.
 class Match {
  public:
-  Match(const Graph& pattern, const AliasDb& aliases)
-      : pattern_(pattern), aliases_(aliases), vars_(pattern.var_count()) {}
+  Match(const Graph& pattern, const Editor& editor)
+      : pattern_(pattern), editor_(editor), vars_(pattern.var_count()) {}
 
   /// What the pattern's `%name` stands for.
   Var* operator[](std::string_view name) const;
   const SymLayout& layout(std::string_view name) const { return *(*this)[name]->layout(); }
-  const AliasDb& aliases() const { return aliases_; }
+  const AliasDb& aliases() const { return editor_.aliases(); }
+  const Target& target() const { return editor_.target(); }
 
  private:
   friend class Matcher;
 
   const Graph& pattern_;
-  const AliasDb& aliases_;
+  const Editor& editor_;
   /// By the id of the pattern's variable.
   std::vector<Var*> vars_;
 };

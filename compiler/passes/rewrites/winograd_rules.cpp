@@ -12,7 +12,6 @@
 #include "runtime/containers.h"
 #include "runtime/ops/layers/window.h"
 #include "runtime/ops/products/spoiled_results.h"
-#include "runtime/support/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -35,7 +34,7 @@ Sizes setting(const Match& match, std::string_view name) {
 double product_cycles(const Match& match, int64_t points, int64_t places) {
   const SymSizes& sizes = match.layout("w").sizes;
   const double weights = static_cast<double>(points * sizes[0].hint() * sizes[1].hint());
-  const double products_per_cycle = 2.0 * host_vector_bytes() / sizeof(float);
+  const double products_per_cycle = 2.0 * match.target().vector_bytes / sizeof(float);
   return weights * std::max(static_cast<double>(places) / products_per_cycle, 1.0);
 }
 
@@ -48,7 +47,7 @@ double winograd_cycles(const Match& match, int64_t block) {
   const int64_t channels = sizes[1].hint() + match.layout("x").sizes[1].hint();
   const auto bytes = static_cast<double>(points * blocks * channels * sizeof(float));
   return product_cycles(match, points, blocks) +
-         bytes / host_vector_bytes() * cycles_per_transformed_byte;
+         bytes / match.target().vector_bytes * cycles_per_transformed_byte;
 }
 
 /// Whether the filters look trained, so that the direct way rounds their results too. Filters of

@@ -54,7 +54,7 @@ bool blame_unchanged_guesses(const Version& version) {
         version.exits[instruction.immediate] != Version::ExitState::failed) {
       continue;
     }
-    const Node* guard = code.origin(instruction).node;
+    const Node* guard = version.code.origin(instruction).node;
     const bool is_of_a_guess =
         guard->check<Condition>() == nullptr && guard->check<Unchanged>() == nullptr;
     if (is_of_a_guess && !profile.has_changed_since(guard->site, version.profile_revision)) {

@@ -159,6 +159,12 @@ TEST_F(CpuKernel, ComputesOnceForARowWhatTheRowShares) {
 }
 
 TEST_F(CpuKernel, PrintsAssembly) {
+#ifdef __x86_64__
+  const Kernel wide = PlainLaunch(PlainNest::dense(scaled_sum(), 64)).kernel;
+  EXPECT_THAT(CpuCompiler(Target::avx512(1)).assembly(wide), HasSubstr("zmm"));
+  EXPECT_THAT(CpuCompiler(Target::avx2(1)).assembly(wide),
+              testing::AllOf(HasSubstr("ymm"), Not(HasSubstr("zmm"))));
+#endif
   EXPECT_THAT(CpuCompiler().assembly(PlainLaunch(PlainNest::dense(scaled_sum(), 8)).kernel),
               HasSubstr("kernel:"));
 }

@@ -135,7 +135,7 @@ TEST_F(KernelCacheTest, GivesALaterCompilerCodeThatRuns) {
   PlainLaunch launch(PlainNest::dense(body, 1));
   for (const int generated : {1, 0}) {
     const KernelCache cache(root(), mebibyte);
-    CpuCompiler compiler(cache);
+    CpuCompiler compiler(Target::host(), cache);
     double input = 0;
     double output = 0;
     launch.slots[0].pointer = &input;

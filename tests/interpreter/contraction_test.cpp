@@ -17,7 +17,6 @@
 #include "compiler/pipeline.h"
 #include "interpreter/tiering/engine.h"
 #include "interpreter/tiering/function.h"
-#include "runtime/support/host_vectors.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -120,6 +119,7 @@ struct Case {
   int64_t most_interpreted = 0;
   /// The weights are multiples of one over this.
   uint32_t weight_steps = 4;
+  Target target = Target::host(3);
 };
 
 /// Returns the optimized model, after its last call.
@@ -132,6 +132,7 @@ std::unique_ptr<Model> compare_tiers(const Case& test) {
   auto model = std::make_unique<Model>(test.source, weights(),
                                        Options{.jit = JitMode::blocking,
                                                .threads = 3,
+                                               .target = test.target.emulated_by_host(),
                                                .disabled_passes = test.disabled,
                                                .verify = true});
   for (size_t call = 0; call < test.calls.size() + 2; ++call) {
@@ -168,6 +169,44 @@ TEST(Contraction, ALinearLayerOfAnySizeIsOneKernelWithItsEpilogue) {
                                       .dtype = trial % 4 == 0 ? DType::float64 : DType::float32});
     EXPECT_EQ(model->stats.kernels, 1);
     EXPECT_EQ(count_tiled(model->plans()), 1);
+  }
+}
+
+TEST(Targets, EachGetTilesThatFillTheirRegisters) {
+  for (const Target& target : {Target::avx2(3), Target::avx512(3), Target::neon(3)}) {
+    const auto model = compare_tiers({.source = linear_layer,
+                                      .weights = {{384, 200}, {384}},
+                                      .calls = {{{96, 200}}},
+                                      .target = target});
+    const Kernel kernel = model->plans().at(0).launches.at(0).kernel;
+    const int64_t vectors = kernel.lanes / target.lanes(sizeof(float));
+    const int64_t sums = kernel.tiles.value().rows * vectors;
+    EXPECT_GT(sums, target.vector_registers / 2) << target.key();
+    EXPECT_LT(sums + vectors, target.vector_registers) << target.key();
+  }
+}
+
+TEST(Targets, EachHaveRightSchedulesForEveryKindOfProduct) {
+  const std::vector<Case> cases = {
+      {linear_layer, {{70, 33}, {70}}, {{{2, 33}}}},
+      {linear_layer, {{131, 90}, {131}}, {{{37, 90}}, {{50, 90}}}},
+      {"def forward(x, w): return torch.conv2d(x, w, None, [2], [1]).relu()",
+       {{24, 5, 3, 3}},
+       {{{2, 5, 17, 14}}}},
+      {"def forward(x, w): return torch.conv2d(x, w, None, [1], [1], [1], 20)",
+       {{20, 1, 3, 3}},
+       {{{1, 20, 15, 15}}}},
+      {"def forward(q, k): return (q @ k.transpose(1, 2) / 8).softmax(-1) @ k",
+       {},
+       {{{3, 150, 24}, {3, 260, 24}}},
+       1e-5},
+  };
+  for (const Target& target : {Target::avx2(1), Target::avx512(8), Target::neon(4)}) {
+    SCOPED_TRACE(target.key());
+    for (Case test : cases) {
+      test.target = target;
+      compare_tiers(test);
+    }
   }
 }
 
@@ -393,9 +432,12 @@ TEST(Winograd, CoversImagesThatBlocksDoAndDoNotFit) {
 }
 
 TEST(Winograd, TakesSmallBlocksWhereWeightsDominate) {
-  const int64_t side = host_vector_bytes() == 64 ? 10 : host_vector_bytes() == 32 ? 8 : 6;
-  const auto model = compare_tiers(with_learned_filters(96, {{{1, 96, side, side}}}));
-  EXPECT_TRUE(model->uses("relight::winograd_results_2"));
+  for (const auto& [target, side] :
+       {std::pair{Target::avx512(3), 10}, {Target::avx2(3), 8}, {Target::neon(3), 6}}) {
+    Case test = with_learned_filters(96, {{{1, 96, side, side}}});
+    test.target = target;
+    EXPECT_TRUE(compare_tiers(test)->uses("relight::winograd_results_2")) << target.key();
+  }
 }
 
 TEST(Winograd, IsRightOutsideKernels) {
@@ -419,12 +461,15 @@ void expect_unspoiled(const Tensor& got, const Tensor& expected) {
 TEST(Winograd, KeepsAnOddElementInItsWindows) {
   constexpr const char* source = "def forward(x, w, b): return torch.conv2d(x, w, b, [1], [1]) * 2";
   constexpr float infinity = std::numeric_limits<float>::infinity();
-  const int64_t side = host_vector_bytes() == 64 ? 10 : host_vector_bytes() == 32 ? 8 : 6;
-  for (const Sizes& sizes : Shapes{{1, 48, 24, 20}, {2, 48, 19, 22}, {1, 96, side, side}}) {
+  for (const Sizes& sizes : Shapes{{1, 48, 24, 20}, {2, 48, 19, 22}, {1, 96, 8, 8}}) {
     const std::vector<Value> weights =
         exact_tensors({{sizes[1], sizes[1], 3, 3}, {sizes[1]}}, 99, DType::float32, 1024);
     Model plain(source, weights, {.jit = JitMode::off});
-    Model model(source, weights, {.jit = JitMode::blocking, .threads = 3, .verify = true});
+    Model model(source, weights,
+                {.jit = JitMode::blocking,
+                 .threads = 3,
+                 .target = Target::avx2(3).emulated_by_host(),
+                 .verify = true});
     std::mt19937 dice(3);
     for (const float odd :
          {0.F, 0.F, 0.F, std::nanf(""), infinity, -infinity, 1e20F, -9999.F, 1e6F, 1e12F, 1e38F}) {

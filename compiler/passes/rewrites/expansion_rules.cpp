@@ -4,100 +4,11 @@
 
 #include "compiler/analysis/facts.h"
 #include "compiler/analysis/fusion_group.h"
-#include "compiler/ir/speculation.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/rewrites/rewriter.h"
 
 namespace relight {
 namespace {
-
-// A generated product streams its weights once for every few rows. That beats a library's blocked
-// product where there are few rows, or where the weights stay in the first cache.
-constexpr int64_t most_rows = 8;
-constexpr int64_t cached_weights = 4096;
-constexpr int64_t most_constant_weights = int64_t{1} << 21;
-/// Other weights cannot be packed.
-constexpr int64_t most_variable_weights = int64_t{1} << 14;
-
-/// Broadcasting asks which sizes are 1. If that has no usual answer, the expansion could not fuse.
-bool may_broadcast(const Var* operand) {
-  const Speculation& speculation = operand->node()->graph().speculation();
-  return std::ranges::all_of(operand->layout()->sizes, [&](const SymInt& size) {
-    return size.is_constant() || size.bounds().min > 1 ||
-           speculation.may_assume({size, Condition::Relation::unequal, 1});
-  });
-}
-
-/// `columns` is the number of results for each row.
-bool is_small_product(const Match& match, const SymInt& columns) {
-  const DType dtype = match.layout("y").dtype;
-  const int64_t weights = typical_count(match["w"]);
-  const bool is_constant = match["w"]->constant() != nullptr;
-  // Constant weights have constant sizes, and give the product an order of their own.
-  if (!is_constant && !(may_broadcast(match["x"]) && may_broadcast(match["w"]))) return false;
-  if (!is_floating(dtype) || widened(dtype) != dtype || weights == 0 ||
-      weights > (is_constant ? most_constant_weights : most_variable_weights)) {
-    return false;
-  }
-  return typical_count(match["y"]) <= most_rows * columns.hint() || weights <= cached_weights;
-}
-
-/// Folding turns this copy into a constant that nothing can write, which a kernel may then pack.
-std::string weights(bool is_constant) { return is_constant ? "ops.relight.compact(w)" : "w"; }
-
-bool has_constant_weights(const Match& match) { return match["w"]->constant() != nullptr; }
-
-Rewrite linear(bool is_constant) {
-  return {"graph(%x, %w, %b : Tensor?): %y = aten::linear(%x, %w, %b) return (%y)",
-          fmt::format(R"(
-def forward(x, w, b: Optional[Tensor]):
-    y = (x.unsqueeze(-2) * {}).sum(-1)
-    return y if b is None else y + b)",
-                      weights(is_constant)),
-          [=](const Match& match) {
-            const SymLayout* bias = match["b"]->layout();
-            return has_constant_weights(match) == is_constant && match.layout("w").rank() == 2 &&
-                   (bias == nullptr || bias->rank() == 1) &&
-                   is_small_product(match, match.layout("w").sizes[0]);
-          }};
-}
-
-Rewrite matrix_product(std::string_view name, bool is_constant) {
-  return {fmt::format("graph(%x, %w): %y = {}(%x, %w) return (%y)", name),
-          fmt::format("def forward(x, w): return (x.unsqueeze(-1) * {}.unsqueeze(-3)).sum(-2)",
-                      weights(is_constant)),
-          [=](const Match& match) {
-            return has_constant_weights(match) == is_constant && match.layout("x").rank() >= 2 &&
-                   match.layout("w").rank() >= 2 &&
-                   is_small_product(match, match.layout("w").sizes.back());
-          }};
-}
-
-/// The padding is a concatenation, so that the kernel before writes straight into its middle.
-Rewrite convolution_1d() {
-  return {R"(
-graph(%x, %w, %b : Tensor?, %stride : int[], %padding : int[], %dilation : int[]):
-  %y = relight::convolution(%x, %w, %b, %stride, %padding, %dilation, 1)
-  return (%y))",
-          R"(
-def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int], dilation: List[int]):
-    if padding[0] > 0:
-        margin = x.new_zeros([x.size(0), x.size(1), padding[0]])
-        x = torch.cat([margin, x, margin], 2)
-    windows = x.unfold(2, (w.size(2) - 1) * dilation[0] + 1, stride[0])[..., ::dilation[0]]
-    y = (windows.unsqueeze(1) * ops.relight.compact(w).unsqueeze(2)).sum([2, 4])
-    return y if b is None else y + b.unsqueeze(1))",
-          [](const Match& match) {
-            const auto is_constant = [&](const char* name) {
-              return match[name]->constant() != nullptr;
-            };
-            return match.layout("w").rank() == 3 && match.layout("x").rank() == 3 &&
-                   std::ranges::all_of(std::array{"w", "stride", "padding", "dilation"},
-                                       is_constant) &&
-                   typical_count(match["y"]) <= most_rows * match.layout("w").sizes[0].hint() &&
-                   is_small_product(match, match.layout("w").sizes[0]);
-          }};
-}
 
 constexpr const char* batch_norm_pattern = R"(
 graph(%x, %w : Tensor?, %b : Tensor?, %mean, %var, %eps : float):
@@ -180,20 +91,6 @@ graph(%q, %k, %v, %mask : Tensor?, %is_causal : bool, %scale : float?):
 def forward(q, k, v, mask: Optional[Tensor], is_causal: bool, scale: Optional[float]):
     scores = ops.relight.attention_scores(q, k, mask, is_causal, scale)
     return torch.matmul(ops.relight.attention_weights(scores, mask is not None), v))"}});
-  return rule;
-}
-
-Rule expand_small_products() {
-  static const Rule rule = [] {
-    std::vector<Rewrite> rewrites = {convolution_1d()};
-    for (const bool is_constant : {true, false}) {
-      rewrites.push_back(linear(is_constant));
-      for (const char* name : {"aten::mm", "aten::matmul", "aten::bmm"}) {
-        rewrites.push_back(matrix_product(name, is_constant));
-      }
-    }
-    return rewriter(rewrites);
-  }();
   return rule;
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "compiler/analysis/fusion_group.h"
+#include "compiler/passes/rewrites/product_lowering.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/rewrites/rewriter.h"
 
@@ -37,13 +38,8 @@ Rewrite convolution(int64_t rank) {
     windows = windows[..., ::step].movedim(-1, 2 + {0}))",
                              dim);
   }
-  return {R"(
-graph(%x, %w, %b : Tensor?, %stride : int[], %padding : int[], %dilation : int[], %groups : int):
-  %y = relight::convolution(%x, %w, %b, %stride, %padding, %dilation, %groups)
-  return (%y))",
-          fmt::format(R"(
-def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
-            dilation: List[int], groups: int):
+  return {std::string(convolution_pattern),
+          fmt::format(R"({}
     rank = w.dim() - 2
     windows = ops.relight.constant_pad(x, [{}]) if max(padding) > 0 else x{}
     columns = ops.relight.compact(windows)
@@ -58,7 +54,7 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
         return torch.baddbmm(addend, filters, columns.flatten(0, 1)).view(sizes)
     y = torch.matmul(filters, columns).view(sizes)
     return y if b is None else y + b.view([-1] + [1] * rank))",
-                      pads, unfolding),
+                      convolution_signature, pads, unfolding),
           [rank](const Match& match) {
             const auto is_constant = [&](const char* name) {
               return match[name]->constant() != nullptr;

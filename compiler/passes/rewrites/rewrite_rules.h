@@ -18,8 +18,8 @@ Rule expand_attention();
 /// are computed the direct way.
 Rule winograd();
 
-/// Makes contractions of the matrix products and convolutions that are not small, for the CPU's
-/// tiled kernels. Biases become their epilogues.
+/// Makes contractions of the matrix products and convolutions for which `choose_method` picks
+/// tiles. Biases become their epilogues.
 Rule contract_products();
 
 /// Guards the constant weights of a contraction, so that its kernel may read a packed copy.
@@ -35,7 +35,7 @@ Rule merge_linears();
 /// weights.
 Rule batch_products();
 
-/// Spells out a small matrix product or 1-D convolution as a sum of broadcast products. Fusion
+/// Spells out a product for which `choose_method` picks a reduction. Fusion
 /// makes that one kernel with what follows it, and the scheduler tiles it and packs constant
 /// weights.
 Rule expand_small_products();

@@ -7,7 +7,7 @@
 
 #include "compiler/analysis/fusion_group.h"
 #include "compiler/passes/constants.h"
-#include "compiler/passes/rewrites/contraction_rules.h"
+#include "compiler/passes/rewrites/product_lowering.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "runtime/containers.h"
 #include "runtime/ops/layers/window.h"
@@ -74,9 +74,10 @@ bool are_ordinary(const Tensor& filters) {
 int64_t best_winograd_block(const Match& match) {
   const SymLayout& weight = match.layout("w");
   if (weight.dtype != DType::float32 || weight.rank() != 4 || match["w"]->constant() == nullptr ||
-      !is_large_convolution(match) || match["groups"]->constant()->as_int() != 1 ||
-      setting(match, "stride") != Sizes{1, 1} || setting(match, "dilation") != Sizes{1, 1} ||
-      weight.sizes[2].hint() != 3 || weight.sizes[3].hint() != 3 ||
+      convolution_method(match) != ProductMethod::tiles ||
+      match["groups"]->constant()->as_int() != 1 || setting(match, "stride") != Sizes{1, 1} ||
+      setting(match, "dilation") != Sizes{1, 1} || weight.sizes[2].hint() != 3 ||
+      weight.sizes[3].hint() != 3 ||
       std::min(weight.sizes[0].hint(), weight.sizes[1].hint()) < fewest_winograd_channels) {
     return 0;
   }

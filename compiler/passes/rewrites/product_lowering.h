@@ -1,9 +1,10 @@
 #pragma once
 
-// What the rewrites of convolutions for the CPU share.
+// What the rewrites of convolutions share.
 
 #include <string_view>
 
+#include "compiler/passes/rewrites/product_choice.h"
 #include "compiler/passes/rewrites/rewriter.h"
 
 namespace relight {
@@ -16,7 +17,7 @@ inline constexpr std::string_view convolution_signature = R"(
 def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
             dilation: List[int], groups: int):)";
 
-/// Whether a match of that pattern is best run as a contraction. Its settings are then constants.
-bool is_large_convolution(const Match& match);
+/// How to compute a match of that pattern. Its settings are constants unless a library does.
+ProductMethod convolution_method(const Match& match);
 
 }  // namespace relight

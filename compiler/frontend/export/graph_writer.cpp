@@ -82,6 +82,19 @@ std::vector<Code> GraphWriter::Site::operands_from(size_t first) const {
   return codes;
 }
 
+std::vector<Code> GraphWriter::write_program(Script& script, const Json& graph,
+                                             std::span<const Code> inputs) {
+  // Only a pass over all the nodes tells which views are written. Most graphs have none, and for
+  // those the first draft is right.
+  Script draft = script;
+  GraphWriter first(draft, {});
+  std::vector<Code> outputs = first.write(graph, inputs);
+  if (!first.written_views_.empty())
+    return GraphWriter(script, first.written_views_).write(graph, inputs);
+  script = std::move(draft);
+  return outputs;
+}
+
 std::vector<Code> GraphWriter::write(const Json& graph, std::span<const Code> inputs) {
   const std::span<const Json> declared = graph["inputs"].items();
   check(declared.size() == inputs.size(), "a graph takes {} inputs, but is given {}",
@@ -128,7 +141,7 @@ void GraphWriter::write_unsupported(const Site& site, std::string_view message) 
   write_assignment(site, fmt::format("ops.relight.unsupported({})", string_code(message)));
 }
 
-size_t GraphWriter::write_assignment(const Site& site, Code value) {
+void GraphWriter::write_assignment(const Site& site, Code value) {
   const std::span<const Json> outputs = site.outputs;
   // TorchScript's `item` gives a number of any type, and its `**` always a float.
   if (outputs.size() == 1 && is_number(outputs[0]))
@@ -145,7 +158,7 @@ size_t GraphWriter::write_assignment(const Site& site, Code value) {
     }
   }
   const Code start = targets.empty() ? "" : joined(targets) + " = ";
-  return script_.line("{}{}{}", start, value, origin_comment(site.node));
+  script_.line("{}{}{}", start, value, origin_comment(site.node));
 }
 
 std::vector<Code> GraphWriter::define_outputs(const Site& site) {

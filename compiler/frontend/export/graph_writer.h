@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -16,12 +17,18 @@ namespace relight::exported {
 /// run fails when a call reaches it, as in any other program.
 class GraphWriter {
  public:
-  explicit GraphWriter(Script& script) : script_(script) {}
-
   /// Writes the graph's nodes with these for its inputs, and returns its outputs.
-  std::vector<Code> write(const Json& graph, std::span<const Code> inputs);
+  static std::vector<Code> write_program(Script& script, const Json& graph,
+                                         std::span<const Code> inputs);
 
  private:
+  using Nodes = std::set<const Json*>;
+
+  GraphWriter(Script& script, Nodes written_views)
+      : script_(script), written_views_(std::move(written_views)) {}
+
+  std::vector<Code> write(const Json& graph, std::span<const Code> inputs);
+
   /// A node, within the graph that defines its names.
   struct Site {
     const Json& operand(size_t index) const;
@@ -46,8 +53,8 @@ class GraphWriter {
   void write_node(const Site& site);
   void write_arithmetic(const Site& site, std::string_view pattern);
   void write_unsupported(const Site& site, std::string_view message);
-  /// Assigns what `value` gives to the node's outputs, and returns the number of that line.
-  size_t write_assignment(const Site& site, Code value);
+  /// Assigns what `value` gives to the node's outputs.
+  void write_assignment(const Site& site, Code value);
   /// A variable for each of the node's outputs, and for each item of one that is a list.
   std::vector<Code> define_outputs(const Site& site);
   Code define(Scope& scope, const Json* name);
@@ -74,8 +81,10 @@ class GraphWriter {
   Script& script_;
   /// The tensor whose storage each possible view shares.
   std::map<Code, Code> bases_;
-  /// For each such base, the lines that say `reshape` where the graph says `view`.
-  std::map<Code, std::vector<size_t>> loose_views_;
+  /// The nodes that call `view` on each such base.
+  std::map<Code, Nodes> views_;
+  /// The nodes that call `view` on a storage which is written afterwards.
+  Nodes written_views_;
 };
 
 }  // namespace relight::exported

@@ -32,7 +32,7 @@ class MethodWriter {
     script_.block(fmt::format("def {}(self, {})", name, parameters.declaration()), [&] {
       const std::vector<UserInput> user_inputs = parameters.unpack();
       require_assumptions(script_, program_, user_inputs);
-      finish(GraphWriter(script_).write(graph_, graph_inputs(user_inputs)));
+      finish(GraphWriter::write_program(script_, graph_, graph_inputs(user_inputs)));
     });
     return {name, parameters.names(), std::move(weight_names_)};
   }

@@ -1,7 +1,5 @@
 // Nodes that call an operator of the registry.
 
-#include <utility>
-
 #include "compiler/frontend/export/graph_writer.h"
 #include "compiler/frontend/export/weights.h"
 #include "runtime/operator/registry.h"
@@ -33,10 +31,10 @@ void GraphWriter::write_operator(const Site& site, std::string_view space, std::
   // Tracing drops a `contiguous()` that PyTorch's strides made idle, and relight's may differ. So a
   // view may copy, unless a later write could tell.
   const bool is_view = qualified == "aten::view" && overload == "default";
-  const size_t line =
-      write_assignment(site, fmt::format("ops.{}.{}({})", space, is_view ? "reshape" : name,
-                                         joined(call_arguments(site, overload))));
-  if (is_view) loose_views_[base_of(site.scope.code(site.operand(0)))].push_back(line);
+  const bool may_copy = is_view && !written_views_.contains(&site.node);
+  write_assignment(site, fmt::format("ops.{}.{}({})", space, may_copy ? "reshape" : name,
+                                     joined(call_arguments(site, overload))));
+  if (is_view) views_[base_of(site.scope.code(site.operand(0)))].insert(&site.node);
   for (const Operator* op : overloads) note_aliases_and_writes(site, op->schema);
 }
 
@@ -88,10 +86,7 @@ void GraphWriter::note_aliases_and_writes(const Site& site, const Schema& schema
     if (parameter.alias_set == 0) continue;
 
     const Code base = base_of(site.scope.code(input["arg"]));
-    if (parameter.is_written) {
-      for (const size_t line : std::exchange(loose_views_[base], {}))
-        script_.edit(line, "aten.reshape(", "aten.view(");
-    }
+    if (parameter.is_written) written_views_.merge(views_[base]);
     for (const Json& output : site.outputs) {
       if (!output.choice().is_array()) {
         bases_[site.scope.code(output)] = base;

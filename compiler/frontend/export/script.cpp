@@ -40,15 +40,9 @@ Code Script::fresh_name(std::string_view wish) {
   }
 }
 
-size_t Script::add_line(std::string text) {
+void Script::add_line(std::string text) {
   text.insert(0, 2 * depth_, ' ');
   lines_.push_back(std::move(text));
-  return lines_.size() - 1;
-}
-
-void Script::edit(size_t number, std::string_view old_part, std::string_view new_part) {
-  std::string& text = lines_[number];
-  text.replace(text.find(old_part), old_part.size(), new_part);
 }
 
 void Script::assign(std::span<const Code> names, std::span<const Code> values) {

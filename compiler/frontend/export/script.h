@@ -22,21 +22,19 @@ class Script {
   /// An identifier like `wish` that nothing else has.
   Code fresh_name(std::string_view wish);
 
-  /// Returns the line's number, by which it can be edited.
   template <class... Parts>
-  size_t line(fmt::format_string<Parts...> format, Parts&&... parts) {
-    return add_line(fmt::format(format, std::forward<Parts>(parts)...));
+  void line(fmt::format_string<Parts...> format, Parts&&... parts) {
+    add_line(fmt::format(format, std::forward<Parts>(parts)...));
   }
-  /// Replaces the first `old_part` of a line.
-  void edit(size_t number, std::string_view old_part, std::string_view new_part);
 
   /// Indents the lines that `write_body` adds under a header such as `if x`.
   template <class Write>
   void block(std::string_view header, const Write& write_body) {
-    const size_t first = line("{}:", header);
+    line("{}:", header);
+    const size_t lines_before = lines_.size();
     ++depth_;
     write_body();
-    if (lines_.size() == first + 1) line("pass");
+    if (lines_.size() == lines_before) line("pass");
     --depth_;
   }
 
@@ -48,7 +46,7 @@ class Script {
   std::string text() const;
 
  private:
-  size_t add_line(std::string text);
+  void add_line(std::string text);
 
   std::vector<std::string> lines_;
   /// Each name in use, with the last number that was tried as its suffix.

@@ -7,9 +7,7 @@ set_target_properties(relight_library PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  # Debian's BLIS of the same name on the usual path may be one with threads of its own.
-  INSTALL_RPATH_USE_LINK_PATH ON)
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(relight_library
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(relight_library PRIVATE relight_interpreter)

@@ -10,13 +10,6 @@ find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
-# The serial build: relight's own pool supplies the threads.
-find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)
-find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)
-add_library(blis INTERFACE IMPORTED)
-target_include_directories(blis INTERFACE ${BLIS_INCLUDE_DIR})
-target_link_libraries(blis INTERFACE ${BLIS_LIBRARY})
-
 # Static, so that it cannot clash with another LLVM in the host's process.
 llvm_map_components_to_libnames(llvm_libraries
   orcjit passes linker bitreader nativecodegen nvptxcodegen nvptxdesc nvptxinfo)

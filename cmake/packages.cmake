@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 set(bundle_folder ${CMAKE_INSTALL_LIBDIR}/relight)
 file(RELATIVE_PATH library_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(relight PROPERTIES
-  INSTALL_RPATH $ORIGIN/${library_from_command}/relight INSTALL_RPATH_USE_LINK_PATH ON)
+  INSTALL_RPATH $ORIGIN/${library_from_command}/relight)
 set_target_properties(relight_library PROPERTIES INSTALL_RPATH $ORIGIN/relight)
 install(TARGETS relight)
 install(TARGETS relight_library EXPORT relight INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -24,7 +24,7 @@ install(FILES ${PROJECT_BINARY_DIR}/relight.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 
 # Each release of Debian and Ubuntu has other versions of these, so the .deb brings its own.
 get_target_property(fmt_library fmt::fmt LOCATION)
-foreach(library ${fmt_library} ${BLIS_LIBRARY} ${highway_LINK_LIBRARIES} ${libzip_LINK_LIBRARIES})
+foreach(library ${fmt_library} ${highway_LINK_LIBRARIES} ${libzip_LINK_LIBRARIES})
   file(REAL_PATH ${library} file)
   string(REGEX MATCH "lib[a-z]+[.]so[.][0-9]+" soname ${file})
   install(FILES ${file} DESTINATION ${bundle_folder} RENAME "${soname}" COMPONENT deb EXCLUDE_FROM_ALL)

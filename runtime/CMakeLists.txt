@@ -3,7 +3,7 @@ add_library(relight_runtime STATIC ${sources})
 target_include_directories(relight_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(relight_runtime
   PUBLIC Boost::headers fmt::fmt Threads::Threads
-  PRIVATE PkgConfig::highway blis ${CMAKE_DL_LIBS})
+  PRIVATE PkgConfig::highway ${CMAKE_DL_LIBS})
 relight_precompile(relight_runtime <runtime/operator/define.h>)
 
 # Eigen is slow to compile, so no other file can find it.

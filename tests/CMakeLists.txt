@@ -41,6 +41,7 @@ share_with_gpu_tests(interpreter fusion_test random_program_test)
 share_with_gpu_tests(ops random_calls)
 add_dependencies(gpu_tests fake_cuda fake_cublas)
 
+target_link_libraries(ops_tests PRIVATE PkgConfig::highway)
 target_link_libraries(frontend_tests PRIVATE PkgConfig::libzip)
 
 add_dependencies(tools_tests relight fake_cuda fake_cublas)

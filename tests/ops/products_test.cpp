@@ -1,49 +1,66 @@
+#include <array>
 #include <random>
 #include <vector>
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
-#include "runtime/ops/products/tiled_gemm.h"
+#include "runtime/ops/products/gemm.h"
 #include "runtime/support/thread_pool.h"
 
 namespace relight {
 namespace {
 
-/// Small integers, on which products are exact, in rows or in columns.
+/// Small integers, on which products are exact, in rows or in columns, with or without gaps.
+template <class T>
 struct RandomMatrix {
-  RandomMatrix(std::mt19937& dice, int64_t rows, int64_t columns) : elements(rows * columns) {
-    for (float& element : elements) element = static_cast<float>(dice() % 7) - 3;
-    matrix = dice() % 2 == 0 ? Matrix<float>{elements.data(), rows, columns, columns, 1}
-                             : Matrix<float>{elements.data(), rows, columns, 1, rows};
+  RandomMatrix(std::mt19937& dice, int64_t rows, int64_t columns) {
+    const int64_t step = dice() % 4 == 0 ? 2 : 1;
+    elements.resize(rows * columns * step);
+    for (T& element : elements) element = static_cast<T>(dice() % 7) - 3;
+    matrix = dice() % 2 == 0 ? Matrix<T>{elements.data(), rows, columns, columns * step, step}
+                             : Matrix<T>{elements.data(), rows, columns, step, rows * step};
   }
 
-  std::vector<float> elements;
-  Matrix<float> matrix{};
+  std::vector<T> elements;
+  Matrix<T> matrix{};
 };
 
-TEST(TiledGemm, AgreesWithPlainLoopsOnAnySizesAndOrders) {
+template <class T>
+void compare_with_plain_loops(std::mt19937& dice) {
+  const auto size = [&](uint32_t most) -> int64_t {
+    return 1 + dice() % std::array{2U, 14U, 40U, most}[dice() % 4];
+  };
+  const int64_t rows = size(90);
+  const int64_t columns = size(300);
+  const int64_t depth = size(700);
+  const RandomMatrix<T> left(dice, rows, depth);
+  const RandomMatrix<T> right(dice, depth, columns);
+  const RandomMatrix<T> result(dice, rows, columns);
+  const auto beta = static_cast<T>(dice() % 3);
+  std::vector<T> expected = result.elements;
+  Matrix<T> sums = result.matrix;
+  sums.data = expected.data();
+  for (int64_t index = 0; index < rows * columns; ++index) {
+    T& sum = sums.at(index / columns, index % columns);
+    sum *= beta;
+    for (int64_t term = 0; term < depth; ++term)
+      sum += 2 * left.matrix.at(index / columns, term) * right.matrix.at(term, index % columns);
+  }
+  gemm<T>(result.matrix, left.matrix, right.matrix, 2, beta);
+  EXPECT_TRUE(result.elements == expected) << rows << "x" << columns << "x" << depth;
+}
+
+TEST(Gemm, AgreesWithPlainLoopsOnAnySizesAndOrdersWithEachInstructionSet) {
   ThreadPool pool(3);
   const ThreadPool::Scope threads(&pool);
   std::mt19937 dice(1);
-  for (int trial = 0; trial < 16; ++trial) {
-    const int64_t rows = 1 + dice() % 90;
-    const int64_t columns = 1 + dice() % 150;
-    const int64_t depth = 1 + dice() % 700;
-    const RandomMatrix left(dice, rows, depth);
-    const RandomMatrix right(dice, depth, columns);
-    const RandomMatrix result(dice, rows, columns);
-    const auto beta = static_cast<float>(trial % 3);
-    std::vector<float> expected = result.elements;
-    Matrix<float> sums = result.matrix;
-    sums.data = expected.data();
-    for (int64_t index = 0; index < rows * columns; ++index) {
-      float& sum = sums.at(index / columns, index % columns);
-      sum *= beta;
-      for (int64_t term = 0; term < depth; ++term)
-        sum += 2 * left.matrix.at(index / columns, term) * right.matrix.at(term, index % columns);
+  for (const int64_t disabled : std::array<int64_t, 3>{HWY_AVX3 | HWY_AVX2, HWY_AVX3, 0}) {
+    hwy::DisableTargets(disabled);
+    for (int trial = 0; trial < 120; ++trial) {
+      compare_with_plain_loops<float>(dice);
+      compare_with_plain_loops<double>(dice);
     }
-    tiled_gemm(result.matrix, left.matrix, right.matrix, 2, beta);
-    EXPECT_TRUE(result.elements == expected) << rows << "x" << columns << "x" << depth;
   }
 }
 

@@ -1,125 +1,134 @@
+// Picks the cheapest loops for a product's sizes and strides.
+
 #include "runtime/ops/products/gemm.h"
 
 #include <algorithm>
-#include <vector>
-
-#include <blis.h>
+#include <limits>
 
 #include "runtime/memory/buffer.h"
 #include "runtime/ops/products/tiled_gemm.h"
-#include "runtime/support/thread_pool.h"
+#include "runtime/ops/products/vector_products.h"
+#include "runtime/shape/dims.h"
+#include "runtime/support/host_vectors.h"
 
 namespace relight {
 namespace {
 
-/// Below this many multiplications, plain loops are done before BLIS has chosen a kernel.
-constexpr int64_t fewest_products_for_blis = 256;
-
-/// A multiple of the register tiles' sides, so that threads split no tile.
-constexpr int64_t rows_per_block = 48;
+/// Below this many multiplications, plain loops are done before any other way has been set up.
+constexpr int64_t fewest_products_for_vectors = 256;
+/// A longer sum is added up by halves.
+constexpr int64_t most_terms = 4096;
+/// With more rows, the left operand of dot products would not stay in the cache.
+constexpr int64_t most_rows_for_dots = 32;
 
 template <class T>
-void multiply_by_loops(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right,
-                       T alpha, T beta) {
-  for (int64_t row = 0; row < result.rows; ++row) {
-    for (int64_t column = 0; column < result.columns; ++column) {
+void multiply_by_loops(const MatrixProduct<T>& product) {
+  for (int64_t row = 0; row < product.result.rows; ++row) {
+    for (int64_t column = 0; column < product.result.columns; ++column) {
       T sum = 0;
-      for (int64_t inner = 0; inner < left.columns; ++inner)
-        sum += left.at(row, inner) * right.at(inner, column);
-      T& element = result.at(row, column);
-      element = beta == 0 ? alpha * sum : beta * element + alpha * sum;
+      for (int64_t term = 0; term < product.terms(); ++term)
+        sum += product.left.at(row, term) * product.right.at(term, column);
+      product.add(product.result.at(row, column), sum);
     }
   }
 }
 
-/// The same matrix with contiguous rows or columns that do not overlap: BLIS aborts the process on
-/// some other strides, and is slow on the rest. `buffer` holds the copy, if one is needed.
+/// A contiguous matrix with undefined elements.
 template <class T>
-Matrix<T> regular(Matrix<T> matrix, std::vector<T>& buffer) {
-  const auto [data, rows, columns, row_stride, column_stride] = matrix;
-  if ((columns == 1 || column_stride == 1) && (rows == 1 || row_stride >= columns)) {
-    return {data, rows, columns, rows == 1 ? columns : row_stride, 1};
-  }
-  if ((rows == 1 || row_stride == 1) && column_stride >= rows)
-    return {data, rows, columns, 1, column_stride};
-  buffer.reserve(rows * columns);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) buffer.push_back(matrix.at(row, column));
-  }
-  return {buffer.data(), rows, columns, columns, 1};
-}
+struct Scratch {
+  Scratch(int64_t rows, int64_t columns)
+      : buffer(rows * columns * sizeof(T)),
+        matrix{reinterpret_cast<T*>(buffer.data()), rows, columns, columns, 1} {}
 
-template <class T>
-struct Blis;
-template <>
-struct Blis<float> {
-  static constexpr auto gemm = bli_sgemm;
-  static constexpr auto gemv = bli_sgemv;
-};
-template <>
-struct Blis<double> {
-  static constexpr auto gemm = bli_dgemm;
-  static constexpr auto gemv = bli_dgemv;
+  Buffer buffer;
+  Matrix<T> matrix;
 };
 
+/// Estimates in cycles, for a core that does two multiply-adds of vectors in one, and that moves an
+/// element in one where it cannot move vectors.
 template <class T>
-void multiply_by_blis(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right,
-                      T alpha, T beta) {
-  if (result.columns == 1) {
-    Blis<T>::gemv(BLIS_NO_TRANSPOSE, BLIS_NO_CONJUGATE, left.rows, left.columns, &alpha, left.data,
-                  left.row_stride, left.column_stride, right.data, right.row_stride, &beta,
-                  result.data, result.row_stride);
-  } else if (result.rows == 1) {
-    multiply_by_blis(result.transposed(), right.transposed(), left.transposed(), alpha, beta);
-  } else {
-    Blis<T>::gemm(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, result.rows, result.columns, left.columns,
-                  &alpha, left.data, left.row_stride, left.column_stride, right.data,
-                  right.row_stride, right.column_stride, &beta, result.data, result.row_stride,
-                  result.column_stride);
+class Costs {
+ public:
+  explicit Costs(const MatrixProduct<T>& product)
+      : product_(product),
+        rows_(static_cast<double>(product.result.rows)),
+        columns_(static_cast<double>(product.result.columns)),
+        terms_(static_cast<double>(product.terms())) {}
+
+  double of_tiles() const {
+    const double vectors = vectors_for(product_.result.columns);
+    // The sums of a tile that is one vector wide are too few to hide their latency.
+    const double arithmetic = rows_ * terms_ * std::max(vectors / 2, 2.0 / 3);
+    const double packing =
+        reads_right_in_place(product_)
+            ? 0
+            : terms_ * (product_.right.column_stride == 1 ? 2 * vectors : columns_);
+    return arithmetic + packing +
+           rows_ * (product_.result.column_stride == 1 ? 4 * vectors : columns_);
   }
-}
 
-/// Threads share the result's longer side.
-template <class T>
-void multiply_in_parallel(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right,
-                          T alpha, T beta) {
-  if (result.rows < result.columns) {
-    return multiply_in_parallel(result.transposed(), right.transposed(), left.transposed(), alpha,
-                                beta);
+  double of_dots() const {
+    if (product_.result.rows > most_rows_for_dots || product_.right.row_stride != 1 ||
+        product_.terms() < fewest_terms_for_dots) {
+      return std::numeric_limits<double>::infinity();
+    }
+    constexpr double adding_up_lanes = 6;
+    const double copying = product_.left.column_stride == 1 ? 0 : rows_ * terms_;
+    return copying + rows_ * columns_ * (0.6 * vectors_for(product_.terms()) + adding_up_lanes);
   }
-  const int64_t blocks = products_per_thread / (result.columns * left.columns) / rows_per_block + 1;
-  parallel_for(result.rows, blocks * rows_per_block, [&](int64_t begin, int64_t end) {
-    multiply_by_blis(result.row_range(begin, end), left.row_range(begin, end), right, alpha, beta);
-  });
+
+ private:
+  static double vectors_for(int64_t count) {
+    static const int64_t lanes = host_vector_bytes() / sizeof(T);
+    return static_cast<double>(ceil_div(count, lanes));
+  }
+
+  const MatrixProduct<T>& product_;
+  const double rows_;
+  const double columns_;
+  const double terms_;
+};
+
+template <class T>
+void copy_and_multiply_as_dots(MatrixProduct<T> product) {
+  if (product.left.column_stride == 1) return multiply_as_dots(product);
+  const Scratch<T> copy(product.left.rows, product.terms());
+  for (int64_t row = 0; row < copy.matrix.rows; ++row) {
+    for (int64_t term = 0; term < product.terms(); ++term)
+      copy.matrix.at(row, term) = product.left.at(row, term);
+  }
+  product.left = copy.matrix;
+  multiply_as_dots(product);
 }
 
-/// How many terms may be summed in one go. A matrix times a vector may add them one after another,
-/// or else in a few lanes. Other products add up blocks of some hundreds.
 template <class T>
-int64_t most_terms(const Matrix<T>& left, const Matrix<T>& right) {
-  if (left.rows > 1 && right.columns > 1) return 32768;
-  const bool uses_lanes = left.column_stride == 1 && right.row_stride == 1;
-  return uses_lanes ? 4096 : 512;
+void multiply_with_vectors(const MatrixProduct<T>& product) {
+  const MatrixProduct<T> transposed = product.transposed();
+  const MatrixProduct<T>& tiled =
+      Costs(transposed).of_tiles() < Costs(product).of_tiles() ? transposed : product;
+  const MatrixProduct<T>& flat =
+      product.result.rows <= product.result.columns ? product : transposed;
+  if (Costs(flat).of_dots() < Costs(tiled).of_tiles()) return copy_and_multiply_as_dots(flat);
+  multiply_in_tiles(tiled);
 }
 
-/// Rounding errors then grow only with the logarithm of the number of terms.
+/// Rounding errors grow only with the logarithm of the number of terms.
 template <class T>
-void multiply_in_halves(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right,
-                        T alpha, T beta) {
-  const auto multiply = [&](const Matrix<T>& into, int64_t begin, int64_t end, T kept) {
-    gemm(into, left.transposed().row_range(begin, end).transposed(), right.row_range(begin, end),
-         alpha, kept);
-  };
+void multiply_in_halves(const MatrixProduct<T>& product) {
+  if (product.terms() <= most_terms) return multiply_with_vectors(product);
   // The second half stays aligned as the first is.
-  const int64_t middle = left.columns / 128 * 64;
-  multiply(result, 0, middle, beta);
-  const Buffer buffer(result.rows * result.columns * sizeof(T));
-  const Matrix<T> rest = {reinterpret_cast<T*>(buffer.data()), result.rows, result.columns,
-                          result.columns, 1};
-  multiply(rest, middle, left.columns, 0);
+  const int64_t middle = product.terms() / 128 * 64;
+  multiply_in_halves(product.term_range(0, middle));
+
+  const Matrix<T>& result = product.result;
+  const Scratch<T> rest(result.rows, result.columns);
+  MatrixProduct<T> second = product.term_range(middle, product.terms());
+  second.result = rest.matrix;
+  second.beta = 0;
+  multiply_in_halves(second);
   for (int64_t row = 0; row < result.rows; ++row) {
     for (int64_t column = 0; column < result.columns; ++column)
-      result.at(row, column) += rest.at(row, column);
+      result.at(row, column) += rest.matrix.at(row, column);
   }
 }
 
@@ -129,24 +138,11 @@ template <class T>
 void gemm(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right, T alpha, T beta) {
   const int64_t size = result.rows * result.columns;
   if (size == 0) return;
-  // BLIS would leave the product out, and with it its NaNs.
-  if (alpha == 0) return multiply_by_loops(result, left, right, alpha, beta);
+  const MatrixProduct<T> product = {result, left, right, alpha, beta};
   if constexpr (std::is_floating_point_v<T>) {
-    if (left.columns > most_terms(left, right))
-      return multiply_in_halves(result, left, right, alpha, beta);
+    if (product.terms() > fewest_products_for_vectors / size) return multiply_in_halves(product);
   }
-  if constexpr (std::is_same_v<T, float>) {
-    if (suits_tiled_gemm(result, left.columns)) return tiled_gemm(result, left, right, alpha, beta);
-  }
-  if constexpr (std::is_floating_point_v<T>) {
-    if (left.columns > fewest_products_for_blis / size) {
-      std::vector<T> left_copy;
-      std::vector<T> right_copy;
-      return multiply_in_parallel(result, regular(left, left_copy), regular(right, right_copy),
-                                  alpha, beta);
-    }
-  }
-  multiply_by_loops(result, left, right, alpha, beta);
+  multiply_by_loops(product);
 }
 
 template void gemm(const Matrix<float>&, const Matrix<float>&, const Matrix<float>&, float, float);

@@ -24,6 +24,40 @@ struct Matrix {
   Matrix row_range(int64_t begin, int64_t end) const {
     return {data + begin * row_stride, end - begin, columns, row_stride, column_stride};
   }
+  Matrix column_range(int64_t begin, int64_t end) const {
+    return transposed().row_range(begin, end).transposed();
+  }
+};
+
+/// `result = beta * result + alpha * (left @ right)`. Where `beta` is 0, `result` is not read.
+template <class T>
+struct MatrixProduct {
+  Matrix<T> result;
+  Matrix<T> left;
+  Matrix<T> right;
+  T alpha;
+  T beta;
+
+  int64_t terms() const { return left.columns; }
+  /// Scales a sum of products, and combines it with an element of the result.
+  void add(T& element, T sum) const {
+    element = beta == 0 ? alpha * sum : beta * element + alpha * sum;
+  }
+
+  MatrixProduct transposed() const {
+    return {result.transposed(), right.transposed(), left.transposed(), alpha, beta};
+  }
+  MatrixProduct row_range(int64_t begin, int64_t end) const {
+    return {result.row_range(begin, end), left.row_range(begin, end), right, alpha, beta};
+  }
+  MatrixProduct column_range(int64_t begin, int64_t end) const {
+    return {result.column_range(begin, end), left, right.column_range(begin, end), alpha, beta};
+  }
+  /// Later terms are added to what the earlier ones have left in the result.
+  MatrixProduct term_range(int64_t begin, int64_t end) const {
+    return {result, left.column_range(begin, end), right.row_range(begin, end), alpha,
+            begin == 0 ? beta : 1};
+  }
 };
 
 /// The number of multiplications that is worth handing to another thread.
@@ -49,7 +83,7 @@ void visit_product_dtype(DType dtype, Visitor&& visitor) {
 }
 
 /// `result = beta * result + alpha * (left @ right)`, on several threads if it is large. Where
-/// `beta` is 0, `result` is not read. The rows of `result` are contiguous and overlap nothing.
+/// `beta` is 0, `result` is not read. The elements of `result` overlap nothing.
 template <class T>
 void gemm(const Matrix<T>& result, const Matrix<T>& left, const Matrix<T>& right, T alpha, T beta);
 

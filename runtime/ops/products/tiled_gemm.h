@@ -4,11 +4,16 @@
 
 namespace relight {
 
-/// Whether `tiled_gemm` beats BLIS, which has no AVX-512 kernels for matrices of a model's sizes.
-bool suits_tiled_gemm(const Matrix<float>& result, int64_t depth);
+/// Whether the product has so few rows that packing the right operand would not pay.
+template <class T>
+bool reads_right_in_place(const MatrixProduct<T>& product) {
+  constexpr int64_t few_rows = 12;
+  return product.result.rows <= few_rows && product.right.column_stride == 1;
+}
 
-/// As `gemm`, with any strides.
-void tiled_gemm(const Matrix<float>& result, const Matrix<float>& left, const Matrix<float>& right,
-                float alpha, float beta);
+/// Multiplies with vectors along the result's columns, in tiles whose sums stay in registers. The
+/// right operand is packed, and the left is read in place. Any strides will do.
+void multiply_in_tiles(const MatrixProduct<float>& product);
+void multiply_in_tiles(const MatrixProduct<double>& product);
 
 }  // namespace relight

@@ -1,23 +1,37 @@
-"""Checks that the C++ files named include only their own layer and those below it."""
+"""Checks the C++ files that are named against the layers in docs/architecture.md."""
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["runtime", "compiler", "interpreter", "api", "tools", "tests", "bench"]
+ARCHITECTURE = Path("docs/architecture.md")
+# A row of the page's table of layers starts with one or more folders.
+LAYER_ROW = re.compile(r"^\| ((?:`[\w/.]+`(?:, )?)+) \|", re.MULTILINE)
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
+
 # LLVM's headers take many seconds to compile, so few files may see them.
 LLVM_FOLDERS = ("compiler/cache/", "compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
+BACK_ENDS = ("compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
+BACK_END_GATE = "interpreter/bytecode/backend.cpp"
+# A header and its source are one unit.
+MOST_UNITS = 32
+PRODUCT_FOLDERS = ("runtime/", "compiler/", "interpreter/", "tools/")
+
+
+def read_layers() -> list[str]:
+    section = ARCHITECTURE.read_text(encoding="utf-8").split("## Layers")[1].split("\n## ")[0]
+    rows = LAYER_ROW.findall(section)
+    return [name.removesuffix(".cpp") for row in rows for name in re.findall(r"`(.+?)`", row)]
 
 
 def includes(path: str) -> list[str]:
     return INCLUDE.findall(Path(path).read_text(encoding="utf-8"))
 
 
-def height(path: str) -> int | None:
-    folder = path.partition("/")[0]
-    return LAYERS.index(folder) if folder in LAYERS else None
+def height(path: str, layers: list[str]) -> int | None:
+    return next((index for index, layer in enumerate(layers) if path.startswith(layer)), None)
 
 
 def brings_llvm(header: str, seen: frozenset[str] = frozenset()) -> bool:
@@ -28,17 +42,34 @@ def brings_llvm(header: str, seen: frozenset[str] = frozenset()) -> bool:
     return any(brings_llvm(inner, seen | {header}) for inner in includes(header))
 
 
-def complaints(path: str) -> Iterator[str]:
-    own_height = height(path)
+def include_complaints(path: str, layers: list[str]) -> Iterator[str]:
+    own_height = height(path, layers)
+    if own_height is None and path.startswith(PRODUCT_FOLDERS):
+        yield f"{path}: {ARCHITECTURE} gives it no layer"
+    is_behind_gate = path.startswith("interpreter/") and path != BACK_END_GATE
     for header in includes(path):
-        if own_height is not None and (height(header) or 0) > own_height:
+        if own_height is not None and (height(header, layers) or 0) > own_height:
             yield f"{path}: {header} belongs to a higher layer"
         if not path.startswith(LLVM_FOLDERS) and brings_llvm(header):
             yield f"{path}: {header} brings in LLVM's headers"
+        if is_behind_gate and header.startswith(BACK_ENDS):
+            yield f"{path}: {header} is a back end's, which only {BACK_END_GATE} may see"
+
+
+def size_complaints(paths: list[str]) -> Iterator[str]:
+    units: dict[Path, set[str]] = defaultdict(set)
+    for path in paths:
+        if path.startswith(PRODUCT_FOLDERS):
+            units[Path(path).parent].add(Path(path).stem)
+    for folder, names in units.items():
+        if len(names) > MOST_UNITS:
+            yield f"{folder}: has {len(names)} units, so split it by subject"
 
 
 def main() -> None:
-    found = [complaint for path in sys.argv[1:] for complaint in complaints(path)]
+    paths, layers = sys.argv[1:], read_layers()
+    found = [complaint for path in paths for complaint in include_complaints(path, layers)]
+    found += size_complaints(paths)
     if found:
         sys.exit("\n".join(found))
 

@@ -13,6 +13,12 @@ target_link_libraries(control_loop PRIVATE relight::relight)
 add_executable(stream stream.c)
 target_link_libraries(stream PRIVATE relight::relight m)
 
+# The tutorial has a CMakeLists.txt of its own, for its readers. tests/manual/ runs this program.
+add_executable(tutorial_host tutorial/host.cpp)
+set_target_properties(tutorial_host PROPERTIES OUTPUT_NAME host)
+target_compile_features(tutorial_host PRIVATE cxx_std_17)
+target_link_libraries(tutorial_host PRIVATE relight::relight)
+
 enable_testing()
 add_test(NAME examples/control_loop COMMAND control_loop WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME examples/stream COMMAND stream WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,5 +1,7 @@
-"""Writes the two models with PyTorch. They are committed, so the examples run without it."""
+"""Writes the examples' models with PyTorch. They are committed, so the examples run without it."""
 
+import subprocess
+import sys
 from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
@@ -45,15 +47,26 @@ class LowPass(nn.Module):
         return filtered, float(filtered.abs().max())
 
 
-def save(model: nn.Module, name: str) -> None:
-    """Leaves out the debug records, which hold the paths of the machine that saves."""
-    contents = BytesIO(torch.jit.script(model.eval()).save_to_buffer())
-    with ZipFile(contents) as saved, ZipFile(Path(__file__).parent / name, "w") as kept:
+def write_without_debug_records(archive: bytes, path: Path) -> None:
+    """The debug records hold the paths of the machine that saves, so they are not committed."""
+    with ZipFile(BytesIO(archive)) as saved, ZipFile(path, "w") as kept:
         for member in saved.namelist():
             if not member.endswith(".debug_pkl"):
                 kept.writestr(ZipInfo(member), saved.read(member))
 
 
+def save(model: nn.Module, name: str) -> None:
+    archive = torch.jit.script(model.eval()).save_to_buffer()
+    write_without_debug_records(archive, Path(__file__).parent / name)
+
+
+def save_tutorial_model() -> None:
+    path = Path(__file__).parent / "../tutorial/classifier.pt"
+    subprocess.run([sys.executable, "save_model.py"], cwd=path.parent, check=True)
+    write_without_debug_records(path.read_bytes(), path)
+
+
 if __name__ == "__main__":
     save(SwingUp(), "swing_up.pt")
     save(LowPass(), "low_pass.pt")
+    save_tutorial_model()

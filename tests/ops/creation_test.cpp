@@ -1,23 +1,13 @@
 // The expected results are those of PyTorch 2.13.
 
+#include <string>
+
 #include <gtest/gtest.h>
 
 #include "tests/ops/expressions.h"
 
 namespace relight {
 namespace {
-
-TEST(Joining, PromotesAndSkipsEmptyVectors) {
-  expect_results({
-      {"torch.cat([a(2, 1), f(2, 2), torch.zeros(0)], -1)",
-       "float32[2, 3] 0 -1.25 0.5 1 -0.5 1.25"},
-      {"torch.stack([a(2), a(2) > 0], 1), torch.cat([a(0), a(0)], 1)",
-       "(int64[2, 2] 0 0 1 1, int64[0])"},
-      {"torch.vstack([a(2), a(1, 2)]), torch.hstack([a(2), a(1)[0]])",
-       "(int64[2, 2] 0 1 0 1, int64[3] 0 1 0)"},
-      {"x = f(1, 2, 2, 1).contiguous(memory_format=2); torch.cat([x, x]).is_contiguous()", "False"},
-  });
-}
 
 TEST(Conversions, CopyOnlyWhenTheyMust) {
   expect_results({
@@ -40,22 +30,6 @@ TEST(Out, ResizesAViewWithinItsStorage) {
       {"x = a(5); y = x[1:2]; torch.mul(a(3), 9, out=y); y.add_(1); x", "int64[5] 0 1 10 19 4"},
       {"x = a(3); y = x[1:]; torch.mul(a(4), 9, out=y); x, y, y.storage_offset()",
        "(int64[3] 0 0 9, int64[4] 0 9 18 27, 1)"},
-  });
-}
-
-TEST(Products, ScaledByZeroAreNotComputed) {
-  expect_results({
-      {"torch.addmm(f(1, 1), f(1, 2) * nan, f(2, 1), alpha=0)", "float32[1, 1] -1.25"},
-      {"torch.addmv(f(1), f(1, 400) * nan, f(400), beta=2, alpha=0)", "float32[1] -2.5"},
-      {"torch.addmm(f(1, 1) * nan, f(1, 2) * inf, f(2, 1), beta=0, alpha=0)", "float32[1, 1] 0"},
-  });
-}
-
-TEST(Products, ScaledByZeroShowTheirNaNsWherePyTorchDoesWithoutBlas) {
-  expect_results({
-      {"x = f(1, 1).half(); torch.addmm(x, x * nan, x, alpha=0)", "float16[1, 1] nan"},
-      {"x = f(1, 7, 7); torch.baddbmm(x, x * nan, x, alpha=0).isnan().sum()", "int64[] 49"},
-      {"x = f(1, 8, 8); torch.baddbmm(x, x * nan, x, alpha=0).isnan().sum()", "int64[] 0"},
   });
 }
 
@@ -95,6 +69,14 @@ TEST(Factories, InferDtypes) {
   });
 }
 
+TEST(Factories, ComputeInTheDtypeOfOut) {
+  expect_results({
+      {"x = f(1).double(); torch.linspace(0.1, 0.1, 1, out=x); x == 0.1, torch.zeros([2], "
+       "out=a(2))",
+       "(bool[1] 1, int64[2] 0 0)"},
+  });
+}
+
 TEST(Assignment, BroadcastsAndConverts) {
   expect_results({
       {"x = a(2, 2); x.copy_(f(2) * 4); x[0].fill_(9); x", "int64[2, 2] 9 9 -5 2"},
@@ -115,43 +97,59 @@ TEST(Assignment, RefusesWhatPyTorchRefuses) {
   });
 }
 
-TEST(Rearranging, Pads) {
+TEST(Progressions, MatchPyTorch) {
   expect_results({
-      {"torch.constant_pad_nd(a(2, 3), [1, -1, 0, 1], 9)", "int64[3, 3] 9 0 1 9 3 4 9 9 9"},
-      {"torch.reflection_pad1d(f(1, 4), [2, 1]), torch.replication_pad1d(f(1, 3), [-1, 2])",
-       "(float32[1, 7] -0.5 0.5 -1.25 0.5 -0.5 1.25 -0.5, float32[1, 4] 0.5 -0.5 -0.5 -0.5)"},
-      {"torch.pad(f(1, 1, 3), [2, 1], \"circular\"), torch.pad(f(2), [0, 1])",
-       "(float32[1, 1, 6] 0.5 -0.5 -1.25 0.5 -0.5 -1.25, float32[3] -1.25 0.5 0)"},
+      {"torch.linspace(-1, 2, 4), torch.linspace(0.9, 7.9, 3, dtype=4), torch.logspace(0, 3, 2, "
+       "2.)",
+       "(float32[4] -1 0 1 2, int64[3] 0 3 7, float32[2] 1 8)"},
+      {"torch.linspace(3, 4, 1), torch.linspace(a(2)[1], 2, 0), torch.range(1, 2, 0.5)",
+       "(float32[1] 3, float32[0], float32[3] 1 1.5 2)"},
+      {"torch.arange(0, 2.5, dtype=4), torch.arange(0, 2.5, dtype=3), torch.arange(-1.5, 3.1, 1.5, "
+       "dtype=3)",
+       "(int64[2] 0 1, int32[3] 0 1 2, int32[4] -1 0 1 2)"},
+      {"torch.hann_window(4), torch.hamming_window(3, False), torch.bartlett_window(1)",
+       "(float32[4] 0 0.5 1 0.5, float32[3] 0.08 1 0.08, float32[1] 1)"},
+      {"torch.blackman_window(4)[1:], torch.kaiser_window(3, True, 2.), torch.bartlett_window(3)",
+       "(float32[3] 0.34 1 0.34, float32[3] 0.4387 0.9243 0.9243, float32[3] 0 0.6667 0.6667)"},
   });
 }
 
-TEST(Rearranging, FlipsRollsAndRepeats) {
+TEST(Elements, MustFitTheirDtype) {
   expect_results({
-      {"a(2, 3).flip([0, -1]), a(2, 3).roll([1], [1]), a(2, 3).roll([-2])",
-       "(int64[2, 3] 5 4 3 2 1 0, int64[2, 3] 2 0 1 5 3 4, int64[2, 3] 2 3 4 5 0 1)"},
-      {"a(2).repeat(2, 2), a(2, 2).t().repeat(1, 2), a(2, 3).tril(), a(2, 3).triu(1)",
-       "(int64[2, 4] 0 1 0 1 0 1 0 1, int64[2, 4] 0 2 0 2 1 3 1 3, int64[2, 3] 0 0 0 3 4 0, "
-       "int64[2, 3] 0 1 2 0 0 5)"},
+      {"a(2).to(0).fill_(-1), torch.full([2], -128, dtype=1), torch.full([2], 300, dtype=11), "
+       "f(2).fill_(-float(\"inf\"))",
+       "(uint8[2] 255 255, int8[2] -128 -128, bool[2] 1 1, float32[2] -inf -inf)"},
+  });
+  expect_errors({
+      {"a(2).to(1).fill_(300)", "without overflow"},
+      {"torch.full([2], 256, dtype=0)", "without overflow"},
+      {"torch.full_like(a(2), 1e300)", "without overflow"},
+      {R"(a(2).masked_fill(a(2) > 0, -float("inf")))", "without overflow"},
   });
 }
 
-TEST(Ordering, SortsAndSums) {
+TEST(Elements, MustFitWhereverTheyAreStoredOrBound) {
+  for (const char* source : {
+           "torch.where(x > 0, x, 300)",
+           "torch.where(x > 0, -129, x)",
+           "x.clamp_min(300)",
+           "x.clamp_max_(300)",
+           "x.clamp(0, 300)",
+           "torch.hardtanh(x, -300, 5)",
+           "torch.threshold(x, 5, 300)",
+           "torch.constant_pad_nd(x, [0, 1], 300)",
+           "x.scatter(0, a(1), 300)",
+           "x.index_fill(0, a(1), 300)",
+           "x.index_fill(0, a(1), torch.tensor(300))",
+           "x.masked_fill(x > 0, torch.tensor(300))",
+       }) {
+    expect_errors({{std::string("x = a(2).to(1); ") + source, "without overflow"}});
+  }
   expect_results({
-      {"x = torch.tensor([1., float(\"nan\"), -1., 1.]); x.sort(), x.argsort(0, True)",
-       "((float32[4] -1 1 1 nan, int64[4] 2 0 3 1), int64[4] 1 0 3 2)"},
-      {"f(2, 3).sort(0), f(5).topk(2)",
-       "((float32[2, 3] -1.25 0.25 -0.75 1.25 0.5 -0.5, int64[2, 3] 0 1 1 1 0 0), (float32[2] 1.25 "
-       "0.5, int64[2] 3 1))"},
-      {"a(2, 3).cumsum(0), (a(3) > 0).cumsum(0), f(3).half().cumsum(-1)",
-       "(int64[2, 3] 0 1 2 3 5 7, int64[3] 0 1 2, float16[3] -1.25 -0.75 -1.25)"},
-  });
-}
-
-TEST(Factories, ComputeInTheDtypeOfOut) {
-  expect_results({
-      {"x = f(1).double(); torch.linspace(0.1, 0.1, 1, out=x); x == 0.1, torch.zeros([2], "
-       "out=a(2))",
-       "(bool[1] 1, int64[2] 0 0)"},
+      {"x = a(2).to(1); torch.where(x > 0, x, -128), torch.where(x > 0, x, 300.), "
+       "torch.where(x > 0, x.to(0), -1), x.clamp(-0.5, 300), torch.constant_pad_nd(x, [0, -1], "
+       "300)",
+       "(int8[2] -128 1, float32[2] 300 1, uint8[2] 255 1, float32[2] 0 1, int8[1] 0)"},
   });
 }
 

@@ -45,6 +45,16 @@ TEST(Sorting, RefusesBadArguments) {
   });
 }
 
+TEST(Sorting, GivesValuesAndPositions) {
+  expect_results({
+      {"x = torch.tensor([1., float(\"nan\"), -1., 1.]); x.sort(), x.argsort(0, True)",
+       "((float32[4] -1 1 1 nan, int64[4] 2 0 3 1), int64[4] 1 0 3 2)"},
+      {"f(2, 3).sort(0), f(5).topk(2)",
+       "((float32[2, 3] -1.25 0.25 -0.75 1.25 0.5 -0.5, int64[2, 3] 0 1 1 1 0 0), (float32[2] 1.25 "
+       "0.5, int64[2] 3 1))"},
+  });
+}
+
 TEST(Quantiles, Interpolate) {
   expect_results({
       {"[f(4).quantile(0.4, interpolation=how) for how in [\"linear\", \"lower\", \"higher\", "

@@ -61,6 +61,11 @@ TEST(Dicts, KeepTheirOrder) {
   });
 }
 
+TEST(Dicts, MayStartEmptyAndGatherTensors) {
+  expect_results(
+      {{"d = torch.dict(); d[\"x\"] = a(2); d[\"x\"], len(torch.dict())", "(int64[2] 0 1, 0)"}});
+}
+
 TEST(Builtins, FailClearly) {
   expect_errors({
       {"1 // len(a(0))", "ZeroDivisionError"},
@@ -69,6 +74,27 @@ TEST(Builtins, FailClearly) {
       {"int(\"1x\")", "could not convert"},
       {"bool(a(2))", "ambiguous"},
       {"a(2).item()", "cannot be converted to Scalar"},
+  });
+}
+
+TEST(Builtins, FollowTorchScript) {
+  expect_results({
+      {"\"aB c1d\".title(), \"aB\".swapcase(), \"Ab Cd\".istitle(), \"AB\".istitle(), "
+       "\"a\\n\".isprintable()",
+       "('Ab C1D', 'Ab', True, False, False)"},
+      {R"("a1".isidentifier(), "1a".isidentifier(), "".isidentifier(), "_a".isidentifier())",
+       "(True, False, False, False)"},
+      {R"("ab".center(5, "."), "a".center(4, "."), "abc".center(2), "a\tbcd\te".expandtabs(3))",
+       "('..ab.', '.a..', 'abc', 'a  bcd   e')"},
+      {"\"a,b,c\".rsplit(\",\", 1), \"a  b\".rsplit(), \"a,b,c\".rpartition(\",\"), "
+       "\"a\".rpartition(\",\")",
+       "(['a,b', 'c'], ['a', '', 'b'], ('a,b', ',', 'c'), ('', '', 'a'))"},
+      {R"("a\n\nb\n".splitlines(), len("a\nb".splitlines(True)), "a\015\nb".splitlines())",
+       "(['a', '', 'b'], 3, ['a', '', 'b'])"},
+      {R"(hash(3), hash(True), hash((1, 2)), hash("a") == hash("a"), hash(0.) == hash(-0.))",
+       "(3, 1, 175247769363, True, True)"},
+      {"torch.lgamma(4), torch.mathremainder(5, 3), max([1, 2], [1, 3]), min([1., 2.], [1.])",
+       "(1.792, -1, [1, 3], [1])"},
   });
 }
 

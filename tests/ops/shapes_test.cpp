@@ -72,5 +72,18 @@ TEST(Views, RefuseWhatDoesNotFit) {
   });
 }
 
+TEST(TensorQueries, MatchPyTorch) {
+  expect_results({
+      {"torch.result_type(a(1), 0.5), torch.result_type(f(1).half(), f(1).double()[0]), "
+       "torch.result_type(True, 2)",
+       "(6, 5, 4)"},
+      {"torch.promote_types(0, 1), torch.can_cast(6, 4), a(3).is_signed(), a(3).is_same_size(f(3))",
+       "(2, False, True, True)"},
+      {"x = f(3); x.nbytes, x.itemsize, x.is_mps, x.get_device(), torch._shape_as_tensor(x), "
+       "torch._cast_Long(x)",
+       "(12, 4, False, -1, int64[1] 3, int64[3] -1 0 0)"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

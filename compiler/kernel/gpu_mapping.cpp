@@ -7,7 +7,8 @@ namespace relight {
 namespace {
 
 constexpr int64_t most_lanes = 8;
-/// With fewer points than these, vectors would only leave threads idle.
+/// Vectors need at least this many points, of the axes or of a loop. With fewer, they would only
+/// leave threads idle.
 constexpr int64_t least_points_for_vectors = 1024;
 constexpr int64_t least_loop_for_vectors = 128;
 /// A warp that would make more trips round a loop than this gives way to a block.
@@ -25,22 +26,23 @@ int64_t typical_points(const Launch& launch, std::optional<uint32_t> loop) {
   return count;
 }
 
-/// As many as make the widest of the dense accesses one instruction, or 1.
+/// The number of lanes that makes the widest dense access one instruction, or 1 where vectors would
+/// not pay.
 int64_t lanes_along(const Kernel& kernel, std::optional<uint32_t> loop) {
   int64_t widest = 0;
   for (const auto* accesses : {&kernel.inputs, &kernel.outputs}) {
     for (const Access& access : *accesses) {
       const std::span<const Index> strides = strides_in(access, loop);
       if (strides.empty()) continue;
-      // Such an access coalesces, if at all, only where neighbouring threads have neighbouring
-      // points.
+      // A lookup, or a stride that is not constant, coalesces only if neighbouring threads have
+      // neighbouring points.
       if (access.lookup || strides.back().is_slot) return 1;
       if (strides.back().is(1)) widest = std::max<int64_t>(widest, item_size(access.dtype));
     }
   }
   if (widest == 0) return 1;
   const int64_t lanes = std::min(widest_gpu_access / widest, most_lanes);
-  // Most rows of such a length would start at an address that vectors cannot use.
+  // If the lanes do not divide a row, most rows start at an address that vectors cannot use.
   const std::span<const Index> extents = extents_in(kernel, loop);
   const bool has_rows = extents.size() > 1 || (loop && kernel.axes != std::vector{Index{1}});
   return has_rows && !extents.back().is_slot && extents.back().value % lanes != 0 ? 1 : lanes;

@@ -85,7 +85,7 @@ std::string describe_extents(std::span<const Index> extents) {
   return text;
 }
 
-/// Empty for a step that would say little about its kernel.
+/// The word for a step in its kernel's name, or nothing if the step would say little.
 std::string_view describe_step(const Kernel& kernel, const Step& step) {
   if (step.primitive != Primitive::input) {
     const PrimitiveInfo& primitive = info(step.primitive);

@@ -33,25 +33,25 @@ struct Index {
 struct Access {
   uint32_t slot = 0;
   DType dtype = DType::float32;
-  /// The slot holds the number itself, a bool, int64 or float64, and not its address.
+  /// Whether the slot holds the number itself, a bool, int64 or float64, and not its address.
   bool is_number = false;
-  /// In elements, for each axis.
+  /// The stride along each of the kernel's axes, in elements.
   std::vector<Index> strides;
   /// The loop in which this input varies, or at each point of which this output is stored.
   std::optional<uint32_t> loop;
-  /// In elements, for each extent of that loop.
+  /// The stride along each extent of `loop`, in elements.
   std::vector<Index> loop_strides;
-  /// For an input: the position in `body.outputs` of an int64 number of elements to add to the
-  /// address. Its step comes before the input's, and it is in bounds at every point. If it belongs
-  /// to a loop, so does the input.
+  /// The position in `body.outputs` of an int64 number of elements to add to an input's address.
+  /// Its step comes before the input's, and it is in bounds at every point. If it belongs to a
+  /// loop, so does the input.
   std::optional<uint32_t> lookup;
-  /// Set on both an input and an output that are the same memory, with the same loop and strides.
-  /// The input reads what was there before the launch.
+  /// Whether an input and an output are the same memory, with the same loop and strides. Both have
+  /// the flag. The input reads what was there before the launch.
   bool is_in_place = false;
-  /// On the CPU, elements to add to the address, so that many accesses can share one slot.
+  /// The elements that the CPU adds to the address, so that many accesses can share one slot.
   int64_t offset = 0;
-  /// For an input of `Tiles`: it lies in the order in which it is read, and the last panel is as
-  /// wide as the others.
+  /// Whether an input of `Tiles` lies in the order in which it is read, with the last panel as wide
+  /// as the others.
   bool is_packed = false;
 
   bool operator==(const Access&) const = default;
@@ -60,7 +60,7 @@ struct Access {
 /// An inner loop nest, which runs at each point of the axes. A step belongs to the loop of the
 /// inputs that it depends on, which is never more than one, or else to none.
 struct Loop {
-  /// Outermost first. There is at least one, and one in a slot may be 0.
+  /// The extents, outermost first. There is at least one, and one in a slot may be 0.
   std::vector<Index> extents;
 
   bool operator==(const Loop&) const = default;
@@ -69,16 +69,17 @@ struct Loop {
 /// Combines a term from each point of a loop, in any order. The result belongs to no loop.
 struct Reduction {
   uint32_t loop = 0;
-  /// Of the term and of the result. Not a 16-bit float.
+  /// The dtype of the term and of the result, which is never a 16-bit float.
   DType dtype = DType::float32;
   /// The bits of an identity of `combine`. Each partial total starts from it.
   uint64_t initial = 0;
-  /// From the inputs (total, term) to the next total. Associative and commutative.
+  /// The formula from the inputs (total, term) to the next total. It is associative and
+  /// commutative.
   Formula combine;
-  /// A position in `body.outputs`. Its step belongs to `loop` or to none.
+  /// The term's position in `body.outputs`. Its step belongs to `loop` or to none.
   uint32_t term = 0;
-  /// Another such position, for a dot product of floats: `total += term * factor`, which rounds
-  /// once where the processor can. `combine` is then an addition.
+  /// The position in `body.outputs` of the second factor of a dot product of floats: `total += term
+  /// * factor`, which rounds once where the processor can. `combine` is then an addition.
   std::optional<uint32_t> factor;
 
   bool operator==(const Reduction&) const = default;
@@ -90,10 +91,10 @@ struct Reduction {
 /// the rest.
 struct Tiles {
   uint32_t row_axes = 1;
-  /// In a tile, and in a block. The second is a multiple of the first.
+  /// The rows in a tile, and those in a block, which holds a whole number of tiles.
   int64_t rows = 1;
   int64_t block_rows = 1;
-  /// Of all panels together, of which the last may be narrower.
+  /// The columns of all panels together. The last panel may be narrower than the others.
   Index columns;
   /// About how many terms the tiles of a block sum before any of them goes on.
   int64_t depth = 1;
@@ -103,16 +104,16 @@ struct Tiles {
   bool operator==(const Tiles&) const = default;
 };
 
-/// No output overlaps itself, another output, or an input other than in place. So the points of
-/// the axes may run in any order.
+/// A loop nest in which no output overlaps itself, another output, or an input other than in place.
+/// So the points of the axes may run in any order.
 struct Kernel {
   /// The extents, outermost first. There is at least one, and none is 0 in a launch.
   std::vector<Index> axes;
   std::vector<Access> inputs;
   std::vector<Access> outputs;
-  /// Its first outputs are stored, one for each of `outputs`. The others are terms, factors and
-  /// lookups. Its input `inputs.size() + k` is the result of reduction `k`, and that step comes
-  /// after the steps of the reduction's term and factor.
+  /// The formula, whose first outputs are stored, one for each of `outputs`. The others are terms,
+  /// factors and lookups. Its input `inputs.size() + k` is the result of reduction `k`, and that
+  /// step comes after the steps of the reduction's term and factor.
   Formula body;
   uint32_t slot_count = 0;
   std::vector<Loop> loops;
@@ -124,7 +125,8 @@ struct Kernel {
   /// On a GPU, the threads that share the loops of each point: a power of two up to `warp_threads`,
   /// or `block_threads`. With more than one, only an access in a loop may be in place.
   uint32_t team = 1;
-  /// On a GPU, whether several teams share them. Likewise.
+  /// Whether several teams of a GPU share the loops of each point. If so, only an access in a loop
+  /// may be in place.
   bool splits_loops = false;
   std::optional<Tiles> tiles;
 
@@ -133,7 +135,7 @@ struct Kernel {
 
 inline constexpr uint32_t warp_threads = 32;
 inline constexpr uint32_t block_threads = 256;
-/// In bytes.
+/// The most bytes that a GPU's thread loads or stores in one instruction.
 inline constexpr int64_t widest_gpu_access = 16;
 
 /// The extents of a loop, or else of the axes, and an access's strides for them. It has none for a
@@ -150,7 +152,7 @@ std::optional<uint32_t> input_of(const Formula& formula, uint32_t result);
 using KernelFunction = void (*)(const Slot* slots, int64_t begin, int64_t end);
 inline constexpr int64_t range_alignment = 64;
 
-/// Readable, and different for kernels that differ.
+/// The kernel as readable text, which differs for kernels that differ.
 std::string print_kernel(const Kernel& kernel);
 
 /// A short name for profilers, such as `rows_Nx12_loop_192_maximum_exp_sum`.

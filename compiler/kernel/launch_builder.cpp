@@ -5,7 +5,7 @@
 namespace relight {
 namespace {
 
-/// For each step of the body, the loop that it belongs to.
+/// The loop that each step of the body belongs to, if any.
 std::vector<std::optional<uint32_t>> loops_of_steps(const SymKernel& nest) {
   std::vector<std::optional<uint32_t>> loops;
   for (const Step& step : nest.body.steps) {

@@ -4,7 +4,7 @@
 
 namespace relight {
 
-/// Turns a scheduled nest into a kernel and the sources of its slots.
+/// Turns a scheduled `SymKernel` into a `Kernel` and the sources of its slots.
 class LaunchBuilder {
  public:
   /// With `shares_slots`, addresses that differ by a constant come from one slot.

@@ -14,7 +14,7 @@
 namespace relight {
 namespace {
 
-/// Bounds what unrolling makes of one piece.
+/// Unrolling makes at most this many copies of one piece.
 constexpr int64_t most_copies = 16;
 
 using Pieces = std::vector<Piece>;
@@ -82,7 +82,7 @@ size_t nth_dim(Dims dims, size_t count) {
   return std::countr_zero(dims);
 }
 
-/// Divides the results of one group, or of one stage of a chain, among loop nests.
+/// Divides the results of one group, or of one stage of a chain, among kernels.
 class Planner {
  public:
   Planner(const Node* group, std::span<Var* const> handed_on, Device device, GroupPlan& plan)
@@ -103,7 +103,7 @@ class Planner {
       ++index;
     }
     add_writes();
-    // Those with rows first, so that others can join their nests.
+    // Pieces with rows go first, so that the others can join their kernels.
     const auto has_rows = [&](const Piece& piece) { return rows_.rows(piece.value).has_value(); };
     std::stable_partition(pieces_.begin(), pieces_.end(), has_rows);
     for (const Piece& piece : pieces_) {
@@ -211,9 +211,9 @@ class Planner {
     return {input_number(plan_.inputs, root_of(tensor)), layout_in_root(tensor)};
   }
 
-  /// With its rows as the parallel dimensions. Tiny ones are unrolled, so that their reductions run
-  /// side by side and share what they load. The outer ones are better used as a GPU's threads, or
-  /// as the strips of a chain.
+  /// Makes a piece's rows its parallel dimensions. Tiny ones are unrolled, so that their reductions
+  /// run side by side and share what they load. The outer ones are better used as a GPU's threads,
+  /// or as the strips of a chain.
   Pieces by_rows(Piece piece) {
     piece.parallel &= rows_.rows(piece.value).value();
     Pieces copies = {piece};
@@ -230,7 +230,7 @@ class Planner {
 
   static SymSizes parallel_extents(const Piece& piece) { return piece.extents_of(piece.parallel); }
 
-  /// Cores are too large to gain from each other's company, so a nest has only those that its
+  /// Cores are too large to gain from each other's company, so a kernel has only those that its
   /// pieces share.
   Pieces& kernel_for(const Piece& piece) {
     const auto found = std::ranges::find_if(nests_, [&](const Pieces& nest) {
@@ -245,8 +245,8 @@ class Planner {
     return found != nests_.end() ? *found : nests_.emplace_back();
   }
 
-  /// Puts a piece whose leading dimensions are some nest's rows into that nest, which computes it
-  /// anyway.
+  /// Puts a piece whose leading dimensions are some kernel's rows into that kernel, which computes
+  /// it anyway.
   bool join_rows(Piece piece) {
     const SymSizes extents = parallel_extents(piece);
     for (Pieces& nest : nests_) {

@@ -8,16 +8,17 @@
 
 namespace relight {
 
-/// What goes into one slot of a launch.
+/// What goes into one slot of a launch. An address is that of the element `value` past the first
+/// of the tensor or buffer with the number `index`.
 struct SlotSource {
   enum class Kind : uint8_t {
-    input_address,     ///< Of the element `value` past the first of the group's input `index`.
-    output_address,    ///< Likewise in an output,
-    scratch_address,   ///< in a scratch buffer,
-    strip_address,     ///< in a buffer of the strip,
-    constant_address,  ///< and in one of the plan's constants.
+    input_address,     ///< An address in one of the group's inputs.
+    output_address,    ///< An address in one of the group's outputs.
+    scratch_address,   ///< An address in a scratch buffer.
+    strip_address,     ///< An address in a buffer of the strip.
+    constant_address,  ///< An address in one of the plan's constants.
     input_number,      ///< The group's input `index` itself.
-    integer,           ///< `value`.
+    integer,           ///< The integer `value` itself.
   };
 
   Kind kind;
@@ -28,10 +29,10 @@ struct SlotSource {
 struct Launch {
   Kernel kernel;
   std::vector<SlotSource> slots;
-  /// Or the number of tasks.
+  /// The outermost axis's extent or, with tiles, the number of tasks.
   SymInt outer_extent;
-  /// The formula's steps that run for each index of the outermost axis. Only 0 if there are no
-  /// points.
+  /// The formula's steps that run for each index of the outermost axis. It is 0 only if there are
+  /// no points.
   SymInt work;
 };
 
@@ -44,15 +45,15 @@ struct Region {
 /// How a chain's launches take turns, so that what they hand on stays in the cache. They run once
 /// for each *strip*: one index of each of the `extents`, and a range of `rows`.
 struct Strips {
-  /// The earlier ones run once, beforehand.
+  /// The first launch that runs for each strip. The earlier ones run once, beforehand.
   size_t first_launch = 0;
   SymSizes extents;
   SymInt rows;
-  /// In each strip but the last.
+  /// The number of rows in each strip but the last.
   SymInt most_rows;
   /// The launches' symbols for the indices, the first row and the number of rows start here.
   uint32_t first_symbol = 0;
-  /// For one row of each buffer. A thread has buffers of its own.
+  /// The dtype and the row length of each buffer. A thread has buffers of its own.
   std::vector<std::pair<DType, SymInt>> row_lengths;
 };
 
@@ -69,8 +70,8 @@ struct GroupPlan {
 
   /// The inputs that the kernels write in place, and whose constancy they so end.
   std::vector<uint32_t> written;
-  /// The kernels are right only if the two of each pair share no byte, and no two elements of one
-  /// of `distinct` do. Otherwise the group's nodes are run one by one instead.
+  /// Pairs of regions that must share no byte, and regions whose own elements must not overlap. If
+  /// any do, the kernels would be wrong, so the group's nodes are run one by one instead.
   std::vector<std::pair<Region, Region>> disjoint;
   std::vector<Region> distinct;
 

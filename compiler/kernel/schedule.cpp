@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t short_extent = 8;
 /// Registers that a tile of accumulators leaves for its operands.
 constexpr int operand_registers = 4;
-/// Enough independent sums to hide the latency of a multiply-add.
+/// This many independent sums hide the latency of a multiply-add.
 constexpr int64_t most_vectors_in_a_tile = 8;
 /// An input is copied first if a kernel of this many points reads each element this often.
 constexpr int64_t least_points_to_repack = 16384;
@@ -23,7 +23,7 @@ constexpr int64_t least_reads_to_repack = 16;
 
 /// More accesses than this would not have a register each for their addresses.
 constexpr size_t most_separate_addresses = 16;
-/// So many results at each point need all the registers, one each.
+/// A kernel that stores this many results at each point needs all the registers, one for each.
 constexpr size_t many_stores = 16;
 
 void order_and_merge(SymKernel& nest, Axes& axes) {
@@ -122,7 +122,8 @@ class Scheduler {
       SymKernel& nest = tiled.nest_;
       const size_t tiles = nest.add_axis(count);
       nest.extents[axis] = tile_width;
-      // Outermost, so that a panel of weights serves all rows while it is in the cache.
+      // The tiles go outermost, so that a panel of weights serves all rows while it is in the
+      // cache.
       nest.parallel.insert(nest.parallel.begin(), tiles);
       for (SymAccess* access : nest.accesses()) {
         access->position.start += access->position.step(axis) * first;

@@ -7,11 +7,12 @@
 namespace relight {
 namespace {
 
-/// For a strip's buffers, which share the second cache with its operands.
+/// The room for a strip's buffers, which share the second cache with its operands.
 constexpr int64_t strip_bytes = 256 << 10;
-/// Enough for several cores to share.
+/// This many strips are enough for several cores to share.
 constexpr int64_t fewest_strips = 8;
-/// With fewer rows, a product would read its other operand too often. Most tiles divide them.
+/// A product with fewer rows than this would read its other operand too often. Most tiles divide
+/// this number.
 constexpr int64_t fewest_product_rows = 24;
 
 bool is_handed_on(const SymAccess& access) {
@@ -33,10 +34,10 @@ size_t split(SymKernel& nest, size_t axis, const SymInt& outer_extent, const Sym
   return outer;
 }
 
-/// One dimension along which the values are cut.
+/// One dimension along which the values that a chain hands on are cut.
 struct Level {
   SymInt extent;
-  /// In each nest.
+  /// The axis that runs along this dimension in each kernel.
   Axes axes;
   /// The elements of each value that belong to one index.
   SymSizes lengths;
@@ -48,7 +49,7 @@ class Cutter {
       : nests_(std::move(nests)), values_(values), plan_(plan) {}
 
   std::optional<StripKernels> cut() && {
-    // Only the values are known to be read in the strip that wrote them.
+    // Only what is handed on is known to be read in the strip that wrote it, and scratch is not.
     for (const SymKernel& nest : nests_) {
       if (std::ranges::count(nest.stores, SlotSource::Kind::scratch_address, &SymAccess::kind) > 0)
         return std::nullopt;
@@ -75,7 +76,7 @@ class Cutter {
       const SymInt& extent = nests_[index].extents[*axis];
       if (index == 0 || extent.hint() < level.extent.hint()) level.extent = extent;
     }
-    // One nest may take batches and heads as one axis, and another as two.
+    // One kernel may take batches and heads as one axis, and another as two.
     for (size_t index = 0; SymKernel & nest : nests_) {
       size_t& axis = level.axes[index++];
       const auto [inner, rest] = nest.extents[axis].split_multiples(level.extent);

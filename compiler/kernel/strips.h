@@ -10,13 +10,13 @@ namespace relight {
 
 struct StripKernels {
   Strips strips;
-  /// Each does one strip's part of its work.
+  /// The kernels, each of which does one strip's part of its work.
   std::vector<SymKernel> nests;
 };
 
-/// Takes out of a chain's nests those that touch the values `handed_on`, and cuts them along the
+/// Takes out of a chain's kernels those that touch the values `handed_on`, and cuts them along the
 /// outermost dimensions of those values, where all run over these in step. Where they do not, it
-/// leaves the nests whole, and gives them scratch for the values.
+/// leaves the kernels whole, and gives them scratch for the values.
 std::optional<StripKernels> cut_into_strips(std::vector<SymKernel>& nests,
                                             std::span<Var* const> handed_on, GroupPlan& plan);
 

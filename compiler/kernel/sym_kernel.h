@@ -19,11 +19,11 @@ struct SymAccess {
   SlotSource::Kind kind;
   uint32_t index;
   DType dtype;
-  /// In elements. For a number of the kind `integer`, `start` is its value.
+  /// The position in memory, in elements. For a number of the kind `integer`, `start` is its value.
   AffineIndex position;
   std::optional<uint32_t> loop;
   std::optional<uint32_t> lookup;
-  /// It reads one of the model's constants, and a guard has seen to it that this is unchanged.
+  /// Whether it reads one of the model's constants, which a guard has found unchanged.
   bool is_frozen = false;
 
   bool is_strided_along(size_t axis) const {
@@ -35,13 +35,13 @@ struct SymAccess {
 };
 
 struct SymKernel {
-  /// For each axis, parallel or in a loop.
+  /// The extent of each axis, parallel or in a loop.
   SymSizes extents;
   Axes parallel;
   std::vector<Axes> loops;
   std::vector<SymAccess> loads;
   std::vector<SymAccess> stores;
-  /// As in a `Kernel`.
+  /// The reductions and the body mean what they do in a `Kernel`.
   std::vector<Reduction> reductions;
   Formula body;
   bool has_contraction = false;
@@ -63,16 +63,18 @@ struct SymKernel {
 
   /// The stores, and then the loads.
   std::vector<SymAccess*> accesses();
-  /// Those along which an access moves: parallel ones, and then those of its loop.
+  /// The axes along which an access moves: the parallel ones, and then those of its loop.
   Axes axes_of(const SymAccess& access) const;
   /// The constant that a load reads, if it can be copied once and for all.
   const Tensor* packable_constant(const SymAccess& load, std::span<Var* const> inputs) const;
-  /// That constant as the load sees it, with one dimension for each of `axes`.
+  /// The view of `constant` that the load reads, with one dimension for each of `axes`.
   Tensor view_along(const Axes& axes, const SymAccess& load, const Tensor& constant) const;
-  /// Makes a load read a buffer that runs along `axes`. With a `pitch`, the last takes that room.
+  /// Makes a load read a buffer that runs along `axes`. With a `pitch`, the last axis takes that
+  /// many elements.
   void redirect(SymAccess& load, SlotSource::Kind kind, size_t index, const Axes& axes,
                 const std::optional<SymInt>& pitch = {}) const;
-  /// Likewise with new scratch, and returns the nest that fills it.
+  /// Makes a load read new scratch, laid out as by `redirect`, and returns the kernel that fills
+  /// it.
   SymKernel copy_first(SymAccess& load, const Axes& axes, std::vector<SymLayout>& scratch,
                        const std::optional<SymInt>& pitch = {}) const;
 };
@@ -92,7 +94,7 @@ struct Piece {
 
   SlotSource::Kind kind;
   uint32_t index;
-  /// Of all of `value`.
+  /// The layout of all of `value` in the memory that it goes to.
   SymLayout place;
   /// Behind a block map, a piece has one element of each block, and its extents count blocks.
   int64_t block = 1;

@@ -13,11 +13,11 @@
 namespace relight {
 namespace {
 
-/// What it takes to add up the lanes of a vector.
+/// The cycles that it takes to add up the lanes of a vector.
 constexpr double lane_sum_cycles = 8;
 /// Rows that lie a multiple of this apart compete for a few sets of each cache.
 constexpr int64_t conflicting_bytes = 1024;
-/// So many rows repay a copy of the weights that only spaces them out.
+/// This many rows repay a copy of the weights that only spaces them out.
 constexpr int64_t rows_to_respace = 64;
 /// Reading the weights from a far cache takes about as long as this many more rows would.
 constexpr int64_t rows_per_fetch = 8;
@@ -37,7 +37,8 @@ struct Dot {
   }
 };
 
-/// Empty unless the nest's loops hold only dot products of loads, all in one dtype.
+/// The kernel's dot products, or none unless its loops hold only dot products of loads, all in one
+/// dtype.
 std::vector<Dot> dots_of(SymKernel& nest) {
   const auto load_for = [&](std::optional<uint32_t> result) -> SymAccess* {
     const std::optional<uint32_t> input = result ? input_of(nest.body, *result) : std::nullopt;

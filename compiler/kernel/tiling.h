@@ -1,6 +1,6 @@
 #pragma once
 
-// Schedules a nest of contractions as `Tiles`, in two steps, between which a chain may cut it.
+// Schedules a kernel of contractions as `Tiles`, in two steps, between which a chain may cut it.
 
 #include <vector>
 
@@ -8,12 +8,12 @@
 
 namespace relight {
 
-/// Sets the nest's `columns`, unless it has no contraction or is better off with vectors along its
-/// loops. Operands that are not constants must run along the columns, so this returns the nests
-/// that first copy those that do not.
+/// Sets the kernel's `columns`, unless it has no contraction or is better off with vectors along
+/// its loops. Operands that are not constants must run along the columns, so this returns the
+/// kernels that first copy those that do not.
 std::vector<SymKernel> choose_columns(SymKernel& nest, GroupPlan& plan);
 
-/// Adds the launch for a nest with columns to the plan, and packs its constant weights.
+/// Adds the launch for a kernel with columns to the plan, and packs its constant weights.
 void tile(SymKernel nest, GroupPlan& plan);
 
 }  // namespace relight

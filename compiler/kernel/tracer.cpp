@@ -258,7 +258,7 @@ class Tracer {
     return read({SlotSource::Kind::integer, 0, DType::int64, {value}});
   }
 
-  /// For a tensor that is in memory.
+  /// The access to an element of a tensor that is in memory, and not computed by this kernel.
   SymAccess access_to(Var* tensor, const IndexMap& at) {
     const AffineIndex position = storage_index(layout_in_root(tensor), at);
     SymAccess access = source_of(root_of(tensor), position);

@@ -37,7 +37,7 @@ class AliasDb {
   /// Whether calls read the value and its views without inspecting them, and no container, exit or
   /// result keeps them.
   bool is_only_read(const Var* var) const;
-  /// Whether this one use is such a reading.
+  /// Whether this use is a call that reads its operand without inspecting or keeping it.
   bool only_reads(Use use) const;
   /// Whether nobody could tell if `other`, which has the same contents, stood for the fresh value.
   bool may_stand_for(const Var* other, const Var* fresh) const;
@@ -48,7 +48,7 @@ class AliasDb {
   /// Whether a write may come between `first` and a later arrival at `last`, which it dominates.
   bool is_written_between(const Var* var, const Node* first, const Node* last,
                           Depth depth = Depth::with_contents) const;
-  /// Likewise for anything that existed before the call.
+  /// Whether anything that existed before the call may be written between `first` and `last`.
   bool is_outside_written_between(const Node* first, const Node* last) const;
 
   /// Whether a node without blocks writes nothing, and would read the same in front of `anchor` in
@@ -58,14 +58,14 @@ class AliasDb {
   /// Gives the outputs of a new node, and of the nodes in its blocks, their entries: a fresh
   /// location, or a copy of an operand's aliasing, as the node's kind or schema says.
   void add_node(const Node* node);
-  /// After an operand that was `before` has been replaced.
+  /// Must be called after an operand that was `before` has been replaced.
   void update_input(const Node* node, size_t index, const Var* before);
-  /// After a node that is no holder has gained or lost operands. Updates all that derives its
-  /// aliasing from the node.
+  /// Must be called after a node that is no holder has gained or lost operands. Updates all that
+  /// derives its aliasing from the node.
   void update_node(const Node* node);
-  /// Before a node, with those in its blocks, is erased.
+  /// Must be called before a node, with those in its blocks, is erased.
   void remove_node(const Node* node);
-  /// Before an output is removed from its node.
+  /// Must be called before an output is removed from its node.
   void remove_value(const Var* var);
 
   /// Throws `std::logic_error` if a value has no entry, an entry has no value, or a database built
@@ -104,7 +104,7 @@ class AliasDb {
   std::vector<MemoryLocations> points_to_;
   std::vector<bool> has_entry_;
   std::vector<Holds> holds_;
-  /// For a variable that allocates, the loops that have carried its location.
+  /// The loops that have carried the location of each variable that allocates.
   std::unordered_map<const Var*, Nodes> carriers_;
   /// Branches whose results had too many locations. They let those escape and give wildcards, so
   /// that sets do not grow along a row of branches. Staying so keeps later edits local.

@@ -112,7 +112,8 @@ class Flows {
     }
   }
 
-  /// Of a result without a mark, which is fresh itself if it is declared a tensor or a container.
+  /// Whether a result without an alias mark may hold the call's arguments. It is fresh itself if it
+  /// is declared a tensor or a container.
   static bool may_hold_arguments(const Type& declared, const Type& actual) {
     const bool is_fresh =
         declared.is(Kind::tensor) || declared.is(Kind::list) || declared.is(Kind::dict);

@@ -17,9 +17,9 @@ namespace relight {
 using Field = std::pair<std::string, std::string>;
 
 struct AttributeWrites {
-  /// Those that may be given another value.
+  /// The attributes that may be given another value.
   std::set<Field> assigned;
-  /// Those that may hold a tensor, a list or a dict that is written in place.
+  /// The attributes that may hold a tensor, a list or a dict that is written in place.
   std::set<Field> modified;
   /// The constants that may be written in place. Tracing makes them of plain attributes.
   std::vector<Tensor> constants;
@@ -28,14 +28,14 @@ struct AttributeWrites {
   std::vector<const Var*> origins;
 };
 
-/// For baseline graphs without profile nodes, run in any order. Follows each written operand back
-/// through views, containers, control flow and other attributes.
+/// Finds what baseline graphs without profile nodes may write, when run in any order. Follows each
+/// written operand back through views, containers, control flow and other attributes.
 AttributeWrites find_attribute_writes(std::span<const std::unique_ptr<Graph>> graphs);
-/// Likewise for one graph that runs alone. Leaves out the branches that are not taken while these
-/// attributes are false.
+/// Finds what one graph may write when it runs alone. Leaves out the branches that are not taken
+/// while the `unset_flags` are false.
 AttributeWrites find_attribute_writes(const Graph& graph, const std::set<Field>& unset_flags);
 
-/// Of a `get_attribute` or a `set_attribute`.
+/// The attribute that a `get_attribute` or a `set_attribute` names.
 Field field_of(const Node* access);
 
 }  // namespace relight

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t polynomial_size = 24;
 constexpr int64_t library_call_size = 6;
-/// With its loop, and the combining of its lanes.
+/// The size of a reduction, with its loop and the combining of its lanes.
 constexpr int64_t reduction_size = 8;
 
 int64_t code_size(const Step& step) {

@@ -12,12 +12,12 @@ namespace relight {
 
 /// Fusion adds nothing to a group that has reached this size.
 inline constexpr int64_t largest_group = 768;
-/// Nor is a group's code copied, by unrolling or by cutting its loops, beyond this one.
+/// Neither unrolling nor cutting its loops copies a group's code beyond this size.
 inline constexpr int64_t largest_unrolled = 1024;
 
 int64_t code_size(const Formula& formula);
 
-/// Of a node that can be a member of a fusion group, for one element of its result.
+/// The code that a possible member of a fusion group needs for one element of its result.
 int64_t code_size(const Node* member);
 
 }  // namespace relight

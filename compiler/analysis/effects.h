@@ -7,7 +7,7 @@ namespace relight {
 /// Whether running the node twice could be told from running it once, without regard to its blocks.
 bool has_own_effect(const Node* node);
 
-/// Likewise, with the nodes in its blocks.
+/// Whether running the node twice, with its blocks, could be told from running it once.
 bool has_effect(const Node* node);
 
 /// Whether the node, or one in its blocks, could raise an error or leave through a guard. A call

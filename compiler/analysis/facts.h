@@ -14,7 +14,7 @@ class AliasDb;
 /// object of the model. Any other list becomes a constant only where nothing writes it.
 bool is_literal(const Value& value);
 
-/// `Tensor` or `Tensor?`.
+/// Whether the type is `Tensor` or `Tensor?`.
 bool is_tensor_or_none(const Type& type);
 
 /// The items that a list has when `user` runs, if it was made here and has not been written since.

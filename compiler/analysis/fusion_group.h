@@ -23,10 +23,10 @@ inline bool is_tiny(const SymInt& extent) {
 inline const SymSizes& sizes_of(const Var* tensor) { return tensor->layout()->sizes; }
 inline int64_t typical_count(const Var* tensor) { return element_count(sizes_of(tensor)).hint(); }
 
-/// A tensor's own, or the one that a number is passed in.
+/// A tensor's own dtype, or the one in which a number is passed to a kernel.
 DType dtype_in_kernel(const Var* operand);
 
-/// Null unless the node is a reduction that a kernel can compute.
+/// The reduction that the node computes, or null unless it is one that a kernel can compute.
 std::unique_ptr<TracedReduction> traced_reduction(const Node* node);
 
 /// The number of elements that go into each result.
@@ -36,13 +36,13 @@ SymInt reduced_count(const Node* node, const TracedReduction& reduction);
 /// one and the boundaries are constants.
 std::span<Var* const> parts_of(const Node* concatenation);
 std::optional<size_t> joined_dim(const Node* concatenation);
-/// Along that dimension.
+/// The position at which each part ends along the `joined_dim`.
 std::set<int64_t> part_ends(const Node* concatenation);
 
 /// Whether the node only puts its operands into their places: a concatenation or a padding.
 inline bool is_placing(const Node* node) { return node->op() != nullptr && node->op()->place; }
-/// Those places in a result with the layout `whole`, which may have another order of strides than
-/// the node's own. Nothing where they are not known.
+/// The places of a concatenation's or a padding's parts in a result with the layout `whole`, which
+/// may have another order of strides than the node's own. Gives nothing where they are not known.
 std::optional<std::vector<SymLayout>> places_in(const SymLayout& whole, const Node* placing);
 
 /// A *core* is a contraction or a block map. It reads its operands from memory and decides the
@@ -76,7 +76,7 @@ inline constexpr int64_t most_fused_dims = 64;
 
 inline bool contains(Dims dims, size_t dim) { return (dims >> dim & 1) != 0; }
 
-/// Those whose size is not the constant 1.
+/// The dimensions whose size is not the constant 1.
 Dims varying_dims(const SymSizes& sizes);
 
 /// Finds the *rows* of a tensor that is computed inside a kernel: the dimensions along which the
@@ -87,7 +87,7 @@ class RowFinder {
   explicit RowFinder(std::function<bool(const Var*)> is_computed)
       : is_computed_(std::move(is_computed)) {}
 
-  /// Nothing where it depends on no such reduction.
+  /// Gives nothing if the tensor depends on no looped reduction.
   std::optional<Dims> rows(const Var* tensor);
   /// An operand's rows as dimensions of the result that it is broadcast to.
   std::optional<Dims> rows(const Var* operand, const Var* result);

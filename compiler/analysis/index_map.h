@@ -9,7 +9,7 @@ namespace relight {
 /// An index that is `start`, plus `step(axis)` for each step along an axis.
 struct AffineIndex {
   SymInt start;
-  /// May end early, where the rest would be 0.
+  /// The step along each axis. Zeros at the end may be left out.
   SymSizes steps;
 
   static AffineIndex along(size_t axis, SymInt start = 0);
@@ -29,7 +29,7 @@ IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes);
 /// dimension of the view may run over from one of the base's into the next, as after `flatten`.
 std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& view);
 
-/// The same elements as `view` picks from the dense `base`, once that has the layout `new_base`.
+/// The view that picks from `new_base` the elements that `view` picks from the dense `base`.
 std::optional<SymLayout> rebased(const SymLayout& view, const SymLayout& base,
                                  const SymLayout& new_base);
 

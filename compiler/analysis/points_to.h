@@ -23,7 +23,7 @@ class MemoryLocation {
   static MemoryLocation wildcard(MemoryKind kind) { return {nullptr, kind}; }
   static MemoryLocation allocated_by(const Var* var, MemoryKind kind) { return {var, kind}; }
 
-  /// Null for a wildcard.
+  /// The variable that allocates the location, or null for a wildcard.
   const Var* origin() const { return origin_; }
   MemoryKind kind() const { return kind_; }
   uint32_t id() const {
@@ -44,7 +44,7 @@ class MemoryLocation {
 using MemoryLocations =
     boost::container::flat_set<MemoryLocation, std::less<>, SmallVector<MemoryLocation, 2>>;
 
-/// The sets of a graph's variables, by id.
+/// The locations of each of a graph's variables, by id.
 using PointsTo = std::span<const MemoryLocations>;
 
 /// What an output refers to, given the node's inputs and the results of its blocks. A loop's
@@ -71,7 +71,7 @@ enum class Fate : uint8_t {
 
 Fate fate_of(const Node* holder, size_t index);
 
-/// Of one node, without its blocks.
+/// What one node does to memory, apart from the nodes in its blocks.
 struct MemoryEffects {
   MemoryLocations writes;
   /// Tensors among `writes` whose sizes or strides may change.

@@ -9,9 +9,9 @@
 
 namespace relight {
 
-/// For each location, the nodes that write it in program order, and counts of what else is done to
-/// it. It knows nothing of variables. Every operation takes logarithmic time in the graph's size,
-/// except that a location's first escape and its last cost as much as it has writers.
+/// An index of the nodes that write each location, in program order, with counts of what else is
+/// done to it. It knows nothing of variables. Every operation takes logarithmic time in the graph's
+/// size, except that a location's first escape and its last cost as much as it has writers.
 class WriteIndex {
  public:
   /// Replaces what was recorded for the node, which must still be in its block.
@@ -24,7 +24,7 @@ class WriteIndex {
   /// Whether a writer stands after `first` and before `last`.
   bool has_writer_between(MemoryLocation location, const Node* first, const Node* last) const;
   bool is_reshaped(MemoryLocation location) const;
-  /// True of a wildcard.
+  /// A wildcard always counts as escaped.
   bool escapes(MemoryLocation location) const;
   bool is_exposed(MemoryLocation location) const;
 
@@ -52,7 +52,7 @@ class WriteIndex {
   std::array<const Writers*, 2> writers(MemoryLocation location) const;
 
   std::unordered_map<const Node*, MemoryEffects> effects_;
-  /// By node id. Most nodes have none, and this spares them the lookup.
+  /// Whether each node, by id, has effects. Most have none, and this spares them the lookup.
   std::vector<bool> has_effects_;
   std::unordered_map<uint32_t, Entry> entries_;
   /// The writers of escaped locations, which a wildcard may stand for.

@@ -47,12 +47,12 @@ bool make_private_folder(const fs::path& path) {
   return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && is_private(status);
 }
 
-/// It covers the name too, so that one entry cannot pass for another.
+/// The checksum covers the name too, so that one entry cannot pass for another.
 std::string checksum(const fs::path& entry, const std::string& code) {
   return digest(entry.filename().string() + code);
 }
 
-/// Empty on any failure. Marks the file as just used.
+/// Gives an empty string on any failure. Marks the file as just used.
 std::string read_private_file(const fs::path& path, int64_t most_bytes) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
   if (file < 0) return {};
@@ -78,7 +78,7 @@ void write_atomically(const fs::path& path, std::string_view contents) {
 
 int64_t disk_bytes(int64_t size) { return (size + disk_block - 1) / disk_block * disk_block; }
 
-/// Also true of the draft that a killed process has left.
+/// The draft that a killed process has left counts as an entry too.
 bool is_entry_name(std::string_view name) {
   return std::min(name.find_first_not_of("0123456789abcdef"), name.size()) == digest_size;
 }

@@ -19,18 +19,18 @@ class KernelCache {
  public:
   /// Keeps nothing.
   KernelCache() = default;
-  /// Keeps nothing either if `folder` is empty. It is made when first needed.
+  /// The folder is made when first needed. If `folder` is empty, the cache keeps nothing.
   KernelCache(const std::filesystem::path& folder, int64_t capacity_bytes);
 
-  /// RELIGHT_CACHE_DIR, or else `relight` in the user's cache folder. Empty if that variable is
-  /// `off`, or the user has no home.
+  /// RELIGHT_CACHE_DIR, or else `relight` in the user's cache folder. It is empty if that variable
+  /// is `off`, or the user has no home.
   static std::filesystem::path usual_folder();
 
   /// The code that is kept under `key`, or else what `generate` gives, which is then kept. The key
   /// names the target and the kernel.
   std::string get(std::string_view key, const std::function<std::string()>& generate) const;
 
-  /// Of this cache and its copies. Without a folder, every request is a miss.
+  /// The counts cover this cache and its copies. Without a folder, every request is a miss.
   int64_t hits() const { return counts_->hits; }
   int64_t misses() const { return counts_->misses; }
 
@@ -41,11 +41,11 @@ class KernelCache {
   };
 
   std::filesystem::path entry_for(std::string_view key) const;
-  /// Empty if there is no sound entry.
+  /// Gives an empty string if there is no sound entry.
   std::string load(std::string_view key) const;
   void store(std::string_view key, const std::string& code) const;
 
-  /// Of this user, and open to no other.
+  /// The folder of this user's entries, which is open to no other user.
   std::filesystem::path folder_;
   int64_t shard_capacity_ = 0;
   std::shared_ptr<Counts> counts_ = std::make_shared<Counts>();

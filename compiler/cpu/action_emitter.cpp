@@ -18,7 +18,7 @@ struct Blocking {
   int64_t length;
 };
 
-/// Nothing where the sums are short enough as they are.
+/// Gives nothing where the sums are short enough as they are.
 std::optional<Blocking> choose_blocking(const Kernel& kernel, const LoopPass& pass) {
   const auto is_sum = [&](uint32_t number) { return is_float_sum(kernel.reductions[number]); };
   if (std::ranges::none_of(pass.reductions, is_sum)) return std::nullopt;

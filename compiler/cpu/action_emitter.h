@@ -11,20 +11,21 @@
 
 namespace relight {
 
-/// Emits what an order says, with the loops of its passes. The axes are the caller's job.
+/// Emits the actions of an `ActionOrder`, with the loops of its passes. The axes are the caller's
+/// job.
 class ActionEmitter {
  public:
-  /// Makes room for the order's buffers.
+  /// Makes room for the buffers in which steps are saved.
   ActionEmitter(Emitter& emitter, const Kernel& kernel, std::span<const Placement> placements,
                 const ActionOrder& order);
 
-  /// All that runs inside the first `depth` axes and before the next.
+  /// Emits all that runs inside the first `depth` axes and before the next.
   void emit_depth(size_t depth, Cursor& at);
 
  private:
   class PassEmitter;
 
-  /// Any action but `accumulate`.
+  /// Emits any action but `accumulate`.
   void emit(const Action& action, Cursor& at);
 
   Emitter& emitter_;

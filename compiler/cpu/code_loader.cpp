@@ -51,7 +51,7 @@ CodeLoader::CodeLoader() : session_(new Session) {
       [](llvm::Error error) { llvm::consumeError(std::move(error)); });
   orc::JITDylib& library = session_->library;
   throw_if_failed(library.define(orc::absoluteSymbols(math_library_symbols(session_->session))));
-  // For what LLVM itself may call, such as `memset`.
+  // LLVM itself may call functions of the process, such as `memset`.
   library.addGenerator(
       value_or_throw(orc::DynamicLibrarySearchGenerator::GetForCurrentProcess('\0')));
 }

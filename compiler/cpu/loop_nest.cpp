@@ -15,7 +15,8 @@
 namespace relight {
 namespace {
 
-/// Little for a thread's stack, and about what stays in the nearest caches.
+/// The room for saved steps is little for a thread's stack, and about what stays in the nearest
+/// caches.
 constexpr int64_t buffer_bytes = 64 << 10;
 
 class LoopNest {
@@ -63,7 +64,8 @@ class LoopNest {
     }
   }
 
-  /// The last extent. It is as good as unknown where a launch's range can end inside a vector.
+  /// The extent of the last axis, which `cover` runs along. It is as good as unknown where a
+  /// launch's range can end inside a vector.
   Index tiled_extent(const VectorCover& cover) const {
     Index extent = kernel_.axes.back();
     extent.is_slot |= kernel_.axes.size() == 1 && extent.value > range_alignment &&
@@ -76,7 +78,7 @@ class LoopNest {
   llvm::Value* begin_;
   llvm::Value* end_;
   const std::vector<Placement> placements_;
-  /// Of the last axis, if vectors lie along it.
+  /// The vectors that cover the last axis, if they lie along it.
   const std::optional<VectorCover> tiling_;
   const ActionOrder order_;
   ActionEmitter actions_;

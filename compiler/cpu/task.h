@@ -11,7 +11,8 @@ class Task {
 
   /// Moves from the panel's first row to one that is counted over all the axes of rows.
   Cursor at_row(Cursor at, llvm::Value* row) const;
-  /// Likewise over all but the last of those axes.
+  /// Moves from the panel's first row to a line, which is counted over all axes of rows but the
+  /// last.
   Cursor at_line(Cursor at, llvm::Value* line) const;
   /// The place of a sum in a buffer that holds those of the block.
   llvm::Value* sum_address(llvm::Value* buffer, llvm::Value* row, llvm::Value* column) const;
@@ -20,7 +21,7 @@ class Task {
   const Kernel& kernel;
   const Tiles& tiles;
   const DType dtype;
-  /// Of a register, and of a panel.
+  /// The number of elements in a register, and of columns in a full panel.
   const int64_t lanes;
   const int64_t width;
   const size_t column_axis;
@@ -28,13 +29,13 @@ class Task {
   const size_t panel_axis;
 
   Cursor panel;
-  /// Those of all blocks, and those of this one.
+  /// The number of rows in all blocks, and the range of this block's rows.
   llvm::Value* all_rows;
   llvm::Value* first_row;
   llvm::Value* end_row;
-  /// A constant unless only some panels are narrow.
+  /// The number of this panel's columns, which is a constant unless only some panels are narrow.
   llvm::Value* columns;
-  /// The lanes of each of a row's vectors that have a column.
+  /// The vectors that cover one row of the panel, each with the lanes that have a column.
   std::vector<Lanes> panel_vectors;
 
  private:

@@ -78,7 +78,7 @@ class Epilogue {
     });
   }
 
-  /// The sums of the vector's points lie `spacing` apart.
+  /// The sums for neighbouring lanes lie `spacing` apart.
   void emit_body(Cursor at, llvm::Value* row, llvm::Value* column, int64_t spacing) {
     for (uint32_t dot = 0; dot < buffers_.size(); ++dot) {
       llvm::Value* sums = task_.sum_address(buffers_[dot], row, column);

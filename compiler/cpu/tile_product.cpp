@@ -234,15 +234,15 @@ class TileProduct {
   const std::vector<Index>& extents_;
   const Slicing slicing_;
   const bool is_one_slice_;
-  /// In a row of a tile.
+  /// The number of vectors in a row of a tile.
   const int64_t vectors_;
   llvm::Type* vector_type_;
-  /// The numbers of two inputs.
+  /// The numbers of the two inputs that are multiplied.
   const std::array<uint32_t, 2> operands_;
   llvm::Value* buffer_ = nullptr;
 
   uint32_t packed_ = 0;
-  /// Holds the next address to prefetch. Null if nothing is.
+  /// The variable with the next address to prefetch, or null if nothing is prefetched.
   llvm::AllocaInst* ahead_ = nullptr;
   llvm::Value* prefetch_step_ = nullptr;
 };

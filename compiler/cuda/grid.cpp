@@ -31,7 +31,8 @@ std::vector<Action> flattened(const NestedActions& nested) {
   return actions;
 }
 
-/// It states no launch bounds. Any number of registers fits a block, and with bounds ptxas spills.
+/// The entry states no launch bounds. Any number of registers fits a block, and with bounds ptxas
+/// spills.
 llvm::Function& declare_entry(const Kernel& kernel, const std::string& name, llvm::Module& module) {
   llvm::IRBuilder<> types(module.getContext());
   std::vector<llvm::Type*> parameters = slot_types(kernel, module.getContext());
@@ -40,7 +41,7 @@ llvm::Function& declare_entry(const Kernel& kernel, const std::string& name, llv
   auto* signature = llvm::FunctionType::get(types.getVoidTy(), parameters, /*isVarArg=*/false);
   auto* entry = llvm::Function::Create(signature, llvm::Function::ExternalLinkage, name, module);
   entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  // With both attributes, an input goes through the read-only cache.
+  // An input that is both read-only and unaliased goes through the read-only cache.
   for (size_t number = 0; const Access& access : accesses_of(kernel)) {
     const bool is_input = number++ < kernel.inputs.size();
     if (access.is_number || access.is_in_place) continue;
@@ -71,7 +72,7 @@ class Totals {
     accumulators_.at(reduction).add(term, factor, std::nullopt, 0);
   }
 
-  /// Those of each lane.
+  /// Adds the term of each lane to the reduction's total.
   void add_terms(uint32_t reduction, const Cursor& at) {
     const StepList steps = terms_of(kernel_, kernel_.reductions[reduction]);
     for (int64_t lane = 0; lane < (at.points() ? at.points()->count : 1); ++lane) {
@@ -92,7 +93,7 @@ class Totals {
         });
   }
 
-  /// Gives those of the whole team.
+  /// Gives the totals of the whole team.
   std::vector<Total> finish(Team& team) {
     std::vector<Total> totals;
     for (auto& [number, accumulator] : accumulators_) {
@@ -108,7 +109,7 @@ class Totals {
   const Kernel& kernel_;
   int64_t block_trips_;
   std::map<uint32_t, Accumulator> accumulators_;
-  /// Null unless sums go in blocks.
+  /// The count of trips round the loop, or null unless sums go in blocks.
   llvm::AllocaInst* trips_ = nullptr;
 };
 
@@ -259,7 +260,7 @@ class Grid {
   /// Which of the teams that share a point this is, and how many there are.
   llvm::Value* part_;
   llvm::Value* parts_;
-  /// Likewise for the point among all.
+  /// The number of the current point of the axes, and how many points there are.
   llvm::Value* point_ = nullptr;
   llvm::Value* points_ = nullptr;
 };

@@ -23,7 +23,7 @@ namespace {
 constexpr const char* triple = "nvptx64-nvidia-cuda";
 /// A device runs the PTX of any architecture up to its own.
 constexpr std::array architectures = {90, 89, 86, 80, 75};
-/// More need PTX 8.1, and so a newer driver.
+/// More parameters than this need PTX 8.1, and so a newer driver.
 constexpr size_t usual_parameters = 4096 / sizeof(Slot);
 constexpr size_t most_parameters = 32760 / sizeof(Slot);
 /// Vectors are there for their loads and stores. The rest is better optimized lane by lane.

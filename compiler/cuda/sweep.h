@@ -21,16 +21,16 @@ class Sweep {
  public:
   using Body = llvm::function_ref<void(Cursor at, llvm::Value* number)>;
 
-  /// Without a loop, over the axes.
+  /// Sweeps the loop or, if none is given, the axes.
   Sweep(Emitter& emitter, const Kernel& kernel, std::optional<uint32_t> loop,
         const Cursor& outside);
 
   llvm::Value* point_count() const { return count_; }
 
-  /// One point at a time, in 64-bit arithmetic.
+  /// Runs the body on one point at a time, in 64-bit arithmetic.
   void plainly(Share share, Body body);
-  /// In aligned vectors and 32-bit arithmetic if the launch's addresses and sizes allow that, and
-  /// plainly for whatever is left. So the body is emitted twice.
+  /// Runs the body in aligned vectors and 32-bit arithmetic if the launch's addresses and sizes
+  /// allow that, and plainly for whatever is left. So the body is emitted twice.
   void quickly(Share share, int64_t lanes, Body body);
 
  private:

@@ -23,7 +23,7 @@ class Team {
  public:
   Team(Emitter& emitter, uint32_t size);
 
-  /// This thread's position in it.
+  /// This thread's position in the team.
   llvm::Value* member() const { return member_; }
 
   /// Gives every member the totals of all. Every member must get here.

@@ -48,7 +48,7 @@ void profile_outputs(const Node* node, Builder& builder) {
   }
 }
 
-/// Of a branch's condition or a loop's trip limit.
+/// Profiles a branch's condition or a loop's trip limit.
 void profile_control(Node* node) {
   Var* control = node->input(0);
   if (control->constant() != nullptr || control->node()->is(NodeKind::profile)) return;

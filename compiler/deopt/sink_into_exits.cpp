@@ -10,7 +10,8 @@
 namespace relight {
 namespace {
 
-/// These read nothing that changes and cannot fail, so they give the same at any later time.
+/// A node can be rebuilt if it reads nothing that changes and cannot fail, as it then gives the
+/// same at any later time.
 bool can_be_rebuilt(const Node* node, const AliasDb& aliases) {
   if (node->has_form(Form::view)) {
     return node->output()->has_fact() && !may_fail(node) &&

@@ -11,7 +11,7 @@ using Kind = Expression::Kind;
 
 constexpr std::string_view broadcasting_list = "BroadcastingList";
 
-/// Empty unless the expression is a dotted name.
+/// The path that a dotted name stands for, or an empty string for any other expression.
 std::string path_of(const File& file, const Expression& expression) {
   if (expression.is(Kind::name)) return file.expand(expression.text);
   if (!expression.is(Kind::attribute)) return {};

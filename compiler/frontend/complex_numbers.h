@@ -13,7 +13,7 @@ const TypePtr& complex_type();
 bool is_complex_number(const Var* value);
 
 /// Calls the operator `name` where it makes a complex number, or is given one to compute with.
-/// Null for any other call.
+/// Gives null for any other call.
 Var* try_complex_call(Emitter& emit, std::string_view name, const CallArguments& arguments);
 
 }  // namespace relight::frontend

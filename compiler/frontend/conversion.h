@@ -16,7 +16,8 @@ struct Conversion {
   Var* apply(Emitter& emit, Var* value) const;
 
   Kind kind = Kind::keep;
-  /// Zero for a perfect fit. One conversion of a value outweighs any number of loose fits.
+  /// The cost is zero for a perfect fit. One conversion of a value outweighs any number of loose
+  /// fits.
   int cost = 0;
   TypePtr target;
 };

@@ -43,7 +43,7 @@ std::string method_key(const Function& method) {
   return std::string(name);
 }
 
-/// From `name = value` or `name: type = value`.
+/// The constant that `name = value` or `name: type = value` defines.
 std::optional<Constant> as_constant(const File& file, const Statement& statement) {
   if (statement.operands.empty() || !statement[0].is(Expression::Kind::name)) return std::nullopt;
   if (statement.kind == Statement::Kind::assign) return Constant{&file, nullptr, &statement[1]};

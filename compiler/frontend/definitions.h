@@ -22,7 +22,8 @@ struct File {
 
   SourcePtr source;
   FileSyntax syntax;
-  /// What it imports and defines. Empty in an archive, which spells out every name.
+  /// The dotted path of each name that the file imports or defines. An archive has none, as it
+  /// spells out every name.
   NameMap<std::string> paths;
 };
 
@@ -33,14 +34,15 @@ struct Function {
 
   const File* file = nullptr;
   const FunctionSyntax* syntax = nullptr;
-  /// Null for a free function.
+  /// The class of a method, or null for a free function.
   Class* owner = nullptr;
 
   struct Compilation {
     std::optional<Compiled> result;
     bool is_under_way = false;
   };
-  /// By the number of calls through interfaces that lead to it, by which it may lead to itself.
+  /// The compilations by the number of calls through interfaces that lead to the function, since it
+  /// may lead to itself that way.
   std::map<int, Compilation> compilations;
 };
 
@@ -69,10 +71,10 @@ struct Class {
   NameMap<Function> methods;
   /// `Final` attributes, an enum's members or a named tuple's defaults.
   NameMap<Constant> constants;
-  /// For each attribute that is declared as an interface, the modules that were loaded into it.
+  /// The modules that were loaded into each attribute that is declared as an interface.
   NameMap<std::vector<Class*>> submodules;
-  /// Null until `Definitions::type_of` is asked. While the fields are being inferred from
-  /// `__init__`, it has those that were assigned so far.
+  /// The type, which is null until `Definitions::type_of` is asked. While the fields are being
+  /// inferred from `__init__`, it has those that were assigned so far.
   TypePtr type;
   bool is_inferring = false;
   bool is_resolving = false;
@@ -109,9 +111,9 @@ class Definitions {
   /// Also finds a method, by its class's path and its name.
   Function* find_function(std::string_view path);
   Constant* find_constant(std::string_view path);
-  /// For a path such as `CONSTANTS.c0`.
+  /// Finds the constant with a path such as `CONSTANTS.c0`.
   const Value* find_saved_constant(std::string_view path) const;
-  /// Methods too, other than those of interfaces.
+  /// Every function and method, other than those of interfaces.
   std::vector<Function*> all_functions();
 
   const TypePtr& type_of(Class& definition);
@@ -119,7 +121,7 @@ class Definitions {
   Schema declaration_of(const Function& function);
   /// `use` is blamed if the function turns out to call itself.
   const Compiled& compile(Function& function, const Location* use = nullptr);
-  /// A graph of the caller's own.
+  /// Compiles the function into a graph that is the caller's own.
   Method instantiate(Function& function);
 
   /// Counts the levels of every recursion that is under way, through all functions and types.
@@ -146,7 +148,7 @@ class Definitions {
   size_t kept_nodes_ = 0;
 };
 
-/// Makes an entry point of it, with its signature as callers from outside see it.
+/// Makes an entry point of a compiled function, with its signature as callers from outside see it.
 Method as_method(Compiled compiled, bool takes_self);
 
 /// The prefix of the names in source text.

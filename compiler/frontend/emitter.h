@@ -14,7 +14,7 @@ namespace relight::frontend {
 
 /// A function or a composite operator, ready to be inlined. Its graph has one result.
 struct Compiled {
-  /// Has `self` among its arguments.
+  /// A method's signature has `self` among its arguments.
   Schema signature;
   std::unique_ptr<Graph> graph = std::make_unique<Graph>();
   bool always_raises = false;
@@ -29,7 +29,7 @@ struct CallArguments {
   std::vector<Var*> positional;
   std::vector<std::pair<std::string_view, Var*>> keywords;
 
-  /// As in `(Tensor, dim=int)`.
+  /// The arguments' types, as in `(Tensor, dim=int)`.
   std::string str() const;
 };
 
@@ -39,7 +39,7 @@ class Emitter {
   explicit Emitter(Builder start) : builder(std::move(start)) {}
 
   Block* block() const { return builder.anchor()->parent(); }
-  /// An error in the source, at the builder's location.
+  /// Fails with an error in the source, at the builder's location.
   template <class... Parts>
   [[noreturn]] void fail(fmt::format_string<Parts...> format, Parts&&... parts) const {
     fail_at(*builder.location, fmt::format(format, std::forward<Parts>(parts)...));
@@ -60,7 +60,7 @@ class Emitter {
   /// tuple. Where there is none, the program fails when it gets here.
   Var* call(std::string_view name, const CallArguments& arguments);
   Var* call(std::string_view name, Vars arguments);
-  /// Null where there is none.
+  /// Calls the best overload, or gives null where none fits.
   Var* try_call(std::string_view name, const CallArguments& arguments);
   Var* try_call(std::span<const Operator* const> overloads, const CallArguments& arguments);
   [[noreturn]] void unsupported(std::string message);
@@ -70,7 +70,7 @@ class Emitter {
   Var* inline_call(const Compiled& callee, Vars arguments, Cloner::Locations locations);
 
   Builder builder;
-  /// Of the blocks around the builder.
+  /// The number of blocks around the builder.
   int depth = 0;
   int deepest = 0;
 

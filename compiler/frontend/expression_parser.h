@@ -18,7 +18,7 @@ class ExpressionParser {
   Expression expression();
   /// One expression, or with commas a tuple of them.
   Expression expression_list() { return comma_list(&ExpressionParser::starrable); }
-  /// Likewise, but stops before `in`.
+  /// Parses a list of targets, which stops before `in`.
   Expression target_list() { return comma_list(&ExpressionParser::target); }
   /// A type, which may stand in quotes.
   Expression annotation();

@@ -9,7 +9,8 @@
 namespace relight {
 namespace {
 
-/// Other refusals are of an option or a situation, and most are never reached.
+/// The gap that a refusal's message names, if any. Other refusals are of an option or a situation,
+/// and most are never reached.
 std::optional<Gap> gap_told_by(std::string_view message) {
   for (const std::string_view opening : {"relight has no operator ", "relight has no overload of ",
                                          "relight has no class ", "relight has no method "}) {

@@ -10,15 +10,16 @@
 namespace relight {
 
 struct Gap {
-  /// Of an operator, or of a built-in class or its method.
+  /// The name of an operator, or of a built-in class or its method.
   std::string name;
-  /// As in `(Tensor, dim=int)`, where only that overload is missing.
+  /// The arguments' types, such as `(Tensor, dim=int)`, where only that overload is missing.
   std::string arguments;
-  /// `file:line:column`.
+  /// The place of the use, as `file:line:column`.
   std::string position;
 };
 
-/// Compiling gives a block up at its first gap, so others may hide behind these.
+/// Finds the gaps that a graph shows. Compiling gives a block up at its first gap, so others may
+/// hide behind these.
 std::vector<Gap> gaps_in(const Graph& graph);
 
 namespace frontend {
@@ -28,7 +29,8 @@ class Definitions;
 /// Every call, anywhere in the sources, of an operator that relight has no overload of.
 std::vector<Gap> unknown_operators(Definitions& definitions);
 
-/// Those, and the gaps of each function that compiles. A gap may be there more than once.
+/// The `unknown_operators`, and the gaps of each function that compiles. A gap may be there more
+/// than once.
 std::vector<Gap> all_gaps(Definitions& definitions);
 
 }  // namespace frontend

@@ -16,7 +16,7 @@ constexpr std::array keywords = {
     "if"sv,       "import"sv, "in"sv,   "is"sv,    "lambda"sv, "not"sv,    "or"sv,    "pass"sv,
     "raise"sv,    "return"sv, "try"sv,  "while"sv, "with"sv,   "yield"sv};
 
-/// Longest first.
+/// The longest symbols come first, so that the first match is the right one.
 constexpr std::array long_symbols = {"..."sv, "**="sv, "//="sv, "<<="sv, ">>="sv, "->"sv,
                                      "**"sv,  "//"sv,  "<<"sv,  ">>"sv,  "<="sv,  ">="sv,
                                      "=="sv,  "!="sv,  "+="sv,  "-="sv,  "*="sv,  "/="sv,

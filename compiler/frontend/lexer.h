@@ -15,7 +15,7 @@ struct Token {
     keyword,
     symbol,
     number,
-    /// With its prefix and its quotes.
+    /// A string literal, with its prefix and its quotes.
     string,
     /// What follows `# type:` in a comment that gives a signature.
     type_comment,

@@ -19,7 +19,8 @@ class Definitions;
 struct SavedCode {
   static constexpr int newest_version = 10;
 
-  /// By the prefix of the names that each defines. `__torch__.a.b.Net` is under `__torch__.a.b`.
+  /// The files, by the prefix of the names that each defines. `__torch__.a.b.Net` is under
+  /// `__torch__.a.b`.
   std::map<std::string, Source, std::less<>> files;
   /// Tells what the operators mean that have changed over the years.
   int format_version = newest_version;
@@ -33,7 +34,8 @@ class Library {
   Library(SavedCode code, std::vector<Value> constants);
   ~Library();
 
-  /// Of a module, a class or a named tuple. Null where the sources don't define the name.
+  /// The type of a module, a class or a named tuple, or null where the sources don't define the
+  /// name.
   TypePtr find_type(std::string_view qualified_name);
 
   /// The member of an enum that has this value: the named tuple `(name, value)`.
@@ -44,8 +46,8 @@ class Library {
   /// Takes note of which modules stand behind the object's interfaces.
   void note_submodules(const Object& object);
 
-  /// In the order of the source, with `__setstate__` and its like, and then `__call__` for a module
-  /// with hooks. Empty for an unknown class.
+  /// The methods in the order of the source, with `__setstate__` and its like, and then `__call__`
+  /// for a module with hooks. An unknown class has none.
   std::vector<std::string> method_names(std::string_view class_name);
 
   /// The graph takes `self` first, and is the caller's own copy.

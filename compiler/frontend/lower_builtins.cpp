@@ -194,7 +194,8 @@ Test Lowering::isinstance(Expressions arguments) {
   return test;
 }
 
-/// A bare `list`, `tuple` or `dict` means those of its kind that the subject may be. Null for none.
+/// A bare `list`, `tuple` or `dict` means those of its kind that the subject may be. Gives null if
+/// there is none.
 TypePtr Lowering::tested_type(const Expression& expression, const TypePtr& subject) {
   std::vector<TypePtr> tested;
   const std::string_view word = expression.is(Kind::name) ? expression.text : "";

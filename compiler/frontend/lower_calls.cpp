@@ -12,7 +12,8 @@ namespace {
 
 using Kind = Expression::Kind;
 
-/// The operator that a path such as `torch.linalg.norm` or `ops.prim.min` names. Empty for others.
+/// The operator that a path such as `torch.linalg.norm` or `ops.prim.min` names, or an empty string
+/// for any other path.
 std::string operator_name(std::string_view path) {
   if (path.starts_with("torch.ops.")) path.remove_prefix(std::string_view("torch.").size());
   // It rounds the quotient to the nearest, where `aten::remainder` rounds it down.

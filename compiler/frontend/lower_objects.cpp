@@ -7,7 +7,8 @@
 namespace relight::frontend {
 namespace {
 
-/// In script, so that the comparison is inlined: no operator can call back into a program.
+/// The sort is written in script, so that the comparison is inlined: no operator can call back into
+/// a program.
 constexpr std::string_view stable_sort = R"(
   for i in range(1, len(items)):
     item, low, high = items[i], 0, i

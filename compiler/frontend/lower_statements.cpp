@@ -20,7 +20,7 @@ bool makes_new_tensor(std::string_view symbol) {
   return symbol == "**" || symbol == "|" || symbol == "&" || symbol == "^";
 }
 
-/// Those from `first` up to `end` in one block, and within them.
+/// The nodes that raise, from `first` up to `end` in one block and in their nested blocks.
 std::vector<Node*> raising_nodes(Node* first, const Node* end) {
   std::vector<Node*> found;
   for (Node* node = first; node != end; node = node->next()) {
@@ -38,7 +38,8 @@ void Lowering::statements(Statements body) {
   while (!body.empty() && flow_.goes_on) {
     const At at(*this, body.front().offset);
     unless_left([&] {
-      // As many as can be lowered before another path leaves. If none goes on, the rest is dead.
+      // Takes as many statements as can be lowered before another path leaves. If none goes on, the
+      // rest is dead.
       Statements rest = std::exchange(body, {});
       while (!rest.empty() && !flow_.departure) {
         const Statement& next = rest.front();

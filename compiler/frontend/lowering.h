@@ -24,7 +24,7 @@ using Meaning = std::variant<std::monostate, Var*, std::string, const Statement*
 
 struct Binding {
   Meaning meaning;
-  /// It is still the outer value, under a narrower type.
+  /// Whether the name still stands for the outer value, under a narrower type.
   bool is_refinement = false;
 };
 
@@ -46,7 +46,7 @@ struct Departure {
 struct Flow {
   bool goes_on = true;
   std::optional<Departure> departure;
-  /// Tells the two apart, where there are both.
+  /// Whether the path has left, where some paths go on and others have departed.
   Var* has_left = nullptr;
 };
 
@@ -55,7 +55,7 @@ struct Arm {
   Block* block = nullptr;
   Scope scope;
   Flow flow;
-  /// Where the arm belongs to an expression.
+  /// The arm's result, where it belongs to an expression.
   Var* value = nullptr;
 };
 
@@ -64,7 +64,7 @@ using Refinements = std::map<std::string_view, TypePtr>;
 
 struct Test {
   Var* value = nullptr;
-  /// Set where types or constants decide it. Then the other side need not even be valid.
+  /// The outcome, where types or constants decide it. Then the other side need not even be valid.
   std::optional<bool> settled;
   Refinements if_true;
   Refinements if_false;
@@ -86,7 +86,7 @@ struct Place {
   Part part = Part::none;
 };
 
-/// `__iadd__` for `+`.
+/// The name of an operator's in-place method, such as `__iadd__` for `+`.
 std::string in_place_method(std::string_view symbol);
 
 /// Lowers one function or one default value.
@@ -97,14 +97,15 @@ class Lowering {
   /// A null `result` is inferred.
   Compiled function(Schema signature, TypePtr result, Statements body);
   Value default_value(const Expression& expression, const TypePtr& type);
-  /// The call without its arguments, and a method's as that of a tensor. Empty after an error.
+  /// Lowers a call without its arguments, and a method's as that of a tensor. The result is empty
+  /// after an error.
   Compiled bare_call(const Expression& call, bool may_be_method);
 
  private:
   struct Loop {
     /// The variables that it carries, with their values on entry.
     std::vector<std::pair<std::string_view, Var*>> carried;
-    /// Of a `while`.
+    /// The condition of a `while`, or null for a `for`.
     const Expression* condition = nullptr;
     bool has_break = false;
   };
@@ -140,7 +141,7 @@ class Lowering {
   TypePtr type(const Expression& annotation);
   /// Goes on at the end of the arm's block, in its scope.
   void within(Arm& arm, const Action& action);
-  /// Null if every path raises.
+  /// Returns the function's result, or null if every path raises.
   Var* function_body(Statements body, TypePtr result_type);
 
   // Branches and the paths that leave: lower_branches.cpp.
@@ -215,12 +216,13 @@ class Lowering {
   /// The object is the first argument.
   Var* call_method(std::string_view name, Vars arguments);
   Var* construct(Class& definition, Expressions arguments);
-  /// Null unless this is `sort` or `sorted` on a list of objects, which calls their `__lt__`.
+  /// Lowers `sort` or `sorted` on a list of objects, which calls their `__lt__`. Gives null for any
+  /// other call.
   Var* sort_objects(std::string_view name, const CallArguments& arguments);
   Var* enum_member(Class& definition, std::string_view name);
 
   // Interfaces: lower_interfaces.cpp.
-  /// Null unless that is the object's type.
+  /// The interface that is the object's type, or null if its type is no interface.
   Class* interface_of(const Var* object);
   Var* call_through(Class& interface, Var* object, std::string_view name, Expressions arguments);
   std::vector<Class*> possible_classes(const Var* object);
@@ -248,7 +250,8 @@ class Lowering {
   /// The path of what a call calls, if it is a plain dotted name.
   std::string called_path(const Expression& expression) const;
 
-  // What looks like a call but is part of the language: lower_builtins.cpp. Null for other paths.
+  // What looks like a call but is part of the language: lower_builtins.cpp. These give null for
+  // other paths.
   Var* special_form(std::string_view path, Expressions arguments, const TypePtr& hint);
   Var* builtin_function(std::string_view name, Expressions arguments);
   void expect_count(Expressions arguments, size_t least, size_t most);

@@ -13,7 +13,7 @@ namespace relight::frontend {
 /// How the arguments of a call fit a schema. Both must outlive it.
 class Match {
  public:
-  /// Where they do not fit, tells `reason` why.
+  /// If the arguments do not fit, it gives nothing and tells `reason` why.
   static std::optional<Match> find(const Schema& schema, const CallArguments& arguments,
                                    std::string* reason = nullptr);
 

@@ -10,7 +10,7 @@ namespace {
 
 struct PackedClass {
   std::string_view name;
-  /// The operator that makes one.
+  /// The operator that makes an instance.
   std::string_view maker;
 };
 

@@ -108,7 +108,7 @@ class Parser : ExpressionParser {
     }
   }
 
-  /// With a dot at its end.
+  /// The module's name, with a dot at its end.
   std::string imported_module() {
     std::string dots;
     while (at(".") || at("...")) dots += take().text;

@@ -26,7 +26,7 @@ using Evaluator = std::function<Value(const Graph&, std::vector<Value>)>;
 
 /// What a model file has besides its module and its methods.
 struct Accessories {
-  /// For people.
+  /// The name of the file's format, for people to read.
   std::string format;
   /// What the code calls `CONSTANTS.cN`. A frozen module has its weights here.
   std::vector<Value> constants;
@@ -56,11 +56,11 @@ class Program {
 std::unique_ptr<Program> load_program(const std::filesystem::path& path, const Evaluator& evaluate,
                                       bool map_weights = true);
 
-/// Likewise from a file's contents, which are not needed afterwards.
+/// Opens a program from a file's contents, which are not needed afterwards.
 std::unique_ptr<Program> load_program_from_memory(std::string_view bytes,
                                                   const Evaluator& evaluate);
 
-/// Likewise for source or IR text. A graph in IR text is the method `forward`.
+/// Makes a program of TorchScript source or IR text. A graph in IR text is the method `forward`.
 std::unique_ptr<Program> parse_program(Source source);
 
 }  // namespace relight

@@ -17,7 +17,7 @@ using SourcePtr = std::shared_ptr<const Source>;
 /// One level of a recursion that the source drives, for as long as it lives.
 class Nesting {
  public:
-  /// Far more than programs use, and far less than a thread's stack holds.
+  /// The limit is far more than programs use, and far less than a thread's stack holds.
   static constexpr int limit = 500;
   static constexpr const char* complaint =
       "the program is nested too deeply: over 500 levels, where an elif or an operator is one too";

@@ -41,7 +41,7 @@ struct Expression {
   const Expression& operator[](size_t index) const { return operands[index]; }
 
   Kind kind = Kind::literal;
-  /// Of the tree below it, which the parser bounds.
+  /// The height of the tree below this expression, which the parser bounds.
   uint16_t height = 0;
   uint32_t offset = 0;
   std::string_view text;
@@ -88,7 +88,7 @@ struct ParameterSyntax {
 struct FunctionSyntax {
   std::string_view name;
   uint32_t offset = 0;
-  /// The last word of each, as in `setter` for `@width.setter`.
+  /// The last word of each decorator, as in `setter` for `@width.setter`.
   std::vector<std::string_view> decorators;
   std::vector<ParameterSyntax> parameters;
   std::optional<Expression> result;

@@ -14,7 +14,8 @@ namespace relight::frontend {
 
 /// The type of a value that has either type.
 TypePtr unify(const TypePtr& a, const TypePtr& b);
-/// Likewise for any number. With none it is `Tensor`, as for TorchScript's `[]`.
+/// The type of a value that has any of the types. Given none, it is `Tensor`, as for TorchScript's
+/// `[]`.
 TypePtr unify(std::span<const TypePtr> types);
 
 /// What `isinstance` tells of a value. Each side is null if no value gets there.

@@ -18,7 +18,7 @@ using Upgraders = std::vector<Upgrader>;
 constexpr std::string_view tensor_options =
     "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None";
 
-/// Integers divided as they do in C.
+/// In older archives, integers divide as they do in C.
 void add_divisions(Upgraders& all) {
   constexpr int changed_in = 4;
   const auto add = [&](std::string_view schema, std::string_view has_float, std::string_view call) {
@@ -41,7 +41,7 @@ void add_divisions(Upgraders& all) {
       "other.is_floating_point() or out.is_floating_point()", "torch.div(self, other, out=out");
 }
 
-/// Without a dtype it gave floats, whatever it was filled with.
+/// In older archives, `full` without a dtype gives floats, whatever it is filled with.
 void add_full(Upgraders& all) {
   constexpr int changed_in = 5;
   const std::string schema =
@@ -51,7 +51,7 @@ void add_full(Upgraders& all) {
   )")});
 }
 
-/// The number of steps could be left out.
+/// Older archives may leave out the number of steps.
 void add_spacing(Upgraders& all, int changed_in, std::string_view name,
                  std::string_view base_parameter, std::string_view base) {
   const auto add = [&](std::string_view overload, std::string_view options, std::string_view result,

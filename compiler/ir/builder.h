@@ -9,7 +9,8 @@
 
 namespace relight {
 
-/// Variables in a row, from a braced list, a vector or a span. For parameters only.
+/// Variables in a row, from a braced list, a vector or a span. It owns nothing, and so is only for
+/// parameters.
 class Vars : public std::span<Var* const> {
  public:
   Vars() = default;
@@ -59,9 +60,9 @@ class Cloner {
   /// How the copies tell where they came from.
   enum class Locations : uint8_t {
     keep,
-    /// As called from the builder's location.
+    /// A copy keeps its location, as if called from the builder's.
     inlined,
-    /// The builder's location alone, for code that the user did not write.
+    /// A copy gets the builder's location alone, which suits code that the user did not write.
     replace,
   };
 

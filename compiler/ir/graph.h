@@ -51,7 +51,7 @@ enum class NodeKind : uint8_t {
   make_object,
   /// `(object) -> value`, with the attribute's name as a string attribute.
   get_attribute,
-  /// `(object, value) -> ()`, likewise.
+  /// `(object, value) -> ()`, with the attribute's name as a string attribute.
   set_attribute,
   /// `(value) -> value` under another static type.
   cast,
@@ -87,12 +87,12 @@ class Var {
  public:
   Var(Node* node, uint32_t id, TypePtr static_type);
 
-  /// Dense within the graph, and so fit to index side tables.
+  /// Ids are dense within the graph, and so fit to index side tables.
   uint32_t id() const { return id_; }
   Node* node() const { return node_; }
   /// The position among its node's outputs.
   size_t index() const;
-  /// In no particular order.
+  /// The uses are in no particular order.
   const std::vector<Use>& uses() const { return uses_; }
   void replace_uses_with(Var* other);
 
@@ -104,7 +104,7 @@ class Var {
   TypePtr type;
   /// `Unknown`, a `SymInt` or a `SymLayout`.
   Fact fact;
-  /// For people, and not unique.
+  /// A name for people to read, which need not be unique.
   std::string name;
 
  private:
@@ -117,7 +117,7 @@ class Var {
 
 class Node {
  public:
-  /// Of a node that has no counterpart in the baseline graph.
+  /// The site of a node that has no counterpart in the baseline graph.
   static constexpr uint32_t no_site = UINT32_MAX;
 
   Node(Graph& graph, uint32_t id, NodeKind kind, const Operator* op);
@@ -126,10 +126,10 @@ class Node {
   uint32_t id() const { return id_; }
   NodeKind kind() const { return kind_; }
   bool is(NodeKind kind) const { return kind_ == kind; }
-  /// Null unless the node is a `call`.
+  /// The operator of a `call`, or null for any other node.
   const Operator* op() const { return op_; }
   bool has_form(Form form) const { return op_ != nullptr && op_->form == form; }
-  /// As in `aten::add` and `prim::If`.
+  /// The name in the text form, such as `aten::add` or `prim::If`.
   std::string_view name() const;
 
   std::span<Var* const> inputs() const { return as_span(inputs_); }
@@ -141,7 +141,7 @@ class Node {
   std::span<Var* const> outputs() const { return as_span(outputs_); }
   Var* output(size_t index = 0) const { return outputs_[index]; }
   Var* add_output(TypePtr type);
-  /// The output has no uses.
+  /// The output must have no uses.
   void remove_output(size_t index);
   bool has_uses() const;
 
@@ -154,14 +154,14 @@ class Node {
     return std::get<T>(attribute);
   }
 
-  /// Of a `guard` or a `bail_out`, if its check is a `T`.
+  /// The check of a `guard` or a `bail_out`, or null unless it is a `T`.
   template <class T>
   const T* check() const {
     const auto* exit = std::get_if<Exit>(&attribute);
     return std::get_if<T>(exit != nullptr ? &exit->check : std::get_if<Check>(&attribute));
   }
 
-  /// Null until the node is inserted, and once it is erased.
+  /// The node's block, which is null until it is inserted and once it is erased.
   Block* parent() const { return parent_; }
   /// The node that owns its block, which is null at the top.
   Node* owner() const;
@@ -173,7 +173,7 @@ class Node {
   /// Unlinks the node and drops its uses and those in its blocks. Its outputs have no uses.
   void erase();
 
-  /// In the order of the printed text, where a node comes before those in its blocks.
+  /// Compares by the order of the printed text, where a node comes before those in its blocks.
   bool is_before(const Node* other) const;
   /// Whether the node has finished on every path to `other`.
   bool dominates(const Node* other) const;
@@ -231,7 +231,7 @@ class Block {
 
   /// The nodes between head and tail as they are now, so that a loop over them may edit the block.
   std::vector<Node*> nodes() const;
-  /// Likewise, with the nodes of nested blocks, in the order of the printed text.
+  /// A snapshot of the block's nodes and those of nested blocks, in the order of the printed text.
   std::vector<Node*> nodes_recursively() const;
   bool empty() const { return head_->next() == tail_; }
 
@@ -253,11 +253,11 @@ class Graph {
   /// A node that is in no block yet. `Builder` is the usual way to make one.
   Node* create(NodeKind kind, const Operator* op = nullptr);
 
-  /// Bounds for the ids.
+  /// Every id of a variable or a node is below its count.
   size_t var_count() const { return vars_.size(); }
   size_t node_count() const { return nodes_.size(); }
 
-  /// Shared with the code that is compiled from the graph.
+  /// The symbols, which the code that is compiled from the graph shares.
   const std::shared_ptr<SymbolTable>& symbols() const { return symbols_; }
   Speculation& speculation() const { return *speculation_; }
 
@@ -283,7 +283,7 @@ void for_each_within(const Block* block, const Visit& visit) {
   }
 }
 
-/// Likewise for a node and what is in its blocks.
+/// Visits a node, and then all that is in its blocks.
 template <std::convertible_to<const Node*> NodePointer, class Visit>
 void for_each_within(NodePointer node, const Visit& visit) {
   visit(node);

@@ -13,7 +13,7 @@ namespace relight {
 struct Spread {
   int64_t min = 0;
   int64_t max = 0;
-  /// The latest, unless that was 0 or 1 and an earlier one was more general.
+  /// The latest value, unless that was 0 or 1 and an earlier one was more general.
   int64_t typical = 0;
   int64_t latest = 0;
   /// A hash of its changes in their order. Two sizes can cover one range and yet differ in each
@@ -30,7 +30,8 @@ struct Spread {
 struct TensorGuess {
   DType dtype = DType::float32;
   std::vector<Spread> sizes;
-  /// Set where every tensor was dense in this order. Then `strides` is of no interest.
+  /// The order of the dimensions, if every tensor was dense in the same one. Then `strides` is of
+  /// no interest.
   std::optional<DimOrder> order;
   std::vector<Spread> strides;
   /// Whether tensors of another dtype or rank take turns with these.

@@ -49,7 +49,7 @@ bool is_spelled_out(const Value& value) {
   return value.is_none() || value.is_number() || value.is(Value::Tag::string);
 }
 
-/// Such a constant is written where it is used.
+/// A constant that can be spelled out is written where it is used.
 bool is_inline_constant(const Node* node) {
   return node->is(NodeKind::constant) && is_spelled_out(node->get<Value>());
 }

@@ -17,7 +17,7 @@ struct Location {
   uint32_t offset = 0;
   std::shared_ptr<const Location> caller;
 
-  /// `name:line:column`.
+  /// The position as `name:line:column`.
   std::string position() const;
   /// The position and the line's text, then those of each caller.
   std::string traceback() const;
@@ -25,7 +25,7 @@ struct Location {
 
 using LocationPtr = std::shared_ptr<const Location>;
 
-/// What follows the message of an error there: nothing for a null location.
+/// The text that follows the message of an error at the location, which is empty for null.
 std::string traceback_suffix(const LocationPtr& location);
 
 }  // namespace relight

@@ -30,7 +30,7 @@ struct ArgumentProbe {
 
   /// Gives nothing where the arguments have no such part.
   std::optional<int64_t> read(std::span<const Value> arguments) const;
-  /// As in `past[0].size(2)`, where the parameter's name is `past`.
+  /// The probe as source text, such as `past[0].size(2)` where the parameter's name is `past`.
   std::string str(std::string_view parameter_name) const;
 };
 
@@ -38,7 +38,7 @@ struct ArgumentProbe {
 struct SymbolOrigin {
   uint32_t site;
   Spread seen;
-  /// Set where the value is part of an argument.
+  /// The way to read the value, if it is part of an argument.
   std::optional<ArgumentProbe> probe;
 };
 
@@ -71,7 +71,7 @@ struct Speculation {
 
   // The policy sets these two before the optimizer runs.
   Caution caution;
-  /// Null, or the attributes of the only calls that the code will get.
+  /// The attributes of the only calls that the code will get, or null if it is for any call.
   std::shared_ptr<const AttributeSettings> settings;
 
   // The optimizer fills in these two.

@@ -9,11 +9,11 @@
 
 namespace relight {
 
-/// Deterministic, and parsed back to the same graph, unless a constant is an object or a tensor too
-/// large to print.
+/// The text is deterministic. It parses back to the same graph, unless a constant is an object or a
+/// tensor too large to print.
 std::string print_graph(const Graph& graph);
 
-/// As in `[name="weight"]`, or empty.
+/// The attribute as in `[name="weight"]`, or an empty string if there is none.
 std::string print_attribute(const Attribute& attribute);
 
 /// A call of an operator that relight lacks becomes one that fails when it is reached.

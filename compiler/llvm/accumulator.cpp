@@ -7,7 +7,7 @@
 namespace relight {
 namespace {
 
-/// True in each lane that has a point.
+/// A mask that is true in each lane that has a point.
 llvm::Value* mask_of(Emitter& emitter, const Lanes& points) {
   if (points.mask != nullptr) return points.mask;
   return emitter.widen(emitter.getTrue(), points.count);
@@ -133,7 +133,7 @@ llvm::Value* Accumulator::combine(llvm::Value* total, llvm::Value* term) const {
   return combine_totals(emitter_, reduction_, total, term);
 }
 
-/// As a tree, for a short chain of dependent instructions.
+/// Combines the values as a tree, which keeps the chain of dependent instructions short.
 llvm::Value* Accumulator::combine_all(Values values) const {
   for (size_t next = 0; next + 1 < values.size(); next += 2) {
     values.push_back(combine(values[next], values[next + 1]));

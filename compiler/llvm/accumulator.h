@@ -24,7 +24,7 @@ llvm::Value* combine_totals(Emitter& emitter, const Reduction& reduction, llvm::
 class Accumulator {
  public:
   struct Shape {
-    /// The widest that terms come in.
+    /// The widest vector that terms come in, or nothing if they are scalars.
     std::optional<Lanes> points;
     /// Whether the lanes are points of the loop, to be combined, or each has a total of its own.
     bool combines_lanes = false;
@@ -37,7 +37,8 @@ class Accumulator {
   /// Starts the totals.
   Accumulator(Emitter& emitter, const Reduction& reduction, const Shape& shape);
 
-  /// `factor` is null unless the reduction has one. Either may be a scalar within a vector.
+  /// `factor` is null unless the reduction has one. Either may be a scalar, which then stands for
+  /// each of the `points`.
   void add(llvm::Value* term, llvm::Value* factor, const std::optional<Lanes>& points, int64_t set);
   /// Moves a float sum's partial totals into float64, before they dwarf the terms.
   void end_block();
@@ -58,7 +59,7 @@ class Accumulator {
   Emitter& emitter_;
   const Reduction& reduction_;
   Shape shape_;
-  /// 0 for scalars.
+  /// The lanes of one piece of a total, or 0 if totals are scalars.
   int64_t piece_lanes_ = 0;
   int64_t piece_count_ = 1;
   /// The pieces of each set in turn.

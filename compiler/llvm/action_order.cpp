@@ -12,7 +12,8 @@ namespace {
 
 using Kind = Action::Kind;
 
-/// In simple instructions. Saving and restoring a value take one each.
+/// The cost, in simple instructions, from which a value is saved and not computed again. Saving and
+/// restoring a value take one each.
 constexpr int cost_worth_saving = 4;
 
 int own_cost(const Kernel& kernel, const Step& step) {
@@ -96,7 +97,7 @@ class Scheduler {
     return needed;
   }
 
-  /// For each step, whether all the reductions that it needs, other than its own, have run.
+  /// Whether all the reductions that each step needs, other than its own, have run.
   std::vector<bool> readiness() const {
     std::vector<bool> is_ready;
     is_ready.reserve(steps_.size());
@@ -191,7 +192,7 @@ class Scheduler {
     }
   }
 
-  /// For each point of a step's loop, and no higher than it takes to decide.
+  /// The cost of computing each step again at one point of its loop, capped at `cost_worth_saving`.
   std::vector<int> recomputing_costs() const {
     std::vector<int> costs(steps_.size());
     for (uint32_t step = 0; step < steps_.size(); ++step) {
@@ -207,7 +208,7 @@ class Scheduler {
   bool is_saved(uint32_t step) const { return order_.buffer_bytes.contains(step); }
   bool is_restorable(uint32_t step) const { return is_saved(step) && earlier_pass(step); }
 
-  /// The one that computed `step`, if it ran at the depth of the latest.
+  /// The pass that computed `step`, if it ran at the depth of the latest pass.
   std::optional<size_t> earlier_pass(uint32_t step) const {
     const std::optional<size_t> pass = computing_pass_[step];
     if (pass && order_.passes[*pass].depth == order_.passes.back().depth) return pass;

@@ -16,12 +16,12 @@ namespace relight {
 
 struct Action {
   enum class Kind : uint8_t {
-    compute,     ///< The step `index`.
-    save,        ///< That step, in its buffer, for a later pass.
-    restore,     ///< That step, from its buffer.
-    accumulate,  ///< The term of the reduction `index`.
-    store,       ///< The output `index`.
-    run_pass,    ///< The pass `index`.
+    compute,     ///< Computes the step `index`.
+    save,        ///< Puts the step `index` in its buffer, for a later pass.
+    restore,     ///< Reads the step `index` from its buffer.
+    accumulate,  ///< Adds its term to the reduction `index`.
+    store,       ///< Stores the output `index`.
+    run_pass,    ///< Runs the pass `index`.
   };
 
   Kind kind;
@@ -36,17 +36,19 @@ using NestedActions = std::vector<std::vector<Action>>;
 /// How vectors cover an extent: `lanes` points at a time, and then the rest.
 struct VectorCover {
   int64_t lanes;
-  /// For the rest of an extent in a slot. That of a constant one is a single narrower vector.
+  /// The width of the masked vectors that cover the rest of an extent in a slot. The rest of a
+  /// constant extent is a single narrower vector.
   int64_t masked_lanes;
-  /// Whether it pays to do without the mask while such vectors are full.
+  /// Whether it pays to do without the mask while the masked vectors are full.
   bool are_masks_slow;
 };
 
 /// How a pass covers its loop's last extent. The default is one point at a time.
 struct Traversal {
-  /// For vectors along the extent.
+  /// The vectors along the extent, if it has any.
   std::optional<VectorCover> cover;
-  /// Without such vectors: the copies of the body, and the sets of totals that they take turns on.
+  /// The copies of the body in a pass without a `cover`, and the sets of totals that they take
+  /// turns on.
   int64_t copies = 1;
   int64_t sets = 1;
 };
@@ -58,15 +60,15 @@ struct LoopPass {
   size_t depth;
   std::vector<uint32_t> reductions;
   NestedActions levels;
-  /// Left for the back end to choose.
+  /// `order_actions` leaves this for the back end to choose.
   Traversal traversal;
 };
 
 struct ActionOrder {
-  /// For the nest of the axes.
+  /// The actions at each depth of the axes.
   NestedActions depths;
   std::vector<LoopPass> passes;
-  /// For each step that is saved.
+  /// The size of the buffer of each step that is saved.
   std::map<uint32_t, int64_t> buffer_bytes;
 };
 

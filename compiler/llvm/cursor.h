@@ -21,18 +21,19 @@ inline auto accesses_of(const Kernel& kernel) {
 /// body of a loop works on a copy, so that what it computes stays inside.
 class Cursor {
  public:
-  /// Outside all axes. The emitter has its slots.
+  /// Starts outside all axes. The emitter must have its slots.
   Cursor(Emitter& emitter, const Kernel& kernel);
 
-  /// With a vector, which only the innermost axis or extent has, `position` is its first point.
+  /// These give the cursor at `position` along an axis or an extent. Only the innermost may have
+  /// `points`, of which `position` is then the first.
   Cursor along_axis(size_t axis, llvm::Value* position, std::optional<Lanes> points = {}) const;
   Cursor along_loop(uint32_t loop, size_t level, llvm::Value* position,
                     std::optional<Lanes> points = {}) const;
 
   const std::optional<Lanes>& points() const { return points_; }
-  /// A vector if the step varies along the vector, and otherwise a scalar.
+  /// The step's value: a vector if it varies from lane to lane, and otherwise a scalar.
   llvm::Value* value(uint32_t step) const { return values_[step]; }
-  /// Of an input or, counting on, an output, without its `offset`.
+  /// The address of an access, without its `offset`. Outputs are numbered after the inputs.
   llvm::Value* address(size_t access) const { return addresses_[access]; }
   void set_total(uint32_t reduction, llvm::Value* total) { totals_[reduction] = total; }
 
@@ -53,14 +54,14 @@ class Cursor {
 
   Emitter* emitter_;
   const Kernel* kernel_;
-  /// Of each input and then each output.
+  /// The address of each input, and then of each output.
   std::vector<llvm::Value*> addresses_;
   std::vector<llvm::Value*> values_;
   std::vector<llvm::Value*> totals_;
   /// How many points of the current loop come before this one.
   llvm::Value* point_;
   std::optional<Lanes> points_;
-  /// The one that it moved along last.
+  /// The axis that the cursor moved along last.
   size_t last_axis_ = 0;
   bool are_lanes_along_loop_ = false;
 };

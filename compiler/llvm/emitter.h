@@ -18,7 +18,7 @@ struct TargetMath {
   bool fuses_multiply_add = false;
   /// Goes before the C library's names.
   std::string_view library_prefix;
-  /// Of a vector register, where there are any.
+  /// The size of a vector register, or 0 where there are none.
   int64_t register_bytes = 0;
 };
 
@@ -29,25 +29,25 @@ class Emitter : public llvm::IRBuilder<> {
   /// Starts the body of `function`.
   Emitter(llvm::Function& function, TargetMath math);
 
-  /// Any step but an input, with `values` for the steps before it. A constant is a scalar.
+  /// Emits any step but an input, with `values` for the steps before it. A constant is a scalar.
   llvm::Value* compute(const Formula& formula, const Step& step,
                        std::span<llvm::Value* const> values);
   llvm::Value* constant(DType dtype, uint64_t bits);
-  /// As `Primitive::cast`.
+  /// Converts as `Primitive::cast` does.
   llvm::Value* cast(llvm::Value* x, DType from, DType to);
   /// `a * b + c`, which rounds once where the target can.
   llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c);
 
   /// How many elements a register holds, counting small ones as 32 bits, like their masks.
   int64_t register_lanes(DType dtype) const;
-  /// A vector as it is, or a scalar in each lane. That is hoisted as far as the scalar is.
+  /// Gives a vector as it is, and puts a scalar in each lane, hoisted as far as the scalar is.
   llvm::Value* widen(llvm::Value* value, int64_t lanes);
   /// A scalar stands for every lane.
   llvm::Value* lane_of(llvm::Value* value, uint64_t lane);
   /// The lanes from `first` on, with zeros for those that `vector` lacks.
   llvm::Value* slice(llvm::Value* vector, int64_t first, int64_t lanes);
 
-  /// Of one element in memory.
+  /// The type of one element in memory.
   llvm::Type* stored_type(DType dtype);
   llvm::Value* from_stored(llvm::Value* stored, DType dtype);
   llvm::Value* to_stored(llvm::Value* value, DType dtype);
@@ -56,7 +56,7 @@ class Emitter : public llvm::IRBuilder<> {
   void set_slots(std::vector<llvm::Value*> slots) { slots_ = std::move(slots); }
   llvm::Value* slot(uint32_t number) const { return slots_.at(number); }
   llvm::Value* index(Index index);
-  /// Of two signed integers.
+  /// The lesser of two signed integers.
   llvm::Value* least(llvm::Value* a, llvm::Value* b);
   llvm::Value* load_element(llvm::Value* address, DType dtype);
   void store_element(llvm::Value* value, llvm::Value* address, DType dtype);

@@ -35,7 +35,7 @@ inline llvm::Align vector_alignment(DType dtype, int64_t lanes) {
 void for_each_vector(Emitter& emitter, llvm::Value* begin, llvm::Value* end, Index extent,
                      VectorCover cover, llvm::function_ref<void(llvm::Value*, const Lanes&)> body);
 
-/// The elements that the points of a vector have in memory.
+/// Loads or stores the elements of one access, one for each lane that has a point.
 class LaneAccess {
  public:
   /// Each lane is `stride` elements past the one before, and then moved by its own of `offsets`.

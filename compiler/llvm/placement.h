@@ -19,8 +19,8 @@ struct Placement {
   size_t level = 0;
 };
 
-/// One for each step of the body. Throws `std::logic_error` if a step belongs to two loops, or
-/// comes before one that it depends on.
+/// Gives a placement for each step of the body. Throws `std::logic_error` if a step belongs to two
+/// loops, or comes before one that it depends on.
 std::vector<Placement> place_steps(const Kernel& kernel);
 
 /// The access that `step` reads, if any.

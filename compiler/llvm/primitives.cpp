@@ -175,7 +175,7 @@ llvm::Value* Emitter::float_to_integer(llvm::Value* x, llvm::Type* type) {
                       ConstantInt::get(type, llvm::APInt::getSignedMinValue(width)));
 }
 
-/// In integers, since x86's own instruction flushes subnormals.
+/// Rounds in integers, since x86's own instruction flushes subnormals.
 llvm::Value* Emitter::narrow_to_bfloat16(llvm::Value* x) {
   llvm::Type* words = shaped_like(x, getInt32Ty());
   llvm::Value* bits = CreateBitCast(x, words);

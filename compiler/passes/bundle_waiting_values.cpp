@@ -9,10 +9,11 @@
 namespace relight {
 namespace {
 
-/// In effects.
+/// A value must wait through this many effects to be bundled.
 constexpr int64_t shortest_wait = 64;
 
-/// From a value's definition or one of its uses to its next use, as nodes of its own block.
+/// The stretch from a value's definition or one of its uses to its next use, as nodes of its own
+/// block.
 struct Wait {
   Var* value;
   Node* from;
@@ -50,11 +51,12 @@ class Bundler {
     return effects_before_.at(until) - effects_before_.at(from) >= shortest_wait;
   }
 
-  /// In the order of their beginnings.
+  /// The waits come in the order of their beginnings.
   std::vector<Wait> long_waits() const {
     std::vector<Wait> waits;
     for (Node* node = block_->head(); node != nullptr; node = node->next()) {
-      // No resume point lists the first two. Beside a written tensor, a weight would seem state.
+      // No resume point lists a constant or an uninitialized value. An attribute may be a weight,
+      // which would seem state if it were bundled with a written tensor.
       if (node->is(NodeKind::constant) || node->is(NodeKind::uninitialized) ||
           node->is(NodeKind::get_attribute))
         continue;

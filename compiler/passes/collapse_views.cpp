@@ -28,7 +28,8 @@ bool has_exact_strides(const Var* root, const AliasDb& aliases) {
          std::ranges::all_of(sizes_of(root), is_long);
 }
 
-/// Whether the program or its caller could come to see such a stride by way of this use.
+/// Whether the program or its caller could come to see the stride of a dimension of size 1 by way
+/// of this use.
 bool shows_strides(const Use& use, const AliasDb& aliases) {
   const Node* user = use.node;
   if (user->is(NodeKind::make_list)) return !aliases.is_only_read(user->output());

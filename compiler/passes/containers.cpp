@@ -11,7 +11,7 @@
 namespace relight {
 namespace {
 
-/// Each `append` copies the items so far.
+/// Lists are followed only up to this length, since each `append` copies the items so far.
 constexpr size_t most_items = 64;
 
 bool is_list_of_variable(const Type& type) {

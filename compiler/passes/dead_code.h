@@ -8,8 +8,8 @@ namespace relight {
 /// Keeps a node that may fail, since the baseline would raise its error.
 void remove_dead_code(Editor& editor, Node* node);
 
-/// Likewise, but an error in a result that nobody uses is dropped, as TorchScript drops it. Only
-/// for making the baseline graph, which both tiers then follow.
+/// Removes dead code even if it may fail, as TorchScript drops an error in a result that nobody
+/// uses. It is only for making the baseline graph, which both tiers then follow.
 void remove_unused_code(Editor& editor, Node* node);
 
 /// Removes the guards that only give an integer a symbol which nothing reads.

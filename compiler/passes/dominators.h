@@ -9,7 +9,8 @@ namespace relight {
 /// Nodes of one sort that a walk in program order has met, each dominating the next.
 class Dominators {
  public:
-  /// The nearest of them that still exists and dominates `node`, or null. Then `node` joins them.
+  /// Returns the nearest of these nodes that still exists and dominates `node`, or null. Then
+  /// `node` joins them.
   Node* find_or_add(Node* node) {
     while (!nodes_.empty() && (is_gone(nodes_.back()) || !nodes_.back()->dominates(node))) {
       nodes_.pop_back();

@@ -41,14 +41,15 @@ class Editor {
   void replace(Var* original, Var* replacement);
   /// Replaces each output, and erases the node.
   void replace(Node* node, Vars replacements);
-  /// Likewise with what `build(Builder&)` makes in its place: one variable, or a vector of them.
+  /// Replaces the node by what `build(Builder&)` makes in its place: one variable, or a vector of
+  /// them.
   template <class Build>
   void rebuild(Node* node, Build build) {
     replace(node, std::vector<Var*>{insert(node, build)});
   }
-  /// The outputs have no uses.
+  /// The node's outputs must have no uses.
   void erase(Node* node);
-  /// For a node that writes nothing.
+  /// The node must write nothing.
   void move_before(Node* node, Node* anchor);
   /// Puts one of a branch's blocks in its place.
   void inline_block(Node* branch, Block* block);

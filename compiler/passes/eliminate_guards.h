@@ -9,7 +9,7 @@ namespace relight {
 /// written between them.
 Rule eliminate_guards();
 
-/// Likewise, but such a guard stays as an assertion.
+/// Finds the guards that `eliminate_guards` would remove, and keeps them as assertions.
 Rule assert_implied_guards();
 
 }  // namespace relight

@@ -18,8 +18,8 @@ bool is_tensor_type(const Var* var) { return var->type->is(Type::Kind::tensor); 
 
 /// The values of a call's operands, and the tensors among them.
 struct ConstantOperands {
-  /// False for a variable that is not a constant to be trusted. A list within a list is not, while
-  /// it may be written: a result that holds it must hold that very list.
+  /// Returns false for a variable that is not a constant to be trusted. A list within a list is
+  /// not, while it may be written: a result that holds it must hold that very list.
   bool add(Var* var, const Node* call, const AliasDb& aliases) {
     const auto items = known_items(var, call, aliases);
     if (!items) return add_constant(var, values);

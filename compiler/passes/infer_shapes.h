@@ -10,7 +10,8 @@ namespace relight {
 /// that may be reshaped in place, under any name.
 void infer_shapes(Editor& editor, Node* node);
 
-/// Likewise for queries alone. In a graph without facts, it settles what static types decide.
+/// Replaces a query whose answer is known, and infers nothing else. In a graph without facts, it
+/// settles what static types decide.
 void fold_queries(Editor& editor, Node* node);
 
 }  // namespace relight

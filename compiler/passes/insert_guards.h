@@ -7,8 +7,9 @@ namespace relight {
 /// Replaces each `prim::Profile` by a guard on its guess, or by nothing where shape inference has
 /// already found a fact or the guess is of no use.
 ///
-/// - A value that was always the same becomes a constant, and so does a tensor of the model that
-///   was never written.
+/// - An integer, a bool, `None` or an object of the model that was always the same becomes a
+///   constant, and so does a tensor of the model that was never written.
+/// - Any other tensor gets the layout that was seen.
 /// - An integer or a size that varied becomes a symbol. Sizes that varied alike share one.
 /// - A tensor that a loop carries unchanged in layout is not guarded on entering the body. The
 ///   body's result is guarded instead, which inference usually proves redundant.

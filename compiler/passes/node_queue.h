@@ -16,7 +16,7 @@ class NodeQueue {
   void start(const Graph& graph);
   /// Does nothing before the start, or once the queue has run out.
   void insert(Node* node);
-  /// Before the node moves or is erased. Returns whether it was queued.
+  /// Must be called before the node moves or is erased. Returns whether it was queued.
   bool erase(Node* node);
   /// Takes the node that comes first, and gives null at the end.
   Node* take();
@@ -27,10 +27,11 @@ class NodeQueue {
   Place& place(const Node* node);
 
   bool is_running_ = false;
-  /// The last first. An entry counts only while its node's place is `initial`.
+  /// The nodes that were queued at the start, in reverse order. An entry counts only while its
+  /// node's place is `initial`.
   std::vector<Node*> initial_;
   std::set<Node*, ProgramOrder> joined_;
-  /// By node id.
+  /// The place of each node, by its id.
   std::vector<Place> places_;
 };
 

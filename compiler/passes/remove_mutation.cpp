@@ -57,7 +57,7 @@ Var* contents_after(Editor& editor, Node* write) {
 void remove_writes_to(Editor& editor, Var* tensor) {
   unify_names(editor, tensor);
   std::vector<Use> uses = tensor->uses();
-  // Of one node's uses, that as a target comes last.
+  // Among one node's uses, its use as a target comes last.
   std::ranges::sort(uses, [](const Use& a, const Use& b) {
     return a.node == b.node ? a.index > b.index : a.node->is_before(b.node);
   });

@@ -11,7 +11,7 @@ namespace relight {
 
 /// A saved TorchScript module, whichever container it came in.
 struct Archive {
-  /// For people.
+  /// The name of the file's format, for people to read.
   std::string format;
   SavedCode code;
   std::map<std::string, std::string> extra_files;
@@ -20,10 +20,12 @@ struct Archive {
   std::function<Value(ArchiveClasses&)> load_module;
 };
 
-/// What `torch.jit.save` writes. A mobile `.ptl` file is the same, with bytecode beside the source.
+/// Opens what `torch.jit.save` writes. A mobile `.ptl` file is the same, with bytecode beside the
+/// source.
 Archive open_zip_archive(const ZipReader& zip);
 
-/// What `torch.jit.save_jit_module_to_flatbuffer` writes, and PyTorch Mobile if it is asked to.
+/// Opens what `torch.jit.save_jit_module_to_flatbuffer` writes, and PyTorch Mobile if it is asked
+/// to.
 Archive open_flatbuffer_archive(std::string_view bytes);
 
 }  // namespace relight

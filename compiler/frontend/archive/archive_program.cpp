@@ -119,7 +119,7 @@ class ArchiveProgram final : public Program {
  private:
   const std::string& class_name() const { return self_.as_object().type()->name(); }
 
-  /// It parses on demand, even to answer a question.
+  /// The library is mutable because it parses on demand, even to answer a question.
   mutable std::optional<Library> library_;
   Value self_;
   Accessories accessories_;

@@ -35,19 +35,19 @@ enum class FileKind : uint8_t {
 
 struct OpenedFile {
   FileKind kind;
-  /// Of the kinds that are zip files.
+  /// The reader, if the file is one of the kinds that are zip files.
   std::optional<ZipReader> zip;
-  /// The whole file, of `FileKind::text` and `FileKind::mobile_flatbuffer`.
+  /// The whole file, if it is `FileKind::text` or `FileKind::mobile_flatbuffer`.
   std::string text;
 };
 
 /// Fails where the file cannot be read. The message leaves the path for the caller to add.
 OpenedFile open_file(const std::filesystem::path& path, bool may_map = false);
 
-/// Likewise for a file's contents, which must outlive the result.
+/// Opens a file's contents, which must outlive the result.
 OpenedFile open_bytes(std::string_view bytes);
 
-/// Completes "it is ...".
+/// The words that complete "it is ..." in a message.
 std::string_view describe(FileKind kind);
 
 /// What to do about a file of this kind that was meant as a model.

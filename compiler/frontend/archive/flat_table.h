@@ -19,7 +19,7 @@ class FlatTable {
     const std::optional<size_t> position = find(field);
     return position ? read<T>(*position) : T{};
   }
-  /// A struct with this one member, as a union holds it.
+  /// Reads a struct whose one member is a `T`, as a union holds it.
   template <class T>
   T boxed(size_t field) const {
     return read<T>(target(field));
@@ -31,7 +31,7 @@ class FlatTable {
     bytes.copy(reinterpret_cast<char*>(items.data()), bytes.size());
     return items;
   }
-  /// Of a string or a vector of bytes.
+  /// The contents of a string or of a vector of bytes.
   std::string_view bytes(size_t field) const { return vector(field, 1); }
   std::vector<std::string_view> strings(size_t field) const;
   /// Fails if the field is absent.

@@ -27,7 +27,7 @@ enum class PickleOpcode : uint8_t {
   single = 0x85,
   pair = 0x86,
   triple = 0x87,
-  tuple = 't',  ///< Of everything above the mark, as for `append_all` and `set_items`.
+  tuple = 't',  ///< Takes everything above the mark, as `append_all` and `set_items` do.
   empty_list = ']',
   append = 'a',
   append_all = 'e',

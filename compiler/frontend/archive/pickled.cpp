@@ -84,7 +84,7 @@ Value build_dict(Inputs arguments) {
   return make_ref<Dict>();
 }
 
-/// For wrappers that only add a type or a gradient flag.
+/// Stands in for the builders that only add a type or a gradient flag.
 Value unwrap(Inputs arguments) { return arguments[0].value(); }
 
 /// Takes a builder, a class, the builder's arguments, and Python attributes, which no script can

@@ -40,7 +40,7 @@ struct Pickled {
   static Pickled global(std::string name);
   static Pickled tuple(std::vector<Pickled> items);
 
-  /// What using it as a value would fail with, unless it is one.
+  /// The complaint that using this as a value would fail with, or nothing if it is a value.
   std::optional<Foreign> as_foreign() const;
 
   // Each of these fails on anything else.
@@ -62,7 +62,7 @@ void normalize_elements(Storage& storage, DType dtype, std::endian byte_order);
 /// container.
 bool is_builder(std::string_view name);
 
-/// What that function would return. Fails on any other.
+/// Gives what Python's builder of this name would return. Fails unless `is_builder(name)`.
 Value call_builder(std::string_view name, std::span<const Pickled> arguments);
 
 /// The class of a storage of bytes, whose tensors name their dtype.

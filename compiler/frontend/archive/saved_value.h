@@ -12,10 +12,10 @@ namespace relight {
 
 /// Reads tensors, numbers, strings and containers of them. Strides and shared storages are kept.
 Value load_value(const std::filesystem::path& path);
-/// Likewise from a file's contents.
+/// Reads a value as `load_value` does, from a file's contents.
 Value load_value_from_memory(std::string_view bytes);
 
-/// The bytes of such a file. `pickle` says what it can hold.
+/// The bytes of a file that `torch.load` reads as this value. `pickle` says what it can hold.
 std::string save_value(const Value& value);
 
 /// The bytes of a TorchScript archive whose module is an instance of a class in `code`.

@@ -19,14 +19,14 @@ struct Entry {
   int depth = 1;
   /// The values that a walk from here meets.
   size_t weight = 1;
-  /// Once it is inside something else it may not change, and so no cycle can close.
+  /// Once an entry is inside something else it may not change, and so no cycle can close.
   bool is_sealed = false;
   bool awaits_state = false;
 };
 
 using Entries = std::vector<Entry*>;
 
-/// Of the tensors' elements. A pickle's own numbers are the same everywhere.
+/// The byte order of the tensors' elements. A pickle's own numbers are the same everywhere.
 std::endian byte_order(const ZipReader& zip) {
   const std::string order = zip.has("byteorder") ? zip.read("byteorder") : "little";
   check(order == "little" || order == "big", "the archive's byte order is damaged");
@@ -377,7 +377,7 @@ class Unpickler {
   size_t heaviest_;
   /// The values that builders have gone through.
   size_t copied_ = 0;
-  /// Of the storages that came from the file, and of those that builders made.
+  /// The sizes of the storages that came from the file, and of those that builders made.
   size_t read_bytes_ = 0;
   size_t made_bytes_ = 0;
 

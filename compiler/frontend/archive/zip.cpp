@@ -24,7 +24,7 @@ struct Releaser {
 using OpenMember = std::unique_ptr<zip_file_t, Releaser<zip_fclose>>;
 using ByteSource = std::unique_ptr<zip_source_t, Releaser<zip_source_free>>;
 
-/// Of the open file, whatever its path has come to name.
+/// Asks the open file, whatever its path has come to name.
 std::pair<int64_t, int64_t> time_of_last_write(std::FILE* file) {
   struct stat status = {};
   fstat(fileno(file), &status);
@@ -60,7 +60,7 @@ class Allowance {
   uint64_t spent_ = 0;
 };
 
-/// Each of their bytes may come to take a hundred.
+/// Whether the member is parsed, so that each of its bytes may come to take a hundred.
 bool is_parsed(std::string_view name) {
   return name.ends_with(".pkl") || name.ends_with(".py") || name.ends_with(".json");
 }

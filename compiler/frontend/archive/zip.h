@@ -36,12 +36,12 @@ class ZipReader {
   /// The bytes must outlive the reader, but not what it has read.
   explicit ZipReader(std::span<const std::byte> bytes);
 
-  /// In alphabetical order.
+  /// The members' names, in alphabetical order.
   std::vector<std::string> names() const;
   bool has(std::string_view name) const { return members_.contains(name); }
   size_t size(std::string_view name) const { return find(name).size; }
 
-  /// Of the whole file, packed.
+  /// The size of the whole file, packed.
   size_t archive_size() const { return archive_size_; }
 
   std::string read(std::string_view name) const;
@@ -66,10 +66,10 @@ class ZipReader {
   const Member& find(std::string_view name) const;
   Ref<Storage> map_storage(std::string_view name) const;
 
-  /// Belongs to `archive_`. Null for bytes in memory.
+  /// The open file, which belongs to `archive_`, or null for bytes in memory.
   std::FILE* file_ = nullptr;
   size_t archive_size_ = 0;
-  /// In seconds and nanoseconds, as it was when the file was opened.
+  /// The time of the last write before the file was opened, in seconds and nanoseconds.
   std::pair<int64_t, int64_t> time_of_last_write_;
   MappedFile pages_;
   std::unique_ptr<zip, ZipDiscarder> archive_;

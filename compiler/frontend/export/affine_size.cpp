@@ -12,8 +12,8 @@ bool is_call(const Expression& expression, std::string_view function) {
          expression[0].is(Expression::Kind::name) && expression[0].text == function;
 }
 
-/// Of `function(Integer(n), other)`, in either order, stores `n` and gives `other`. Gives any other
-/// expression back whole.
+/// Takes `function(Integer(n), other)` apart, with its operands in either order: stores `n` and
+/// gives `other`. Gives any other expression back whole.
 const Expression* peel(const Expression* call, std::string_view function, int64_t& number) {
   if (!is_call(*call, function) || call->operands.size() != 3) return call;
   for (const size_t index : {1, 2}) {

@@ -8,11 +8,11 @@ namespace relight::exported {
 
 /// `scale * symbol + shift`, the only way in which one dynamic size can be derived from another.
 struct AffineSize {
-  /// From SymPy's notation, as in `Add(Mul(Integer(2), Symbol('s0', integer=True)), Integer(1))`.
-  /// Nothing for an expression of another form.
+  /// Parses SymPy's notation, as in `Add(Mul(Integer(2), Symbol('s0', integer=True)), Integer(1))`.
+  /// Gives nothing for an expression of another form.
   static std::optional<AffineSize> parse(std::string text);
 
-  /// As SymPy prints it, which is its key among a program's ranges: `2*s0 + 1`.
+  /// The size as SymPy prints it, such as `2*s0 + 1`, which is its key among a program's ranges.
   std::string name() const;
 
   std::string symbol;

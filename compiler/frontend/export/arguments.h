@@ -12,7 +12,8 @@ namespace relight::exported {
 
 /// One of a graph's inputs that comes from the caller.
 struct UserInput {
-  /// As the graph declares it: a name, or the literal that the program was specialized for.
+  /// The graph's declaration of the input: a name, or the literal that the program was specialized
+  /// for.
   const Json* declared;
   /// The variable that holds it.
   Code variable;
@@ -27,9 +28,10 @@ class Parameters {
   /// `declared` are the inputs of the module's graph that come from the caller.
   Parameters(Script& script, const Json& module, std::span<const Json* const> declared);
 
-  /// As in `x: Tensor, pair: List[Tensor]`.
+  /// The parameters as source text, such as `x: Tensor, pair: List[Tensor]`.
   Code declaration() const;
-  /// As the caller knows them. A variable has another name where it would hide a builtin.
+  /// The parameters' names as the caller knows them. A variable has another name where it would
+  /// hide a builtin.
   std::vector<std::string> names() const;
   /// Writes the lines that take the containers apart, checking their lengths and keys.
   std::vector<UserInput> unpack() const;

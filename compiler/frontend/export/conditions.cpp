@@ -51,7 +51,7 @@ class Translator {
     }
   }
 
-  /// With the inputs as the caller would name them.
+  /// The condition as text, with the inputs as the caller would name them.
   std::string description(const Expression& condition) const {
     return print(condition, [this](const Expression& part) -> std::optional<Code> {
       const UserInput* input = find_input(part);
@@ -80,7 +80,7 @@ class Translator {
     return found == inputs_.end() ? nullptr : found->second;
   }
 
-  /// By each way to name them.
+  /// The inputs, under each name that a condition may use for them.
   std::map<std::string, const UserInput*> inputs_;
 };
 

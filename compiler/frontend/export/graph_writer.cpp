@@ -10,7 +10,7 @@ namespace {
 
 struct Arithmetic {
   std::string_view target;
-  /// Has a field for each operand, and three at most.
+  /// The expression, with a field for each operand, of which there are three at most.
   std::string_view pattern;
 };
 

@@ -35,7 +35,7 @@ class GraphWriter {
 
     const Json& graph;
     const Json& node;
-    /// The node's own, or those of the operator that it wraps.
+    /// The node's own target, inputs and outputs, or those of the operator that it wraps.
     const std::string& target;
     std::span<const Json> inputs;
     std::span<const Json> outputs;
@@ -74,7 +74,7 @@ class GraphWriter {
   Script& script_;
   /// The tensor whose storage each possible view shares.
   std::map<Code, Code> bases_;
-  /// For each such base, the lines that say `reshape` where the graph says `view`.
+  /// The lines that say `reshape` where the graph says `view`, by the base of that view.
   std::map<Code, std::vector<size_t>> loose_views_;
 };
 

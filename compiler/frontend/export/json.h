@@ -29,17 +29,17 @@ class Json {
 
   bool as_bool() const;
   int64_t as_int() const;
-  /// Also of an integer, and of the strings that PyTorch writes for infinities and NaN.
+  /// Also accepts an integer, and the strings that PyTorch writes for infinities and NaN.
   double as_float() const;
   const std::string& as_string() const;
   std::span<const Json> items() const;
   std::span<const Json> members() const;
 
-  /// Null where the member is missing or is `null`.
+  /// Gives null where the member is missing or is `null`.
   const Json* find(std::string_view key) const;
   const Json& operator[](std::string_view key) const;
   const Json& at(size_t index) const;
-  /// Of a union, which is an object with one member.
+  /// The one member of an object that stands for a union.
   const Json& choice() const;
 
  private:

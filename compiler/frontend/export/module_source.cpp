@@ -38,7 +38,7 @@ class MethodWriter {
   }
 
  private:
-  /// Also sets the other inputs aside.
+  /// Declares the inputs that are weights, and sets the other inputs aside.
   void declare_weights(const std::string& prefix) {
     for (size_t index = 0; const Json& each : specs_["input_specs"].items()) {
       const Json& spec = each.choice();
@@ -100,9 +100,9 @@ class MethodWriter {
   const Json& specs_;
   std::vector<std::string> weight_names_;
   std::vector<const Json*> declared_inputs_;
-  /// By their dotted names.
+  /// The weights, by their dotted names.
   Scope weights_;
-  /// By their names in the graph.
+  /// The arguments, by their names in the graph.
   Scope arguments_;
 };
 

@@ -11,9 +11,9 @@ namespace relight::exported {
 
 /// How an exported program appears in the source of a TorchScript module.
 struct MethodSource {
-  /// Of its `def`.
+  /// The name in the method's `def`.
   Code name;
-  /// As callers know them.
+  /// The parameters' names as callers know them.
   std::vector<std::string> parameter_names;
   /// The dotted name of the tensor in each of the attributes that were declared for it.
   std::vector<std::string> weight_names;

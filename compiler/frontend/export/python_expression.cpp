@@ -15,7 +15,7 @@ Code literal_code(const Value& value) {
   return value.is(Value::Tag::floating) ? float_code(value.as_float()) : to_text(value);
 }
 
-/// In parentheses, unless it binds more tightly than every operator.
+/// Puts the operand in parentheses, unless it binds more tightly than every operator.
 Code print_operand(const Expression& operand, const Substitution& substitute) {
   const Code code = print(operand, substitute);
   const bool is_loose = operand.is(Kind::binary) || operand.is(Kind::logical) ||

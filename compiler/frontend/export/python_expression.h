@@ -18,7 +18,7 @@ class PythonExpression {
   const frontend::Expression& tree() const { return tree_; }
 
  private:
-  /// The tree's names are views of it.
+  /// The text, which the tree's names are views of.
   frontend::SourcePtr source_;
   frontend::Expression tree_;
 };

@@ -13,7 +13,7 @@ namespace {
 struct Kind {
   std::string_view name;
   std::string_view type;
-  /// Of a list.
+  /// The kind of the items, if this is a list.
   std::string_view item_kind;
 };
 

@@ -24,9 +24,9 @@ class Scope {
   void bind(const Json& name, Code code) { values_[name.as_string()] = std::move(code); }
   const Code& lookup(const Json& name) const;
 
-  /// Of an operand or a result: a name, a literal, or a list of them.
+  /// The code for an operand or a result: a name, a literal, or a list of them.
   Code code(const Json& argument) const;
-  /// Of each item of an operand that is a list.
+  /// The code for each item of an operand that is a list.
   std::vector<Code> item_codes(const Json& argument) const;
 
  private:

@@ -26,7 +26,8 @@ void set_key(Tree& child, const Json& key) {
   }
 }
 
-/// Of Python's own containers. Nothing for a class that a program has registered.
+/// The kind of one of Python's own containers, or nothing for a class that a program has
+/// registered.
 std::optional<Tree::Kind> standard_kind(std::string_view type) {
   using enum Tree::Kind;
   static constexpr auto kinds = std::to_array<std::pair<std::string_view, Tree::Kind>>({

@@ -15,7 +15,7 @@ namespace relight::exported {
 struct Tree {
   enum class Kind : uint8_t { leaf, tuple, list, dict };
 
-  /// `named_tuples` has the fields of each such class, and may be null.
+  /// `named_tuples` has the fields of each named tuple's class, and may be null.
   static Tree parse(std::string_view spec, const Json* named_tuples = nullptr);
 
   size_t leaf_count() const;

@@ -76,7 +76,7 @@ void add_indexed(Weights& weights, const ZipReader& zip, std::string_view folder
   }
 }
 
-/// Before that, one member is a dict as `torch.save` writes it.
+/// Before PyTorch 2.9, one member is a dict as `torch.save` writes it.
 void add_pickled(Weights& weights, const ZipReader& zip, const std::string& member) {
   if (zip.size(member) == 0) return;
   try {

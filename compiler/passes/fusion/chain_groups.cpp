@@ -55,7 +55,7 @@ Node* next_stage(const Node* group) {
   return user;
 }
 
-/// Empty unless a chain starts at this group.
+/// The stages of the chain that starts at this group, or none if no chain does.
 std::vector<Node*> chain_from(Node* first) {
   const bool is_attention = multiplies_activations(first);
   if (!is_attention && !has_core_of(first, Form::block_map)) return {};

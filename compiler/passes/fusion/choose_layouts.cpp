@@ -41,7 +41,8 @@ bool can_be_placed(const Var* part) {
   });
 }
 
-/// The last that only the weights vary along, or else, for a depthwise one, the last that they do.
+/// The last dimension that only the weights vary along or, in a depthwise contraction, the last
+/// that they vary along at all.
 Dim columns_of(const Node* contraction) {
   const SymSizes& sizes = sizes_of(contraction->output());
   const size_t rank =
@@ -151,7 +152,7 @@ class LayoutChooser {
   }
 
   Editor& editor_;
-  /// For the values that are computed from a core.
+  /// The dimension to put innermost in each value that is computed from a core.
   std::unordered_map<const Var*, size_t> innermost_;
 };
 

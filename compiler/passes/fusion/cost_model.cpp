@@ -13,16 +13,16 @@ namespace {
 /// Bounds the time that planning a group takes, and how long its inputs are kept alive.
 constexpr size_t most_deferred = 128;
 constexpr size_t most_parts = 64;
-/// Each has its own copy of the formula.
+/// A kernel has few pieces, since each has its own copy of the formula.
 constexpr size_t most_pieces = 8;
-/// In one kernel, where each has a buffer on the stack.
+/// A kernel has few contractions, since each has a buffer on the stack.
 constexpr size_t most_contractions = 4;
-/// In operators on one element: what a launch with its buffer costs, and what storing an element
-/// and loading it again does.
+/// What a launch with its buffer costs, and what storing an element and loading it again does. The
+/// unit is one operator on one element.
 constexpr double launch_cost = 2048;
 constexpr double memory_cost = 6;
-/// No more operators are inlined where they may be copied: behind a view or a broadcast, or
-/// unrolled.
+/// At most this many operators are inlined where they may be copied: behind a view or a broadcast,
+/// or unrolled.
 constexpr int64_t most_inlined = 64;
 /// A loop over more elements is not left to the one thread that a single row would give it.
 constexpr int64_t longest_single_row = 32768;

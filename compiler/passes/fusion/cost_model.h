@@ -10,9 +10,10 @@ namespace relight {
 
 using Nodes = std::set<Node*, ProgramOrder>;
 
-/// Each has a layout, cannot fail, and can be computed for any one element of its result.
+/// Whether the node has a layout, cannot fail, and can be computed for any one element of its
+/// result.
 bool is_fusible_computation(const Node* node);
-/// Its list is made in its block, and for it alone.
+/// Whether the node is a concatenation whose list is made in its block, and for it alone.
 bool is_fusible_concatenation(const Node* node);
 bool is_fusible_padding(const Node* node);
 bool is_list_of_parts(const Node* node);
@@ -33,7 +34,7 @@ class DeferredValues {
   }
   RowFinder row_finder() const;
 
-  /// Whether they are as many, or would make as much code, as one kernel should have.
+  /// Whether the deferred nodes are as many, or would make as much code, as one kernel should have.
   bool is_full() const;
 
   /// A value to store before `node` joins, or null once there is none.
@@ -41,14 +42,14 @@ class DeferredValues {
 
   /// The deferred nodes that the roots depend on, with the roots and the views in between.
   Nodes closure(const Nodes& roots) const;
-  /// The cores among those that the value depends on.
+  /// The cores among the deferred nodes that the value depends on.
   Nodes cores_behind(const Var* var) const;
 
  private:
   struct Work {
-    /// Copies in a kernel's body.
+    /// The number of copies of operators in a kernel's body.
     int64_t operators = 0;
-    /// Operators times elements.
+    /// The operators times the elements that each is computed for.
     double total = 0;
     bool reads_memory = false;
   };

@@ -20,7 +20,7 @@ bool has_operand_without_layout(const Node* call) {
   });
 }
 
-/// For an operator that no kernel could take, whatever its operands were.
+/// The reason for an operator that no kernel could take, whatever its operands were.
 std::string_view why_opaque(const Operator& op) {
   if (op.traits.has_side_effects) return "it has an effect, such as drawing random numbers";
   if (op.traits.reshapes) return "it changes a tensor's shape in place";

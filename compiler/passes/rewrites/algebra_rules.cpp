@@ -45,7 +45,8 @@ bool adds_zero_to_integers(const Match& match) {
   return n_is_positive_zero(match) && !is_floating(match.layout("x").dtype);
 }
 
-/// Then the reciprocal is exact in every dtype that the division could be computed in.
+/// The reciprocal of a moderate power of two is exact in every dtype that the division could be
+/// computed in.
 bool divides_floats_by_power_of_two(const Match& match) {
   const std::optional<double> n = constant_number(match["n"]);
   int exponent = 0;

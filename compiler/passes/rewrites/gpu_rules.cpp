@@ -10,7 +10,7 @@
 namespace relight {
 namespace {
 
-/// A convolution whose windows need more runs on the host, which copies only a few at a time.
+/// A convolution whose windows need more bytes runs on the host, which copies only a few at a time.
 constexpr double most_window_bytes = 1 << 30;
 
 bool windows_fit(const Match& match) {
@@ -71,7 +71,7 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
           }};
 }
 
-/// In 16 bits, the product would be rounded once more.
+/// A 16-bit layer keeps its bias, as the product would otherwise be rounded once more.
 Rewrite separate_bias() {
   return {"graph(%x, %w, %b): %y = aten::linear(%x, %w, %b) return (%y)",
           "def forward(x, w, b): return torch.linear(x, w) + b", [](const Match& match) {

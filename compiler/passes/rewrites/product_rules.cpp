@@ -12,9 +12,9 @@
 namespace relight {
 namespace {
 
-/// The widest first. What is left over matches again with the merged node.
+/// The widest groups are tried first. What is left over matches again with the merged node.
 constexpr std::array group_sizes = {4, 3, 2};
-/// Beyond this, arithmetic outweighs the dispatch that batching saves.
+/// With more weights than this, arithmetic outweighs the dispatch that batching saves.
 constexpr int64_t most_batched_weights = 4096;
 
 bool is_none(const Var* var) { return var->constant() != nullptr && var->constant()->is_none(); }

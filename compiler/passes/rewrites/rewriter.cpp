@@ -252,7 +252,7 @@ class Matcher {
   const ParsedRewrite& rewrite_;
   Node* anchor_;
   Match match_;
-  /// For each of the pattern's nodes, its counterpart so far.
+  /// The counterpart so far of each of the pattern's nodes.
   std::vector<Node*> matched_;
   int attempts_left_ = reach;
 };

@@ -25,7 +25,7 @@ class Match {
 
   const Graph& pattern_;
   const AliasDb& aliases_;
-  /// By the id of the pattern's variable.
+  /// The match for each of the pattern's variables, by its id.
   std::vector<Var*> vars_;
 };
 
@@ -38,12 +38,14 @@ struct Rewrite {
   /// IR text or TorchScript source with the same parameters, and a result for each of the
   /// pattern's. It has no loop, as the guards behind one would have no resume point.
   std::string replacement;
-  /// Is asked only where each matched call has a layout for its result. Empty for "always".
+  /// Whether to rewrite a match, which is asked only where each matched call has a layout for its
+  /// result. An empty function accepts every match.
   std::function<bool(const Match&)> condition;
   /// Whether a node may be in one match with the pattern's first, which is asked of itself too.
-  /// This cuts short the search for a pattern of like nodes. Empty for "always".
+  /// This cuts short the search for a pattern of like nodes. An empty function admits every node.
   std::function<bool(const Node* first, const Node* node)> admits;
-  /// The pattern is one call that may fail on its elements, and the replacement fails likewise.
+  /// Whether the pattern is one call that may fail on its elements, and the replacement fails on
+  /// the same ones.
   bool keeps_failures = false;
 };
 

@@ -20,7 +20,7 @@ namespace {
 
 /// Transforms cost more than they save with fewer channels.
 constexpr int64_t fewest_winograd_channels = 16;
-/// It rounds more than the direct way, so it must be this much faster.
+/// Winograd's method rounds more than the direct way, so it must be this much faster.
 constexpr double least_winograd_gain = 1.2;
 
 Sizes setting(const Match& match, std::string_view name) {
@@ -30,8 +30,8 @@ Sizes setting(const Match& match, std::string_view name) {
   return per_dim(numbers, match.layout("w").rank() - leading_dims);
 }
 
-/// For each of `places`, a matrix product of `points` pairs of operands. They take the longer of
-/// their arithmetic and of streaming the weights, at about one a cycle.
+/// Estimates the cycles of `points` matrix products that each have a row for each of `places`. They
+/// take the longer of their arithmetic and of streaming the weights, at about one a cycle.
 double product_cycles(const Match& match, int64_t points, int64_t places) {
   const SymSizes& sizes = match.layout("w").sizes;
   const double weights = static_cast<double>(points * sizes[0].hint() * sizes[1].hint());
@@ -122,7 +122,7 @@ Rewrite winograd_in_blocks(int64_t block, bool fits) {
           }};
 }
 
-/// `fold_tensors` would not, as they grow.
+/// Transforms constant filters at compile time, which `fold_tensors` would not, as they grow.
 void fold_winograd_filters(Editor& editor, Node* node) {
   if (!node->name().starts_with("relight::winograd_filters")) return;
   Var* weight = node->input();

@@ -19,7 +19,7 @@ struct Kernel;
 
 /// One of the bytecodes of a method.
 struct CodeId {
-  /// Where a continuation starts. Null for the whole method.
+  /// The point where a continuation starts, or null for the whole method.
   const Node* resume_point = nullptr;
   /// A method's optimized versions count from 1, and 0 is the baseline.
   int version = 0;
@@ -30,44 +30,46 @@ struct CodeId {
 struct Event {
   using Clock = std::chrono::steady_clock;
 
-  /// Until it returned, failed or handed its values to a continuation.
+  /// Code ran until it returned, failed or handed its values to a continuation.
   struct Ran {
     CodeId code;
   };
-  /// A fusion group or a tensor operator. On a GPU, the time is that of queueing its work.
+  /// A fusion group or a tensor operator ran. On a GPU, the time is that of queueing its work.
   struct Stepped {
     const Node* node;
-    /// Of generated kernels.
+    /// The number of generated kernels that it launched.
     int64_t launches = 0;
   };
-  /// Takes no time. The operand and the symbols last only for the event.
+  /// A guard failed. The event takes no time, and the operand and the symbols last only as long as
+  /// it does.
   struct BailedOut {
     const Node* guard;
     const Value* operand;
     const int64_t* symbols;
     bool is_forced;
   };
-  /// Takes no time. The graph has the profile's guesses, and is about to change.
+  /// A compilation began, which is an event that takes no time. The graph has the profile's
+  /// guesses, and is about to change.
   struct BeganCompiling {
     CodeId code;
     const Graph* graph;
   };
-  /// The name and the kernel last only for the event.
+  /// A pass ran. Its name lasts only for the event.
   struct RanPass {
     std::string_view name;
   };
-  /// Only for a kernel that had not been loaded yet.
+  /// A kernel was loaded that had not been before. The pointer lasts only for the event.
   struct LoadedKernel {
     const Kernel* kernel;
     bool was_cached;
   };
-  /// The report lasts only for the event.
+  /// A version was compiled. The report lasts only for the event.
   struct Compiled {
     CodeId code;
     std::shared_ptr<const Graph> graph;
     const VersionReport* report;
   };
-  /// Takes no time.
+  /// A version was freed. The event takes no time.
   struct Freed {
     CodeId code;
     std::string_view reason;

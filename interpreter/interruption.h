@@ -21,7 +21,7 @@ class Interrupter {
 
   /// Ends the calls that are under way, and no later one.
   void cancel() { cancellations_.fetch_add(1, std::memory_order_relaxed); }
-  /// In seconds, for each call that begins from now on. 0 for none.
+  /// Limits each call that begins from now on. 0 means no limit.
   void set_time_limit(double seconds);
   double time_limit() const { return time_limit_.load(std::memory_order_relaxed); }
   uint64_t cancellations() const { return cancellations_.load(std::memory_order_relaxed); }
@@ -40,7 +40,7 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
   ~Watch() { innermost = outer_; }
 
-  /// Null for none.
+  /// This thread's innermost watch, or null if it has none.
   static Watch* current() { return innermost; }
 
   /// Throws `Interrupted` if it is time to. It reads the clock only where there is a limit.

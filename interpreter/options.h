@@ -38,9 +38,9 @@ struct Options {
   double compile_share = 0.05;
   /// The versions that a method keeps at once, besides those that were rehearsed.
   size_t most_versions = 64;
-  /// Every Nth guard check fails although it holds. 0 for none.
+  /// Every Nth guard check fails although it holds. At 0, none does.
   int64_t fail_guard_every = 0;
-  /// The threads that a kernel may use, the caller's included. 0 for one for each usable core.
+  /// The threads that a kernel may use, the caller's included. 0 means one for each usable core.
   int threads = 0;
   /// Where the model's tensors are, and those of its calls.
   Device device = Device::cpu;
@@ -49,7 +49,8 @@ struct Options {
   std::optional<void*> cuda_stream;
   /// Whether compiled kernels are kept on disk for later processes.
   bool use_cache = true;
-  /// Where. If empty, RELIGHT_CACHE_DIR says, or else it is `relight` in the user's cache folder.
+  /// The folder for compiled kernels. If empty, RELIGHT_CACHE_DIR says, or else it is `relight` in
+  /// the user's cache folder.
   std::filesystem::path cache_dir;
   /// Beyond this size, the kernels that have gone unused longest are removed.
   int64_t cache_bytes = int64_t{64} << 20;
@@ -59,17 +60,19 @@ struct Options {
   bool eval = false;
   /// Is told of runs, steps, bailouts and compilations; see interpreter/events.h.
   Observer observer;
-  /// The most bytes that the tensors of the module and its clones may hold at once. 0 for any.
+  /// The most bytes that the tensors of the module and its clones may hold at once. 0 means no
+  /// limit.
   size_t memory_limit = 0;
-  /// In seconds, for each call, and for the scripts that loading runs. 0 for none.
+  /// The most seconds for each call, and for the scripts that loading runs. 0 means no limit.
   double time_limit = 0;
-  /// The host's own, or null.
+  /// The host's own operators, or null.
   std::shared_ptr<const Registry> operators;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disabled_passes;
   /// Whether optimized code asserts what the optimizer has proved, and so fuses nothing.
   bool check_facts = false;
-  /// Null, or else it outlives the module; see interpreter/tiering/guard_stress.h.
+  /// What decides where calls change tiers, or null. It must outlive the module; see
+  /// interpreter/tiering/guard_stress.h.
   Interference* interference = nullptr;
   /// Whether the graph and the alias database are checked after each pass.
 #ifdef NDEBUG
@@ -102,7 +105,7 @@ struct VersionReport {
   /// Says in words which calls it is for.
   std::string call_class;
   std::string_view why_built;
-  /// Empty while new calls may enter it.
+  /// The reason why it was freed, which is empty while new calls may enter it.
   std::string_view why_freed;
   int64_t calls = 0;
   double compile_seconds = 0;
@@ -114,11 +117,11 @@ struct CompilerStats {
   double seconds = 0;
   /// Grows with each run that may bring another compilation nearer.
   int64_t heating_runs = 0;
-  /// Those that failed. Their code is interpreted from then on.
+  /// The compilations that failed. Their code is interpreted from then on.
   int64_t failures = 0;
-  /// Why the latest of them did.
+  /// The reason for the latest failure.
   std::string failure;
-  /// Whether one is queued or under way.
+  /// Whether a compilation is queued or under way.
   bool is_busy = false;
   std::chrono::steady_clock::time_point last_finished;
   /// The distinct kernels that LLVM compiled, and those that the cache had.

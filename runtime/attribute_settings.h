@@ -26,11 +26,11 @@ struct AttributeSettings : std::enable_shared_from_this<AttributeSettings> {
     return found != values.end() ? &found->second : nullptr;
   }
 
-  /// No other settings of the process have it. It is never 0, which stands for none.
+  /// An id that no other settings of the process have. It is never 0, which stands for none.
   int64_t id;
   Values values;
-  /// Null, or a part that the latest changes have left alone. So weights can be folded while a host
-  /// keeps changing a gain.
+  /// The part that the latest changes have left alone, or null. So weights can be folded while a
+  /// host keeps changing a gain.
   std::shared_ptr<const AttributeSettings> lasting;
 };
 

@@ -14,14 +14,14 @@ class Constancy {
   /// Whether it is, or was, part of the model, or else is read-only.
   bool has_begun() const { return state_.load(std::memory_order_relaxed) != State::never; }
   void begin() { state_.store(State::holds, std::memory_order_relaxed); }
-  /// Comes before each write. Fails with an `Error` if it is read-only.
+  /// Must be called before each write. Fails with an `Error` if the memory is read-only.
   void end() {
     const State state = state_.load(std::memory_order_relaxed);
     if (state == State::read_only) refuse_write();
     if (state == State::holds) state_.store(State::ended, std::memory_order_relaxed);
   }
 
-  /// For memory that the host lends to be read. That is no constant, as the host may write it.
+  /// Marks memory that the host lends to be read. That is no constant, as the host may write it.
   void make_read_only() { state_.store(State::read_only, std::memory_order_relaxed); }
   bool is_read_only() const { return state_.load(std::memory_order_relaxed) == State::read_only; }
 

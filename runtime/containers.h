@@ -101,7 +101,7 @@ class Object : public RefCounted {
 /// Declares a freshly loaded value constant, with all that it holds.
 void begin_constancy(const Value& value);
 
-/// To be called before a tensor or a list is written.
+/// Must be called before a tensor or a list is written.
 void end_constancy(const Value& value);
 
 }  // namespace relight

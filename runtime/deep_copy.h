@@ -37,7 +37,7 @@ class DeepCopier {
   Filter keeps_;
   bool includes_objects_ = false;
   Storages storages_;
-  /// Of all but tuples.
+  /// The copy of each tensor, list, dict and object, by the address of its original.
   std::unordered_map<const void*, Value> copies_;
 };
 

@@ -6,12 +6,12 @@
 
 namespace relight {
 
-/// From a name such as `cpu` or `cuda:1`. No tensor is ever on PyTorch's other kinds of device,
-/// such as `mps`, but a program may hold and compare those, so they are numbered after relight's
-/// own.
+/// The device with a name such as `cpu` or `cuda:1`. No tensor is ever on PyTorch's other kinds of
+/// device, such as `mps`, but a program may hold and compare those, so they are numbered after
+/// relight's own.
 Device device_named(std::string_view name);
 
-/// As in `cuda`.
+/// The name without an index, such as `cuda`.
 std::string_view device_type_name(Device device);
 
 }  // namespace relight

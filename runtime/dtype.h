@@ -26,18 +26,18 @@ enum class DType : uint8_t {
   uint64 = 29,
 };
 
-/// All that formulas and kernels compute in.
+/// The dtypes that formulas and kernels compute in.
 inline constexpr std::array all_dtypes = {
     DType::boolean, DType::uint8,   DType::int8,     DType::int16,   DType::int32,
     DType::int64,   DType::float16, DType::bfloat16, DType::float32, DType::float64};
 
-/// All that a tensor can have, beginning with those.
+/// The dtypes that a tensor can have, beginning with `all_dtypes`.
 inline constexpr std::array storable_dtypes = {
     DType::boolean,   DType::uint8,      DType::int8,     DType::int16,   DType::int32,
     DType::int64,     DType::float16,    DType::bfloat16, DType::float32, DType::float64,
     DType::complex64, DType::complex128, DType::uint16,   DType::uint32,  DType::uint64};
 
-/// In rising order: a result takes the highest category among its operands.
+/// The categories are in rising order: a result takes the highest among its operands'.
 enum class Category : uint8_t { boolean, integer, floating, complex };
 
 constexpr Category category(DType dtype) {
@@ -106,10 +106,10 @@ constexpr DType widened(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
 }
 
-/// As in `torch.float32`.
+/// The `float32` of `torch.float32`.
 std::string_view dtype_name(DType dtype);
 
-/// As in `torch.FloatStorage` and the IR's `Float(2, 3)`.
+/// The `Float` of `torch.FloatStorage` and of the IR's `Float(2, 3)`.
 std::string_view scalar_type_name(DType dtype);
 
 /// Fails on a number that names no dtype of relight's.
@@ -118,7 +118,7 @@ DType dtype_from_code(int64_t code);
 /// Fails, and tells how to get from this dtype to one that is computable.
 [[noreturn]] void refuse_to_compute(DType dtype);
 
-/// `torch.promote_types`.
+/// Promotes as `torch.promote_types` does.
 DType promote_types(DType a, DType b);
 
 /// Whether a result of dtype `from` may be written in place to a tensor of dtype `to`.

@@ -65,7 +65,8 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
   }
 }
 
-/// Like `visit_dtype`, but it takes the wide unsigned dtypes too, for code that converts elements.
+/// Works like `visit_dtype`, but takes the wide unsigned dtypes too, for code that converts
+/// elements.
 template <class Visitor>
 decltype(auto) visit_real_dtype(DType dtype, Visitor&& visitor) {
   switch (dtype) {

@@ -12,7 +12,7 @@ constexpr int deepest_release = 32;
 
 constinit thread_local int descents = 0;
 constinit thread_local int releases = 0;
-/// Belongs to the outermost release.
+/// The values whose release is put off. The list belongs to the outermost release.
 constinit thread_local std::vector<Value>* postponed = nullptr;
 
 }  // namespace

@@ -23,7 +23,7 @@ class Descent {
 /// Visits each tensor that the value holds, at any depth, even if it holds itself.
 void for_each_tensor(const Value& value, const std::function<void(const Tensor&)>& visit);
 
-/// For a container's destructor to call on what it holds. Containers that lie deep are destroyed
+/// A container's destructor calls this on what it holds. Containers that lie deep are destroyed
 /// afterwards, in a loop.
 void release_nested(Value& value) noexcept;
 

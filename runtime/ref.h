@@ -17,7 +17,7 @@ class RefCounted {
   RefCounted& operator=(const RefCounted&) = delete;
   virtual ~RefCounted() = default;
 
-  /// From the thread's cache. `make_ref` is the way to make one.
+  /// The memory comes from the thread's cache. Use `make_ref` to make an object.
   static void* operator new(size_t bytes);  // NOLINT(misc-new-delete-overloads): sized delete.
   static void operator delete(void* object, size_t bytes);
 

@@ -16,7 +16,7 @@ class Scanner {
 
   bool at_end();
   size_t offset();
-  /// 0 at the end.
+  /// The next character, or 0 at the end of the text.
   char next_letter() { return at_end() ? 0 : text_[position_]; }
   bool peek(std::string_view token);
   /// A token that ends in a letter matches only a whole word.
@@ -45,7 +45,7 @@ class Scanner {
 
   [[noreturn]] void fail_here(std::string_view message);
 
-  /// Tried first wherever a type stands. Returns null to decline.
+  /// A reader that is tried first wherever a type stands. Returns null to decline.
   std::function<TypePtr()> custom_type;
 
   /// Bounds the recursion that hostile text can cause.

@@ -9,7 +9,7 @@ namespace relight {
 namespace {
 
 constinit thread_local StandIns* in_scope = nullptr;
-/// Is held only for as long as it takes to copy one layout.
+/// This mutex is held only for as long as it takes to copy one layout.
 constinit std::mutex copying;
 
 }  // namespace

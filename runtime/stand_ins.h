@@ -20,7 +20,8 @@ class StandIns {
   StandIns& operator=(const StandIns&) = delete;
   ~StandIns();
 
-  /// The same one each time for one of the model's tensors. Any other value stands for itself.
+  /// Gives the stand-in for one of the model's tensors, the same one each time. Any other value
+  /// stands for itself.
   static Value of(const Value& value);
 
   /// What code must hold in the value's place when it runs.
@@ -31,7 +32,7 @@ class StandIns {
 
  private:
   StandIns* const outer_;
-  /// Both by the address of the layout, which tells tensors apart.
+  /// Both tables are keyed by the address of the layout, which tells tensors apart.
   std::unordered_map<const Layout*, Value> stand_ins_;
   std::unordered_map<const Layout*, Value> originals_;
 };

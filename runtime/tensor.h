@@ -64,7 +64,7 @@ class Tensor {
   /// A fresh tensor with undefined elements. `layout` is dense and has no offset.
   static Tensor empty(Layout layout, cuda::Stream* stream = nullptr);
   static Tensor empty(DType dtype, Sizes sizes, cuda::Stream* stream = nullptr);
-  /// For a caller that knows the layout's `storage_size` already.
+  /// Makes a fresh tensor for a caller that knows the layout's `storage_size` already.
   static Tensor empty(const Layout& layout, size_t size, cuda::Stream* stream);
 
   const Layout& layout() const { return body_->layout; }
@@ -82,7 +82,7 @@ class Tensor {
     std::byte* start = storage()->data();
     return start != nullptr ? start + layout().offset * item_size(dtype()) : nullptr;
   }
-  /// Likewise, for the host to read or write.
+  /// The first element, for the host to read or write. Fails if the tensor is on a GPU.
   template <class T>
   T* data() const {
     if (stream() != nullptr) [[unlikely]] {
@@ -92,7 +92,7 @@ class Tensor {
   }
 
   Tensor view(Layout view_layout) const;
-  /// Likewise, with an offset that counts from this tensor's first element.
+  /// A view whose offset counts from this tensor's first element, and not from the storage's.
   Tensor relative_view(const Layout& view_layout) const;
 
   /// Whether this handle is the only way to a whole storage, so that overwriting it is as good as

@@ -78,7 +78,7 @@ RowCopier row_copier(DType to, DType from) {
   return copier;
 }
 
-/// Just past the last element of a tensor that has any.
+/// The address just past the last element of a tensor that has any.
 const std::byte* end_of(const Tensor& tensor) {
   int64_t last = 0;
   for (int64_t dim = 0; dim < tensor.rank(); ++dim) {
@@ -122,7 +122,7 @@ Tensor copy_with_layout(const Tensor& tensor, Layout layout) {
   return copy;
 }
 
-/// One of the two is complex. A real `to` gets the real parts, as in PyTorch.
+/// At least one of the two tensors is complex. A real `to` gets the real parts, as in PyTorch.
 void copy_complex(const Tensor& to, const Tensor& from) {
   if (!is_complex(from.dtype())) {
     copy_elements(real_part(to), from);

@@ -1,6 +1,7 @@
 #pragma once
 
-// These work on a GPU too, and leave their results beside their operands.
+// Copies and conversions of tensors. They work on a GPU too, and leave their results on their
+// operands' device.
 
 #include "runtime/value.h"
 

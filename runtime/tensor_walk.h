@@ -79,7 +79,8 @@ void for_each_element(const Sizes& sizes, const std::array<const Sizes*, count>&
   });
 }
 
-/// Like `visit_dtype`, for kernels that only move elements: `T` is an integer of the same size.
+/// Works like `visit_dtype`, for kernels that only move elements: `T` is an integer of the same
+/// size.
 template <class Visitor>
 void visit_item_size(DType dtype, Visitor&& visitor) {
   switch (item_size(dtype)) {

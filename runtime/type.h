@@ -70,7 +70,8 @@ class Type {
   bool is_subtype_of(const Type& other) const;
   bool operator==(const Type& other) const;
 
-  /// In the notation of schemas and the IR: `Tensor[]`, `int?`, `(int, str)`, `Dict(str, int)`.
+  /// The type in the notation of schemas and the IR: `Tensor[]`, `int?`, `(int, str)`, `Dict(str,
+  /// int)`.
   std::string str() const;
 
  private:

@@ -85,9 +85,9 @@ class Value {
   Dict& as_dict() const;
   Object& as_object() const;
 
-  /// Of a bool, an int or a float.
+  /// Converts a bool, an int or a float.
   double to_double() const;
-  /// Of a number: bool, int64 or float64.
+  /// The dtype of a number: bool, int64 or float64.
   DType number_dtype() const;
 
   /// Python's `is`: the same reference, or the same inline value bit for bit.

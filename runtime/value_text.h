@@ -13,7 +13,7 @@ std::string to_text(const Value& value);
 /// The shortest text that reads back as the same float, and never as an int.
 std::string float_literal(double value);
 
-/// In double quotes, with escapes.
+/// The text in double quotes, with escapes.
 std::string string_literal(std::string_view text);
 
 /// Text that `Scanner::literal` reads back, for the values that it knows.

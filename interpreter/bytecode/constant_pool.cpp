@@ -8,7 +8,8 @@
 namespace relight {
 namespace {
 
-/// So few pieces tell weights apart, and spare a first compilation a pass over all of them.
+/// This many pieces are enough to tell weights apart, and spare a first compilation a pass over
+/// every byte.
 constexpr size_t sampled_pieces = 16;
 constexpr size_t piece_bytes = 64;
 

@@ -16,7 +16,7 @@ struct FrameState {
 
   const Value* constants;
   LocalVector<Value, 32> registers;
-  /// Never empty.
+  /// The values of the symbols. There is always room for at least one.
   std::span<int64_t> symbols;
   /// The buffers of the memory plan, which start empty.
   LocalVector<Buffer, 8> arena;

@@ -13,9 +13,10 @@ const Var* holder(const Var* var);
 struct Lifetimes {
   explicit Lifetimes(const Graph& graph);
 
-  /// By node. A variable dies in the block that defines it, and without uses at its definition.
+  /// The variables that die at each node. A variable dies in the block that defines it, and without
+  /// uses at its definition.
   std::vector<std::vector<const Var*>> dying_at;
-  /// By variable: whether a block of the node at which it dies needs it.
+  /// Whether each variable is needed inside a block of the node at which it dies.
   std::vector<bool> is_used_inside;
 };
 

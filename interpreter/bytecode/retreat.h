@@ -20,10 +20,11 @@ class Retreat {
       : arguments_(arguments.begin(), arguments.end()) {}
 
   bool is_open() const { return !overdraft_; }
-  /// Those of the run, while the retreat is open.
+  /// The run's arguments, which are kept while the retreat is open.
   std::span<Value> arguments() { return {arguments_.data(), arguments_.size()}; }
 
-  /// Comes before the first effect. No buffer is made between the ends of the frame and of this.
+  /// Must be called before the first effect. No buffer may be made between the end of the frame and
+  /// that of this object.
   void close(const FrameState& frame);
   bool has_overdrawn() const { return overdraft_ && overdraft_->was_used(); }
 

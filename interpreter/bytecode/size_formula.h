@@ -34,7 +34,7 @@ class LayoutFormula {
  public:
   explicit LayoutFormula(const SymLayout& layout);
 
-  /// Null unless the layout is a constant that a tensor could have.
+  /// The layout if it is a constant that a tensor could have, and otherwise null.
   const Layout* fixed() const { return fixed_ ? &*fixed_ : nullptr; }
   /// The `storage_size` of the fixed layout.
   size_t fixed_size() const { return fixed_size_; }

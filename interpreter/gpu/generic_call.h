@@ -12,8 +12,9 @@ namespace relight {
 /// takes as arguments: the tensors, and the numbers that are operands of a formula.
 class GenericCall {
  public:
-  /// Of a tensor, it tells the dtype, the order of the strides, which sizes are 0, 1 or equal to
-  /// others, and their rough magnitudes. Of other arguments that are no variables, it tells all.
+  /// Tells calls apart that need different code. It has each tensor's dtype, the order of its
+  /// strides, which sizes are 0, 1 or equal to others, and their rough magnitudes. It has the whole
+  /// value of any other argument that is no variable.
   using Key = SmallVector<int64_t, 48>;
 
   GenericCall(const Operator& op, Arguments arguments);
@@ -21,7 +22,8 @@ class GenericCall {
   const Key& key() const { return key_; }
   const std::vector<Value>& variables() const { return variables_; }
 
-  /// From the variables to the result, with the key as its profile, ready for the optimizer.
+  /// The graph from the variables to the result, with the key as its profile, ready for the
+  /// optimizer.
   std::unique_ptr<Graph> profiled_graph() const;
 
  private:

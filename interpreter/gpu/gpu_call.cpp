@@ -12,7 +12,7 @@
 namespace relight {
 namespace {
 
-/// Each keeps its indices alive.
+/// The number of deferred checks is bounded, since each keeps its indices alive.
 constexpr size_t most_deferred_checks = 64;
 
 std::vector<Value> copy_of(Arguments arguments) {

@@ -29,7 +29,7 @@ class GpuCall final : public GpuScope {
   Value complete(const std::function<Value()>& body);
 
   Value run(const Node& call, Arguments arguments);
-  /// Comes before each write that is not an operator's.
+  /// Must be called before each write that is not an operator's.
   void before_write();
 
  private:

@@ -25,7 +25,8 @@ struct Version {
   Bytecode code;
 };
 
-/// Null where the operator is still there afterwards, or needs a toolkit that is not.
+/// Gives null where the operator is still there after optimizing, or needs a toolkit that is
+/// missing.
 std::unique_ptr<Version> compile(const Operator& op, const GenericCall& call,
                                  const Backend& backend) {
   std::unique_ptr<Graph> graph = call.profiled_graph();
@@ -46,8 +47,8 @@ std::unique_ptr<Version> compile(const Operator& op, const GenericCall& call,
 
 class GpuOperators::Cache {
  public:
-  /// The version with this number for the call's key, which is compiled if it is the next. Null
-  /// where there is none.
+  /// The version with this number for the call's key, which is compiled if it is the next. Gives
+  /// null where there is none.
   const Version* find(const Operator& op, const GenericCall& call, size_t number,
                       const Backend& backend) {
     const std::lock_guard lock(mutex_);

@@ -14,7 +14,7 @@ class GpuCall;
 /// its sizes as symbols. So there is no second set of kernels, and the tiers round alike.
 class GpuOperators {
  public:
-  /// The backend outlives it, and has a stream.
+  /// The backend must outlive this object, and have a stream.
   explicit GpuOperators(const Backend& backend);
   ~GpuOperators();
 

@@ -15,11 +15,11 @@ struct LastingWrites {
   bool any() const { return attributes || code; }
 
   bool attributes = false;
-  /// Constants and defaults, which clones share.
+  /// Whether it may write constants or defaults, which clones share.
   bool code = false;
 };
 
-/// `self` is the program's. Holds for as long as the flags are unset.
+/// `self` is the program's module. The answer holds for as long as the `unset_flags` stay unset.
 LastingWrites find_lasting_writes(const Graph& graph, const Schema& signature, const Value& self,
                                   const std::set<Field>& unset_flags = {});
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// From what a host gives to what a method declares.
+// Turns the arguments that a host gives into those that a method declares.
 
 #include <span>
 #include <string_view>
@@ -20,7 +20,8 @@ using CallArguments = LocalVector<Value, 8>;
 void append_arguments(std::string_view name, const Schema& signature, std::span<Value> given,
                       CallArguments& arguments);
 
-/// A kernel would take the address of a tensor elsewhere for one of its own.
+/// Fails on a tensor that is on another device, whose address a kernel would take for one of its
+/// own.
 void check_devices(std::string_view name, std::span<const Value> arguments,
                    const cuda::Stream* stream);
 

@@ -42,14 +42,14 @@ bool is_behind_state(std::string_view name, const AttributeWrites& writes) {
   });
 }
 
-/// Null unless the slot has a tensor with elements that no method assigns or writes.
+/// The slot's tensor, or null unless it has elements and no method assigns or writes it.
 const Tensor* weight_in(AttributeSlot slot, const AttributeWrites& writes) {
   if (is_written(slot, writes)) return nullptr;
   const Value& original = slot.value(nullptr);
   return original.is_tensor() && original.as_tensor().numel() > 0 ? &original.as_tensor() : nullptr;
 }
 
-/// As PyTorch's `load_state_dict` has it.
+/// Checks the sizes and converts the dtype, as PyTorch's `load_state_dict` does.
 Tensor fitted_weight(const Tensor& given, const Tensor& weight, std::string_view name) {
   if (given.sizes() != weight.sizes() || !can_cast(given.dtype(), weight.dtype())) {
     fail("the weight '{}' is {}{}, but was given {}{}", name, dtype_name(weight.dtype()),

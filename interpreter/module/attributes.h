@@ -39,9 +39,9 @@ class Attributes {
   /// long as it must look at the state.
   void set(const Named& values, const State& state, Turns& turns, cuda::Stream* stream);
 
-  /// Objects are not among them, but their attributes are.
+  /// Every attribute but the objects, whose own attributes are listed instead.
   Named all() const;
-  /// Those that have a slot of the module's own.
+  /// The attributes that have a slot of the module's own.
   Named own() const;
 
  private:

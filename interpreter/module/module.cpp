@@ -131,7 +131,7 @@ struct Module::Shared {
       method.access_in_eval_mode = found->second;
   }
 
-  /// So that the first call does not stall.
+  /// Compiles `forward` at load, so that the first call does not stall.
   void prepare_forward() {
     try {
       if (std::ranges::count(program->method_names(), "forward") > 0) compile("forward");
@@ -160,7 +160,7 @@ struct Module::Shared {
   Engine engine;
   std::unique_ptr<Program> program;
   std::mutex frontend_mutex;
-  /// For its calls to report.
+  /// The error from compiling `forward`, which is kept for its calls to report.
   std::exception_ptr forward_error;
   std::optional<State> known_state;
   std::deque<CompiledMethod> methods;

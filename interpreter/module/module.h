@@ -28,9 +28,9 @@ struct AttributeWrites;
 class Module {
  public:
   Module(const std::filesystem::path& path, Options options);
-  /// From a file's contents, which it does not need afterwards.
+  /// Loads a file's contents, which it does not need afterwards.
   Module(std::span<const std::byte> contents, Options options);
-  /// From TorchScript source or IR text.
+  /// Loads TorchScript source or IR text.
   Module(Source source, Options options);
   ~Module();
 
@@ -38,12 +38,12 @@ class Module {
   std::unique_ptr<Module> clone() const;
   /// A clone that also copies the state of objects which freezing has made constants of the code.
   std::unique_ptr<Module> clone_apart() const;
-  /// A clone apart whose calls get code whatever the budget says, and code that is never freed for
-  /// room.
+  /// A clone as by `clone_apart`, whose calls get code whatever the budget says, and code that is
+  /// never freed for room.
   std::unique_ptr<Module> clone_for_rehearsal() const;
   /// Whether a method may write an attribute.
   bool has_state() const;
-  /// Compiles every method on its first use.
+  /// What any method may write. The first use of this compiles every method.
   const AttributeWrites& writes() const;
 
   std::vector<std::string> method_names() const;
@@ -56,19 +56,21 @@ class Module {
   /// and leaves `stats` telling of the call up to there. The arguments' tensors must be on the
   /// module's device. On a GPU, the results are ready once the stream has done its work so far.
   Value call(std::string_view name, std::vector<Value> arguments, CallStats* stats = nullptr);
-  /// Likewise, but the result is `detached` from the state. Consumes the arguments, and adds to
-  /// `stats`.
+  /// Calls a method as `call` does, but the result is `detached` from the state. Consumes the
+  /// arguments, and adds to `stats`.
   Value call_detached(std::string_view name, std::span<Value> arguments, CallStats& stats);
-  /// Likewise, for a caller that must not allocate. The outputs are written within the call's turn.
+  /// Calls a method for a caller that must not allocate. The outputs are written within the call's
+  /// turn.
   void call_into(std::string_view name, std::span<Value> arguments, std::span<const Value> outputs,
                  CallStats& stats);
-  /// As `write_outputs` does, on either device.
+  /// Copies a result to the outputs as `write_outputs` does, on either device.
   void write_result(const Value& result, std::span<const Value> outputs);
 
-  /// A clone has its own, which starts with this one's time limit.
+  /// A clone has an interrupter of its own, which starts with this one's time limit.
   Interrupter& interrupter() { return interrupter_; }
 
-  /// For looking into the attributes or the defaults while another thread may be calling.
+  /// Hold this turn to look into the attributes or the defaults while another thread may be
+  /// calling.
   Turn turn_to_read() const { return {*turns_, StateAccess::reads}; }
   const Attributes& attributes() const { return *attributes_; }
   void set_attributes(const std::vector<std::pair<std::string, Value>>& values);
@@ -80,15 +82,15 @@ class Module {
   void move_to_device(const Value& value);
   /// Waits for the GPU, if the module is on one.
   void synchronize();
-  /// Null on the CPU.
+  /// The stream of the module's GPU, or null on the CPU.
   cuda::Stream* stream() const;
   const Options& options() const;
 
   CompilerStats compiler_stats() const;
-  /// Of each method's versions, and of the latest that were freed.
+  /// Reports on each method's versions, and on the latest that were freed.
   std::vector<VersionReport> versions() const;
   void wait_for_compiler();
-  /// Forbidding it waits for the compilations that were asked for.
+  /// Forbidding compilation waits for the compilations that were already asked for.
   void allow_compilation(bool allowed);
   bool is_compilation_forbidden() const;
 

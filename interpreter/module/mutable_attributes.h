@@ -26,7 +26,7 @@ struct State {
 
   /// What any of the program's methods may write.
   AttributeWrites writes;
-  /// Of each method that compiles.
+  /// The access of each method that compiles.
   std::map<std::string, StateAccess, std::less<>> accesses;
   /// Whether a method may write a constant or a default, which clones have in common.
   bool is_shared_by_clones = false;
@@ -34,7 +34,8 @@ struct State {
   Value code_constants;
   /// The full names of the modules' flags that may be set.
   std::vector<std::string> training_flags;
-  /// What is left once the host has unset all of those. Null if there are none.
+  /// The state that is left once the host has unset all `training_flags`, or null if there are no
+  /// such flags.
   std::unique_ptr<const State> in_eval_mode;
 };
 
@@ -46,7 +47,7 @@ bool writes_nothing(const Method& method, const Value& self);
 State find_state(Program& program);
 
 /// The slots for a clone: a copy of each that is state, and whatever else the original has in
-/// `own`, which may be null. Null if there are none. No call is writing the original's state.
+/// `own`, which may be null. Gives null if there are none. No call is writing the original's state.
 std::unique_ptr<const OwnSlots> copy_state(const Value& self, const OwnSlots* own,
                                            const AttributeWrites& writes, cuda::Stream* stream);
 
@@ -60,7 +61,7 @@ class KeptConstants {
   ~KeptConstants();
 
  private:
-  /// Each with a copy on the host.
+  /// Each storage that may be written, with a copy of it on the host.
   std::vector<std::pair<Ref<Storage>, Ref<Storage>>> storages_;
 };
 

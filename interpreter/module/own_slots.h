@@ -15,13 +15,13 @@ namespace relight {
 /// time once the slot's constancy has ended, and is then sent here. A copy has the same cells.
 class OwnSlots {
  public:
-  /// Null where the object's slot serves.
+  /// The module's own cell for a slot, or null where the object's slot serves.
   Value* find(const Object& object, size_t slot) const {
     const auto found = cells_.find({&object, slot});
     return found != cells_.end() ? &found->second->value : nullptr;
   }
 
-  /// In a new cell.
+  /// Puts the value in a new cell, so that copies keep the old one.
   void put(Object& object, size_t slot, Value value) {
     object.constancy(slot).end();
     cells_[{&object, slot}] = std::make_shared<Cell>(&object, std::move(value));
@@ -29,7 +29,7 @@ class OwnSlots {
 
   size_t size() const { return cells_.size(); }
 
-  /// The cells that the host has set and that no method writes. Null if there are none.
+  /// The cells that the host has set and that no method writes, or null if there are none.
   std::shared_ptr<const AttributeSettings> settings;
   /// Whether the host has ended the training mode in which the model was saved.
   bool is_in_eval_mode = false;

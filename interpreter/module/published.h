@@ -33,7 +33,7 @@ class Published {
       if (count_ != nullptr && generation_ == ForkRepair::generation()) --*count_;
     }
 
-    /// Null if there was no value yet.
+    /// The value, or null if none has been published yet.
     const T* get() const { return value_; }
 
    private:

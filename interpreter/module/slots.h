@@ -31,17 +31,18 @@ struct Contents {
   void add(const Value& value);
 
   std::unordered_set<const void*> memory;
-  /// Those of `memory` that are lists or dicts.
+  /// The members of `memory` that are lists or dicts.
   std::vector<const void*> containers;
   std::vector<Object*> objects;
 };
 
-/// Of every object that the module leads to. No call is writing the module's state.
+/// The slots of every object that the module leads to. No call is writing the module's state.
 std::vector<AttributeSlot> all_slots(const Value& self, const OwnSlots* own);
 
 using NamedVisit = std::function<void(const std::string& name, AttributeSlot slot)>;
 
-/// By names such as `encoder.0.weight`. An object with several names goes by its first.
+/// Visits each slot under a name such as `encoder.0.weight`. An object with several names goes by
+/// its first.
 void for_each_named(const Value& self, const OwnSlots* own, const NamedVisit& visit);
 
 /// Whether a method may assign the slot, or write its value in place under this name.

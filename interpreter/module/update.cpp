@@ -71,14 +71,14 @@ void write_elements(const Tensor& target, const Assignment& assignment) {
         "elements of '{}' share their memory, but were given different values", assignment.name);
 }
 
-/// With the model's order of strides, on which its `view`s may count.
+/// The copy has the model's order of strides, on which its `view`s may count.
 Tensor copy_like(const Tensor& present, const Tensor& given) {
   Tensor copy = Tensor::empty(dense_like(present.layout()));
   copy_elements(copy, to_host(given));
   return copy;
 }
 
-/// Later clones share it, so the host must not write it.
+/// Later clones share the storage, so the host must not write it.
 void hand_over(Storage& fresh, cuda::Stream* stream) {
   if (fresh.stream() != stream) fresh.move_to(stream);
   fresh.constancy().begin();

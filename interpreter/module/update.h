@@ -45,7 +45,8 @@ class Update {
   enum class Way : uint8_t {
     /// The slot gets a copy, which shares with other such copies what the given values share.
     replace,
-    /// Likewise, unless the slot comes to hold the same anyway. It then keeps its ties.
+    /// The slot gets a copy as with `replace`, unless it comes to hold the same anyway. It then
+    /// keeps its ties.
     replace_if_different,
     /// The slot is a weight's only name, and gets a copy that shares nothing.
     copy_alone,
@@ -64,7 +65,7 @@ class Update {
   std::vector<Step> steps_;
   /// The storages that are written through, and the containers that are copied with them.
   std::unordered_set<const void*> moving_;
-  /// The slots that hold any of those, and whether each is state.
+  /// The slots that hold anything in `moving_`, and whether each is state.
   std::map<AttributeSlot, bool> followers_;
 };
 

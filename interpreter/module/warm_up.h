@@ -30,12 +30,12 @@ class WarmUp {
     std::vector<Value> arguments;
   };
 
-  /// Returns whether they all stayed in optimized code.
+  /// Returns whether all the examples stayed in optimized code.
   bool rehearse_each(Module& module, std::string_view method);
   void settle(Module& module, std::string_view method);
 
   std::mutex mutex_;
-  /// The newest first.
+  /// The examples, with the newest first.
   std::deque<Example> examples_;
   /// A thread that stayed in the parent process may have been changing the examples.
   const ForkRepair repair_{[this] {

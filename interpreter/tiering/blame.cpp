@@ -6,9 +6,10 @@
 namespace relight {
 namespace {
 
-/// A site that has been blamed so often has no guess, and its call assumes nothing.
+/// A site that has been blamed this often has no guess, and its call assumes nothing.
 constexpr int most_blames = 2;
-/// So many erratic sites make a stretch of code on data, whose other sizes would follow one by one.
+/// This many erratic sites make a stretch of code on data, whose other sizes would follow one by
+/// one.
 constexpr size_t erratic_sites_of_a_stretch = 2;
 
 }  // namespace

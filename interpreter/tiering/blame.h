@@ -1,8 +1,8 @@
 #pragma once
 
-// From a failed guard to its cause. Mostly the cause is a narrow guess, and the interpreter mends
-// that at every site at once as it records the rest of the call. These deal with the other causes.
-// The caller holds the mutex of the version's track.
+// Finds the cause of a failed guard. Mostly the cause is a narrow guess, and the interpreter mends
+// that at every site at once as it records the rest of the call. These functions deal with the
+// other causes. The caller holds the mutex of the version's track.
 
 #include <span>
 

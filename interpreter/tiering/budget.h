@@ -24,8 +24,8 @@ class CompileBudget {
   /// A compilation counts as unpaid from when it is asked for. They end one at a time.
   void begin_compilation() { ++pending_; }
   void end_compilation(std::chrono::duration<double> time);
-  /// For one whose class has gone out of use before its turn came. That shows traffic which does
-  /// not repeat as well as a wasted compilation does, so it counts like the one before.
+  /// Ends a compilation whose class has gone out of use before its turn came. That shows traffic
+  /// which does not repeat as well as a wasted compilation does, so it counts like the one before.
   void forfeit_compilation() { end_compilation(latest_time_); }
 
  private:

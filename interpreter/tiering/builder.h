@@ -55,7 +55,7 @@ class VersionBuilder {
   HeatTable& heats_;
   CompileBudget needs_;
   CompileBudget refinements_;
-  /// Only jobs use it.
+  /// Only jobs of the queue use this count, so it needs no lock.
   int version_count_ = 0;
 };
 

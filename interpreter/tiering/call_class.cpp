@@ -90,7 +90,7 @@ std::string tensor_text(const Layout& layout, Distinctions distinctions) {
   return fmt::format("{} with strides like [{}]", text, fmt::join(layout.strides, ","));
 }
 
-/// Empty for a value that the class says nothing of.
+/// Gives an empty string for a value that the class says nothing of.
 std::string value_text(const Value& value, Distinctions distinctions, int depth) {
   if (value.is_tensor()) return tensor_text(value.as_tensor().layout(), distinctions);
   if (value.is_none()) return "None";

@@ -21,9 +21,11 @@ constexpr ClassKey with_feature(ClassKey key, uint64_t feature) {
 
 /// The differences between calls that count. Dtypes, ranks and the orders of strides always do.
 struct Distinctions {
-  /// Which sizes are 0 or 1, flags, and the lengths of lists. Without these, a class is a *family*.
+  /// Whether flags, the lengths of lists, and which sizes are 0 or 1 count. Without these, a class
+  /// is a *family*.
   bool details;
-  /// What lists and dicts hold. A loop that fills one would have a new class in each iteration.
+  /// Whether the items of lists and dicts count. A loop that fills one would have a new class in
+  /// each iteration.
   bool containers;
   /// A bit for each of the first arguments that does not count at all.
   uint64_t ignored = 0;
@@ -33,7 +35,8 @@ struct Distinctions {
 
 ClassKey classify(std::span<const Value> arguments, Distinctions distinctions);
 
-/// As in `x: float32[*,1], causal: True`. A `*` is a size of 2 or more, and a `?` any size.
+/// The class in words, such as `x: float32[*,1], causal: True`. A `*` is a size of 2 or more, and a
+/// `?` any size.
 std::string describe_class(const Graph& graph, std::span<const Value> arguments,
                            Distinctions distinctions);
 

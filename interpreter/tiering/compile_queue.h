@@ -17,7 +17,7 @@ class CompileQueue {
  public:
   using Job = std::function<void()>;
 
-  /// A strict one lets a fault of relight's own out of `run`.
+  /// A strict queue lets a fault of relight's own out of `run`.
   explicit CompileQueue(bool is_strict) : is_strict_(is_strict) {}
   ~CompileQueue() { stop(); }
 
@@ -36,7 +36,8 @@ class CompileQueue {
   /// A job calls this between its steps, so that `stop` waits only for one of them.
   void check_not_stopping() const;
 
-  /// Runs a job on the calling thread instead. A failure only goes into the statistics.
+  /// Runs a job on the calling thread instead of the queue's. A failure only goes into the
+  /// statistics.
   void run(const Job& job);
   void note_compilation(std::chrono::duration<double> time);
   void note_failure(std::string reason);
@@ -52,7 +53,7 @@ class CompileQueue {
 
   const bool is_strict_;
   mutable std::mutex mutex_;
-  /// Held for the length of a job.
+  /// This mutex is held for the length of a job.
   std::mutex running_;
   std::condition_variable idle_;
   std::deque<Job> jobs_;

@@ -7,7 +7,7 @@ namespace relight {
 namespace {
 
 constexpr size_t most_tracks_without_code = 64;
-/// All versions together may hold this much, and so many times what the largest of them does.
+/// All versions together may hold this much, plus a multiple of what the largest of them does.
 constexpr size_t bytes_for_any_method = size_t{64} << 20;
 constexpr size_t multiple_of_largest_version = 4;
 constexpr size_t most_reports_of_freed = 64;
@@ -41,7 +41,7 @@ class Directory::Edit {
 
   Table& table() { return *table_; }
 
-  /// Null if the track has lost its place.
+  /// Gives null if the track has lost its place.
   Entry* entry_of(const Track& track) {
     const auto found = table_->find(track.key);
     return found != table_->end() && found->second.track.get() == &track ? &found->second : nullptr;

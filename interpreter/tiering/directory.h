@@ -56,7 +56,8 @@ class Directory {
   /// Gives up the retired versions that no run is in. The caller is their last owner.
   std::vector<std::shared_ptr<Version>> take_unused();
 
-  /// Of the versions that exist and the latest that were freed, in the order of their numbers.
+  /// Reports on the versions that exist and the latest that were freed, in the order of their
+  /// numbers.
   std::vector<VersionReport> reports() const;
 
  private:

@@ -34,7 +34,7 @@ class Fork {
   int64_t settings_id() const { return settings_id_; }
 
   bool takes(std::span<const Value> arguments, const AttributeSettings* settings) const;
-  /// As in `x.size(0) == 600`, in the words of the unit's graph.
+  /// The test in the words of the unit's graph, such as `x.size(0) == 600`.
   std::string describe(const Graph& unit) const;
 
  private:

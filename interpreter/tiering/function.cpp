@@ -17,9 +17,9 @@ namespace {
 /// on.
 constexpr int64_t iterations_to_record = 2;
 constexpr int64_t most_doublings_of_a_stay = 5;
-/// A loop that has become hot counts as so many runs of its continuation.
+/// A loop that has become hot counts as this many runs of its continuation.
 constexpr int64_t weight_of_hot_loop = 64;
-/// An exit to the place where its run began may have undone all progress. After so many in a row,
+/// An exit to the place where its run began may have undone all progress. After this many in a row,
 /// the interpreter makes some.
 constexpr int most_returns_to_the_start = 3;
 /// Optimized runs tell the budget of themselves in batches.
@@ -180,13 +180,13 @@ class Function::Call {
   Context& context_;
   Caller caller_;
   Unit* unit_;
-  /// Null while the unit is interpreted.
+  /// The version that is running, or null while the unit is interpreted.
   std::shared_ptr<Version> version_;
-  /// Of all loops, in the interpreted run that is under way.
+  /// The iterations of all loops in the interpreted run that is under way.
   int64_t iterations_ = 0;
   int returns_to_the_start_ = 0;
   int64_t failures_ = 0;
-  /// Optimized code has lacked memory, so no hot loop moves there again.
+  /// Whether optimized code has lacked memory, so that no hot loop moves there again.
   bool stays_interpreted_ = false;
 };
 

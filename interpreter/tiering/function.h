@@ -47,7 +47,7 @@ class Function {
   std::unique_ptr<Unit> entry_;
   std::vector<const Node*> resume_points_;
 
-  /// By resume point, and null until first needed.
+  /// The continuation from each resume point, which is null until first needed.
   std::vector<std::atomic<Unit*>> continuations_;
   std::mutex continuations_mutex_;
   std::deque<std::unique_ptr<Unit>> owned_continuations_;

@@ -14,12 +14,12 @@ class Interference {
  public:
   virtual ~Interference() = default;
 
-  /// Told of each version's graph before any of its guards is checked.
+  /// The engine calls this with each version's graph, before any of its guards is checked.
   virtual void meet(std::shared_ptr<const Graph> optimized) = 0;
-  /// Asked whenever a guard holds.
+  /// Whether to fail a guard, which is asked whenever one holds.
   virtual bool fails(const Node* guard) = 0;
-  /// Asked wherever a call could move to optimized code: at its start, at each iteration of an
-  /// interpreted loop, and after an exit.
+  /// Whether to keep a call in the interpreter, which is asked wherever it could move to optimized
+  /// code: at its start, at each iteration of an interpreted loop, and after an exit.
   virtual bool withholds_code() = 0;
 };
 

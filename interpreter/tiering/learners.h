@@ -18,9 +18,9 @@ class Learners {
 
   /// Returns whether it has the track's profile to itself until the end of the next run.
   bool add(const std::shared_ptr<Track>& track);
-  /// The rest of the call is of another class than those that have learned from it so far.
+  /// Forgets the tracks, once the rest of the call is of another class than theirs.
   void clear() { learners_.clear(); }
-  /// Null if there are none.
+  /// The track that was added last, or null if there are none.
   std::shared_ptr<Track> latest() const {
     return learners_.empty() ? nullptr : learners_.back().track;
   }

@@ -15,7 +15,7 @@ namespace relight {
 struct Caller {
   Account account() const { return is_rehearsing ? Account::none : Account::needs; }
 
-  /// Null for a module that has none.
+  /// The module's settings, or null if it has none.
   const AttributeSettings* settings = nullptr;
   /// A rehearsal gets code whatever the budget says, and that code stays.
   bool is_rehearsing = false;
@@ -24,7 +24,7 @@ struct Caller {
 
 /// How a run comes to a unit.
 struct Arrival {
-  /// Null, or the track that the call was in, whose profile a new track starts from.
+  /// The track that the call was in, whose profile a new track starts from, or null.
   std::shared_ptr<Track> origin;
   /// The runs that it counts as.
   int64_t weight = 1;
@@ -38,7 +38,8 @@ class Policy {
  public:
   Policy(std::string method, Engine& engine);
 
-  /// Null for the interpreter. Adds the tracks that are to learn from the run to the caller's.
+  /// Gives the version to run, or null for the interpreter. Adds the tracks that are to learn from
+  /// the run to the caller's.
   std::shared_ptr<Version> choose(Unit& unit, std::span<const Value> arguments, Caller& caller,
                                   const Arrival& arrival = {});
   /// Whether an interpreted loop with these live values would gain by moving to the unit.
@@ -85,7 +86,7 @@ class Policy {
   /// gives it a track where there is room.
   bool warm_class(const Candidate& own, std::shared_ptr<Track>& track, const Caller& caller,
                   const Arrival& arrival, bool has_floor);
-  /// Orders it, and returns it if it is there at once.
+  /// Orders the track's first version, and returns it if it is there at once.
   std::shared_ptr<Version> first_version(const std::shared_ptr<Track>& track, const Caller& caller,
                                          const Arrival& arrival);
   /// Returns the family's version if this has brought it about.

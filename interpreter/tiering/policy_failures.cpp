@@ -10,7 +10,7 @@ namespace {
 
 /// One stray call is cheaper to interpret than to compile for.
 constexpr int64_t failures_to_renew = 2;
-/// Where still more conditions turn out both ways, it is cheaper to assume none of them.
+/// Where more conditions than this turn out both ways, it is cheaper to assume none of them.
 constexpr int most_splits = 4;
 /// Calls that had been chosen before a split was made can still break its condition.
 constexpr int64_t stragglers_of_a_split = 64;

@@ -41,7 +41,7 @@ class Profile {
 
  private:
   struct Site {
-    /// One for each kind of value, such as each dtype and rank, with the latest last.
+    /// A guess for each kind of value, such as each dtype and rank, with the latest last.
     std::vector<Guess> kinds;
     int kind_changes = 0;
     int blames = 0;

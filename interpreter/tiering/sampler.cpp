@@ -8,8 +8,8 @@ namespace relight {
 namespace {
 
 constexpr size_t window_runs = 16;
-/// So many of a window's runs make one call dominant. Two kinds of request that take turns both
-/// are.
+/// This many of a window's runs make one call dominant. Two kinds of request that take turns are
+/// then both dominant.
 constexpr int64_t dominant_runs = 6;
 /// Settled code is sampled in one run of eight.
 constexpr int64_t longest_rest = 7 * window_runs;

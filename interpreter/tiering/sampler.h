@@ -22,10 +22,11 @@ struct Proposal {
   };
 
   Ground ground;
-  /// The runs that the code is for. Nothing for all of them, since what has changed is computed
-  /// inside the method, and the arguments do not show it.
+  /// The runs that the code is for. It is empty if the code is for all of them, because what has
+  /// changed is computed inside the method, and the arguments do not show it.
   std::optional<Fork> niche;
-  /// The symbols of a run that is typical of those, and the ones to become constants.
+  /// The symbols of a run that is typical of the runs that the code is for, and the ones to become
+  /// constants.
   std::vector<int64_t> symbols;
   std::vector<const Symbol*> pinned;
   /// How many of the sampled runs would have gained.
@@ -57,7 +58,7 @@ class Sampler {
  private:
   struct Watched {
     const Symbol* symbol;
-    /// Null for a symbol that is no part of an argument.
+    /// The way to read the symbol, or null if it is no part of an argument.
     const ArgumentProbe* probe;
     /// Whether it is part of a tensor's size, and so may decide a schedule.
     bool is_size;
@@ -66,7 +67,7 @@ class Sampler {
   };
   struct Sample {
     std::vector<int64_t> symbols;
-    /// 0 unless the version reads attributes that could be folded.
+    /// The id of the run's settings, or 0 unless the version reads attributes that could be folded.
     int64_t settings_id = 0;
     std::weak_ptr<const AttributeSettings> settings;
   };
@@ -74,7 +75,8 @@ class Sampler {
   std::optional<Proposal> for_dominant_call() const;
   std::optional<Proposal> for_argument_ranges() const;
   std::optional<Proposal> for_inner_symbols();
-  /// Null if the version has folded all of the settings.
+  /// The part of the settings that another version could fold, or null if there are none or this
+  /// one has folded them all.
   const AttributeSettings* foldable_part(const AttributeSettings* settings);
   const Sample& heaviest() const;
   bool is_steady(const Watched& watched) const;

@@ -62,7 +62,7 @@ struct Track {
   std::atomic<int> narrowings = 0;
   /// A rehearsal has promised its code to a host, so the budget never frees that.
   std::atomic<bool> is_rehearsed = false;
-  /// Its latest version assumed that an attribute was never written, and that is no longer so.
+  /// Whether its latest version assumed that an attribute was never written, which is no longer so.
   std::atomic<bool> is_outdated = false;
 
   /// A call that stayed in the parent process may have left the profile half written.

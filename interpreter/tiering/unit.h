@@ -23,7 +23,7 @@ struct Unit {
 
   const std::unique_ptr<Graph> graph;
   const Bytecode code;
-  /// Null for the whole method.
+  /// The point where a continuation starts, or null for the whole method.
   const Node* const resume_point;
   /// A bit for each parameter of a union type, such as `Optional[Tensor]`. The program tests what
   /// those hold, so one family's code can serve all their combinations.

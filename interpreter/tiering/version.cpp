@@ -11,7 +11,8 @@
 namespace relight {
 namespace {
 
-/// A node with its variable and its instruction, and a launch with its machine code.
+/// Estimates of the memory for a node with its variable and its instruction, and for a launch with
+/// its machine code.
 constexpr size_t bytes_per_node = 512;
 constexpr size_t bytes_per_launch = 8192;
 

@@ -18,9 +18,9 @@ struct Engine;
 struct Order {
   std::shared_ptr<Track> track;
   Profile profile;
-  /// Null, or the settings to fold.
+  /// The settings to fold, or null.
   std::shared_ptr<const AttributeSettings> settings;
-  /// Lacks only what the compilation and the runs add.
+  /// The version's report, which lacks only what the compilation and the runs add.
   VersionReport report;
 };
 
@@ -37,7 +37,7 @@ struct Version {
   Version(Order order, Engine& engine);
 
   CodeId id() const { return {track->unit.resume_point, report.number}; }
-  /// Its failures add up under this key.
+  /// The key under which the version's failures add up.
   ClassKey key() const { return with_feature(track->key, report.number); }
   /// Whether a constant that it has folded has been written since.
   bool is_outdated() const;
@@ -58,7 +58,7 @@ struct Version {
   /// The side exits that were taken since it had made `runs_at_mark` runs.
   std::atomic<int64_t> side_exits = 0;
   std::atomic<int64_t> runs_at_mark = 0;
-  /// It has failed too often, and serves only until it has a successor.
+  /// Whether it has failed too often, and so serves only until it has a successor.
   std::atomic<bool> is_due = false;
   /// No new run will enter it, and it is freed once the last has left.
   std::atomic<bool> is_retired = false;

@@ -24,7 +24,7 @@ class Blas {
 
   const Functions& cublas_;
   Handle handle_ = nullptr;
-  /// Our own, since cuBLAS may not allocate while a graph is captured.
+  /// The workspace is relight's own, since cuBLAS may not allocate while a graph is captured.
   std::byte* workspace_ = nullptr;
   size_t workspace_size_;
   std::optional<StreamHandle> stream_;

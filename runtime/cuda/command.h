@@ -29,7 +29,7 @@ struct Gemm {
     const std::byte* data;
     /// Whether its columns are contiguous, and not its rows.
     bool is_transposed;
-    /// In elements: from one of those to the next, and from one matrix to the next.
+    /// The elements from one contiguous row or column to the next, and from one matrix to the next.
     int leading_stride;
     int64_t batch_stride;
 
@@ -43,7 +43,7 @@ struct Gemm {
   int depth;
   Operand left;
   Operand right;
-  /// Contiguous.
+  /// The result, which is contiguous.
   std::byte* result;
   double alpha;
   double beta;

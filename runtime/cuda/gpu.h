@@ -29,7 +29,7 @@ class Gpu {
   };
 
   const Driver& driver() const { return driver_; }
-  /// Such as 86.
+  /// The compute capability as one number, such as 86.
   int compute_capability() const { return compute_capability_; }
 
   /// Has the driver compile the text. The code stays loaded.

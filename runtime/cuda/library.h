@@ -29,7 +29,7 @@ class Library {
   std::function<std::string(int)> describe_;
 };
 
-/// One of its functions. A call fails with an `Error`, which may be `OutOfMemory`, unless it
+/// One function of a `Library`. A call fails with an `Error`, which may be `OutOfMemory`, unless it
 /// succeeds.
 template <class... Parameters>
 class Entry {

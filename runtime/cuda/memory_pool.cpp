@@ -7,7 +7,7 @@
 namespace relight::cuda {
 namespace {
 
-/// The driver gives out nothing smaller.
+/// The driver gives out no smaller block than this.
 constexpr size_t smallest_block = 512;
 
 size_t block_size(size_t bytes) { return size_class(std::max(bytes, smallest_block)); }

@@ -18,7 +18,7 @@ class MemoryPool {
  public:
   explicit MemoryPool(const Gpu& gpu) : gpu_(gpu) {}
 
-  /// `bytes` is not 0.
+  /// `bytes` must not be 0.
   std::byte* allocate(size_t bytes);
   void free(std::byte* block, size_t bytes);
   /// Gives the free blocks back to the driver. The stream is idle.

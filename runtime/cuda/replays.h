@@ -29,7 +29,7 @@ class Replays {
  private:
   struct Replay {
     std::vector<Command> commands;
-    /// Null if capturing failed.
+    /// The captured graph, or null if capturing failed.
     ExecutableHandle graph;
     uint64_t last_use;
   };
@@ -40,7 +40,7 @@ class Replays {
   const Driver& driver_;
   /// Capturing on a stream of its own works for the legacy stream too, and never shows to the host.
   StreamHandle capturing_stream_ = nullptr;
-  /// Both by the commands' hash.
+  /// Both tables are keyed by the hash of the commands.
   std::unordered_map<size_t, int> sightings_;
   std::unordered_map<size_t, Replay> replays_;
   uint64_t clock_ = 0;

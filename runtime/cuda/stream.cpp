@@ -7,7 +7,7 @@
 namespace relight::cuda {
 namespace {
 
-/// A longer call keeps the GPU busy while it goes on.
+/// A longer queue is flushed, which keeps the GPU busy while the call goes on.
 constexpr size_t longest_queue = 256;
 constexpr intptr_t per_thread_stream = 2;
 

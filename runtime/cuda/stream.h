@@ -20,12 +20,13 @@ namespace relight::cuda {
 /// then gets them together, as one graph if they have come before.
 class Stream {
  public:
-  /// For the host's `CUstream`, or else relight's own. Fails where there is no GPU.
+  /// Gives the stream for the host's `CUstream`, or else relight's own. Fails where there is no
+  /// GPU.
   static Stream& get(std::optional<void*> handle = {});
 
   StreamHandle handle() const { return handle_; }
 
-  /// Null for 0 bytes. Fails where the memory is not to be had.
+  /// Gives null for 0 bytes. Fails where the memory is not to be had.
   std::byte* allocate(size_t bytes);
   void free(std::byte* block, size_t bytes) noexcept;
 

@@ -42,7 +42,7 @@ class BlockProgram::Scheduler {
   struct Place {
     Address address;
     bool is_uniform = false;
-    /// Of a uniform value: a block full of it.
+    /// A block that is full of the value, if it is uniform.
     std::optional<Address> repeated;
     uint32_t last_reader = 0;
   };

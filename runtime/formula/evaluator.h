@@ -53,9 +53,9 @@ class BlockProgram {
     std::byte bytes[block_bytes];
   };
 
-  /// Run once, on one element.
+  /// These steps run once, on one element.
   std::vector<Instruction> uniform_steps_;
-  /// Run once, to fill a block with each uniform value that a varying step reads.
+  /// These steps run once, to fill a block with each uniform value that a varying step reads.
   std::vector<Instruction> fills_;
   std::vector<Instruction> varying_steps_;
   std::vector<Block> constants_;

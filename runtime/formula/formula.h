@@ -22,7 +22,7 @@ enum class Primitive : uint8_t {
   input,
   /// The immediate holds the element's bits, zero-extended.
   constant,
-  /// Between two different dtypes, one of which is float32 if the other is a 16-bit float.
+  /// Converts between two different dtypes, one of which is float32 if the other is a 16-bit float.
   /// To bool: `a != 0`, so NaN is true. Between integers: wraps. To a float: rounds to nearest.
   /// From a float to int32 or int64: truncates, and NaN or a value out of range gives the least
   /// integer, as on x86. A float is never cast straight to a narrower integer.
@@ -30,7 +30,7 @@ enum class Primitive : uint8_t {
   /// `a ? b : c`, where `a` is a bool.
   select,
 
-  // On integers and floats.
+  // These take integers and floats.
   add,
   subtract,
   multiply,
@@ -45,27 +45,27 @@ enum class Primitive : uint8_t {
   /// `a != a ? a : (a > b ? a : b)`.
   maximum,
 
-  // On integers and floats, giving a bool. With a NaN, only `not_equal` is true.
+  // These take integers and floats, and give a bool. With a NaN, only `not_equal` is true.
   equal,
   not_equal,
   less,
   less_equal,
 
-  // On bools and integers.
+  // These take bools and integers.
   bit_and,
   bit_or,
   bit_xor,
 
-  // On integers.
+  // These take integers.
   /// Has the sign of `a`. `a % 0` and `MIN % -1` are 0.
   remainder,
-  /// 0 where `b` is negative or at least the width.
+  /// Gives 0 where `b` is negative or at least the width.
   shift_left,
-  /// Arithmetic, except on uint8. Where `b` is negative or at least the width, all bits leave:
-  /// the result is -1 for a negative `a`, and otherwise 0.
+  /// Shifts arithmetically, except on uint8. Where `b` is negative or at least the width, all bits
+  /// leave: the result is -1 for a negative `a`, and otherwise 0.
   shift_right,
 
-  // On floats, exactly rounded.
+  // These take floats, and are exactly rounded.
   sqrt,
   floor,
   ceil,
@@ -74,7 +74,7 @@ enum class Primitive : uint8_t {
   round,
   copy_sign,
 
-  // On floats: elementary.h in float32, and math_library.h in float64.
+  // These take floats. elementary.h computes them in float32, and math_library.h in float64.
   exp,
   expm1,
   log,
@@ -83,7 +83,7 @@ enum class Primitive : uint8_t {
   sin,
   cos,
 
-  // On floats: math_library.h.
+  // These take floats, and math_library.h computes them.
   exp2,
   log2,
   log10,
@@ -105,7 +105,7 @@ enum class Primitive : uint8_t {
   nextafter,
 };
 
-/// The groups of the list above.
+/// The groups into which the primitives fall.
 enum class PrimitiveKind : uint8_t {
   leaf,
   cast,
@@ -129,7 +129,7 @@ const PrimitiveInfo& info(Primitive primitive);
 
 struct Step {
   Primitive primitive;
-  /// Of the result.
+  /// The dtype of the step's result.
   DType dtype;
   /// Earlier steps, as many as the primitive's arity, and then zeros.
   std::array<uint32_t, 3> operands = {};

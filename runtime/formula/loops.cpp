@@ -162,7 +162,7 @@ Body cast_loop() {
   return nullptr;
 }
 
-/// For floats and unsigned integers.
+/// The loops for floats and unsigned integers.
 template <class T>
 Body signless_loop(Primitive primitive) {
   // C++ would multiply short integers as `int`, which may overflow.

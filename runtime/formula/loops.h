@@ -28,7 +28,7 @@ class BlockLoop {
   Function function_;
 };
 
-/// `operand` is the dtype of the first one.
+/// `operand` is the dtype of the first operand.
 BlockLoop primitive_loop(Primitive primitive, DType operand, DType result);
 
 /// Combines all elements of its first operand, of which there is at least one, into one. Only

@@ -17,11 +17,11 @@ struct LibraryFunction {
   void (*address)();
 };
 
-/// Nothing where the primitive is computed inline in this dtype.
+/// Gives nothing where the primitive is computed inline in this dtype.
 std::optional<LibraryFunction> library_function(Primitive primitive, DType dtype);
 
 /// Whether the interpreter's elementary functions use fused multiply-adds on this CPU. Generated
-/// code must do likewise.
+/// code must use them exactly if the interpreter does.
 bool uses_fused_multiply_add();
 
 }  // namespace relight

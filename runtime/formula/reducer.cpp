@@ -170,12 +170,12 @@ class Reducer::Worker {
   }
 
  private:
-  /// A block for each value of a state.
+  /// A block for each value of a reduction's state.
   struct Buffers : BlockMemory {
     Buffers() : BlockMemory(BlockProgram::max_outputs) {}
   };
 
-  /// Accumulators side by side, which belong to the results of the group in turn.
+  /// States of the reduction side by side, which belong to the results of the group in turn.
   struct Partial {
     std::array<const std::byte*, BlockProgram::max_outputs> values;
     int64_t lanes;
@@ -214,7 +214,7 @@ class Reducer::Worker {
     return {{to[0], to[1]}, group_size_};
   }
 
-  /// A state for each of `depth` elements of each of `width` results.
+  /// Starts a state for each of `depth` elements of each of `width` results.
   Partial start(IndexedAxes::Place place, int64_t depth, int64_t width, const Buffers& to) {
     const int64_t lanes = depth * width;
     if (reducer_.starts_with_element_) return {{read(place, depth, width, to[0])}, lanes};
@@ -275,7 +275,7 @@ class Reducer::Worker {
   BlockEvaluator start_;
   BlockEvaluator combine_;
   BlockEvaluator finish_;
-  /// Of the current group.
+  /// The first element of the current group of results, and the size of that group.
   const std::byte* first_ = nullptr;
   int64_t group_size_ = 0;
 };

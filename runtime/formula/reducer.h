@@ -15,11 +15,12 @@ struct ReductionFormulas {
   enum FinishInput : uint32_t { count, finish_parameter, first_accumulated };
 
   Formula start;
-  /// Its inputs are the values of one state, and then those of the other.
+  /// Merges two states. Its inputs are the values of one, and then those of the other.
   Formula combine;
-  /// Takes in the initial state too, so that `combine` need not.
+  /// Gives the results. It combines the total with the initial state first, so that `combine` need
+  /// not.
   Formula finish;
-  /// `finish` where there are no elements, and so no state.
+  /// Stands in for `finish` where there are no elements, and so nothing was combined.
   Formula finish_empty;
 };
 

@@ -39,7 +39,7 @@ class StridedReader {
 
   const std::byte* first_;
   DType dtype_;
-  /// From the innermost, merged where the strides allow. There are at least two.
+  /// The axes from the innermost outward, merged where the strides allow. There are at least two.
   SmallVector<StridedAxis> axes_;
 };
 

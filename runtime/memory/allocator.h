@@ -18,7 +18,8 @@ void empty_thread_cache();
 /// their pages in again costs many times what a fused kernel does.
 class CachingAllocator {
  public:
-  /// Of every buffer from `smallest_aligned` bytes on. Smaller ones are aligned as by `new`.
+  /// The alignment of every buffer from `smallest_aligned` bytes on. Smaller ones are aligned as by
+  /// `new`.
   static constexpr size_t alignment = 64;
   static constexpr size_t smallest_aligned = 256;
   static constexpr size_t smallest_cached = 4096;
@@ -33,10 +34,10 @@ class CachingAllocator {
   void* allocate(size_t bytes);
   void deallocate(void* buffer, size_t bytes);
 
-  /// Never more than the capacity.
+  /// The bytes that are kept for reuse, which never exceed the capacity.
   size_t cached_bytes() const;
 
-  /// For a fork to hold, so that the child's copy is whole.
+  /// A fork holds this mutex, so that the child's copy is whole.
   std::mutex& mutex() { return mutex_; }
 
  private:

@@ -33,7 +33,7 @@ class Buffer {
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
-  /// Null on the host.
+  /// The stream on whose GPU the block is, or null on the host.
   cuda::Stream* stream() const { return stream_; }
   bool is_borrowed() const { return is_borrowed_; }
 

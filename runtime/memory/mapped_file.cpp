@@ -16,7 +16,7 @@ namespace {
 
 class MappedStorage : public Storage {
  public:
-  /// Its bytes are those from `lead` on.
+  /// The storage's bytes are those of `pages` from `lead` on.
   MappedStorage(std::span<std::byte> pages, size_t lead)
       : Storage(Buffer::borrow(pages.subspan(lead))), pages_(pages) {}
   ~MappedStorage() override { munmap(pages_.data(), pages_.size()); }

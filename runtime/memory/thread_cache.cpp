@@ -44,7 +44,7 @@ struct FreeBlock {
 /// Has no destructor, so that using it needs no check and stays safe while the thread ends.
 struct Cache {
   std::array<FreeBlock*, SizeClass::of(thread_cache_capacity).index() + 1> latest{};
-  /// 0 before the first block is kept, and again once the thread is ending.
+  /// The capacity is 0 before the first block is kept, and again once the thread is ending.
   size_t capacity = 0;
   size_t bytes = 0;
   bool has_opened = false;

@@ -10,9 +10,10 @@ namespace relight {
 
 inline constexpr size_t thread_cache_capacity = size_t{32} << 20;
 
-/// Aligned as by `CachingAllocator`. Fails with an `Error` where the memory is not to be had.
+/// The block is aligned as by `CachingAllocator`. Fails with an `Error` where the memory is not to
+/// be had.
 void* allocate_block(size_t bytes);
-/// On any thread, with the size that was asked for.
+/// Any thread may free a block. `bytes` is the size that was asked for.
 void free_block(void* block, size_t bytes) noexcept;
 
 /// What the calling thread keeps at present.

@@ -31,7 +31,7 @@ std::vector<int64_t> square_offsets(const Tensor& images, int64_t side) {
   return offsets;
 }
 
-/// Plain and slow: only the optimizer makes block maps, and it puts them into kernels.
+/// This may be plain and slow: only the optimizer makes block maps, and it puts them into kernels.
 void apply_to_windows(const BlockMap& map, const Tensor& result, const Tensor& self) {
   const std::vector<double> matrix = map.coefficients();
   const std::vector<int64_t> window = square_offsets(self, map.window);

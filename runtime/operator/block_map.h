@@ -14,15 +14,15 @@ namespace relight {
 /// into a square block of the result, by one formula along the columns and then along the rows.
 struct BlockMap {
   int64_t window;
-  /// From one window to the next.
+  /// The distance from one window to the next.
   int64_t step;
   int64_t block;
-  /// From `window` elements to `block`.
+  /// The formula from one line of `window` elements to one of `block` elements.
   std::vector<Expr> (*line)(std::span<const Expr>);
 
-  /// Both squares are in row-major order.
+  /// Maps the elements of a window to those of a block, both in row-major order.
   std::vector<Expr> trace(std::span<const Expr> elements) const;
-  /// The same map as a matrix, with a row for each element of the block.
+  /// The map as a matrix, with a row for each element of the block.
   std::vector<double> coefficients() const;
 };
 

@@ -26,7 +26,7 @@ Value call_with(DType dtype, const Operator& op, Arguments arguments) {
   return op.run_complex(arguments);
 }
 
-/// Such an operator touches elements through `copy_elements`, if at all.
+/// Whether the operator touches elements only through `copy_elements`, if at all.
 bool suits_any_dtype(const Operator& op) {
   return op.form == Form::view || op.form == Form::query || op.traits.overwrites ||
          op.traits.never_fails || op.traits.portability == Portability::all;

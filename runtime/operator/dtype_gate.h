@@ -14,7 +14,7 @@ bool holds_complex(const Value& value);
 /// them, so that no kernel needs to know of them. `op` must stay where it is.
 void gate_uncomputable_calls(Operator& op);
 
-/// For an operator whose one kernel serves both kinds of call.
+/// Lets an operator's one kernel serve complex calls too.
 Operator taking_complex(Operator op);
 
 }  // namespace relight

@@ -88,8 +88,8 @@ struct Operator {
   Form form = Form::opaque;
   Traits traits;
 
-  /// Gives a tuple where the schema has several results, and `None` where it has none. Empty for a
-  /// composite.
+  /// Gives a tuple where the schema has several results, and `None` where it has none. A composite
+  /// has no such function.
   std::function<Value(Arguments)> run;
 
   /// The shape function, if there is one: a fact for each result. It throws `NotInferable` where
@@ -99,22 +99,25 @@ struct Operator {
 
   std::shared_ptr<const Pointwise> pointwise;
   std::shared_ptr<const BlockMap> block_map;
-  /// Of a concatenation, or of a padding, whose parts are the inside and then the borders.
+  /// The places of a concatenation's parts, or of a padding's, which are the inside and then the
+  /// borders.
   std::function<PlacementOf<SymInt>(std::span<const Fact>)> place;
-  /// Of a reduction, for arguments that `infer` accepts. Null where kernels cannot express it.
+  /// Traces a reduction, for arguments that `infer` accepts. Gives null where kernels cannot
+  /// express it.
   std::function<std::unique_ptr<TracedReduction>(std::span<const Fact>)> trace_reduction;
   /// A composite's statements, over the names of the schema's arguments.
   std::string body;
   /// What `run` hands a call to if a tensor or the `dtype` among its arguments is complex. Without
   /// it such a call is refused, unless the operator only views, measures or copies its tensors.
   std::function<Value(Arguments)> run_complex;
-  /// The same as `run_complex`, for the wide unsigned dtypes.
+  /// What `run` hands a call to if a tensor or the `dtype` among its arguments is uint16, uint32 or
+  /// uint64.
   std::function<Value(Arguments)> run_unsigned;
 
   bool writes() const;
   /// Whether it computes the elements of a tensor, be it a fresh one or an argument.
   bool computes_tensor() const;
-  /// `run`, for callers that hold the values in a row.
+  /// Calls `run`, for callers that hold the values in a row.
   Value call(std::span<const Value> arguments) const;
 };
 

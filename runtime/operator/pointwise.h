@@ -37,11 +37,12 @@ struct PointwiseOptions {
   bool is_widened = false;
   /// The result does not take the stride order of its operands.
   bool is_contiguous = false;
-  /// These take no part in promotion.
+  /// The operands that take no part in promotion.
   std::vector<std::string_view> parameters;
-  /// Unless it has dimensions, this one skips the rounding to a 16-bit float, as parameters do.
+  /// An operand that, unless it has dimensions, skips the rounding to a 16-bit float, as parameters
+  /// do.
   std::string_view unrounded;
-  /// Takes no part in promotion, and reaches the formula as a bool.
+  /// An operand that takes no part in promotion, and reaches the formula as a bool.
   std::string_view condition;
   std::optional<IntegerRefusal> refusal;
   /// Fails on whatever else the operator refuses.
@@ -73,7 +74,7 @@ class Pointwise {
   /// Whether some elements make the operator fail on these arguments, as in dividing integers by
   /// anything but a nonzero constant.
   bool checks_elements(std::span<const Fact> facts) const;
-  /// Whether that depends on the value of this operand.
+  /// Whether the value of this operand can make the operator fail.
   bool may_refuse(size_t argument) const { return operands_[argument].may_be_refused; }
 
   SymLayout infer(std::span<const Fact> facts) const;

@@ -20,7 +20,7 @@ OperandType type_of(const Value& operand, bool is_tensor) {
   return {tensor.dtype(), tensor.rank() == 0 ? Strength::zero_dim : Strength::dimensioned};
 }
 
-/// Such an operand is traced as a constant, so that the usual `alpha=1` costs no multiplication.
+/// An integer 1 is traced as a constant, so that the usual `alpha=1` costs no multiplication.
 bool is_integer_one(const Value& operand) {
   return operand.is(Value::Tag::integer) && operand.as_int() == 1;
 }

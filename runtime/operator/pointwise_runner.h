@@ -26,7 +26,7 @@ class PointwiseRunner {
   };
   class Call;
 
-  /// Equal for arguments that can share a plan.
+  /// A code that is equal for arguments that can share a plan.
   uint64_t signature_code(Arguments arguments) const;
   Plan make_plan(Arguments arguments) const;
 

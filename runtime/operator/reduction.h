@@ -14,7 +14,7 @@ namespace relight {
 using ReductionState = std::vector<Expr>;
 
 struct ReducedElement {
-  /// In the reduction's dtype, or in float32 if that is a 16-bit float.
+  /// The element in the reduction's dtype, or in float32 if that is a 16-bit float.
   Expr value;
   /// An int64 that counts through the reduced dimensions.
   Expr position;
@@ -24,10 +24,10 @@ struct ReducedElement {
 
 struct ReducedWhole {
   ReductionState state;
-  /// Both are in the dtype of the elements' values.
+  /// The count and the parameter are in the dtype of the elements' values.
   Expr count;
   Expr parameter;
-  /// The reduction's.
+  /// The reduction's own dtype.
   DType dtype;
 };
 
@@ -42,12 +42,13 @@ struct ReductionSteps {
   /// `dim=[]` reduces nothing, instead of everything.
   bool takes_empty_dims_literally = false;
 
-  /// Leaves any other state as it is. `like` has the dtype of the elements' values.
+  /// Gives the identity of `combine`, which is the state of no elements. `like` has the dtype of
+  /// the elements' values.
   ReductionState (*initial)(Expr like);
   ReductionState (*start)(const ReducedElement&) = [](const ReducedElement& element) {
     return ReductionState{element.value};
   };
-  /// Commutative and, but for rounding, associative.
+  /// Merges two states. It must be commutative and, but for rounding, associative.
   ReductionState (*combine)(const ReductionState&, const ReductionState&);
   /// Gives each result, in its dtype.
   std::vector<Expr> (*finish)(const ReducedWhole&) = [](const ReducedWhole& whole) {
@@ -59,12 +60,12 @@ Operator reduction(std::string_view schema, const ReductionSteps& steps);
 
 /// One call of a reduction whose state is a single value, for a kernel to record.
 struct TracedReduction {
-  /// For each dimension of the input.
+  /// Whether each dimension of the input is reduced.
   SmallVector<bool> is_reduced;
   bool keeps_dims = false;
-  /// From an element, in its tensor's dtype, to a state.
+  /// Gives the state of one element, which comes in its tensor's dtype.
   std::function<Expr(Expr element)> start;
-  /// A constant.
+  /// Gives the identity of `combine`, as a constant.
   std::function<Expr(FormulaBuilder&)> initial;
   std::function<Expr(Expr, Expr)> combine;
   /// `count` is an int64.

@@ -41,9 +41,10 @@ class Registry {
   /// composites that compute the result and then assign it.
   void derive_writing_forms();
 
-  /// By a name such as `aten::add`. Empty where there is none.
+  /// The overloads with a name such as `aten::add`, of which there may be none.
   std::span<const Operator* const> overloads(std::string_view name) const;
-  /// By a name such as `aten::add.Tensor`, or `aten::relu` for the unnamed overload.
+  /// Finds an operator by a name such as `aten::add.Tensor`, or `aten::relu` for the unnamed
+  /// overload.
   const Operator& get(std::string_view qualified_name) const;
 
   const std::deque<Operator>& operators() const { return operators_; }

@@ -17,9 +17,9 @@ struct SharedSchemas {
   Texts names;
   Texts signatures;
 
-  /// Of `(Tensor self)`.
+  /// The names with the signature `(Tensor self)`.
   static SharedSchemas unary(Texts names);
-  /// Of `(Tensor self, Tensor other)`.
+  /// The names with the signature `(Tensor self, Tensor other)`.
   static SharedSchemas binary(Texts names);
   /// The overloads `Tensor` and `Scalar`, named for the type of `other`.
   static SharedSchemas tensor_or_scalar(Texts names);
@@ -27,7 +27,7 @@ struct SharedSchemas {
 
 void add_pointwise(Registry& registry, const SharedSchemas& schemas,
                    const PointwiseOptions& options, PointwiseBody body);
-/// For a formula that stores or compares with its `Scalar` operands, and so refuses one that an
+/// Adds a formula that stores or compares with its `Scalar` operands, and so refuses one that an
 /// integer result cannot hold. The formula itself, which cannot fail, is `relight::` and the name.
 void add_pointwise_of_fitting_numbers(Registry& registry, const SharedSchemas& schemas,
                                       const PointwiseOptions& options, PointwiseBody body);

@@ -1,6 +1,6 @@
 #pragma once
 
-// For the operators that reach beyond a tensor's elements, into the rest of its storage.
+// Helpers for the operators that reach beyond a tensor's elements, into the rest of its storage.
 
 #include "runtime/tensor.h"
 

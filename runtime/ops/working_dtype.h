@@ -13,7 +13,7 @@ constexpr DType working_dtype(DType dtype) {
   return is_floating(dtype) ? widened(dtype) : DType::int64;
 }
 
-/// Like `visit_dtype`, for the `working_dtype`.
+/// Calls the visitor as `visit_dtype` does, with the element type of the `working_dtype`.
 template <class Visitor>
 decltype(auto) visit_working_dtype(DType dtype, Visitor&& visitor) {
   if (dtype == DType::float64) return visitor.template operator()<double>();

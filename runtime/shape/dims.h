@@ -35,7 +35,7 @@ void require_no_overflow(const Size& a, const Size& b, const Size& c) {
   }
 }
 
-/// For terms of a size, where a wrapped result could pass for a valid one.
+/// Adds terms of a size, and fails on overflow, since a wrapped result could pass for a valid size.
 template <class Size>
 Size checked_add(const Size& a, const Size& b) {
   int64_t sum = 0;
@@ -51,7 +51,7 @@ Size checked_mul(const Size& a, const Size& b) {
   return a * b;
 }
 
-/// For a dividend that is not negative and a positive divisor.
+/// The dividend must not be negative, and the divisor must be positive.
 template <class Size>
 Size ceil_div(const Size& a, const Size& b) {
   return wrapping_add(floor_div(wrapping_sub(a, Size(1)), b), Size(1));
@@ -65,13 +65,13 @@ Size range_length(const Size& start, const Size& end, const Size& step) {
   return end <= start ? ceil_div(wrapping_sub(start, end), wrapping_sub(Size(0), step)) : 0;
 }
 
-/// Like `wrap_dim`, for a dimension that must really be there.
+/// Wraps a dimension as `wrap_dim` does, but refuses a tensor of rank 0.
 inline int64_t existing_dim(int64_t dim, int64_t rank) {
   check(rank > 0, "dimension specified as {} but the tensor has no dimensions", dim);
   return wrap_dim(dim, rank);
 }
 
-/// For each dimension, whether `dims` names it. Fails on one that is named twice.
+/// Whether `dims` names each dimension. Fails on one that is named twice.
 inline SmallVector<bool> named_dims(const Sizes& dims, int64_t rank) {
   SmallVector<bool> is_named(rank > 0 ? rank : 1, false);
   for (const int64_t dim : dims) {
@@ -89,7 +89,7 @@ LayoutOf<Size> without_dim(LayoutOf<Size> layout, int64_t dim) {
   return layout;
 }
 
-/// With a new dimension of size 1 before `dim`.
+/// The layout with a new dimension of size 1 before `dim`.
 template <class Size>
 LayoutOf<Size> with_unit_dim(LayoutOf<Size> layout, int64_t dim) {
   const Size stride =

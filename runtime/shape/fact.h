@@ -8,7 +8,7 @@
 
 namespace relight {
 
-/// Of a value that is known by its static type alone.
+/// The fact about a value that is known by its static type alone.
 struct Unknown {
   TypePtr type = Type::any();
 };
@@ -20,7 +20,7 @@ struct Unknown {
 /// from the first element of the tensor that it views.
 using Fact = std::variant<Unknown, Value, SymInt, SymSizes, SymLayout, std::vector<SymLayout>>;
 
-/// Thrown by a shape function that was told too little.
+/// A shape function throws this when it was told too little.
 struct NotInferable {};
 
 }  // namespace relight

@@ -10,7 +10,7 @@
 namespace relight {
 namespace {
 
-/// So that the size in bytes cannot overflow either.
+/// With no more elements than this, the size in bytes cannot overflow either.
 constexpr int64_t most_elements = int64_t{1} << 59;
 
 DimOrder contiguous_order(size_t rank) {

@@ -40,7 +40,7 @@ using SymLayout = LayoutOf<SymInt>;
 /// of rank 0 accepts 0 and -1.
 int64_t wrap_dim(int64_t dim, int64_t rank);
 
-/// As in `[2, 3]`.
+/// The sizes as text, such as `[2, 3]`.
 template <class Size>
 std::string sizes_text(const SizesOf<Size>& sizes);
 

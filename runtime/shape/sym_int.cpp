@@ -16,7 +16,7 @@ struct SymInt::Factor {
   SymInt denominator;
 };
 
-/// Has a coefficient other than 0 and at least one factor. Factors and terms are sorted.
+/// A term has a coefficient other than 0 and at least one factor. Factors and terms are sorted.
 struct SymInt::Term {
   int64_t coefficient;
   std::vector<Factor> factors;
@@ -184,7 +184,7 @@ struct SymIntAlgebra {
     return sum(std::move(quotient));
   }
 
-  /// No more than the value, as `d * floordiv(n, d)` is no more than `n`.
+  /// A lower bound on the value, as `d * floordiv(n, d)` is no more than `n`.
   static SymInt without_subtracted_floors(SymInt value) {
     for (const Term& term : all_terms(value)) {
       if (term.coefficient > 0 || term.factors.size() != 1) continue;
@@ -233,8 +233,8 @@ struct SymIntAlgebra {
     return {within(above.min) / within(below.max), within(above.max) / within(below.min)};
   }
 
-  /// At least 1, and no less than the magnitudes of all the terms together, if the symbols have
-  /// this headroom. Infinite if a floor's operands are too large.
+  /// A bound of at least 1 on the magnitudes of all the terms together, if the symbols have this
+  /// headroom. It is infinite if a floor's operands are too large.
   static double reach(const SymInt& value, int headroom_bits) {
     double total = magnitude(value.constant_);
     for (const Term& term : terms(value)) {
@@ -363,7 +363,7 @@ bool rule_out_overflow(const SymInt& a, const SymInt& b, const SymInt& c) {
 
 namespace {
 
-/// Holds once overflow is ruled out.
+/// The range that holds the value once overflow is ruled out.
 Range exact_range(const SymInt& value) {
   bool may_wrap = false;
   return Algebra::range(value, may_wrap);

@@ -40,8 +40,8 @@ struct Symbol {
   int64_t hint;  ///< A value that the profile saw.
   /// What proofs may take for granted.
   Interval declared;
-  /// Checked by the guard that binds the symbol. They start as `declared`, and narrow to rule out
-  /// overflows for as long as the graph is being compiled.
+  /// The bounds that the guard which binds the symbol checks. They start as `declared`, and narrow
+  /// to rule out overflows for as long as the graph is being compiled.
   mutable Interval bounds;
 };
 
@@ -61,7 +61,7 @@ class SymInt {
   int64_t evaluate(const int64_t* symbol_values) const {
     return is_constant() ? constant_ : evaluate_terms(symbol_values);
   }
-  /// All integers, if the value may wrap around.
+  /// The values that the expression may take, which are all integers if it may wrap around.
   Interval bounds() const;
   std::string str() const;
 
@@ -103,10 +103,12 @@ bool identical(const SymInt& a, const SymInt& b);
 bool provably_at_most(const SymInt& a, const SymInt& b);
 
 /// Narrows the symbols' bounds so that `a * b + c` stays within the number of elements that a
-/// tensor may have, and no step of it overflows. False if the hints leave too little room for that.
+/// tensor may have, and no step of it overflows. Returns false if the hints leave too little room
+/// for that.
 bool rule_out_overflow(const SymInt& a, const SymInt& b, const SymInt& c);
 
-// The same vocabulary for plain integers. A divisor of 0 gives 0: check it first.
+// These overloads let a shape function treat plain integers as it does `SymInt`s. A divisor of 0
+// gives 0: check it first.
 constexpr int64_t floor_div(int64_t a, int64_t b) {
   if (b == 0) return 0;
   if (b == -1) return static_cast<int64_t>(-static_cast<uint64_t>(a));
@@ -119,7 +121,7 @@ constexpr int64_t floor_mod(int64_t a, int64_t b) {
 constexpr bool identical(int64_t a, int64_t b) { return a == b; }
 constexpr bool provably_at_most(int64_t a, int64_t b) { return a <= b; }
 
-/// For messages and cost models, never for a decision that a result depends on.
+/// A hint is for messages and cost models, never for a decision that a result depends on.
 constexpr int64_t hint(int64_t size) { return size; }
 inline int64_t hint(const SymInt& size) { return size.hint(); }
 

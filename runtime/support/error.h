@@ -14,7 +14,7 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 
-  /// For a caller that knows more: throws an error of the same class with another message.
+  /// Throws an error of the same class with another message, for a caller that knows more.
   [[noreturn]] virtual void rethrow_as(const std::string& message) const { throw Error(message); }
 };
 

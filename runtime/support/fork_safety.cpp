@@ -39,7 +39,7 @@ class Gate {
   std::atomic<bool> is_closed_ = false;
 };
 
-/// By `ForkDelay::Length`.
+/// There is one gate for each `ForkDelay::Length`.
 constinit std::array<Gate, 2> gates;
 constinit thread_local Gate* own_gate = nullptr;
 

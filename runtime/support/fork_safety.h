@@ -52,7 +52,7 @@ class ForkRepair {
   ForkRepair* newer_ = nullptr;
 };
 
-/// For a repair: leaves the mutex free, and returns whether a thread had held it.
+/// Leaves the mutex free in a forked child, and returns whether a thread had held it.
 bool reclaim(std::mutex& mutex);
 
 }  // namespace relight

@@ -22,7 +22,8 @@ struct ThreadCacheAllocator {
   bool operator==(const ThreadCacheAllocator&) const = default;
 };
 
-/// For the working space of a call. Beyond its inline capacity, it draws on the thread's cache.
+/// A vector for the working space of a call. Beyond its inline capacity, it draws on the thread's
+/// cache.
 template <class T, size_t inline_capacity>
 using LocalVector = boost::container::small_vector<T, inline_capacity, ThreadCacheAllocator<T>>;
 

@@ -17,7 +17,7 @@
 namespace relight {
 namespace {
 
-/// Small enough that a slow thread delays the end of a loop by little.
+/// Chunks are small enough that a slow thread delays the end of a loop by little.
 constexpr int64_t chunks_per_thread = 8;
 constexpr size_t cache_line = 64;
 
@@ -109,7 +109,7 @@ class ThreadPool::Workers {
     }
   }
 
-  /// Its own from the front, and then those of the others from the back.
+  /// Runs the thread's own chunks from the front, and then those of the others from the back.
   void run_chunks(size_t thread) {
     uint32_t finished = 0;
     for (size_t turn = 0; turn < shares_.size(); ++turn) {

@@ -23,7 +23,8 @@ void define_symbolic_queries(Registry& registry) {
   registry.add(composite("aten::_local_scalar_dense(Tensor self) -> Scalar", "return self.item()"));
 }
 
-/// Each is a branch, which the optimizer settles from what it knows or turns into a guard.
+/// Each assertion is a branch, which the optimizer settles from what it knows or turns into a
+/// guard.
 void define_assertions(Registry& registry) {
   registry.add(composite("aten::_assert_scalar.bool(bool self, str assert_msg) -> ()", R"(
       if not self:

@@ -9,7 +9,7 @@
 namespace relight {
 namespace {
 
-/// These also give what a backward pass would need.
+/// These forms of layers also give what a backward pass would need.
 void define_forward_halves(Registry& registry) {
   registry.add(composite(
       "aten::_scaled_dot_product_attention_math(Tensor query, Tensor key, Tensor value, Tensor? "

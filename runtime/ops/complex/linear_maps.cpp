@@ -60,7 +60,7 @@ Value call_on_parts(const Operator& op, Arguments arguments, Part first, Part ot
   return op.call(parts);
 }
 
-/// It keeps the stride order of the real part.
+/// The result keeps the stride order of the real part.
 Tensor joined(const Value& real, const Value& imaginary) {
   const Layout* layout = &real.as_tensor().layout();
   Tensor result =

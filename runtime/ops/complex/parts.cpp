@@ -8,7 +8,7 @@
 namespace relight {
 namespace {
 
-/// Nothing is inferred of it, as the optimizer knows neither complex layouts nor offsets.
+/// Nothing is inferred of the view, as the optimizer knows neither complex layouts nor offsets.
 Operator reinterpreting_view(std::string_view schema, Tensor (*make)(const Tensor&)) {
   Operator result = declare(schema, Form::view);
   result.run = [make](Arguments arguments) { return Value(make(arguments[0].as_tensor())); };

@@ -96,7 +96,7 @@ void define_to(Registry& registry) {
   registry.add(composite("aten::cuda(Tensor(a) self) -> Tensor(a)", "return self"));
 }
 
-/// Old traces convert with these.
+/// Old traces convert with an operator for each dtype.
 void define_named_casts(Registry& registry) {
   for (const DType dtype : {DType::uint8, DType::int8, DType::int16, DType::int32, DType::int64,
                             DType::float16, DType::float32, DType::float64}) {

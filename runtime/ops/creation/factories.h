@@ -9,7 +9,7 @@ namespace relight {
 /// as in `aten::zeros(SymInt[] size`. Of the options that follow, only the dtype plays a part.
 std::string factory_schema(std::string_view head);
 
-/// Likewise, with a memory format as the last option.
+/// The `factory_schema` with a memory format as its last option.
 std::string formatted_factory_schema(std::string_view head);
 
 }  // namespace relight

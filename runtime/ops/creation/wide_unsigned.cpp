@@ -20,7 +20,8 @@ DType signed_twin(DType dtype) {
   return dtype == DType::uint32 ? DType::int32 : DType::int64;
 }
 
-/// For an operator that only picks elements of its first argument, whose signs do not matter.
+/// Runs an operator that only picks elements of its first argument, whose signs therefore do not
+/// matter.
 Value pick_bits(const Operator& op, Arguments arguments) {
   std::vector<Value> operands;
   for (size_t index = 1; index < arguments.size(); ++index) {

@@ -22,8 +22,8 @@ bool has_small_factors(int64_t length) {
 
 }  // namespace
 
-/// Other lengths go by Bluestein's way: as `2jk = j² + k² - (k - j)²`, the transform is a
-/// convolution with a chirp, which can be padded to a power of two.
+/// A length with a large prime factor goes by Bluestein's way: as `2jk = j² + k² - (k - j)²`, the
+/// transform is a convolution with a chirp, which can be padded to a power of two.
 class Fft::Plan {
  public:
   explicit Plan(int64_t length) : length_(length) {

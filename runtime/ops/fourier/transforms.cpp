@@ -172,7 +172,8 @@ Tensor transformed(const Tensor& self, std::span<const Axis> axes, Transform tra
   return rounded;
 }
 
-/// Without `dims` they are the last ones. A length of -1 is the one that the tensor suggests.
+/// Without `dims`, the axes are the last dimensions. A length of -1 is the one that the tensor
+/// suggests.
 std::vector<Axis> axes_of(const Layout& self, const std::optional<Sizes>& lengths,
                           std::optional<Sizes> dims, RealEnd real_end) {
   if (!dims) {

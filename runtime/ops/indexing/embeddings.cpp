@@ -19,7 +19,7 @@ constexpr auto bag_numbers_layout = []<class Size>(const LayoutOf<Size>& starts,
   return contiguous_layout<Size>(DType::int64, {length});
 };
 
-/// For each item of a sequence, the last bag that starts at or before it.
+/// Gives each item of a sequence the last bag that starts at or before it.
 constexpr auto bag_numbers = [](const Tensor& result, const Tensor& index_starts, int64_t length) {
   const Tensor wide = contiguous(converted(index_starts, DType::int64));
   const std::span<const int64_t> starts(wide.data<int64_t>(), wide.numel());

@@ -114,7 +114,7 @@ void scatter_over(const Tensor& self, int64_t dim, const Tensor& index, const Te
                   [&]<class T>() { scatter_rows(self, dim, index, src, write_row<T, replace>); });
 }
 
-/// Working in a wider dtype, 16-bit floats are rounded only once.
+/// Works in a wider dtype, so that 16-bit floats are rounded only once.
 template <auto combine>
 void scatter_onto(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& src) {
   const DType dtype = working_dtype(self.dtype());

@@ -67,7 +67,7 @@ std::pair<std::vector<T>, std::vector<T>> scales_and_shifts(const std::optional<
   return {std::move(scales), std::move(shifts)};
 }
 
-/// The scales above the shifts.
+/// The factors are a matrix of two rows: the scales, and then the shifts.
 constexpr auto factors_layout = []<class Size>(const LayoutOf<Size>& mean,
                                                const LayoutOf<Size>& variance,
                                                const std::optional<LayoutOf<Size>>& weight,
@@ -125,7 +125,8 @@ constexpr auto normalize_channels = [](const Tensor& result, const Tensor& input
   if (!wide.is(result)) copy_elements(result, wide);
 };
 
-/// These also give the batch's mean and inverse deviation, which are empty unless training.
+/// The native forms also give the batch's mean and inverse deviation, which are empty unless
+/// training.
 void define_native_forms(Registry& registry) {
   const auto add = [&](std::string_view name, std::string_view middle,
                        std::string_view more_results, std::string_view body) {

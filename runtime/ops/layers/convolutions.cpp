@@ -67,7 +67,7 @@ class Convolver {
   }
 
  private:
-  /// With fewer positions, vectors run along the patches rather than across them.
+  /// With fewer positions than this, vectors run along the patches rather than across them.
   static constexpr int64_t fewest_positions_to_vectorize = 16;
 
   /// A task is one group of one image.
@@ -147,8 +147,8 @@ class Convolver {
   int64_t groups_;
   int64_t positions_;
   int64_t taps_;
-  int64_t channels_;  ///< In one group.
-  int64_t filters_;   ///< In one group.
+  int64_t channels_;  ///< The channels in one group.
+  int64_t filters_;   ///< The filters in one group.
 };
 
 constexpr auto convolve = [](const Tensor& result, const Tensor& input, const Tensor& weight,

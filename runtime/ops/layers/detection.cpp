@@ -35,7 +35,7 @@ struct Corners {
   T bottom;
 };
 
-/// From the best score down, the boxes that overlap no better one that was kept.
+/// The boxes that overlap no better one that was kept, from the best score down.
 template <class T>
 std::vector<int64_t> unsuppressed(const Tensor& boxes, const Tensor& scores, double threshold) {
   std::vector<int64_t> order(scores.numel());
@@ -74,8 +74,8 @@ constexpr auto suppress_non_maxima = [](const Tensor& boxes, const Tensor& score
   return result;
 };
 
-/// Along one side of a region: for each bin, the weights of the image's rows or columns in the mean
-/// of its evenly spaced, linearly interpolated samples.
+/// The bins along one side of a region. Each has the weights of the image's rows or columns in the
+/// mean of its evenly spaced, linearly interpolated samples.
 template <class T>
 struct Bins {
   static constexpr int64_t most_samples = 1 << 16;

@@ -17,7 +17,7 @@ T cubic_weight(T distance, T slope) {
   return x < 2 ? slope * (((x - 5) * x + 8) * x - 4) : 0;
 }
 
-/// Of the four samples around a point that lies `fraction` past the second.
+/// The weights of the four samples around a point that lies `fraction` past the second.
 template <class T>
 std::array<T, 4> cubic_weights(T fraction) {
   constexpr T slope = -0.75;

@@ -26,7 +26,7 @@ struct Tap {
 
 template <class T>
 struct Sampler {
-  /// Those that lie within one dimension of the input.
+  /// The taps for a coordinate that lie within one dimension of the input.
   SmallVector<Tap<T>, 4> taps(T coordinate, int64_t size, int64_t stride) const {
     SmallVector<Tap<T>, 4> result;
     const auto add = [&](T sample, T weight) {

@@ -17,8 +17,8 @@ namespace {
 
 constexpr int64_t most_scores_at_once = int64_t{1} << 22;
 constexpr int64_t scores_in_a_strip = int64_t{1} << 19;
-/// Fewer queries would not repay reading the keys. These have about as many scores as the keys have
-/// elements.
+/// Fewer queries would not repay reading the keys. This many have about as many scores as the keys
+/// have elements.
 constexpr int64_t fewest_queries = 64;
 
 constexpr double hidden = -std::numeric_limits<double>::infinity();

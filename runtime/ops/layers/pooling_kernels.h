@@ -17,7 +17,7 @@ struct Extent {
   int64_t divisor = 1;  ///< An average divides by the product of these.
 };
 
-/// For each pooled dimension, an extent for each position of the result.
+/// An extent for each position of the result, along each pooled dimension.
 using Extents = std::vector<std::vector<Extent>>;
 
 inline constexpr int64_t most_pooled_dims = 3;

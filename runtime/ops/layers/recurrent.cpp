@@ -35,7 +35,7 @@ struct Layer {
     return fmt::to_string(fmt::join(parts, separator));
   }
 
-  /// Of `hx`, the argument that holds the first states.
+  /// The type of `hx`, the argument that holds the first states.
   std::string_view state_type() const { return states.size() == 1 ? "Tensor" : "Tensor[]"; }
 };
 
@@ -77,7 +77,8 @@ void define_pass(Registry& registry, const Layer& layer) {
           fmt::arg("advanced", layer.each("ops.relight.advance({0}, next_{0}, places, t)")))));
 }
 
-/// All layers and directions. A pass with an odd number of parameters ends in a projection.
+/// Defines the operator that runs all layers and directions. A pass with an odd number of
+/// parameters ends in a projection.
 void define_stack(Registry& registry, const Layer& layer) {
   registry.add(composite(
       fmt::format("relight::{}_stack(Tensor input, Tensor? places, {} hx, {}) -> (Tensor, {})",

@@ -17,8 +17,8 @@ namespace {
 
 constexpr int64_t elements_per_thread = 1 << 15;
 
-/// One dimension before and after. Coordinates are rounded to `T` as PyTorch rounds them, since
-/// that decides which sample is the nearest.
+/// One dimension before and after resizing. Coordinates are rounded to `T` as PyTorch rounds them,
+/// since that decides which sample is the nearest.
 template <class T>
 struct Axis {
   Axis(int64_t input_size, int64_t output_size, bool aligns_corners, double scale)
@@ -31,7 +31,7 @@ struct Axis {
     ratio = std::min<T>(ratio, 0x1p62);
   }
 
-  /// With the input's samples at the integers.
+  /// A position's coordinate in the input, whose samples lie at the integers.
   T coordinate(int64_t position) const {
     return is_aligned ? ratio * position : std::fma(ratio, position + T{0.5}, T{-0.5});
   }
@@ -130,7 +130,7 @@ void round_to_fixed_point(std::vector<Blend<double>>& blends) {
   }
 }
 
-/// Both are contiguous.
+/// `result` and `input` are contiguous.
 template <class T>
 void blend_along(const Tensor& result, const Tensor& input, int64_t dim,
                  const std::vector<Blend<T>>& blends) {

@@ -9,7 +9,7 @@
 
 namespace relight {
 
-/// The smooth ones are antialiased: they widen as an image shrinks.
+/// The smooth filters are antialiased: they widen as an image shrinks.
 enum class Filter : uint8_t {
   nearest,
   nearest_exact,

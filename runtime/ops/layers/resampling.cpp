@@ -117,7 +117,7 @@ void define_interpolate(Registry& registry) {
   add(".size_list", true, false);
 }
 
-/// Still older ones call `upsample` so, with whole factors.
+/// The oldest archives call `upsample` as one operator, with whole factors.
 void define_upsample(Registry& registry) {
   const auto add = [&](std::string_view name, std::string_view options, std::string_view passed) {
     for (const auto& [overload, size] : {std::pair{"", "int"}, {".size_list", "int[]"}}) {

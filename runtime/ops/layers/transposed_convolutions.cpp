@@ -47,8 +47,8 @@ constexpr auto transposed_layout = []<class Size>(const LayoutOf<Size>& input,
   return contiguous_layout(input.dtype, std::move(sizes));
 };
 
-/// All three are contiguous and not empty. A task is a block of the filters of one group for one
-/// image, so that no two threads add to one element.
+/// `sums`, `input` and `weight` are contiguous and not empty. A task is a block of the filters of
+/// one group for one image, so that no two threads add to one element.
 template <class T>
 void add_patches(const Tensor& sums, const Tensor& input, const Tensor& weight,
                  const Window& window, int64_t groups) {

@@ -30,7 +30,7 @@ SizesOf<Size> per_dim(const SizesOf<Size>& numbers, int64_t spatial_rank) {
 struct Window {
   Window(const Sizes& strides, const Sizes& paddings, const Sizes& dilations, int64_t spatial_rank);
 
-  /// From the first tap of a kernel to its last.
+  /// The distance from the first tap of a kernel to its last.
   template <class Size>
   Size reach(int64_t dim, const Size& kernel) const {
     check(kernel > 0, "a kernel must not be empty");
@@ -59,14 +59,14 @@ struct Window {
 /// Consecutive positions of a window, and where each tap of its kernel meets the image there. What
 /// no segment covers is padding.
 struct Tile {
-  /// The patches of so many positions stay in the cache.
+  /// The patches of this many positions stay in the cache.
   static constexpr int64_t most_positions = 192;
 
   struct Segment {
     int64_t tap;
-    int64_t position;  ///< Counted from the tile's first.
+    int64_t position;  ///< The first position, counted from the tile's first.
     int64_t length;
-    int64_t offset;  ///< Within a channel of the image.
+    int64_t offset;  ///< The offset within a channel of the image.
   };
 
   Tile(const Window& window, const Layout& image, const Sizes& kernel, const Sizes& positions,
@@ -74,7 +74,7 @@ struct Tile {
 
   int64_t first;
   int64_t count;
-  int64_t step;  ///< Between the offsets along a segment.
+  int64_t step;  ///< The distance between the offsets along a segment.
   std::vector<Segment> segments;
 };
 
@@ -90,7 +90,7 @@ void add_scaled(T* __restrict to, int64_t to_step, const T* __restrict from, int
   }
 }
 
-/// Integers and real floats.
+/// Whether the dtype is an integer or a real float.
 constexpr bool is_real_number(DType dtype) {
   return is_floating(dtype) || category(dtype) == Category::integer;
 }

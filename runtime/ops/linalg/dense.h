@@ -29,11 +29,11 @@ int32_t factor_cholesky(Matrix a);
 void factor_qr(Matrix a, Matrix q, Matrix r);
 
 /// Gives the singular values in falling order. The sizes of `u` and `v` say whether they are thin,
-/// full or, if empty, not wanted. False if `a` is not finite.
+/// full or, if empty, not wanted. Returns false if `a` is not finite.
 bool factor_svd(Matrix a, Matrix u, double* values, Matrix v);
 
 /// Overwrites the symmetric `a`, whose lower triangle is read, with its eigenvectors, in the rising
-/// order of their values. False if that does not converge.
+/// order of their values. Returns false if that does not converge.
 bool factor_symmetric(Matrix a, double* values);
 
 }  // namespace relight::dense

@@ -15,8 +15,8 @@ Eigen::Map<MatrixXd> mapped(Matrix a) { return {a.data, a.rows, a.columns}; }
 
 Matrix viewed(MatrixXd& a) { return {a.data(), a.rows(), a.cols()}; }
 
-/// For no fewer rows than columns. The triangle of a QR factorization has the same singular values,
-/// and is all that the slow rotations need to see.
+/// `a` has no fewer rows than columns. The triangle of a QR factorization has the same singular
+/// values, and is all that the slow rotations need to see.
 bool factor_tall_svd(MatrixXd a, Matrix u, double* values, Matrix v) {
   const int64_t order = a.cols();
   MatrixXd r(order, order);

@@ -92,7 +92,7 @@ constexpr auto lu = [](const Tensor& self) {
   return std::tuple(a.tensor, pivots, info);
 };
 
-/// For each of the `rows` of LU, the row of the factored matrix that the swaps brought there.
+/// Gives each of the `rows` of LU the row of the factored matrix that the swaps brought there.
 constexpr auto row_origins = [](const Tensor& pivots, int64_t rows) {
   check(pivots.rank() > 0 && pivots.sizes().back() <= rows, "there are more pivots than rows");
   const int64_t steps = pivots.sizes().back();

@@ -66,7 +66,7 @@ Size line_length(const LayoutOf<Size>& self, int64_t dim) {
   return at_least_vector(self).sizes[wrap_dim(dim, self.rank())];
 }
 
-/// Of `count` positions for each line along `dim`.
+/// The layout of `count` positions for each line along `dim`.
 template <class Size>
 LayoutOf<Size> positions_layout(const LayoutOf<Size>& self, int64_t dim, const Size& count) {
   SizesOf<Size> sizes = self.sizes;
@@ -123,7 +123,7 @@ constexpr auto one_position_layout = []<class Size>(const LayoutOf<Size>& self, 
   return positions_layout(self, dim, Size(1));
 };
 
-/// The lower of two middles. A NaN that is not ignored wins.
+/// Picks the lower of two middles. A NaN that is not ignored wins.
 constexpr auto argmedian = [](const Tensor& result, const Tensor& self, int64_t dim,
                               bool ignores_nan) {
   const bool has_floats = is_floating(self.dtype());

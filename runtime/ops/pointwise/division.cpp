@@ -25,7 +25,8 @@ Expr floored_quotient(Expr a, Expr b) {
   const Expr excess = cast(overshoots(remainder, b), a.dtype());
   if (!is_floating(a.dtype())) return a / b - excess;
 
-  // As in Python. Flooring `a / b` would be one too high where that rounds up to an integer.
+  // This is Python's method. Flooring `a / b` would be one too high where that rounds up to an
+  // integer.
   const Expr nearly_whole = (a - remainder) / b - excess;
   const Expr below = floor(nearly_whole);
   const Expr whole = where(nearly_whole - below > 0.5, below + 1, below);

@@ -10,7 +10,7 @@ double erfinv(double x);
 double erfcx(double x);
 /// The inverse of the standard normal distribution function.
 double ndtri(double probability);
-/// The logarithm of that distribution function.
+/// The logarithm of the standard normal distribution function.
 double log_ndtr(double x);
 
 double log_gamma(double x);
@@ -20,7 +20,7 @@ double polygamma(double order, double x);
 /// The regularized incomplete gamma functions.
 double lower_gamma(double shape, double x);
 double upper_gamma(double shape, double x);
-/// Hurwitz's: the sum of `pow(shift + k, -exponent)` over k from 0.
+/// Hurwitz's zeta function: the sum of `pow(shift + k, -exponent)` over k from 0.
 double zeta(double exponent, double shift);
 
 /// The modified Bessel function of the first kind and of order 0 or 1, times `exp(-abs(x))`.

@@ -35,7 +35,8 @@ void add_products(const Tensor& sums, const Tensor& left, const Tensor& right) {
                       [&](const Offsets<3>& at) { totals[at[0]] += double{a[at[1]]} * b[at[2]]; });
 }
 
-/// Plain and slow: only the optimizer makes contractions, and it puts them into kernels.
+/// This may be plain and slow: only the optimizer makes contractions, and it puts them into
+/// kernels.
 constexpr auto contract = [](const Tensor& result, const Tensor& left, const Tensor& right) {
   const Tensor sums = Tensor::empty(DType::float64, result.sizes());
   fill_with_number(sums, 0);

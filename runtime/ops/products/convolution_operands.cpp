@@ -61,7 +61,8 @@ void add_dim(LayoutOf<Size>& layout, const Size& size, const Size& stride) {
   layout.strides.push_back(stride);
 }
 
-/// As `[batch, groups, 1, positions..., taps..., channels of a group]`.
+/// The windows of an image, viewed as `[batch, groups, 1, positions..., taps..., channels of a
+/// group]`.
 constexpr auto windows = []<class Size>(const LayoutOf<Size>& self, const LayoutOf<Size>& weight,
                                         const Sizes& stride, const Sizes& dilation,
                                         int64_t groups) {
@@ -88,7 +89,8 @@ constexpr auto windows = []<class Size>(const LayoutOf<Size>& self, const Layout
   return view;
 };
 
-/// As `[groups, filters of a group, 1..., taps..., channels of a group]`.
+/// A convolution's weight, viewed as `[groups, filters of a group, 1..., taps..., channels of a
+/// group]`.
 constexpr auto filters = []<class Size>(const LayoutOf<Size>& self, int64_t groups) {
   check(self.rank() > leading_dims && groups > 0 && floor_mod(self.sizes[0], Size(groups)) == 0,
         "expected the weight of a convolution in {} groups", groups);

@@ -93,7 +93,7 @@ constexpr auto contraction_sizes = []<class Size>(const LayoutOf<Size>& left,
   return sizes;
 };
 
-/// Those of `dims` along which only `self` varies, so that it can be summed on its own.
+/// The members of `dims` along which only `self` varies, so that it can be summed on its own.
 constexpr auto lone_dims = []<class Size>(const LayoutOf<Size>& self, const LayoutOf<Size>& other,
                                           const Sizes& dims) {
   SizesOf<Size> lone;

@@ -12,10 +12,10 @@ struct EinsumEquation {
   /// Fails unless the text is well formed, and suits operands of these ranks.
   static EinsumEquation parse(std::string_view text, const Sizes& ranks);
 
-  /// For each dimension of each operand in turn.
+  /// The label of each dimension of each operand in turn.
   Sizes labels;
-  /// For each label, how many operands must be multiplied before it can be summed over. For those
-  /// of the result, that is more than there are.
+  /// How many operands must be multiplied before each label can be summed over. For a label of the
+  /// result, that is more than there are.
   Sizes lifetimes;
 };
 

@@ -28,7 +28,7 @@ std::optional<int64_t> merged_stride(const Layout& layout, int64_t end) {
   return stride.value_or(0);
 }
 
-/// Nothing unless its rows or its columns are contiguous, and its matrices evenly spaced.
+/// Gives nothing unless the rows or the columns are contiguous, and the matrices evenly spaced.
 std::optional<cuda::Gemm::Operand> as_operand(const Tensor& matrices) {
   const int64_t row_dim = matrices.rank() - 2;
   const std::optional<int64_t> batch_stride = merged_stride(matrices.layout(), row_dim);

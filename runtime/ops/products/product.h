@@ -27,7 +27,7 @@ struct Product {
   bool zero_alpha_skips = true;
 };
 
-/// Of floats, through cuBLAS.
+/// Computes a product of floats through cuBLAS.
 void multiply_on_gpu(const Product& product);
 
 }  // namespace relight

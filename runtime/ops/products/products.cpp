@@ -37,7 +37,8 @@ constexpr auto matmul_layout = []<class Size>(const LayoutOf<Size>& left,
   return contiguous_layout(left.dtype, std::move(sizes));
 };
 
-/// For the products that take operands of one rank each, and do not broadcast them.
+/// The shape function of the products that take operands of one rank each, and do not broadcast
+/// them.
 constexpr auto layout_for_ranks(int64_t left_rank, int64_t right_rank) {
   return [=]<class Size>(const LayoutOf<Size>& left, const LayoutOf<Size>& right) {
     check(left.rank() == left_rank && right.rank() == right_rank,

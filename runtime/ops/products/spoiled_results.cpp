@@ -20,8 +20,8 @@ namespace relight {
 namespace {
 
 constexpr int64_t taps = 3;
-/// Of a block's energy to a pixel's. In an even image it is at most 36, so this allows about 15
-/// times the rounding error of one.
+/// The largest ratio of a block's energy to a pixel's. In an even image it is at most 36, so this
+/// allows about 15 times the rounding error of one.
 constexpr float most_energy_ratio = 8192;
 /// The windows that are copied for one matrix product.
 constexpr int64_t windows_at_a_time = 192;
@@ -52,7 +52,7 @@ struct Energies {
   float least_nonzero = std::numeric_limits<float>::infinity();
 };
 
-/// Of the pixels that a square of results sees.
+/// The energies of the pixels that a square of results sees.
 Energies survey(const Matrix<float>& plane, int64_t top, int64_t left, int64_t side) {
   const int64_t bottom = std::min(top + side + taps - 1, plane.rows);
   const int64_t right = std::min(left + side + taps - 1, plane.columns);
@@ -111,7 +111,7 @@ std::vector<int64_t> number_spoiled(const Tensor& numbers, const Tensor& images,
   return corners;
 }
 
-/// In the order of a filter's weights.
+/// Copies the window's pixels in the order of a filter's weights.
 void copy_window(float* to, const Tensor& images, int64_t corner) {
   const int64_t channels = images.sizes()[1];
   const Sizes& strides = images.strides();

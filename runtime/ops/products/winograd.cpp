@@ -61,7 +61,7 @@ std::vector<Expr> results_for_4(Line m) {
           0.5 * odd_a + 2 * odd_b + m[5]};
 }
 
-/// From `[filters, channels, 3, 3]` to `[points, points, filters, channels]`, as one product.
+/// Transforms `[filters, channels, 3, 3]` to `[points, points, filters, channels]`, as one product.
 Operator filter_transform(std::string_view schema, const BlockMap& map) {
   const auto shape = [map]<class Size>(const LayoutOf<Size>& self) {
     check(self.dtype == DType::float32 && self.rank() == 4 && self.sizes[2] == taps &&

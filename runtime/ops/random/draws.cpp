@@ -113,7 +113,8 @@ constexpr auto integers_layout = []<class Size>(const SizesOf<Size>& sizes) {
   return contiguous_layout(DType::int64, sizes);
 };
 
-/// The nearest number that has so many significant bits, and the distance between such numbers.
+/// The nearest number that has the given number of significant bits, and the distance between such
+/// numbers.
 std::pair<long double, long double> rounded_with_step(long double number, int bits) {
   const int dropped_bits = number == 0 ? 0 : std::max(std::ilogb(number) + 1 - bits, 0);
   const long double step = std::ldexp(1.L, dropped_bits);

@@ -17,7 +17,7 @@ struct Factory {
   std::string_view arguments;
 };
 
-/// Like `factory_schema`, with int64 for a default.
+/// A schema as `factory_schema` makes it, with int64 as the default dtype.
 std::string integer_factory_schema(std::string_view head) {
   return fmt::format(
       "{}, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? "
@@ -102,7 +102,7 @@ void define_memory_order(Registry& registry) {
 /// Fills `self` with what `statements` leave in `drawn`, in place or in a tensor like it.
 struct Distribution {
   std::string_view in_place_name;
-  /// Empty if that form is defined apart.
+  /// The name of the form that makes a new tensor, which is empty if that form is defined apart.
   std::string_view name;
   std::string_view parameters;
   std::string_view statements;

@@ -43,7 +43,7 @@ constexpr auto distances_layout = []<class Size>(const LayoutOf<Size>& left,
   return contiguous_layout(left.dtype, std::move(sizes));
 };
 
-/// Contiguous and in float64, with the batches of `result`.
+/// A contiguous copy of the points in float64, with the batches of `result`.
 Tensor points_for(const Tensor& result, const Tensor& points) {
   Sizes sizes = result.sizes();
   std::copy(points.sizes().end() - 2, points.sizes().end(), sizes.end() - 2);
@@ -52,7 +52,7 @@ Tensor points_for(const Tensor& result, const Tensor& points) {
   return wide;
 }
 
-/// A kernel, since a composite's differences would take far more memory than the result.
+/// This is a kernel, since a composite's differences would take far more memory than the result.
 constexpr auto distances = [](const Tensor& result, const Tensor& left, const Tensor& right,
                               double order) {
   constexpr int64_t terms_per_thread = 1 << 16;

@@ -132,7 +132,7 @@ std::partial_ordering compare_items(const Items& a, const Items& b, int depth) {
       [depth](const Value& x, const Value& y) { return compare(x, y, depth + 1); });
 }
 
-/// As Python compares them. Tensors must have one element.
+/// Compares as Python does. Tensors must have one element.
 std::partial_ordering compare(const Value& a, const Value& b, int depth) {
   using enum Value::Tag;
   if (a.is(integer) && b.is(integer)) return a.as_int() <=> b.as_int();

@@ -14,7 +14,7 @@ int64_t truncate_to_int(double number);
 /// Python's `int()` of a bool, an int or a float.
 int64_t to_int(const Value& number);
 
-/// Of the magnitudes.
+/// The signs of `a` and `b` are ignored.
 int64_t greatest_common_divisor(int64_t a, int64_t b);
 
 }  // namespace relight

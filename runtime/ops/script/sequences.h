@@ -17,7 +17,7 @@ inline size_t position_in(std::string_view kind, int64_t index, int64_t length) 
   return index < 0 ? index + length : index;
 }
 
-/// Likewise for a bound, which is brought between `least` and `most`.
+/// Turns a bound that may count from the end into a position between `least` and `most`.
 inline int64_t clamped_position(int64_t bound, int64_t length, int64_t least, int64_t most) {
   return std::clamp(bound < 0 ? bound + length : bound, least, most);
 }

@@ -57,7 +57,7 @@ constexpr auto pad_with_constant = [](const Tensor& result, const Tensor& self, 
   copy_elements(result.view(to), self.view(from));
 };
 
-/// Only where nothing is cut off.
+/// A padding has places only where nothing is cut off.
 PlacementOf<SymInt> place_padded(std::span<const Fact> facts) {
   const auto self = binding::read(facts[0], binding::As<SymLayout>());
   const auto pads = binding::read(facts[1], binding::As<SymSizes>());

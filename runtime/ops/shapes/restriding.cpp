@@ -18,7 +18,7 @@ constexpr auto as_strided = [](const Tensor& self, const Sizes& sizes, const Siz
   return self.view({self.dtype(), sizes, strides, offset.value_or(self.layout().offset)});
 };
 
-/// The same bytes as elements of another dtype. The last dimension makes up for their size.
+/// Views the bytes as elements of another dtype. The last dimension makes up for their size.
 constexpr auto reinterpret = [](const Tensor& self, DType dtype) {
   // Kernels rely on a bool's byte being 0 or 1.
   check((dtype == DType::boolean) == (self.dtype() == DType::boolean),

@@ -10,7 +10,8 @@
 #include "runtime/support/local_vector.h"
 #include "runtime/value.h"
 
-/// It comes from the thread's cache, so a warm call makes its handles without allocating.
+/// A handle's memory comes from the thread's cache, so a warm call makes its handles without
+/// allocating.
 // NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
 struct relight_value final : relight::RefCounted {
   explicit relight_value(relight::Value held) : value(std::move(held)) {}
@@ -20,7 +21,7 @@ struct relight_value final : relight::RefCounted {
 
 namespace relight::api {
 
-/// Keeps the message of the exception that is being handled.
+/// Turns the exception that is being handled into a status, and keeps its message.
 relight_status status_of_exception() noexcept;
 
 /// How many failures this thread has been told of.

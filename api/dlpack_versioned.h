@@ -8,7 +8,7 @@
 
 namespace relight::api {
 
-/// `kDLBool`.
+/// The type code that later versions call `kDLBool`.
 inline constexpr uint8_t dlpack_bool_code = 6;
 
 /// Has the layout of `DLManagedTensorVersioned`.

@@ -6,7 +6,7 @@
 
 namespace relight::api {
 
-/// From the struct of any release, or from null.
+/// Reads the options from the struct of any release. Null gives the defaults.
 Options engine_options(const relight_options* given);
 
 }  // namespace relight::api

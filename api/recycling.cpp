@@ -23,7 +23,7 @@ struct Bin {
 };
 
 struct Bins {
-  /// A bin is never given up. Null if others have taken all the places for this one.
+  /// A bin is never given up. Gives null if others have taken all the places for this one.
   Bin* find(size_t size) {
     constexpr size_t places = 16;
     for (size_t place = 0; place < places; ++place) {

@@ -8,10 +8,10 @@ namespace relight::api {
 
 Device device_from_code(relight_device code);
 
-/// As `relight_wrap` makes it.
+/// Makes a tensor over the host's memory, as `relight_wrap` does.
 relight_value* wrap(const relight_tensor& memory, void (*release)(void*), void* context);
 
-/// Points into the tensor.
+/// The description points into the tensor, which must outlive it.
 relight_tensor describe(const Tensor& tensor);
 
 }  // namespace relight::api

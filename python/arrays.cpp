@@ -57,7 +57,7 @@ const Torch* imported_torch() {
   throw nb::type_error(("relight has no tensors of " + std::string(dtype.c_str())).c_str());
 }
 
-/// Nothing if its strides or its alignment rule that out.
+/// Gives nothing if the array's strides or its alignment rule out borrowing it.
 template <class Array>
 std::optional<Tensor> borrow(nb::handle object, Array array, void* cuda_stream, uint32_t flags) {
   const auto* dtype = std::ranges::find(dtypes, array.dtype(), &DTypePair::second);
@@ -104,7 +104,8 @@ bool tells_if_writable(nb::handle array) {
   }
 }
 
-/// For an array with the first form of DLPack, which has no flag for it.
+/// Asks the array's other protocols, since the first form of DLPack has no flag for read-only
+/// memory.
 bool is_declared_writable(nb::handle array) {
   for (const char* protocol : {"__array_interface__", "__cuda_array_interface__"}) {
     const nb::object interface = nb::getattr(array, protocol, nb::none());
@@ -134,7 +135,8 @@ nb::object numpy_view(const Tensor& tensor, const relight_tensor& memory) {
       .cast();
 }
 
-/// For a row-major tensor of bfloat16, which NumPy lacks. That is the upper half of a float32.
+/// Widens a row-major tensor of bfloat16, which NumPy lacks. Each element is the upper half of a
+/// float32.
 Tensor as_float32(const Tensor& tensor) {
   Tensor wide = Tensor::empty(DType::float32, tensor.sizes());
   const std::span halves(static_cast<const uint16_t*>(tensor.memory().data), tensor.numel());

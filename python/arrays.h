@@ -12,9 +12,10 @@ namespace nb = nanobind;
 /// Never imports torch: until something else has, nothing is a tensor of its.
 bool is_torch_tensor(nb::handle object);
 
-/// Its memory on a GPU is taken to be ordered by this stream.
+/// The tensor's memory on a GPU is taken to be ordered by `cuda_stream`.
 Tensor from_torch(nb::handle tensor, void* cuda_stream);
-/// Likewise for anything else with DLPack.
+/// Takes any other array that has DLPack. Its memory on a GPU is taken to be ordered by
+/// `cuda_stream`.
 Tensor from_array(nb::handle array, void* cuda_stream);
 
 /// torch has no read-only tensors, so one of those is copied.

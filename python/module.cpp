@@ -37,7 +37,7 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-/// Without a name, it is the module's own call.
+/// A method's name, or nothing for a call of the module itself.
 using Method = std::optional<const char*>;
 
 class NativeModule {

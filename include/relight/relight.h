@@ -17,7 +17,7 @@ extern "C" {
 #endif
 /* NOLINTBEGIN(readability-identifier-naming): this is C. */
 
-/* As in "0.1.0". */
+/* The release, such as "0.1.0". */
 RELIGHT_API const char* relight_version(void);
 
 /* Errors. A later release may add statuses, kinds and dtypes. */
@@ -77,12 +77,12 @@ RELIGHT_API relight_status relight_make_dict(relight_value* const* keys,
 
 RELIGHT_API relight_status relight_get_bool(const relight_value* value, bool* flag);
 RELIGHT_API relight_status relight_get_int(const relight_value* value, int64_t* number);
-/* Also of an int or a bool. */
+/* Also converts an int or a bool. */
 RELIGHT_API relight_status relight_get_float(const relight_value* value, double* number);
 /* The text is followed by a zero, and lives as long as the value. */
 RELIGHT_API relight_status relight_get_string(const relight_value* value, const char** text,
                                               size_t* size);
-/* Of a tuple, a list or a dict. A dict keeps the order of insertion. */
+/* The number of items in a tuple, a list or a dict. A dict keeps the order of insertion. */
 RELIGHT_API relight_status relight_get_size(const relight_value* value, size_t* count);
 RELIGHT_API relight_status relight_get_item(const relight_value* value, size_t index,
                                             relight_value** item);
@@ -123,7 +123,7 @@ typedef struct relight_tensor {
   relight_dtype dtype;
   int32_t rank;
   const int64_t* sizes;
-  const int64_t* strides; /* In elements, and never negative. NULL for row-major order. */
+  const int64_t* strides; /* These count elements and are never negative. NULL is row-major. */
   uint32_t flags;
   relight_device device;
   void* cuda_stream; /* The CUstream that orders its reads and writes. */
@@ -151,7 +151,7 @@ RELIGHT_API relight_status relight_from_dlpack(struct DLManagedTensor* managed, 
 RELIGHT_API relight_status relight_to_dlpack(const relight_value* tensor,
                                              struct DLManagedTensor** managed);
 
-/* The same for DLPack 1, which keeps a tensor read-only in both directions and copies nothing. */
+/* These use DLPack 1, which keeps a tensor read-only in both directions and copies nothing. */
 struct DLManagedTensorVersioned;
 RELIGHT_API relight_status relight_from_dlpack_versioned(struct DLManagedTensorVersioned* managed,
                                                          void* cuda_stream, relight_value** tensor);
@@ -161,7 +161,7 @@ RELIGHT_API relight_status relight_to_dlpack_versioned(const relight_value* tens
 /* Operators of the host's. */
 
 typedef struct relight_operator {
-  /* In PyTorch's notation: "audio::gate(Tensor x, float floor=0.1) -> Tensor". */
+  /* The signature in PyTorch's notation: "audio::gate(Tensor x, float floor=0.1) -> Tensor". */
   const char* schema;
   /* Runs on each thread that calls the module, with every argument. Several results are a tuple.
    * relight takes the result over. */
@@ -171,7 +171,7 @@ typedef struct relight_operator {
   void* context;
 } relight_operator;
 
-/* For an operator to return, unless it has a more exact status. */
+/* Sets the message, and gives the status for an operator to return unless it has a better one. */
 RELIGHT_API relight_status relight_fail(const char* message);
 
 /* Modules. Many threads may use one at once. Calls of methods that write state take turns. */
@@ -189,15 +189,15 @@ enum {
 typedef struct relight_options {
   size_t size; /* sizeof(relight_options) */
   relight_jit jit;
-  int32_t threads;      /* For one kernel, the caller included. 0 for each usable core. */
+  int32_t threads;      /* The threads of one kernel, with the caller. 0 is one per core. */
   int32_t copy_weights; /* Unless 0, no weight stays in the file's pages. */
   relight_device device;
   void* cuda_stream;        /* A CUstream of the first GPU. NULL is its default stream. */
-  const char* cache_folder; /* For compiled kernels. NULL for the usual one, and "" for none. */
-  size_t memory_limit;      /* In bytes, for the tensors of the module and its clones. */
+  const char* cache_folder; /* The kernel cache's folder. NULL is the usual one, and "" none. */
+  size_t memory_limit;      /* The most bytes for the tensors of the module and its clones. */
   const relight_operator* operators;
   size_t operator_count;
-  double time_limit; /* In seconds, for each call, and for the scripts that loading runs. */
+  double time_limit; /* The most seconds for each call, and for the scripts that loading runs. */
 } relight_options;
 
 /* An archive of torch.jit.save or torch.export.save, or TorchScript source. `options` may be NULL.
@@ -229,19 +229,19 @@ RELIGHT_API relight_status relight_call_into(relight_module* module, const char*
  * changes their code. It compiles nothing while that is forbidden. */
 RELIGHT_API relight_status relight_warm_up(relight_module* module, const char* method,
                                            relight_value* const* arguments, size_t count);
-/* For the module and its clones. Forbidding it waits for the compilations that have begun. */
+/* Applies to the module and its clones. Forbidding waits for the compilations that have begun. */
 RELIGHT_API relight_status relight_allow_compilation(relight_module* module, bool allowed);
-/* From any thread, or a signal handler. The module's calls that are under way end soon, between two
- * operators, with RELIGHT_INTERRUPTED. Later calls and those of clones are not affected. */
+/* Ends the module's calls that are under way soon, between two operators, with RELIGHT_INTERRUPTED.
+ * Later calls and those of clones go on. Any thread, or a signal handler, may call it. */
 RELIGHT_API relight_status relight_cancel(relight_module* module);
-/* Replaces `time_limit` for the module's later calls and later clones. 0 for none. */
+/* Replaces `time_limit` for the module's later calls and later clones. 0 means no limit. */
 RELIGHT_API relight_status relight_set_time_limit(relight_module* module, double seconds);
 
 /* Ends training mode for good, in the module and its submodules. Later clones and saved state have
  * that too. It is as safe as setting an attribute, and does nothing to a model in eval mode. */
 RELIGHT_API relight_status relight_eval(relight_module* module);
 
-/* By a name such as "encoder.0.weight". Copies lists and dicts, but no tensor. */
+/* Takes a name such as "encoder.0.weight". Copies lists and dicts, but no tensor. */
 RELIGHT_API relight_status relight_get_attribute(const relight_module* module, const char* name,
                                                  relight_value** value);
 /* Copies the value. Safe during any call, which goes on with the old value, and which this may
@@ -256,7 +256,7 @@ RELIGHT_API relight_status relight_save_state(const relight_module* module, reli
 RELIGHT_API relight_status relight_load_state(relight_module* module, const void* bytes,
                                               size_t size);
 
-/* A list of names. */
+/* A list of the methods' names. */
 RELIGHT_API relight_status relight_methods(const relight_module* module, relight_value** names);
 /* A list with the tuple (name, type) or (name, type, default) for each of a method's parameters. */
 RELIGHT_API relight_status relight_parameters(const relight_module* module, const char* method,

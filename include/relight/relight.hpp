@@ -28,7 +28,7 @@ enum class Jit : relight_jit {
 };
 
 struct Operator {
-  /// In PyTorch's notation: `audio::gate(Tensor x, float floor=0.1) -> Tensor`.
+  /// The signature in PyTorch's notation: `audio::gate(Tensor x, float floor=0.1) -> Tensor`.
   std::string schema;
   /// Gets every argument, and gives several results as a tuple. It may throw.
   std::function<Value(Span<Value>)> run;
@@ -37,23 +37,24 @@ struct Operator {
 /// Later releases add fields only at the end.
 struct Options {
   Jit jit = Jit::background;
-  /// For one kernel, the caller included. 0 for one for each core.
+  /// The threads that one kernel may use, the caller included. 0 means one for each core.
   int threads = 0;
   /// Whether no weight stays in the file's pages.
   bool copy_weights = false;
   Device device = Device::cpu;
   /// A `CUstream` of the first GPU. Null is its default stream.
   void* cuda_stream = nullptr;
-  /// For compiled kernels. Unset for the usual one, and empty for none.
+  /// The folder for compiled kernels. Leave it unset for the usual one, or make it empty for none.
   std::optional<std::filesystem::path> cache_folder = {};
-  /// In bytes, for the tensors of the module and its clones. 0 for none.
+  /// The most bytes that the tensors of the module and its clones may hold. 0 means no limit.
   size_t memory_limit = 0;
   std::vector<Operator> operators = {};
-  /// In seconds, for each call, and for the scripts that loading runs. 0 for none.
+  /// The most seconds for each call, and for the scripts that loading runs. 0 means no limit.
   double time_limit = 0;
 };
 
-/// This thread's calls then draw what PyTorch's CPU kernels draw after `torch.manual_seed`.
+/// Seeds this thread's generator, so that its calls draw what PyTorch's CPU kernels draw after
+/// `torch.manual_seed`.
 inline void manual_seed(uint64_t seed) { relight_manual_seed(seed); }
 
 /// A method's or an attribute's name, for the length of a call. It never allocates.
@@ -83,7 +84,7 @@ class Module {
     return {detail::result_of<relight_module*>(relight_clone, handle()), operators_};
   }
 
-  /// `forward`, between the module's hooks if it has any.
+  /// Calls `forward`, between the module's hooks if it has any.
   template <class... Arguments>
   Value operator()(const Arguments&... arguments) {
     return call(nullptr, {Value(arguments)...});
@@ -105,21 +106,22 @@ class Module {
   void allow_compilation(bool allowed) {
     detail::check(relight_allow_compilation(handle(), allowed));
   }
-  /// From any thread. The calls that are under way throw an `Error` with `RELIGHT_INTERRUPTED`.
+  /// Makes the calls that are under way throw an `Error` with `RELIGHT_INTERRUPTED`. Any thread may
+  /// call it.
   void cancel() { detail::check(relight_cancel(handle())); }
   void set_time_limit(double seconds) { detail::check(relight_set_time_limit(handle(), seconds)); }
 
   /// Ends training mode for good, in all submodules and later clones.
   void eval() { detail::check(relight_eval(handle())); }
 
-  /// By a name such as `encoder.0.weight`.
+  /// An attribute goes by a name such as `encoder.0.weight`.
   Value get(Name attribute) const { return ask(relight_get_attribute, attribute.c_str()); }
   void set(Name attribute, const Value& value) {
     detail::check(relight_set_attribute(handle(), attribute.c_str(), value.handle()));
   }
   /// The attributes that were set or that a method may write, in the format of `torch.save`.
   std::string save_state() const { return ask(relight_save_state).as_string(); }
-  /// Also takes a saved `state_dict`. A call sees all of the change or none.
+  /// Takes what `save_state` gave, or a saved `state_dict`. A call sees all of the change or none.
   void load_state(std::string_view bytes) {
     detail::check(relight_load_state(handle(), bytes.data(), bytes.size()));
   }
@@ -138,7 +140,7 @@ class Module {
   Value extra_files() const { return ask(relight_extra_files); }
   Value statistics() const { return ask(relight_statistics); }
 
-  /// For the C interface.
+  /// The module's handle in the C interface.
   relight_module* handle() const { return handle_.get(); }
 
  private:

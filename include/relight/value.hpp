@@ -177,10 +177,10 @@ class Value {
   }
   Tensor as_tensor() const;
 
-  /// Of a tuple, a list or a dict.
+  /// The number of items in a tuple, a list or a dict.
   size_t size() const { return detail::result_of<size_t>(relight_get_size, handle_); }
   Value operator[](size_t index) const { return make(relight_get_item, handle_, index); }
-  /// Of a dict.
+  /// The key of a dict's entry at this position.
   Value key(size_t index) const { return make(relight_get_key, handle_, index); }
   Value operator[](std::string_view name) const {
     for (size_t index = 0; index < size(); ++index) {
@@ -189,7 +189,7 @@ class Value {
     throw Error(RELIGHT_FAILED, "the dict has no key '" + std::string(name) + "'");
   }
 
-  /// To and from the C interface.
+  /// These convert to and from a handle of the C interface.
   relight_value* handle() const { return handle_; }
   static Value adopt(relight_value* handle) {
     Value value;
@@ -220,7 +220,7 @@ class Value {
 
 class Tensor : public Value {
  public:
-  /// Row-major, on the CPU, with undefined elements.
+  /// Makes a row-major tensor on the CPU, with undefined elements.
   static Tensor empty(DType dtype, Span<int64_t> sizes) {
     return Tensor(make(relight_make_tensor, static_cast<relight_dtype>(dtype),
                        static_cast<int32_t>(sizes.size()), sizes.data()));
@@ -253,11 +253,11 @@ class Tensor : public Value {
   static Tensor from_dlpack(DLManagedTensor* managed, void* cuda_stream = nullptr) {
     return Tensor(make(relight_from_dlpack, managed, cuda_stream));
   }
-  /// The caller runs its deleter. A read-only tensor is copied.
+  /// The caller must run the result's deleter. A read-only tensor is copied.
   DLManagedTensor* to_dlpack() const {
     return detail::result_of<DLManagedTensor*>(relight_to_dlpack, handle());
   }
-  /// The same for DLPack 1, which keeps a tensor read-only and copies nothing.
+  /// These two use DLPack 1, which keeps a tensor read-only and copies nothing.
   static Tensor from_dlpack_versioned(DLManagedTensorVersioned* managed,
                                       void* cuda_stream = nullptr) {
     return Tensor(make(relight_from_dlpack_versioned, managed, cuda_stream));
@@ -266,7 +266,7 @@ class Tensor : public Value {
     return detail::result_of<DLManagedTensorVersioned*>(relight_to_dlpack_versioned, handle());
   }
 
-  /// Writable and row-major.
+  /// The copy is writable and row-major.
   Tensor copy_to_cpu() const { return Tensor(make(relight_copy_to_cpu, handle())); }
 
   relight_tensor memory() const {

@@ -34,7 +34,7 @@ struct BenchReport {
   // Only the table shows these. Each sample is of a single pass.
   double cold_pass_seconds = 0;
   Samples settled;
-  /// None if the settled passes were interpreted too.
+  /// The interpreted passes. There are no samples if the settled passes were interpreted too.
   Samples interpreted;
 };
 

@@ -36,7 +36,7 @@ struct CommonOptions {
 
 using Call = std::vector<Value>;
 
-/// Also seeds the generator that the program's operators draw from.
+/// Reads the calls, and seeds the generator that the program's operators draw from.
 std::vector<Call> prepare_calls(const CommonOptions& options);
 
 /// Fails before any work is done if the file cannot be written, or is one of the inputs. An empty

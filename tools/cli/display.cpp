@@ -79,7 +79,7 @@ std::string tensor_text(const Tensor& tensor) {
   return fmt::format("{} {}", shape, hang(elements_text(tensor, 0, 0), shape.size() + 1));
 }
 
-/// On one line if the items fit, and otherwise one under the other.
+/// Puts the items on one line if they fit, and otherwise one under the other.
 std::string enclose(std::string_view opener, const Texts& items, std::string_view closer) {
   std::string inside = join(items, ", ");
   if (inside.size() > line_width || inside.find('\n') != std::string::npos) {

@@ -91,7 +91,7 @@ class Investigation {
   const CommonOptions& common_;
   const ExplainOptions& options_;
   std::vector<Call> calls_;
-  /// The first error of each, by its number.
+  /// The first error of each failed call, by the call's number.
   std::map<size_t, std::string> failed_calls_;
   bool has_returned_ = false;
   Timeline timeline_;

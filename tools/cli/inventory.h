@@ -12,7 +12,7 @@ namespace relight {
 struct Inventory {
   struct Entry {
     std::string name;
-    /// Absent where the method does not compile, for the reason in `error`.
+    /// The signature, which is absent if the method does not compile. `error` then says why.
     std::optional<Schema> signature;
     std::string error;
   };
@@ -23,19 +23,19 @@ struct Inventory {
   struct Attribute {
     std::string name;
     TypePtr type;
-    /// It holds no tensor and no object, and is shallow.
+    /// The value, which is shallow and holds no tensor and no object.
     Value value;
   };
   struct Missing {
     std::string name;
-    /// As in a `Gap`.
+    /// The arguments' types, where only that overload is missing.
     std::string arguments;
     std::vector<std::string> positions;
   };
 
   std::vector<Entry> methods;
   std::vector<Weight> weights;
-  /// Of the storages, so that weights which share one count once.
+  /// The size of the storages, so that weights which share one count once.
   int64_t weight_bytes = 0;
   std::vector<Attribute> attributes;
   std::vector<Missing> missing;

@@ -11,7 +11,7 @@ namespace relight {
 /// A dict with these keys, in this order.
 Value record(std::initializer_list<std::pair<const char*, Value>> fields);
 
-/// One line, from `None`, numbers, strings, lists and records.
+/// Prints `None`, numbers, strings, lists and records as one line of JSON.
 std::string to_json(const Value& value);
 
 /// Replaces whatever is not UTF-8 with U+FFFD. TorchScript slices strings by the byte.

@@ -12,7 +12,7 @@ enum class Emit : uint8_t { graph, bytecode, kernels, llvm, assembly, ptx };
 
 struct OptOptions {
   Emit emit = Emit::graph;
-  /// The pass to stop after, `baseline` for none, or `each`. Empty for the last.
+  /// The pass to stop after, `baseline` for none, or `each`. If it is empty, all passes run.
   std::string after;
   /// Passes and rules to run instead of the pipeline.
   std::vector<std::string> passes;

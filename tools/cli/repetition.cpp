@@ -11,7 +11,8 @@
 namespace relight {
 namespace {
 
-/// With two calls in a pass, these fill the window in which optimized code samples its sizes.
+/// With two calls in a pass, this many passes fill the window in which optimized code samples its
+/// sizes.
 constexpr int64_t quiet_passes_to_settle = 10;
 /// Classes that take turns may stay short of the heat for a compilation for a long time.
 constexpr int64_t most_heating_passes = 256;

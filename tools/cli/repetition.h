@@ -21,7 +21,7 @@ class Settling {
  public:
   explicit Settling(const Options& engine) : hot_after_(engine.hot_after) {}
 
-  /// To be asked after each pass.
+  /// Ask this after each pass.
   bool is_over(const CompilerStats& compiler);
   std::string text() const;
 
@@ -29,7 +29,7 @@ class Settling {
   int64_t hot_after_;
   int64_t passes_ = 0;
   int64_t quiet_passes_ = 0;
-  /// Those of the quiet passes in which no run brought a compilation nearer.
+  /// The number of quiet passes in which no run brought a compilation nearer.
   int64_t cool_passes_ = 0;
   int64_t compilations_ = 0;
   int64_t heating_runs_ = 0;

@@ -104,7 +104,7 @@ void check_some_call_returns(const Subject& subject) {
   fail("every call fails, the last with: {}", *error);
 }
 
-/// The tiers may then fall on either side of a step.
+/// Warns of a model that rounds, as the tiers may then fall on either side of a step.
 void mention_rounding(const Subject& subject) {
   Module module(std::get<std::filesystem::path>(subject.model), {.jit = JitMode::off});
   const std::unique_ptr<Graph> graph = module.method(subject.method).profiled_graph();

@@ -5,7 +5,7 @@
 namespace relight {
 
 struct StressOptions {
-  /// One stage, or empty for all.
+  /// The one stage to run, or an empty string for all.
   std::string only;
   double tolerance = 1e-4;
   int64_t trials = 1000;
@@ -13,7 +13,7 @@ struct StressOptions {
   bool fuzz = false;
   int64_t programs = 1000;
 
-  /// As it was typed, from the program's name on.
+  /// The command as it was typed, from the program's name on.
   std::vector<std::string> command_line;
 };
 

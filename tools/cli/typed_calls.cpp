@@ -16,7 +16,7 @@ namespace relight {
 namespace {
 
 constexpr std::string_view call_separator = "then";
-/// Small enough to index almost any embedding.
+/// Random integers are small enough to index almost any embedding.
 constexpr int largest_random_integer = 9;
 
 Tensor random_tensor(DType dtype, Sizes sizes, std::mt19937_64& generator) {

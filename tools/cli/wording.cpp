@@ -46,7 +46,7 @@ std::string value_text(const Value& value) {
   return value.is_reference() ? value.type()->str() : to_literal(value);
 }
 
-/// Each once, in the order of their numbers.
+/// The guard's symbols, each once, in the order of their numbers.
 std::vector<const Symbol*> symbols_of(const Node* guard) {
   if (const auto* condition = guard->check<Condition>()) return symbols_in(*condition);
   std::vector<const Symbol*> symbols;

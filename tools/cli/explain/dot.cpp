@@ -169,7 +169,7 @@ class Drawing {
   const Findings& findings_;
   const double seconds_ = findings_.seconds();
   std::string& text_;
-  /// They come last, since an edge would draw its ends into the box in which it stands.
+  /// The edges come last, since an edge would draw its ends into the box in which it stands.
   std::string edges_;
   std::string prefix_;
   std::unordered_map<const Var*, std::string> sources_;

@@ -185,7 +185,7 @@ class Report {
     print_omission(2, rows.size() + 1 - lines.size(), "value");
   }
 
-  /// The slowest first.
+  /// The slowest steps come first.
   template <class Predicate>
   std::vector<StepRow> step_rows(const Predicate& is_wanted,
                                  std::string_view (*reason_for)(const Node*) = nullptr) const {
@@ -285,7 +285,7 @@ class Report {
                        duration_text(per_pass(seconds)));
   }
 
-  /// As wide as `step_indent`.
+  /// The text is as wide as `step_indent`.
   std::string figures(double seconds, int64_t count) const {
     const double often = per_pass(static_cast<double>(count));
     return fmt::format("{} {:>6.{}f} x  ", share_and_time(seconds), often,

@@ -10,7 +10,7 @@ struct ExplanationContext {
   std::string method;
   int64_t calls_in_a_pass;
   CompilerStats compiler;
-  /// Otherwise long lists are cut short.
+  /// Whether long lists are shown whole, and not cut short.
   bool shows_all;
 };
 

@@ -17,18 +17,18 @@ namespace relight {
 /// A value as the profile had it when a version was compiled.
 struct ProfiledValue {
   std::string name;
-  /// Empty if no guess covers what was seen.
+  /// The guess in words, which is empty if no guess covers what was seen.
   std::string guess;
   bool is_argument;
 };
 
 struct VersionFindings {
   CodeId code;
-  /// Optimized. Null if the compilation failed.
+  /// The optimized graph, or null if the compilation failed.
   std::shared_ptr<const Graph> graph;
-  /// Its calls and its end are brought up to date by `Findings::update`.
+  /// The version's report, whose calls and end `Findings::update` brings up to date.
   VersionReport report;
-  /// By site.
+  /// The profiled values, by their sites.
   std::map<uint32_t, ProfiledValue> profile;
 };
 
@@ -40,12 +40,12 @@ struct GuardFindings {
     int64_t count = 0;
   };
 
-  /// Until the code had settled, in the order of their first appearance.
+  /// What the guard met until the code had settled, in the order of first appearance.
   std::vector<Sighting> sightings;
   int64_t settled_failures = 0;
 };
 
-/// Over the settled passes.
+/// The totals of one step over the settled passes.
 struct StepFindings {
   int64_t runs = 0;
   int64_t launches = 0;
@@ -63,9 +63,9 @@ class Findings {
   void begin_settled_pass() { ++passes_; }
 
   int64_t passes() const { return passes_; }
-  /// Of the settled passes, less what observing them took.
+  /// The time of the settled passes, less what observing them took.
   double seconds() const;
-  /// The part of those that was spent without optimized code, with what observing took.
+  /// The time that the settled passes spent without optimized code, with what observing took.
   double interpreted_seconds() const { return interpreted_seconds_; }
   bool runs_when_settled(CodeId code) const { return settled_code_.contains(code); }
 

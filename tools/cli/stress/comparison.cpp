@@ -65,8 +65,8 @@ bool have_same_layout(const Layout& a, const Layout& b) {
   return true;
 }
 
-/// In units of `scale`, or of the expected value if that is more. A NaN or an infinity is only
-/// close to its like.
+/// The difference in units of `scale`, or of the expected value if that is more. A NaN or an
+/// infinity is only close to its like.
 double deviation(double expected, double seen, double scale) {
   if (expected == seen || (std::isnan(expected) && std::isnan(seen))) return 0;
   return std::isfinite(expected) && std::isfinite(seen)

@@ -29,7 +29,8 @@ class Comparison {
   /// Describes the first difference, in a few lines.
   std::optional<std::string> find_difference(const Outcome& expected, const Outcome& seen);
 
-  /// Among the floats of 32 bits or more that passed, in the measure of the tolerance.
+  /// The largest deviation among the floats of 32 bits or more that passed, in the measure of the
+  /// tolerance.
   double largest_deviation() const { return largest_deviation_; }
 
  private:

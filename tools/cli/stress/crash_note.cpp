@@ -28,7 +28,7 @@ void leave_note(int signal) {
   raise(signal);
 }
 
-/// The crash may be that the usual one is full.
+/// A crash may mean that the usual stack is full.
 void provide_signal_stack() {
   static std::array<std::byte, size_t{64} << 10> memory;
   stack_t stack = {};

@@ -22,7 +22,7 @@ class Dice {
     return choices.begin()[below(static_cast<int>(choices.size()))];
   }
 
-  /// Of elements between -3 and 3, or of small integers. An unusual one is not contiguous.
+  /// A tensor of elements between -3 and 3, or of small integers. An unusual one is not contiguous.
   Tensor tensor(DType dtype, const Sizes& sizes, bool is_unusual);
 
  private:

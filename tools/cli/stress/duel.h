@@ -33,7 +33,7 @@ struct Tally {
 
 /// A call and what the interpreter makes of it, to be tried again and again from one state.
 struct Scene {
-  /// As in `call 3`.
+  /// A name for reports, such as `call 3`.
   std::string name;
   Call arguments;
   Outcome expected;
@@ -59,14 +59,15 @@ class Duel {
   bool has_optimized_each() const { return optimized_calls_.size() == subject_.calls.size(); }
 
   Attributes::Named attributes() const { return interpreted_.module->attributes().all(); }
-  /// On both sides, as a host would.
+  /// Sets the attribute on both sides, as a host would.
   void set_attribute(const std::string& name, const Value& value);
 
   /// The call that `advance` would make.
   Scene next_scene();
   /// A scene serves until the next `advance`.
   Scene scene(std::string name, const Call& arguments);
-  /// Nothing if it takes far longer than any call so far: a loop may never end on such arguments.
+  /// Gives nothing if the call takes far longer than any so far: a loop may never end on such
+  /// arguments.
   std::optional<Scene> scene_if_brief(std::string name, const Call& arguments);
   /// Leaves both sides' state as it is. `what` tells of the plot, to follow the scene's name.
   const Saboteur& attempt(const Scene& scene, Plot plot = {}, std::string_view what = "");
@@ -84,7 +85,7 @@ class Duel {
   class CollectedOutput;
   struct Side {
     std::unique_ptr<Module> module;
-    /// With what the calls so far have written.
+    /// This side's arguments, with what the calls so far have written to them.
     std::vector<Call> calls;
   };
 
@@ -108,7 +109,7 @@ class Duel {
   Tally tally_;
   int64_t calls_made_ = 0;
   std::set<size_t> optimized_calls_;
-  /// In seconds, of those that `advance` made in the interpreter.
+  /// The seconds of the slowest call that `advance` made in the interpreter.
   double slowest_call_ = 0;
 };
 

@@ -19,7 +19,7 @@ struct FuzzCase {
   Subject subject() const;
   /// Fails if the program does not compile.
   Verdict run() const { return run_stage(*stage, subject()); }
-  /// For a case that shows a difference: a small one that still does.
+  /// A small case that still shows a difference. This case must show one.
   FuzzCase shrunk() const;
 
   RandomProgram program;

@@ -11,7 +11,7 @@
 namespace relight::stress {
 namespace {
 
-/// Each costs compilations, again and again.
+/// A history has few scenes, since each costs compilations again and again.
 constexpr size_t most_scenes = 8;
 constexpr int bursts_in_a_history = 16;
 /// A long burst is enough for its sizes to get a niche.

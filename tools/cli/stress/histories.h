@@ -14,7 +14,8 @@ void keep_few_versions(Options& engine);
 /// Makes bursts of varied calls, so that classes come, dominate for a while and go.
 std::string try_histories(Duel& duel, const Subject& subject);
 
-/// Makes such bursts on several threads at once, so that versions are freed while others run them.
+/// Makes bursts of varied calls on several threads at once, so that versions are freed while others
+/// run them.
 std::string try_threads(Duel& duel, const Subject& subject);
 
 }  // namespace relight::stress

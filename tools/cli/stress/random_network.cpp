@@ -8,7 +8,8 @@
 namespace relight::stress {
 namespace {
 
-/// Far above what a few float32 layers round, and far below what one wrong term does.
+/// The tolerance is far above what a few float32 layers round, and far below what one wrong term
+/// does.
 constexpr double tolerance = 1e-4;
 
 /// The optimizer folds these into constants, and then treats them as it does a model's weights.

@@ -15,7 +15,7 @@ struct RandomProgram {
   /// The first few are alike, and the rest change sizes, strides, dtypes or overlaps.
   std::vector<Call> calls;
   double tolerance = 0;
-  /// For `module_archive` if `forward` takes a module as `self`, and otherwise `None`.
+  /// The weights for `module_archive` if `forward` takes a module as `self`, and otherwise `None`.
   Value weights;
 };
 

@@ -178,7 +178,8 @@ constexpr std::array<Variable, 14> variables = {{
     {"box", "Box(b)", "box.held, box.count"},
 }};
 
-/// By the word that shows the need for each. Those that one needs come after it.
+/// The helpers, each with the word that shows the need for it. Those that a helper needs come after
+/// it.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 5> helpers = {{
     {"Box(", R"(class Box:
   def __init__(self, held: Tensor):

@@ -17,11 +17,11 @@ struct Execution {
 
 /// What is done to one call.
 struct Plot {
-  /// In their order. Each is counted from the failure before it.
+  /// The guards to fail, in order. Each is counted from the failure before it.
   std::vector<Execution> failures;
   /// How many chances to move to optimized code are let pass.
   int64_t delay = 0;
-  /// Every Nth check fails too. 0 for none.
+  /// Every Nth check fails too, unless this is 0.
   int64_t period = 0;
 };
 
@@ -62,7 +62,7 @@ class Saboteur : public Interference {
 
   /// The failures that came about. Code that has been replaced meanwhile cuts them short.
   const std::vector<Execution>& done() const { return done_; }
-  /// Of each guard that held after those.
+  /// The last execution of each guard that held after the failures that came about.
   const std::vector<Execution>& last_executions() const { return last_executions_; }
   int64_t chances() const { return chances_; }
 

@@ -74,7 +74,7 @@ Lines simpler_lines(const std::string& line) {
   return simpler;
 }
 
-/// Each is shorter than the source, and those that remove most come first.
+/// Each variant is shorter than the source, and those that remove most come first.
 std::vector<std::string> simpler_sources(const std::string& source) {
   const Lines lines = split_lines(source);
   const size_t forward =

@@ -15,9 +15,9 @@ namespace relight::stress {
 namespace {
 
 constexpr size_t most_varied_calls = 2;
-/// Two are profiled or fail a guard, and the third runs the new code.
+/// Two attempts are profiled or fail a guard, and the third runs the new code.
 constexpr int attempts_per_variation = 3;
-/// So many calls with one set of weights bring about code that has folded them.
+/// This many calls with one set of weights bring about code that has folded them.
 constexpr int attempts_to_refold = 48;
 constexpr int64_t bouncing_period = 3;
 

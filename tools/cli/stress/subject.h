@@ -15,14 +15,14 @@ struct Subject {
   /// A file, source text, or the contents of an archive.
   std::variant<std::filesystem::path, Source, std::vector<std::byte>> model;
   std::string method = "forward";
-  /// On the host.
+  /// The calls, whose tensors are on the host.
   std::vector<Call> calls;
   Options engine;
-  /// For random operators.
+  /// The seed for random operators.
   uint64_t seed = 0;
-  /// See `Comparison`.
+  /// The tolerance for floats, in the measure of `Comparison`.
   double tolerance = 0;
-  /// In each stage, besides the calls in their order.
+  /// The most trials in each stage, besides the calls in their order.
   int64_t most_trials = 0;
 };
 

@@ -20,10 +20,10 @@ namespace {
 constexpr size_t most_varied_sizes = 5;
 /// A model's work may grow much faster than a size.
 constexpr int64_t largest_doubled_size = 64;
-/// Only the first so many are varied one by one, or in pairs.
+/// Only this many tensors are varied one by one, or in pairs.
 constexpr size_t most_single_tensors = 4;
 
-/// Is given each tensor with its number, counted from 0 through all arguments.
+/// A change is given each tensor with its number, counted from 0 through all arguments.
 using Change = std::function<Tensor(const Tensor&, size_t)>;
 
 class Changer {
@@ -133,7 +133,7 @@ std::vector<Variation> vary_single_sizes(const Call& call) {
   return variations;
 }
 
-/// Each changes a contiguous layout of rank 1 or more.
+/// A change to a contiguous layout of rank 1 or more.
 struct Restriding {
   std::string_view name;
   void (*apply)(Layout&);
@@ -168,7 +168,7 @@ bool have_same_layouts(const Call& a, const Call& b) {
   });
 }
 
-/// Both in one storage, with `behind` one element further on.
+/// Copies both tensors into one storage, with `behind` one element further on.
 std::pair<Tensor, Tensor> staggered(const Tensor& ahead, const Tensor& behind) {
   const Layout first = contiguous_layout(ahead.dtype(), ahead.sizes());
   Layout second = contiguous_layout(behind.dtype(), behind.sizes());

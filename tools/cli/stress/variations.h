@@ -12,7 +12,7 @@
 namespace relight::stress {
 
 struct Variation {
-  /// As in `each size 8 made 9`.
+  /// A name for reports, such as `each size 8 made 9`.
   std::string name;
   Call arguments;
 };
@@ -27,10 +27,10 @@ std::vector<Variation> vary_overlap(const Call& call);
 /// The ints, floats and bools among the arguments, one at a time.
 std::vector<Variation> vary_numbers(const Call& call);
 
-/// For a weight: a tensor of real floats on any device, as a copy on the host at half its value.
+/// A copy on the host, at half its value, of a tensor of real floats on any device.
 Tensor halved(const Tensor& weight);
 
-/// Equal for calls whose tensors have equal dtypes and ranks.
+/// A text that is equal for calls whose tensors have equal dtypes and ranks.
 std::string kind_of(const Call& call);
 
 }  // namespace relight::stress

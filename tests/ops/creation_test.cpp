@@ -16,11 +16,14 @@ TEST(Conversions, CopyOnlyWhenTheyMust) {
        "float32[2] -1.25 0.5"},
       {"x = f(2); y = torch.dropout(x, 0.5, False); y.zero_(); x, y",
        "(float32[2] 0 0, float32[2] 0 0)"},
-      {"x = a(2, 3).t(); x.clone().stride(), x.float().stride(), x.contiguous().stride()",
-       "([1, 3], [1, 3], [2, 1])"},
+      {"x = a(2, 3).t(); x.clone().stride()", "[1, 3]"},
+      {"x = a(2, 3).t(); x.float().stride()", "[1, 3]"},
+      {"x = a(2, 3).t(); x.contiguous().stride()", "[2, 1]"},
       {"f(2, 3, 2, 2).contiguous(memory_format=2).stride()", "[12, 1, 6, 3]"},
-      {"(f(4) * 3).to(torch.int8), f(4).to(11), (a(2) + 2049).half(), (a(2) + 255).byte()",
-       "(int8[4] -3 1 -1 3, bool[4] 1 1 1 1, float16[2] 2048 2050, uint8[2] 255 0)"},
+      {"(f(4) * 3).to(torch.int8)", "int8[4] -3 1 -1 3"},
+      {"f(4).to(11)", "bool[4] 1 1 1 1"},
+      {"(a(2) + 2049).half()", "float16[2] 2048 2050"},
+      {"(a(2) + 255).byte()", "uint8[2] 255 0"},
   });
 }
 
@@ -36,16 +39,18 @@ TEST(Out, ResizesAViewWithinItsStorage) {
 TEST(WideUnsigned, AreConvertedViewedAndPicked) {
   const std::string x = "x = torch.tensor([1, 60000, -1]).to(torch.uint16); ";
   expect_results({
-      {x + "x, x.int(), x[1:].clone(), x.view(dtype=torch.int16)",
-       "(uint16[3] 1 60000 65535, int32[3] 1 60000 65535, uint16[2] 60000 65535, int16[3] 1 "
-       "-5536 -1)"},
-      {x + "x[a(2).flip(0)], torch.cat([x[:1], x[2:]]), int(x[1])",
-       "(uint16[2] 60000 1, uint16[2] 1 65535, 60000)"},
-      {x + "x / 1000, x * 0.001, x == 60000",
-       "(float32[3] 0.001 60 65.54, float32[3] 0.001 60 65.54, bool[3] 0 1 0)"},
-      {"torch.full([1], 4e9, dtype=torch.uint32).long(), "
-       "torch.tensor([-1]).to(torch.uint64).double() > 1e19",
-       "(int64[1] 4000000000, bool[1] 1)"},
+      {x + "x", "uint16[3] 1 60000 65535"},
+      {x + "x.int()", "int32[3] 1 60000 65535"},
+      {x + "x[1:].clone()", "uint16[2] 60000 65535"},
+      {x + "x.view(dtype=torch.int16)", "int16[3] 1 -5536 -1"},
+      {x + "x[a(2).flip(0)]", "uint16[2] 60000 1"},
+      {x + "torch.cat([x[:1], x[2:]])", "uint16[2] 1 65535"},
+      {x + "int(x[1])", "60000"},
+      {x + "x / 1000", "float32[3] 0.001 60 65.54"},
+      {x + "x * 0.001", "float32[3] 0.001 60 65.54"},
+      {x + "x == 60000", "bool[3] 0 1 0"},
+      {"torch.full([1], 4e9, dtype=torch.uint32).long()", "int64[1] 4000000000"},
+      {"torch.tensor([-1]).to(torch.uint64).double() > 1e19", "bool[1] 1"},
   });
   expect_errors(
       {{x + "x + x", "cannot compute in uint16"}, {x + "x.sum()", "cannot compute in uint16"}});
@@ -53,26 +58,31 @@ TEST(WideUnsigned, AreConvertedViewedAndPicked) {
 
 TEST(Factories, InferDtypes) {
   expect_results({
-      {"torch.zeros(2), torch.full([1], 7), torch.ones(1, dtype=torch.int8)",
-       "(float32[2] 0 0, int64[1] 7, int8[1] 1)"},
-      {"a(2).new_full([1], 2.5), torch.ones_like(a(2)), torch.zeros_like(a(2, 3).t()).stride()",
-       "(int64[1] 2, int64[2] 1 1, [1, 3])"},
-      {"torch.tensor([[1, 2], [3, 4]]), torch.tensor(0.1), torch.tensor([True]), torch.eye(2, 3)",
-       "(int64[2, 2] 1 2 3 4, float32[] 0.1, bool[1] 1, float32[2, 3] 1 0 0 0 1 0)"},
-      {"torch.arange(5, 0, -2), torch.arange(0, 1, 0.3), torch.arange(2, dtype=torch.float64)",
-       "(int64[3] 5 3 1, float32[4] 0 0.3 0.6 0.9, float64[2] 0 1)"},
+      {"torch.zeros(2)", "float32[2] 0 0"},
+      {"torch.full([1], 7)", "int64[1] 7"},
+      {"torch.ones(1, dtype=torch.int8)", "int8[1] 1"},
+      {"a(2).new_full([1], 2.5)", "int64[1] 2"},
+      {"torch.ones_like(a(2))", "int64[2] 1 1"},
+      {"torch.zeros_like(a(2, 3).t()).stride()", "[1, 3]"},
+      {"torch.tensor([[1, 2], [3, 4]])", "int64[2, 2] 1 2 3 4"},
+      {"torch.tensor(0.1)", "float32[] 0.1"},
+      {"torch.tensor([True])", "bool[1] 1"},
+      {"torch.eye(2, 3)", "float32[2, 3] 1 0 0 0 1 0"},
+      {"torch.arange(5, 0, -2)", "int64[3] 5 3 1"},
+      {"torch.arange(0, 1, 0.3)", "float32[4] 0 0.3 0.6 0.9"},
+      {"torch.arange(2, dtype=torch.float64)", "float64[2] 0 1"},
       {"x = torch.rand(4000); bool(x.min() >= 0), bool(x.max() < 1), round(float(x.mean()) * 10)",
        "(True, True, 5)"},
-      {"x = torch.dropout(torch.ones(9000), 0.75, True); float(x.max()), round(float(x.mean()) * "
-       "3)",
+      {"x = torch.dropout(torch.ones(9000), 0.75, True); float(x.max()), "
+       "round(float(x.mean()) * 3)",
        "(4, 3)"},
   });
 }
 
 TEST(Factories, ComputeInTheDtypeOfOut) {
   expect_results({
-      {"x = f(1).double(); torch.linspace(0.1, 0.1, 1, out=x); x == 0.1, torch.zeros([2], "
-       "out=a(2))",
+      {"x = f(1).double(); torch.linspace(0.1, 0.1, 1, out=x); x == 0.1, "
+       "torch.zeros([2], out=a(2))",
        "(bool[1] 1, int64[2] 0 0)"},
   });
 }
@@ -99,26 +109,30 @@ TEST(Assignment, RefusesWhatPyTorchRefuses) {
 
 TEST(Progressions, MatchPyTorch) {
   expect_results({
-      {"torch.linspace(-1, 2, 4), torch.linspace(0.9, 7.9, 3, dtype=4), torch.logspace(0, 3, 2, "
-       "2.)",
-       "(float32[4] -1 0 1 2, int64[3] 0 3 7, float32[2] 1 8)"},
-      {"torch.linspace(3, 4, 1), torch.linspace(a(2)[1], 2, 0), torch.range(1, 2, 0.5)",
-       "(float32[1] 3, float32[0], float32[3] 1 1.5 2)"},
-      {"torch.arange(0, 2.5, dtype=4), torch.arange(0, 2.5, dtype=3), torch.arange(-1.5, 3.1, 1.5, "
-       "dtype=3)",
-       "(int64[2] 0 1, int32[3] 0 1 2, int32[4] -1 0 1 2)"},
-      {"torch.hann_window(4), torch.hamming_window(3, False), torch.bartlett_window(1)",
-       "(float32[4] 0 0.5 1 0.5, float32[3] 0.08 1 0.08, float32[1] 1)"},
-      {"torch.blackman_window(4)[1:], torch.kaiser_window(3, True, 2.), torch.bartlett_window(3)",
-       "(float32[3] 0.34 1 0.34, float32[3] 0.4387 0.9243 0.9243, float32[3] 0 0.6667 0.6667)"},
+      {"torch.linspace(-1, 2, 4)", "float32[4] -1 0 1 2"},
+      {"torch.linspace(0.9, 7.9, 3, dtype=4)", "int64[3] 0 3 7"},
+      {"torch.logspace(0, 3, 2, 2.)", "float32[2] 1 8"},
+      {"torch.linspace(3, 4, 1)", "float32[1] 3"},
+      {"torch.linspace(a(2)[1], 2, 0)", "float32[0]"},
+      {"torch.range(1, 2, 0.5)", "float32[3] 1 1.5 2"},
+      {"torch.arange(0, 2.5, dtype=4)", "int64[2] 0 1"},
+      {"torch.arange(0, 2.5, dtype=3)", "int32[3] 0 1 2"},
+      {"torch.arange(-1.5, 3.1, 1.5, dtype=3)", "int32[4] -1 0 1 2"},
+      {"torch.hann_window(4)", "float32[4] 0 0.5 1 0.5"},
+      {"torch.hamming_window(3, False)", "float32[3] 0.08 1 0.08"},
+      {"torch.bartlett_window(1)", "float32[1] 1"},
+      {"torch.blackman_window(4)[1:]", "float32[3] 0.34 1 0.34"},
+      {"torch.kaiser_window(3, True, 2.)", "float32[3] 0.4387 0.9243 0.9243"},
+      {"torch.bartlett_window(3)", "float32[3] 0 0.6667 0.6667"},
   });
 }
 
 TEST(Elements, MustFitTheirDtype) {
   expect_results({
-      {"a(2).to(0).fill_(-1), torch.full([2], -128, dtype=1), torch.full([2], 300, dtype=11), "
-       "f(2).fill_(-float(\"inf\"))",
-       "(uint8[2] 255 255, int8[2] -128 -128, bool[2] 1 1, float32[2] -inf -inf)"},
+      {"a(2).to(0).fill_(-1)", "uint8[2] 255 255"},
+      {"torch.full([2], -128, dtype=1)", "int8[2] -128 -128"},
+      {"torch.full([2], 300, dtype=11)", "bool[2] 1 1"},
+      {R"(f(2).fill_(-float("inf")))", "float32[2] -inf -inf"},
   });
   expect_errors({
       {"a(2).to(1).fill_(300)", "without overflow"},
@@ -146,10 +160,11 @@ TEST(Elements, MustFitWhereverTheyAreStoredOrBound) {
     expect_errors({{std::string("x = a(2).to(1); ") + source, "without overflow"}});
   }
   expect_results({
-      {"x = a(2).to(1); torch.where(x > 0, x, -128), torch.where(x > 0, x, 300.), "
-       "torch.where(x > 0, x.to(0), -1), x.clamp(-0.5, 300), torch.constant_pad_nd(x, [0, -1], "
-       "300)",
-       "(int8[2] -128 1, float32[2] 300 1, uint8[2] 255 1, float32[2] 0 1, int8[1] 0)"},
+      {"x = a(2).to(1); torch.where(x > 0, x, -128)", "int8[2] -128 1"},
+      {"x = a(2).to(1); torch.where(x > 0, x, 300.)", "float32[2] 300 1"},
+      {"x = a(2).to(1); torch.where(x > 0, x.to(0), -1)", "uint8[2] 255 1"},
+      {"x = a(2).to(1); x.clamp(-0.5, 300)", "float32[2] 0 1"},
+      {"x = a(2).to(1); torch.constant_pad_nd(x, [0, -1], 300)", "int8[1] 0"},
   });
 }
 

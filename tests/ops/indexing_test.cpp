@@ -9,23 +9,23 @@ namespace {
 
 TEST(Indexing, ReadsByIndices) {
   expect_results({
-      {"a(3, 2).index_select(0, torch.tensor([2, 0])), a(2, 3).t().index_select(1, "
-       "torch.tensor(1))",
-       "(int64[2, 2] 4 5 0 1, int64[3, 1] 3 4 5)"},
+      {"a(3, 2).index_select(0, torch.tensor([2, 0]))", "int64[2, 2] 4 5 0 1"},
+      {"a(2, 3).t().index_select(1, torch.tensor(1))", "int64[3, 1] 3 4 5"},
       {"torch.embedding(f(3, 2), torch.tensor([[2], [0]]))",
        "float32[2, 1, 2] 0.25 -0.75 -1.25 0.5"},
       {"a(2, 3).gather(1, torch.tensor([[2, 2], [0, 1]]))", "int64[2, 2] 2 2 3 4"},
-      {"i = torch.tensor([1, -2]); a(2, 2, 2)[i, :, i], a(2, 2, 2)[:, i[:, None], i]",
-       "(int64[2, 2] 5 7 0 2, int64[2, 2, 2] 3 2 1 0 7 6 5 4)"},
+      {"i = torch.tensor([1, -2]); a(2, 2, 2)[i, :, i]", "int64[2, 2] 5 7 0 2"},
+      {"i = torch.tensor([1, -2]); a(2, 2, 2)[:, i[:, None], i]", "int64[2, 2, 2] 3 2 1 0 7 6 5 4"},
   });
 }
 
 TEST(Indexing, ReadsByMasks) {
   expect_results({
-      {"x = a(2, 3); x[x % 2 == 1], x[:, a(3) != 1], x[x > 9]",
-       "(int64[3] 1 3 5, int64[2, 2] 0 2 3 5, int64[0])"},
-      {"(a(2, 3) % 4 == 1).nonzero(), a(2, 2).masked_select(a(2) == 1)",
-       "(int64[2, 2] 0 1 1 2, int64[2] 1 3)"},
+      {"x = a(2, 3); x[x % 2 == 1]", "int64[3] 1 3 5"},
+      {"x = a(2, 3); x[:, a(3) != 1]", "int64[2, 2] 0 2 3 5"},
+      {"x = a(2, 3); x[x > 9]", "int64[0]"},
+      {"(a(2, 3) % 4 == 1).nonzero()", "int64[2, 2] 0 1 1 2"},
+      {"a(2, 2).masked_select(a(2) == 1)", "int64[2] 1 3"},
   });
 }
 

@@ -11,8 +11,8 @@ TEST(BatchNorm, UsesOrUpdatesItsStatistics) {
   expect_results({
       {"torch.batch_norm(f(2, 2, 2), f(2), f(2), f(2), f(2).abs(), False, 0.1, 0.5, False)",
        "float32[2, 2, 2] -1.25 -2.904 0 0.875 -2.667 -1.722 0.75 0.25"},
-      {"m, v = f(2), f(2).abs(); torch.batch_norm(f(3, 2), None, None, m, v, True, 0.1, 0.5, "
-       "False), m, v",
+      {"m, v = f(2), f(2).abs(); "
+       "torch.batch_norm(f(3, 2), None, None, m, v, True, 0.1, 0.5, False), m, v",
        "(float32[3, 2] -0.8018 0.1534 0 0.8437 0.8018 -0.9971, float32[2] -1.175 0.4833, "
        "float32[2] 1.181 0.5521)"},
   });
@@ -48,15 +48,15 @@ TEST(Layers, RefuseImpossibleGeometry) {
 TEST(Normalization, GivesAndTracksMoments) {
   expect_results({
       {"torch.native_group_norm(f(1, 4, 2), f(4), f(4), 1, 4, 2, 2, 0.5)",
-       "(float32[1, 4, 2] 0.06762 -1.777 0.2892 1.027 -0.5662 -0.03641 2.409 1.084, float32[1, 2] "
-       "0 0.125, float32[1, 2] 0.8433 1.06)"},
-      {"m, v = f(2), f(2).abs(); torch.instance_norm(f(2, 2, 2), None, None, m, v, True, 0.1, 0.5, "
-       "False), m, v",
-       "(float32[2, 2, 2] -0.7778 0.7778 -0.7778 0.7778 0.5774 -0.5774 0.5774 -0.5774, float32[2] "
-       "-1.156 0.4937, float32[2] 1.227 0.5516)"},
+       "(float32[1, 4, 2] 0.06762 -1.777 0.2892 1.027 -0.5662 -0.03641 2.409 1.084, "
+       "float32[1, 2] 0 0.125, float32[1, 2] 0.8433 1.06)"},
+      {"m, v = f(2), f(2).abs(); "
+       "torch.instance_norm(f(2, 2, 2), None, None, m, v, True, 0.1, 0.5, False), m, v",
+       "(float32[2, 2, 2] -0.7778 0.7778 -0.7778 0.7778 0.5774 -0.5774 0.5774 -0.5774, "
+       "float32[2] -1.156 0.4937, float32[2] 1.227 0.5516)"},
       {"torch._native_batch_norm_legit(f(3, 2), f(2), None, True, 0.1, 0.5)",
-       "(float32[3, 2] 1.002 0.0767 0 0.4218 -1.002 -0.4985, float32[2] -0.5 0.3333, float32[2] "
-       "1.069 0.9204)"},
+       "(float32[3, 2] 1.002 0.0767 0 0.4218 -1.002 -0.4985, float32[2] -0.5 0.3333, "
+       "float32[2] 1.069 0.9204)"},
       {"torch._weight_norm(f(2, 3), f(2, 1))",
        "float32[2, 3] 1.088 -0.4352 0.4352 0.4226 0.08452 -0.2535"},
   });

@@ -9,14 +9,18 @@ namespace {
 
 TEST(Products, HandleEveryRank) {
   expect_results({
-      {"a(3) @ a(3), a(2, 3) @ a(3), a(2) @ a(2, 3), a(2, 0) @ a(0, 1)",
-       "(int64[] 5, int64[2] 5 14, int64[3] 3 4 5, int64[2, 1] 0 0)"},
-      {"a(2, 1, 1, 3) @ a(2, 3, 1), a(2) @ a(2, 2, 2), a(2, 2, 2).transpose(0, 1) @ a(2, 1)",
-       "(int64[2, 2, 1, 1] 5 14 14 50, int64[2, 2] 2 3 6 7, int64[2, 2, 1] 1 5 3 7)"},
-      {"torch.linear(f(2, 1, 3), f(2, 3), f(2)), torch.linear(f(300), f(2, 300))",
-       "(float32[2, 1, 2] 0.8125 -0.5625 -2.312 2.688, float32[2] 187.7 91.75)"},
-      {"torch.addmm(f(2), f(2, 3), f(3, 2), beta=0.5, alpha=2), f(1, 9).half().mm(f(9, 1).half())",
-       "(float32[2, 2] 1.75 1 -4.375 3.25, float16[1, 1] 6.25)"},
+      {"a(3) @ a(3)", "int64[] 5"},
+      {"a(2, 3) @ a(3)", "int64[2] 5 14"},
+      {"a(2) @ a(2, 3)", "int64[3] 3 4 5"},
+      {"a(2, 0) @ a(0, 1)", "int64[2, 1] 0 0"},
+      {"a(2, 1, 1, 3) @ a(2, 3, 1)", "int64[2, 2, 1, 1] 5 14 14 50"},
+      {"a(2) @ a(2, 2, 2)", "int64[2, 2] 2 3 6 7"},
+      {"a(2, 2, 2).transpose(0, 1) @ a(2, 1)", "int64[2, 2, 1] 1 5 3 7"},
+      {"torch.linear(f(2, 1, 3), f(2, 3), f(2))", "float32[2, 1, 2] 0.8125 -0.5625 -2.312 2.688"},
+      {"torch.linear(f(300), f(2, 300))", "float32[2] 187.7 91.75"},
+      {"torch.addmm(f(2), f(2, 3), f(3, 2), beta=0.5, alpha=2)",
+       "float32[2, 2] 1.75 1 -4.375 3.25"},
+      {"f(1, 9).half().mm(f(9, 1).half())", "float16[1, 1] 6.25"},
   });
 }
 
@@ -38,24 +42,24 @@ TEST(Products, ScaledByZeroShowTheirNaNsWherePyTorchDoesWithoutBlas) {
 
 TEST(FakeQuantization, RoundsToLevels) {
   expect_results({
-      {"torch.fake_quantize_per_tensor_affine(f(5), 0.3, 2, 0, 5), "
-       "torch.fake_quantize_per_channel_affine(f(2, 3), torch.tensor([0.2, 0.7]), a(2).int(), 0, "
+      {"torch.fake_quantize_per_tensor_affine(f(5), 0.3, 2, 0, 5)",
+       "float32[5] -0.6 0.6 -0.6 0.9 0.3"},
+      {"torch.fake_quantize_per_channel_affine(f(2, 3), torch.tensor([0.2, 0.7]), a(2).int(), 0, "
        "-3, 3)",
-       "(float32[5] -0.6 0.6 -0.6 0.9 0.3, float32[2, 3] -0.6 0.4 -0.4 1.4 0 -0.7)"},
+       "float32[2, 3] -0.6 0.4 -0.4 1.4 0 -0.7"},
   });
 }
 
 TEST(Contractions, FollowTheEquation) {
   expect_results({
-      {R"(torch.einsum("ij,kj", [a(2, 3), a(2, 3)]), torch.einsum("ii", [a(3, 3)]))",
-       "(int64[2, 2] 5 14 14 50, int64[] 12)"},
+      {R"(torch.einsum("ij,kj", [a(2, 3), a(2, 3)]))", "int64[2, 2] 5 14 14 50"},
+      {R"(torch.einsum("ii", [a(3, 3)]))", "int64[] 12"},
       {R"(torch.einsum("...i, ...ij -> j...", [a(2, 1, 2), a(2, 2, 2)]))",
        "int64[2, 2, 2] 2 6 6 26 3 7 11 31"},
-      {"torch.einsum(\"ab,bc,cd->da\", [a(2, 2), a(2, 3), a(3, 1)]), torch.einsum(\"bA\", [a(1, "
-       "2)])",
-       "(int64[1, 2] 14 52, int64[2, 1] 0 1)"},
-      {R"(torch.einsum("ij,jk->", [a(2, 1), a(3, 2)]), torch.einsum("i,j", [a(2), a(2)]))",
-       "(int64[] 15, int64[2, 2] 0 0 0 1)"},
+      {R"(torch.einsum("ab,bc,cd->da", [a(2, 2), a(2, 3), a(3, 1)]))", "int64[1, 2] 14 52"},
+      {R"(torch.einsum("bA", [a(1, 2)]))", "int64[2, 1] 0 1"},
+      {R"(torch.einsum("ij,jk->", [a(2, 1), a(3, 2)]))", "int64[] 15"},
+      {R"(torch.einsum("i,j", [a(2), a(2)]))", "int64[2, 2] 0 0 0 1"},
   });
   expect_errors({
       {R"(torch.einsum("ij,j", [a(2, 3), a(2)]))", "size"},
@@ -67,14 +71,14 @@ TEST(Contractions, FollowTheEquation) {
 
 TEST(Contractions, MatchPyTorch) {
   expect_results({
-      {"torch.tensordot(a(2, 3, 2), a(3, 1, 2), [1, 0], [0, 2]), a(2, 2).inner(a(3, 2))",
-       "(int64[2, 1] 100 115, int64[2, 3] 1 3 5 3 13 23)"},
-      {"torch.bilinear(f(1, 2), f(1, 3), f(2, 2, 3), f(2)), torch.kron(a(2) + 1, a(2, 2))",
-       "(float32[1, 2] -4.359 1.219, int64[2, 4] 0 1 0 2 2 3 4 6)"},
-      {"f(2).addmv(f(2, 3), f(3), alpha=2), f(2).addbmm(f(2, 1, 3), f(2, 3, 2), beta=2)",
-       "(float32[2] 2.875 -1.625, float32[1, 2] -0.125 2.5)"},
-      {"(f(2) / 0).addr(f(2), f(2), beta=0), a(2).addr(a(2), a(2), beta=3, alpha=2)",
-       "(float32[2, 2] 1.562 -0.625 -0.625 0.25, int64[2, 2] 0 3 0 5)"},
+      {"torch.tensordot(a(2, 3, 2), a(3, 1, 2), [1, 0], [0, 2])", "int64[2, 1] 100 115"},
+      {"a(2, 2).inner(a(3, 2))", "int64[2, 3] 1 3 5 3 13 23"},
+      {"torch.bilinear(f(1, 2), f(1, 3), f(2, 2, 3), f(2))", "float32[1, 2] -4.359 1.219"},
+      {"torch.kron(a(2) + 1, a(2, 2))", "int64[2, 4] 0 1 0 2 2 3 4 6"},
+      {"f(2).addmv(f(2, 3), f(3), alpha=2)", "float32[2] 2.875 -1.625"},
+      {"f(2).addbmm(f(2, 1, 3), f(2, 3, 2), beta=2)", "float32[1, 2] -0.125 2.5"},
+      {"(f(2) / 0).addr(f(2), f(2), beta=0)", "float32[2, 2] 1.562 -0.625 -0.625 0.25"},
+      {"a(2).addr(a(2), a(2), beta=3, alpha=2)", "int64[2, 2] 0 3 0 5"},
   });
 }
 

@@ -32,8 +32,8 @@ TEST(Sampling, GivesPyTorchsRealsForItsSeed) {
        "(float16[4] -0.8203 1.927 -0.2094 -1.323, float32[1] 0.6267)"},
       {"torch.manual_seed(7); f(2).uniform_(1., 3.), f(2).exponential_(2.), f(2).log_normal_(), "
        "f(2).cauchy_()",
-       "(float32[2] 2.07 1.398, float32[2] 0.1599 0.9906, float32[2] 0.2225 0.06278, float32[2] "
-       "1.813 -0.7522)"},
+       "(float32[2] 2.07 1.398, float32[2] 0.1599 0.9906, float32[2] 0.2225 0.06278, "
+       "float32[2] 1.813 -0.7522)"},
   });
 }
 
@@ -62,17 +62,17 @@ TEST(Sampling, FillsInTheOrderOfMemory) {
 
 TEST(Sampling, MakesPyTorchsChoicesForItsSeed) {
   expect_results({
-      {"torch.manual_seed(7); f(6).bernoulli_(0.4), (a(6) / 6).bernoulli(), (a(6) / "
-       "6).double().bernoulli()",
+      {"torch.manual_seed(7); f(6).bernoulli_(0.4), (a(6) / 6).bernoulli(), "
+       "(a(6) / 6).double().bernoulli()",
        "(float32[6] 1 1 0 0 0 0, float32[6] 0 0 0 1 0 1, float64[6] 0 1 1 1 1 1)"},
-      {"torch.manual_seed(7); f(2, 9).abs().multinomial(1), f(9).abs().multinomial(3), f(2, "
-       "9).abs().multinomial(3, True)",
+      {"torch.manual_seed(7); f(2, 9).abs().multinomial(1), f(9).abs().multinomial(3), "
+       "f(2, 9).abs().multinomial(3, True)",
        "(int64[2, 1] 0 7, int64[3] 0 5 3, int64[2, 3] 6 0 8 5 0 5)"},
-      {"torch.manual_seed(7); torch.dropout(f(2, 3).t(), 0.5, True), torch.feature_dropout(f(2, 3, "
-       "1), 0.5, True)",
+      {"torch.manual_seed(7); torch.dropout(f(2, 3).t(), 0.5, True), "
+       "torch.feature_dropout(f(2, 3, 1), 0.5, True)",
        "(float32[3, 2] -2.5 0 1 0 -0 -0, float32[2, 3, 1] -2.5 0 -0 0 0.5 -1.5)"},
-      {"torch.manual_seed(7); torch.native_dropout(f(6), 0.5, True)[0], torch.rrelu(f(4), 0.25, "
-       "0.75, True)",
+      {"torch.manual_seed(7); torch.native_dropout(f(6), 0.5, True)[0], "
+       "torch.rrelu(f(4), 0.25, 0.75, True)",
        "(float32[6] -2.5 1 -0 0 0 -0, float32[4] -0.4967 0.5 -0.2652 1.25)"},
   });
 }
@@ -95,11 +95,12 @@ TEST(Sampling, DrawsIntegersInRange) {
 
 TEST(Sampling, HasTheRightMoments) {
   expect_results({
-      {"torch.manual_seed(0); x = f(40000); x.uniform_(1., 5.).mean().round(), x.normal_(3., "
-       "2.).std().round(), x.exponential_(0.25).mean().round()",
+      {"torch.manual_seed(0); x = f(40000); x.uniform_(1., 5.).mean().round(), "
+       "x.normal_(3., 2.).std().round(), x.exponential_(0.25).mean().round()",
        "(float32[] 3, float32[] 2, float32[] 4)"},
-      {"torch.manual_seed(0); x = f(40000); x.geometric_(0.2).mean().round(), x.log_normal_(2., "
-       "1.).log().mean().round(), (x.cauchy_(3., 2.) < 5).float().mean().mul(4).round()",
+      {"torch.manual_seed(0); x = f(40000); x.geometric_(0.2).mean().round(), "
+       "x.log_normal_(2., 1.).log().mean().round(), "
+       "(x.cauchy_(3., 2.) < 5).float().mean().mul(4).round()",
        "(float32[] 5, float32[] 2, float32[] 3)"},
       {"torch.manual_seed(0); x = torch.full([40000], 0.3); (x.bernoulli().mean() * 10).round(), "
        "(x.poisson().var() * 10).round(), (x.bernoulli_().mean() * 10).round()",
@@ -113,8 +114,8 @@ TEST(Sampling, HasTheRightMoments) {
 
 TEST(Sampling, ChoosesCategoriesByWeight) {
   expect_results({
-      {"torch.manual_seed(0); x = a(3).float().multinomial(9999, True); x.min(), ((x == "
-       "2).float().mean() * 9).round()",
+      {"torch.manual_seed(0); x = a(3).float().multinomial(9999, True); x.min(), "
+       "((x == 2).float().mean() * 9).round()",
        "(int64[] 1, float32[] 6)"},
       {"torch.manual_seed(0); x = a(3).float().expand([9999, 3]).multinomial(2); "
        "x.sum(1).aminmax(), ((x[:, 0] == 2).float().mean() * 9).round()",
@@ -128,8 +129,9 @@ TEST(Sampling, ChoosesCategoriesByWeight) {
 
 TEST(Dropout, KeepsTheMeanInTraining) {
   expect_results({
-      {"torch.manual_seed(0); x = torch.ones([99, 99, 2]); y = torch.feature_dropout(x, 0.75, "
-       "True); y.max(), y.mean().round(), y[..., 0].equal(y[..., 1])",
+      {"torch.manual_seed(0); x = torch.ones([99, 99, 2]); "
+       "y = torch.feature_dropout(x, 0.75, True); y.max(), y.mean().round(), "
+       "y[..., 0].equal(y[..., 1])",
        "(float32[] 4, float32[] 1, True)"},
       {"torch.manual_seed(0); torch.alpha_dropout(torch.ones([999]), 0.25, True).aminmax(), "
        "torch.alpha_dropout(f(2), 0.25, False)",
@@ -142,7 +144,8 @@ TEST(Dropout, KeepsTheMeanInTraining) {
 
 TEST(Sampling, TakesFromAsAKeyword) {
   expect_results({
-      {"f(1).uniform_(from=2., to=2.), a(1).random_(from=4, to=5)", "(float32[1] 2, int64[1] 4)"},
+      {"f(1).uniform_(from=2., to=2.)", "float32[1] 2"},
+      {"a(1).random_(from=4, to=5)", "int64[1] 4"},
   });
 }
 

@@ -9,34 +9,37 @@ namespace {
 
 TEST(Scans, SumInEachDtype) {
   expect_results({
-      {"a(2, 3).cumsum(0), (a(3) > 0).cumsum(0), f(3).half().cumsum(-1)",
-       "(int64[2, 3] 0 1 2 3 5 7, int64[3] 0 1 2, float16[3] -1.25 -0.75 -1.25)"},
+      {"a(2, 3).cumsum(0)", "int64[2, 3] 0 1 2 3 5 7"},
+      {"(a(3) > 0).cumsum(0)", "int64[3] 0 1 2"},
+      {"f(3).half().cumsum(-1)", "float16[3] -1.25 -0.75 -1.25"},
   });
 }
 
 TEST(Scans, MatchPyTorch) {
   expect_results({
-      {"(a(2, 3) + 1).cumprod(0), f(2, 3).cumsum(-1), f(3).logcumsumexp(0)",
-       "(int64[2, 3] 1 2 3 4 10 18, float32[2, 3] -1.25 -0.75 -1.25 1.25 1.5 0.75, float32[3] "
-       "-1.25 0.6602 0.9329)"},
-      {"(a(5) // 2).cummax(0), (f(4) * (a(4) - 2) / (a(4) - 2)).cummin(0)[1]",
-       "((int64[5] 0 0 1 1 2, int64[5] 0 1 2 3 4), int64[4] 0 0 2 2)"},
-      {"f(4).diff(2), a(2).diff(1, 0, a(1) + 5, a(1)), (a(3) > 0).diff(), a(2).diff(5)",
-       "(float32[2] -2.75 2.75, int64[3] -5 1 -1, bool[2] 1 0, int64[0])"},
-      {"torch.trapezoid(f(2, 3), f(3)), torch.cumulative_trapezoid(a(3), dx=3)",
-       "(float32[2] -0.6562 1.562, float32[2] 1.5 6)"},
+      {"(a(2, 3) + 1).cumprod(0)", "int64[2, 3] 1 2 3 4 10 18"},
+      {"f(2, 3).cumsum(-1)", "float32[2, 3] -1.25 -0.75 -1.25 1.25 1.5 0.75"},
+      {"f(3).logcumsumexp(0)", "float32[3] -1.25 0.6602 0.9329"},
+      {"(a(5) // 2).cummax(0)", "(int64[5] 0 0 1 1 2, int64[5] 0 1 2 3 4)"},
+      {"(f(4) * (a(4) - 2) / (a(4) - 2)).cummin(0)[1]", "int64[4] 0 0 2 2"},
+      {"f(4).diff(2)", "float32[2] -2.75 2.75"},
+      {"a(2).diff(1, 0, a(1) + 5, a(1))", "int64[3] -5 1 -1"},
+      {"(a(3) > 0).diff()", "bool[2] 1 0"},
+      {"a(2).diff(5)", "int64[0]"},
+      {"torch.trapezoid(f(2, 3), f(3))", "float32[2] -0.6562 1.562"},
+      {"torch.cumulative_trapezoid(a(3), dx=3)", "float32[2] 1.5 6"},
   });
 }
 
 TEST(Differences, EstimateGradients) {
   expect_results({
-      {"torch.gradient(a(2, 3) ** 2), torch.gradient(f(4), spacing=0.5, edge_order=2)",
-       "([float32[2, 3] 9 15 21 9 15 21, float32[2, 3] 1 2 3 7 8 9], [float32[4] 6.25 0.75 0.75 "
-       "6.25])"},
-      {"torch.gradient(f(2, 4), spacing=[a(4) ** 2.], dim=[1], edge_order=2), torch.gradient(f(2, "
-       "2), spacing=[2., 4.])",
-       "([float32[2, 4] 2.271 1.229 -0.07708 0.7771 -1.396 -0.6042 0.2896 -0.6896], [float32[2, 2] "
-       "0.375 0.375 0.375 0.375, float32[2, 2] 0.4375 0.4375 0.4375 0.4375])"},
+      {"torch.gradient(a(2, 3) ** 2)",
+       "[float32[2, 3] 9 15 21 9 15 21, float32[2, 3] 1 2 3 7 8 9]"},
+      {"torch.gradient(f(4), spacing=0.5, edge_order=2)", "[float32[4] 6.25 0.75 0.75 6.25]"},
+      {"torch.gradient(f(2, 4), spacing=[a(4) ** 2.], dim=[1], edge_order=2)",
+       "[float32[2, 4] 2.271 1.229 -0.07708 0.7771 -1.396 -0.6042 0.2896 -0.6896]"},
+      {"torch.gradient(f(2, 2), spacing=[2., 4.])",
+       "[float32[2, 2] 0.375 0.375 0.375 0.375, float32[2, 2] 0.4375 0.4375 0.4375 0.4375]"},
   });
 }
 

@@ -1,5 +1,7 @@
 // The expected results are those of PyTorch 2.13.
 
+#include <string>
+
 #include <gtest/gtest.h>
 
 #include "tests/ops/expressions.h"
@@ -17,11 +19,12 @@ TEST(Restriding, GrowsAStorageForAllItsViews) {
 
 TEST(Restriding, SeesTheWholeStorage) {
   expect_results({
-      {"x = a(8)[2:4]; x.as_strided([2, 2], [3, 1]), x.as_strided([2], [7], 0), x.storage_offset()",
-       "(int64[2, 2] 2 3 5 6, int64[2] 0 7, 2)"},
+      {"x = a(8)[2:4]; x.as_strided([2, 2], [3, 1])", "int64[2, 2] 2 3 5 6"},
+      {"x = a(8)[2:4]; x.as_strided([2], [7], 0)", "int64[2] 0 7"},
+      {"x = a(8)[2:4]; x.storage_offset()", "2"},
       {"x = a(6); x.as_strided([2], [2], 1).zero_(); x.resize_([2, 2])", "int64[2, 2] 0 0 2 0"},
-      {"x = a(2); x.resize_([2, 3]); x.size(), x[0, :2], torch.empty_strided([2, 3], [1, "
-       "4]).stride()",
+      {"x = a(2); x.resize_([2, 3]); x.size(), x[0, :2], "
+       "torch.empty_strided([2, 3], [1, 4]).stride()",
        "([2, 3], int64[2] 0 1, [1, 4])"},
   });
   expect_errors({
@@ -30,13 +33,14 @@ TEST(Restriding, SeesTheWholeStorage) {
 }
 
 TEST(Restriding, ReinterpretsAndScatters) {
+  const std::string with_x = "x = f(2, 2); x.view(dtype=torch.int32).bitwise_and_(2147483647); ";
   expect_results({
-      {"x = f(2, 2); x.view(dtype=torch.int32).bitwise_and_(2147483647); x, "
-       "x[1].view(dtype=torch.int16), a(2, 4).to(torch.uint8).view(dtype=torch.int32)",
-       "(float32[2, 2] 1.25 0.5 0.5 1.25, int16[4] 0 16128 0 16288, int32[2, 1] 50462976 "
-       "117835012)"},
-      {"x = f(6); torch.as_strided_scatter(x, a(2, 2) + 7., [2, 2], [3, 1], 1), x[1]",
-       "(float32[6] -1.25 7 8 1.25 9 10, float32[] 0.5)"},
+      {with_x + "x", "float32[2, 2] 1.25 0.5 0.5 1.25"},
+      {with_x + "x[1].view(dtype=torch.int16)", "int16[4] 0 16128 0 16288"},
+      {"a(2, 4).to(torch.uint8).view(dtype=torch.int32)", "int32[2, 1] 50462976 117835012"},
+      {"x = f(6); torch.as_strided_scatter(x, a(2, 2) + 7., [2, 2], [3, 1], 1)",
+       "float32[6] -1.25 7 8 1.25 9 10"},
+      {"x = f(6); x[1]", "float32[] 0.5"},
   });
   expect_errors({
       {"f(3).view(dtype=torch.float64)", "whole elements of float64"},

@@ -9,36 +9,43 @@ namespace {
 
 TEST(Views, PickElements) {
   expect_results({
-      {"a(2, 3)[1], a(2, 3)[:, -1], a(7)[1:-1:2], a(7)[5:2], a(7)[-100:100:1 << 62]",
-       "(int64[3] 3 4 5, int64[2] 2 5, int64[3] 1 3 5, int64[0], int64[1] 0)"},
-      {"a(2, 4).narrow(1, -3, 2), a(5).unfold(0, 2, 2)",
-       "(int64[2, 2] 1 2 5 6, int64[2, 2] 0 1 2 3)"},
-      {"a(3, 4).diagonal(1), a(3, 4).diagonal(-2), a(3, 4).diagonal(9), a(2, 2, 2).diagonal(0, 2, "
-       "0)",
-       "(int64[3] 1 6 11, int64[1] 8, int64[0], int64[2, 2] 0 5 2 7)"},
+      {"a(2, 3)[1]", "int64[3] 3 4 5"},
+      {"a(2, 3)[:, -1]", "int64[2] 2 5"},
+      {"a(7)[1:-1:2]", "int64[3] 1 3 5"},
+      {"a(7)[5:2]", "int64[0]"},
+      {"a(7)[-100:100:1 << 62]", "int64[1] 0"},
+      {"a(2, 4).narrow(1, -3, 2)", "int64[2, 2] 1 2 5 6"},
+      {"a(5).unfold(0, 2, 2)", "int64[2, 2] 0 1 2 3"},
+      {"a(3, 4).diagonal(1)", "int64[3] 1 6 11"},
+      {"a(3, 4).diagonal(-2)", "int64[1] 8"},
+      {"a(3, 4).diagonal(9)", "int64[0]"},
+      {"a(2, 2, 2).diagonal(0, 2, 0)", "int64[2, 2] 0 5 2 7"},
   });
 }
 
 TEST(Views, RearrangeDimensions) {
   expect_results({
-      {"a(2, 3).t(), a(1, 2, 3).permute(2, 0, 1), a(2, 1, 3).movedim([0, 2], [1, 0])",
-       "(int64[3, 2] 0 3 1 4 2 5, int64[3, 1, 2] 0 3 1 4 2 5, int64[3, 2, 1] 0 3 1 4 2 5)"},
-      {"a(1, 2, 1).squeeze().size(), a(1, 2, 1).squeeze(1).size(), a(2).unsqueeze(-1).size()",
-       "([2], [1, 2, 1], [2, 1])"},
-      {"a(2, 1).expand(2, -1, 2), a(1).expand_as(a(0))",
-       "(int64[2, 2, 2] 0 0 1 1 0 0 1 1, int64[0])"},
+      {"a(2, 3).t()", "int64[3, 2] 0 3 1 4 2 5"},
+      {"a(1, 2, 3).permute(2, 0, 1)", "int64[3, 1, 2] 0 3 1 4 2 5"},
+      {"a(2, 1, 3).movedim([0, 2], [1, 0])", "int64[3, 2, 1] 0 3 1 4 2 5"},
+      {"a(1, 2, 1).squeeze().size()", "[2]"},
+      {"a(1, 2, 1).squeeze(1).size()", "[1, 2, 1]"},
+      {"a(2).unsqueeze(-1).size()", "[2, 1]"},
+      {"a(2, 1).expand(2, -1, 2)", "int64[2, 2, 2] 0 0 1 1 0 0 1 1"},
+      {"a(1).expand_as(a(0))", "int64[0]"},
       {"x = a(1, 3); y = x; x.t_(); x.unsqueeze_(0); y.size()", "[1, 3, 1]"},
   });
 }
 
 TEST(Views, RegroupWithoutCopying) {
   expect_results({
-      {"a(2, 6)[:, ::2].view(-1), a(2, 4)[:, :2].view(2, 1, 2)",
-       "(int64[6] 0 2 4 6 8 10, int64[2, 1, 2] 0 1 4 5)"},
-      {"a(4, 3).t().view(3, 2, 2), a(2, 4).t().unflatten(0, [-1, 2])",
-       "(int64[3, 2, 2] 0 3 6 9 1 4 7 10 2 5 8 11, int64[2, 2, 2] 0 4 1 5 2 6 3 7)"},
-      {"a(0, 3).view(3, 0, 5).size(), a(2, 3, 4).flatten(1).size(), a(1)[0].flatten().size()",
-       "([3, 0, 5], [2, 12], [1])"},
+      {"a(2, 6)[:, ::2].view(-1)", "int64[6] 0 2 4 6 8 10"},
+      {"a(2, 4)[:, :2].view(2, 1, 2)", "int64[2, 1, 2] 0 1 4 5"},
+      {"a(4, 3).t().view(3, 2, 2)", "int64[3, 2, 2] 0 3 6 9 1 4 7 10 2 5 8 11"},
+      {"a(2, 4).t().unflatten(0, [-1, 2])", "int64[2, 2, 2] 0 4 1 5 2 6 3 7"},
+      {"a(0, 3).view(3, 0, 5).size()", "[3, 0, 5]"},
+      {"a(2, 3, 4).flatten(1).size()", "[2, 12]"},
+      {"a(1)[0].flatten().size()", "[1]"},
       {"x = a(2, 2); x.reshape(4).zero_(); x", "int64[2, 2] 0 0 0 0"},
       {"x = a(2, 2); x.t().reshape(4).zero_(); x", "int64[2, 2] 0 1 2 3"},
   });
@@ -46,14 +53,15 @@ TEST(Views, RegroupWithoutCopying) {
 
 TEST(Views, Split) {
   expect_results({
-      {"a(5).split(2), a(5).split([1, 0, 4]), a(0).split(3)",
-       "([int64[2] 0 1, int64[2] 2 3, int64[1] 4], [int64[1] 0, int64[0], int64[4] 1 2 3 4], "
-       "[int64[0]])"},
-      {"a(5).chunk(4), a(6).chunk(3), len(a(0).chunk(3))",
-       "([int64[2] 0 1, int64[2] 2 3, int64[1] 4], [int64[2] 0 1, int64[2] 2 3, int64[2] 4 5], 3)"},
-      {"a(5).tensor_split(3), a(5).tensor_split([3, 1]), a(2, 2).unbind(1)",
-       "([int64[2] 0 1, int64[2] 2 3, int64[1] 4], [int64[3] 0 1 2, int64[0], int64[4] 1 2 3 4], "
-       "[int64[2] 0 2, int64[2] 1 3])"},
+      {"a(5).split(2)", "[int64[2] 0 1, int64[2] 2 3, int64[1] 4]"},
+      {"a(5).split([1, 0, 4])", "[int64[1] 0, int64[0], int64[4] 1 2 3 4]"},
+      {"a(0).split(3)", "[int64[0]]"},
+      {"a(5).chunk(4)", "[int64[2] 0 1, int64[2] 2 3, int64[1] 4]"},
+      {"a(6).chunk(3)", "[int64[2] 0 1, int64[2] 2 3, int64[2] 4 5]"},
+      {"len(a(0).chunk(3))", "3"},
+      {"a(5).tensor_split(3)", "[int64[2] 0 1, int64[2] 2 3, int64[1] 4]"},
+      {"a(5).tensor_split([3, 1])", "[int64[3] 0 1 2, int64[0], int64[4] 1 2 3 4]"},
+      {"a(2, 2).unbind(1)", "[int64[2] 0 2, int64[2] 1 3]"},
   });
 }
 
@@ -74,14 +82,19 @@ TEST(Views, RefuseWhatDoesNotFit) {
 
 TEST(TensorQueries, MatchPyTorch) {
   expect_results({
-      {"torch.result_type(a(1), 0.5), torch.result_type(f(1).half(), f(1).double()[0]), "
-       "torch.result_type(True, 2)",
-       "(6, 5, 4)"},
-      {"torch.promote_types(0, 1), torch.can_cast(6, 4), a(3).is_signed(), a(3).is_same_size(f(3))",
-       "(2, False, True, True)"},
-      {"x = f(3); x.nbytes, x.itemsize, x.is_mps, x.get_device(), torch._shape_as_tensor(x), "
-       "torch._cast_Long(x)",
-       "(12, 4, False, -1, int64[1] 3, int64[3] -1 0 0)"},
+      {"torch.result_type(a(1), 0.5)", "6"},
+      {"torch.result_type(f(1).half(), f(1).double()[0])", "5"},
+      {"torch.result_type(True, 2)", "4"},
+      {"torch.promote_types(0, 1)", "2"},
+      {"torch.can_cast(6, 4)", "False"},
+      {"a(3).is_signed()", "True"},
+      {"a(3).is_same_size(f(3))", "True"},
+      {"x = f(3); x.nbytes", "12"},
+      {"x = f(3); x.itemsize", "4"},
+      {"x = f(3); x.is_mps", "False"},
+      {"x = f(3); x.get_device()", "-1"},
+      {"x = f(3); torch._shape_as_tensor(x)", "int64[1] 3"},
+      {"x = f(3); torch._cast_Long(x)", "int64[3] -1 0 0"},
   });
 }
 

@@ -42,7 +42,7 @@ class GraphWriter {
 
     const Json& graph;
     const Json& node;
-    /// The node's own, or those of the operator that it wraps.
+    /// The node's own target, inputs and outputs, or those of the operator that it wraps.
     const std::string& target;
     std::span<const Json> inputs;
     std::span<const Json> outputs;

@@ -179,7 +179,7 @@ TEST(Targets, EachGetTilesThatFillTheirRegisters) {
                                       .calls = {{{96, 200}}},
                                       .target = target});
     const Kernel kernel = model->plans().at(0).launches.at(0).kernel;
-    const int64_t vectors = kernel.lanes / target.lanes(sizeof(float));
+    const int64_t vectors = kernel.axes.back().value / target.lanes(sizeof(float));
     const int64_t sums = kernel.tiles.value().rows * vectors;
     EXPECT_GT(sums, target.vector_registers / 2) << target.key();
     EXPECT_LT(sums + vectors, target.vector_registers) << target.key();

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compiler/analysis/fusion_group.h"
+#include "compiler/cpu/cpu_compiler.h"
 #include "compiler/cuda/ptx.h"
 #include "compiler/ir/text.h"
 #include "compiler/pipeline.h"

@@ -39,6 +39,19 @@ bool may_assume(const Node* call, std::span<const Condition> conditions) {
          });
 }
 
+/// Slicing and joining a tensor over and over doubles the expression of its size each time. Without
+/// such a fact, the profile's guard gives that size a new symbol.
+bool has_unwieldy_size(const Fact& fact) {
+  constexpr size_t most_repeated_symbols = 32;
+  const auto* layout = std::get_if<SymLayout>(&fact);
+  return layout != nullptr && std::ranges::any_of(layout->sizes, [](const SymInt& size) {
+           std::vector<const Symbol*> symbols;
+           size.collect_symbols(symbols);
+           std::ranges::sort(symbols);
+           return std::ranges::unique(symbols).size() > most_repeated_symbols;
+         });
+}
+
 /// Whether a variable can be made from the fact alone.
 bool is_answer(const Fact& fact) {
   if (const auto* integer = std::get_if<SymInt>(&fact)) {
@@ -101,7 +114,8 @@ void infer_call(Editor& editor, Node* call) {
   }
   const bool is_answered = facts.size() == 1 && is_answer(facts.front()) && !has_own_effect(call);
   if (!is_answered && !std::ranges::all_of(facts, is_computable_layout)) return;
-  if (may_show_other_strides(call, facts.front())) return;
+  if (may_show_other_strides(call, facts.front()) || std::ranges::any_of(facts, has_unwieldy_size))
+    return;
   if (!assumptions.conditions().empty() && !may_assume(call, assumptions.conditions())) return;
 
   editor.insert(call, [&](Builder& builder) {

@@ -502,6 +502,28 @@ TEST(Winograd, SeesAFillValueThoughOneWeightDwarfsTheOthers) {
   EXPECT_TRUE(model.uses("relight::convolve_spoiled"));
 }
 
+TEST(Winograd, SeesAFillValueBesideAChannelOfAnotherScale) {
+  constexpr const char* source =
+      "def forward(x, w): return torch.conv2d(x, w, None, [1], [1])[:, 1:] * 2";
+  constexpr int64_t filter_size = int64_t{48} * 9;
+  constexpr int64_t plane = int64_t{24} * 20;
+  // The first filter does not scale that channel down. Only a dead one may go unheeded.
+  for (const auto& [first_scale, takes_blocks] : {std::pair{1e-12F, true}, {1.F, false}}) {
+    const std::vector<Value> weights = exact_tensors({{48, 48, 3, 3}}, 99, DType::float32, 1024);
+    float* filters = weights.front().as_tensor().data<float>();
+    for (int64_t at = 0; at < 48 * filter_size; ++at)
+      filters[at] *= at < filter_size ? first_scale : at % filter_size < 9 ? 1e-5F : 1;
+    const Tensor image = exact_tensors({{1, 48, 24, 20}}, 1, DType::float32).front().as_tensor();
+    std::fill_n(image.data<float>(), plane, 101325);
+    image.data<float>()[plane + 189] = -999999;
+
+    Model plain(source, weights, {.jit = JitMode::off});
+    Model model(source, weights, {.jit = JitMode::blocking});
+    for (int call = 0; call < 4; ++call) expect_unspoiled(model.call({image}), plain.call({image}));
+    EXPECT_EQ(model.uses("relight::convolve_spoiled"), takes_blocks);
+  }
+}
+
 TEST(Winograd, LeavesFiltersWithManyZerosOrAHugeWeight) {
   constexpr const char* source = "def forward(x, w): return torch.conv2d(x, w, None, [1], [1])";
   for (const auto& [odd, every] : {std::pair{0.F, 9}, {1e20F, 48 * 48 * 9}}) {

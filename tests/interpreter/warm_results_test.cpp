@@ -150,6 +150,13 @@ def forward(x, w):
   EXPECT_EQ(last_result(source, {call, call, call}).as_int(), 16 * 28);
 }
 
+TEST(WarmSizes, StaySmallExpressionsThroughManyShuffles) {
+  std::string source = "def forward(x):\n";
+  for (int step = 0; step < 64; ++step) source += "  x = torch.cat([x[::2], x[1::2]])\n";
+  source += "  return int(x.sum())";
+  EXPECT_EQ(last_result(source, {{ones({64})}, {ones({80})}, {ones({97})}}).as_int(), 97);
+}
+
 TEST(WarmIdentity, TellsEqualStringsApart) {
   EXPECT_EQ(with_integer("return str(n) is str(n)", 4), "False");
 }

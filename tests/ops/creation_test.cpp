@@ -39,6 +39,9 @@ TEST(Out, ResizesAViewWithinItsStorage) {
 TEST(WideUnsigned, AreConvertedViewedAndPicked) {
   const std::string x = "x = torch.tensor([1, 60000, -1]).to(torch.uint16); ";
   expect_results({
+      {x + "x == -1", "bool[3] 0 0 1"},
+      {x + "x != torch.tensor(65537)", "bool[3] 0 1 1"},
+      {x + "x.is_signed()", "False"},
       {x + "x", "uint16[3] 1 60000 65535"},
       {x + "x.int()", "int32[3] 1 60000 65535"},
       {x + "x[1:].clone()", "uint16[2] 60000 65535"},

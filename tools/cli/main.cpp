@@ -25,7 +25,7 @@ constexpr int most_mebibytes = 1 << 20;
 
 constexpr const char* arguments_help = R"(Arguments follow the model, with `then` between calls:
   3  0.5  True  None  text      numbers, and so on, as in Python
-  'f32[1,512]'  'i64[8]'        random tensors (bool u8 i8 i16 i32 i64 f16 bf16 f32 f64)
+  'f32[1,512]'  'i64[8]'        random tensors (bool, u8 to u64, i8 to i64, f16 to f64, bf16, c64, c128)
   x.npy  x.pt                   what numpy.save or torch.save wrote
   '[1, 2]'  '(x.npy, f32[2])'   lists, tuples and dicts of these)";
 

@@ -70,6 +70,17 @@ bool are_ordinary(const Tensor& filters) {
   return values.size() > few_values && zeros * weights_per_zero <= dense.numel();
 }
 
+/// One energy serves all the filters only if they weigh the channels about alike.
+bool agree_on_channels(const Tensor& filters) {
+  // Trained networks stay below 20.
+  constexpr float most_disagreement = 64;
+  // The weights of a channel that training has given up span many orders of magnitude.
+  constexpr float negligible = 1e-3;
+  return std::ranges::all_of(channel_shares(filters), [](const ChannelShare& share) {
+    return share.largest <= std::max(negligible, most_disagreement * share.median);
+  });
+}
+
 /// The side of the blocks of results, or 0 for the direct way.
 int64_t best_winograd_block(const Match& match) {
   const SymLayout& weight = match.layout("w");
@@ -85,7 +96,8 @@ int64_t best_winograd_block(const Match& match) {
   const double direct =
       product_cycles(match, 9, typical_count(match["y"]) / weight.sizes[0].hint());
   const bool pays = winograd_cycles(match, block) * least_winograd_gain < direct;
-  return pays && are_ordinary(match["w"]->constant()->as_tensor()) ? block : 0;
+  const Tensor& filters = match["w"]->constant()->as_tensor();
+  return pays && are_ordinary(filters) && agree_on_channels(filters) ? block : 0;
 }
 
 /// The last transform has an epilogue only if no results must be cut off first.
@@ -98,8 +110,7 @@ Rewrite winograd_in_blocks(int64_t block, bool fits) {
           fmt::format(R"({0}
     height, width = x.size(2) + 2 * padding[0] - 2, x.size(3) + 2 * padding[-1] - 2
     padded = ops.relight.pad_images(x, padding, 0, {2}, {1})
-    peaks = torch.maximum(w.amax([2, 3], True), -w.amin([2, 3], True))
-    shares = (peaks / peaks.amax([1], True).clamp_min(1e-37)).amax([0])
+    shares = ops.relight.channel_shares(w).view(-1, 1, 1)
     energies = (padded * padded * shares.clamp_min(1e-8).square()).sum([1])
     numbers, direct = ops.relight.convolve_spoiled(padded, energies, w, {1}, height, width)
     images = ops.relight.winograd_images_{1}(padded)

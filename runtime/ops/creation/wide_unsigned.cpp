@@ -33,26 +33,53 @@ Value pick_bits(const Operator& op, Arguments arguments) {
   return reinterpreted(op.call(operands).as_tensor(), self.dtype());
 }
 
+Tensor as_int64(const Tensor& tensor) {
+  Layout wide = dense_like(tensor.layout());
+  wide.dtype = DType::int64;
+  Tensor copy = Tensor::empty(std::move(wide));
+  copy_elements(copy, tensor);
+  return copy;
+}
+
+/// The dtype in which PyTorch would compute on these operands.
+DType common_dtype(Arguments arguments) {
+  ResultType common;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const Value& operand = arguments[index];
+    if (operand.is_number()) common.add(operand.number_dtype(), Strength::number);
+    if (!operand.is_tensor()) continue;
+    const Tensor& tensor = operand.as_tensor();
+    common.add(tensor.dtype(), tensor.rank() == 0 ? Strength::zero_dim : Strength::dimensioned);
+  }
+  return common.get();
+}
+
 /// Unless it gives a tensor of integers, the operator gives the same for a wider dtype.
 Value compute_widely(const Operator& op, Arguments arguments) {
   DType narrow = DType::uint16;
   std::vector<Value> operands;
   for (size_t index = 0; index < arguments.size(); ++index) {
-    const Value& operand = operands.emplace_back(arguments[index]);
-    const std::optional<DType> dtype = uncomputable_dtype(operand);
-    if (!dtype || is_complex(*dtype)) continue;
-    narrow = *dtype;
-    if (narrow == DType::uint64 || !operand.is_tensor()) refuse_to_compute(narrow);
-    Layout wide = dense_like(operand.as_tensor().layout());
-    wide.dtype = DType::int64;
-    const Tensor copy = Tensor::empty(std::move(wide));
-    copy_elements(copy, operand.as_tensor());
-    operands.back() = copy;
+    Value operand = arguments[index];
+    if (const std::optional<DType> dtype = uncomputable_dtype(operand);
+        dtype && !is_complex(*dtype)) {
+      narrow = *dtype;
+      if (narrow == DType::uint64 || !operand.is_tensor()) refuse_to_compute(narrow);
+      operand = as_int64(operand.as_tensor());
+    }
+    operands.push_back(operand);
   }
   Value result = op.call(operands);
-  if (result.is_tensor() && category(result.as_tensor().dtype()) == Category::integer)
-    refuse_to_compute(narrow);
-  return result;
+  if (!result.is_tensor() || is_floating(result.as_tensor().dtype())) return result;
+  if (category(result.as_tensor().dtype()) == Category::integer) refuse_to_compute(narrow);
+  const DType common = common_dtype(arguments);
+  if (!is_wide_unsigned(common)) return result;
+
+  // A comparison wraps its operands into their common dtype, so that -1 equals the largest number.
+  for (Value& operand : operands) {
+    if (operand.is_tensor()) operand = as_int64(converted(operand.as_tensor(), common));
+    if (operand.is_number()) operand = item(converted(number_tensor(operand), common));
+  }
+  return op.call(operands);
 }
 
 }  // namespace

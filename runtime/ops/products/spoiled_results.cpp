@@ -165,13 +165,63 @@ Operator convolve_spoiled(bool clears) {
       kernel, spoiled_layouts, {.is_product = true});
 }
 
+/// Reorders the numbers.
+float median_of(std::span<float> numbers) {
+  const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+  std::ranges::nth_element(numbers, middle);
+  return *middle;
+}
+
+constexpr auto shares_layout = []<class Size>(const LayoutOf<Size>& filters) {
+  check(filters.dtype == DType::float32 && filters.rank() == 4 && element_count(filters.sizes) > 0,
+        "expected float32 filters");
+  return contiguous_layout<Size>(filters.dtype, {filters.sizes[1]});
+};
+
+constexpr auto largest_shares = [](const Tensor& result, const Tensor& filters) {
+  std::ranges::transform(channel_shares(filters), result.data<float>(), &ChannelShare::largest);
+};
+
 }  // namespace
+
+std::vector<ChannelShare> channel_shares(const Tensor& filters) {
+  const Tensor dense = contiguous(filters);
+  const int64_t count = dense.sizes()[0];
+  const int64_t channels = dense.sizes()[1];
+  const int64_t area = dense.sizes()[2] * dense.sizes()[3];
+  std::vector<float> peaks(channels * count);
+  std::vector<float> scales(count, std::numeric_limits<float>::min());
+  const float* weight = dense.data<float>();
+  for (int64_t filter = 0; filter < count; ++filter) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      float& peak = peaks[channel * count + filter];
+      for (int64_t tap = 0; tap < area; ++tap) peak = std::max(peak, std::abs(*weight++));
+      peak = std::min(peak, std::numeric_limits<float>::max());
+      scales[filter] = std::max(scales[filter], peak);
+    }
+  }
+
+  std::vector<float> sorted = scales;
+  const float usual_scale = median_of(sorted);
+  std::vector<ChannelShare> shares;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const std::span ratios = std::span(peaks).subspan(channel * count, count);
+    for (int64_t filter = 0; filter < count; ++filter)
+      ratios[filter] /= std::max(scales[filter], usual_scale);
+    shares.push_back({std::ranges::max(ratios), median_of(ratios)});
+  }
+  return shares;
+}
 
 const Operator& convolve_spoiled_without_clearing() {
   static const Operator op = convolve_spoiled(false);
   return op;
 }
 
-void define_spoiled_results(Registry& registry) { registry.add(convolve_spoiled(true)); }
+void define_spoiled_results(Registry& registry) {
+  registry.add(convolve_spoiled(true));
+  registry.add(opaque_into("relight::channel_shares(Tensor filters) -> Tensor", shares_layout,
+                           largest_shares));
+}
 
 }  // namespace relight

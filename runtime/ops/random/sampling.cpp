@@ -65,7 +65,7 @@ void define_integer_factories(Registry& registry) {
       target = torch.float32 if dtype is None else dtype
       if low >= high:
           raise RuntimeError("random_ expects 'from' to be less than 'to'")
-      is_unsigned = target == torch.uint8 or target == torch.bool
+      is_unsigned = target in [torch.bool, torch.uint8, torch.uint16, torch.uint32, torch.uint64]
       if (is_unsigned and low < 0) or (target == torch.bool and high > 2):
           raise RuntimeError("the range is out of bounds for the dtype")
       ops.relight.check_fit(low, target)

@@ -101,8 +101,13 @@ void define_promotions(Registry& registry) {
 void define_derived_facts(Registry& registry) {
   registry.add(composite("prim::itemsize(Tensor a) -> int", "return a.element_size()"));
   registry.add(composite("prim::nbytes(Tensor a) -> int", "return a.numel() * a.element_size()"));
-  registry.add(composite("aten::is_signed(Tensor self) -> bool",
-                         "return self.dtype != torch.uint8 and self.dtype != torch.bool"));
+  registry.add(query(
+      "aten::is_signed(Tensor self) -> bool",
+      []<class Size>(const LayoutOf<Size>& self) {
+        return self.dtype != DType::uint8 && self.dtype != DType::boolean &&
+               !is_wide_unsigned(self.dtype);
+      },
+      never_fails));
   registry.add(composite("aten::is_same_size(Tensor self, Tensor other) -> bool",
                          "return self.size() == other.size()"));
   registry.add(composite("aten::is_nonzero(Tensor self) -> bool", "return bool(self)"));

@@ -53,7 +53,7 @@ class LoopNest {
     llvm::Value* begin = axis == 0 ? begin_ : emitter_.getInt64(0);
     llvm::Value* end = axis == 0 ? end_ : emitter_.index(kernel_.axes[axis]);
     if (cover_ && axis + 1 == kernel_.axes.size()) {
-      for_each_vector(emitter_, begin, end, tiled_extent(*cover_), *cover_,
+      for_each_vector(emitter_, begin, end, covered_extent(*cover_), *cover_,
                       [&](llvm::Value* start, const Lanes& points) {
                         emit_axis(axis + 1, at.along_axis(axis, start, points));
                       });
@@ -66,7 +66,7 @@ class LoopNest {
 
   /// The extent of the last axis, which `cover` runs along. It is as good as unknown where a
   /// launch's range can end inside a vector.
-  Index tiled_extent(const VectorCover& cover) const {
+  Index covered_extent(const VectorCover& cover) const {
     Index extent = kernel_.axes.back();
     extent.is_slot |= kernel_.axes.size() == 1 && extent.value > range_alignment &&
                       range_alignment % cover.lanes != 0;

@@ -19,7 +19,7 @@ namespace {
 namespace intrinsic = llvm::Intrinsic;
 
 /// A GPU's stack is slower than computing a value again.
-ActionOrder schedule_without_buffers(const Kernel& kernel) {
+ActionOrder order_without_buffers(const Kernel& kernel) {
   return order_actions(kernel, place_steps(kernel), {});
 }
 
@@ -118,7 +118,7 @@ class Grid {
   Grid(const Kernel& kernel, llvm::Function& entry)
       : kernel_(kernel),
         lanes_(std::max<int64_t>(kernel.lanes, 1)),
-        order_(schedule_without_buffers(kernel)),
+        order_(order_without_buffers(kernel)),
         emitter_(entry, Target::gpu(), libdevice_prefix),
         team_(emitter_, kernel.team),
         part_(emitter_.getInt64(0)),
@@ -278,7 +278,7 @@ void emit_grid(const Kernel& kernel, const std::string& name, llvm::Module& modu
 int phase_count(const Kernel& kernel) {
   if (!kernel.splits_loops) return 1;
   const auto reduces = [](const LoopPass& pass) { return !pass.reductions.empty(); };
-  return 1 + std::ranges::count_if(schedule_without_buffers(kernel).passes, reduces);
+  return 1 + std::ranges::count_if(order_without_buffers(kernel).passes, reduces);
 }
 
 }  // namespace relight

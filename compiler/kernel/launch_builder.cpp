@@ -6,12 +6,12 @@ namespace relight {
 namespace {
 
 /// The loop that each step of the body belongs to, if any.
-std::vector<std::optional<uint32_t>> loops_of_steps(const SymKernel& nest) {
+std::vector<std::optional<uint32_t>> loops_of_steps(const SymKernel& source) {
   std::vector<std::optional<uint32_t>> loops;
-  for (const Step& step : nest.body.steps) {
+  for (const Step& step : source.body.steps) {
     std::optional<uint32_t> loop;
-    if (step.primitive == Primitive::input && step.immediate < nest.loads.size()) {
-      loop = nest.loads[step.immediate].loop;
+    if (step.primitive == Primitive::input && step.immediate < source.loads.size()) {
+      loop = source.loads[step.immediate].loop;
     }
     for (uint32_t index = 0; index < info(step.primitive).arity && !loop; ++index)
       loop = loops[step.operands[index]];
@@ -22,30 +22,32 @@ std::vector<std::optional<uint32_t>> loops_of_steps(const SymKernel& nest) {
 
 }  // namespace
 
-LaunchBuilder::LaunchBuilder(const SymKernel& nest, bool shares_slots)
-    : nest_(nest), shares_slots_(shares_slots) {
+LaunchBuilder::LaunchBuilder(const SymKernel& source, bool shares_slots)
+    : source_(source), shares_slots_(shares_slots) {
   Kernel& kernel = launch.kernel;
-  kernel = {.body = nest.body, .reductions = nest.reductions};
-  kernel.axes = indices(nest.extents_of(nest.parallel));
-  for (const Axes& loop : nest.loops) kernel.loops.push_back({indices(nest.extents_of(loop))});
-  for (const SymAccess& load : nest.loads) kernel.inputs.push_back(access_for(load, nest.stores));
-  for (const SymAccess& store : nest.stores)
-    kernel.outputs.push_back(access_for(store, nest.loads));
+  kernel = {.body = source.body, .reductions = source.reductions};
+  kernel.axes = indices(source.extents_of(source.parallel));
+  for (const Axes& loop : source.loops) kernel.loops.push_back({indices(source.extents_of(loop))});
+  for (const SymAccess& load : source.loads)
+    kernel.inputs.push_back(access_for(load, source.stores));
+  for (const SymAccess& store : source.stores)
+    kernel.outputs.push_back(access_for(store, source.loads));
 
-  launch.outer_extent = nest.extents[nest.parallel.front()];
+  launch.outer_extent = source.extents[source.parallel.front()];
   launch.work = 1;
-  for (const std::optional<uint32_t>& loop : loops_of_steps(nest)) {
-    launch.work += loop ? element_count(nest.extents_of(nest.loops[*loop])) : 1;
+  for (const std::optional<uint32_t>& loop : loops_of_steps(source)) {
+    launch.work += loop ? element_count(source.extents_of(source.loops[*loop])) : 1;
   }
-  launch.work *= element_count(nest.extents_of({nest.parallel.begin() + 1, nest.parallel.end()}));
+  launch.work *=
+      element_count(source.extents_of({source.parallel.begin() + 1, source.parallel.end()}));
 }
 
 Index LaunchBuilder::index_for(const SymInt& value) {
-  if (value.is_constant() && (!nest_.is_generic || value.hint() <= 1)) return {value.hint()};
+  if (value.is_constant() && (!source_.is_generic || value.hint() <= 1)) return {value.hint()};
   const auto same = std::ranges::find_if(launch.slots, [&](const SlotSource& slot) {
     return slot.kind == SlotSource::Kind::integer && identical(slot.value, value);
   });
-  if (same != launch.slots.end() && !nest_.is_generic) return {same - launch.slots.begin(), true};
+  if (same != launch.slots.end() && !source_.is_generic) return {same - launch.slots.begin(), true};
   return {add_slot({SlotSource::Kind::integer, 0, value}), true};
 }
 
@@ -77,8 +79,8 @@ Access LaunchBuilder::access_for(const SymAccess& access, const std::vector<SymA
                    .lookup = access.lookup,
                    .is_in_place = std::ranges::any_of(opposites, is_same_memory)};
   locate(access, result);
-  result.strides = strides(access, nest_.parallel);
-  if (access.loop) result.loop_strides = strides(access, nest_.loops[*access.loop]);
+  result.strides = strides(access, source_.parallel);
+  if (access.loop) result.loop_strides = strides(access, source_.loops[*access.loop]);
   return result;
 }
 

@@ -8,7 +8,7 @@ namespace relight {
 class LaunchBuilder {
  public:
   /// With `shares_slots`, addresses that differ by a constant come from one slot.
-  LaunchBuilder(const SymKernel& nest, bool shares_slots);
+  LaunchBuilder(const SymKernel& source, bool shares_slots);
 
   /// A constant, or a slot that the launch fills with `value`.
   Index index_for(const SymInt& value);
@@ -22,7 +22,7 @@ class LaunchBuilder {
   Access access_for(const SymAccess& access, const std::vector<SymAccess>& opposites);
   void locate(const SymAccess& source, Access& access);
 
-  const SymKernel& nest_;
+  const SymKernel& source_;
   bool shares_slots_;
 };
 

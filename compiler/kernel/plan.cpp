@@ -117,7 +117,7 @@ class Planner {
         kernel_for(piece).push_back(piece);
       }
     }
-    for (Pieces& pieces : nests_) traced_.push_back(trace_unrolled(std::move(pieces)));
+    for (Pieces& pieces : kernels_) traced_.push_back(trace_unrolled(std::move(pieces)));
     return std::move(traced_);
   }
 
@@ -233,8 +233,8 @@ class Planner {
   /// Cores are too large to gain from each other's company, so a kernel has only those that its
   /// pieces share.
   Pieces& kernel_for(const Piece& piece) {
-    const auto found = std::ranges::find_if(nests_, [&](const Pieces& nest) {
-      const Piece& first = nest.front();
+    const auto found = std::ranges::find_if(kernels_, [&](const Pieces& kernel) {
+      const Piece& first = kernel.front();
       const std::vector<const Node*>& cores = cores_of(first);
       const bool shares_cores =
           cores.empty() ? cores_of(piece).empty()
@@ -242,16 +242,16 @@ class Planner {
       return shares_cores && identical(parallel_extents(first), parallel_extents(piece)) &&
              rows_.rows(first.value).has_value() == rows_.rows(piece.value).has_value();
     });
-    return found != nests_.end() ? *found : nests_.emplace_back();
+    return found != kernels_.end() ? *found : kernels_.emplace_back();
   }
 
   /// Puts a piece whose leading dimensions are some kernel's rows into that kernel, which computes
   /// it anyway.
   bool join_rows(Piece piece) {
     const SymSizes extents = parallel_extents(piece);
-    for (Pieces& nest : nests_) {
-      const SymSizes rows = parallel_extents(nest.front());
-      if (!rows_.rows(nest.front().value) || !cores_of(nest.front()).empty() ||
+    for (Pieces& kernel : kernels_) {
+      const SymSizes rows = parallel_extents(kernel.front());
+      if (!rows_.rows(kernel.front().value) || !cores_of(kernel.front()).empty() ||
           rows.size() > extents.size() ||
           !identical(rows, {extents.begin(), extents.begin() + std::ssize(rows)}) ||
           (rows.empty() && !extents.empty())) {
@@ -259,7 +259,7 @@ class Planner {
       }
       if (rows.size() < extents.size())
         piece.parallel &= (Dims{1} << nth_dim(piece.parallel, rows.size())) - 1;
-      nest.push_back(std::move(piece));
+      kernel.push_back(std::move(piece));
       return true;
     }
     return false;
@@ -271,17 +271,17 @@ class Planner {
     for (int64_t copies = 1;;) {
       SymKernel traced = trace_kernel(members_, pieces, plan_.inputs, handed_on_);
       if (!traced.loops.empty()) return traced;
-      SymKernel nest = traced;
-      order_axes(nest);
+      SymKernel kernel = traced;
+      order_axes(kernel);
       const bool has_tiny_axis =
-          nest.parallel.size() > 1 && is_tiny(nest.extents[nest.parallel.back()]) &&
-          element_count(nest.extents_of(nest.parallel)).hint() > most_copies * tiny_extent;
+          kernel.parallel.size() > 1 && is_tiny(kernel.extents[kernel.parallel.back()]) &&
+          element_count(kernel.extents_of(kernel.parallel)).hint() > most_copies * tiny_extent;
       if (!has_tiny_axis) return traced;
-      const int64_t extent = nest.extents[nest.parallel.back()].hint();
+      const int64_t extent = kernel.extents[kernel.parallel.back()].hint();
       copies *= extent;
       if (copies > most_copies || code_size(traced.body) * extent > largest_unrolled) return traced;
       pieces = unroll_each(pieces, [&](const Piece& piece) {
-        return nth_dim(piece.parallel, nest.parallel.back());
+        return nth_dim(piece.parallel, kernel.parallel.back());
       });
     }
   }
@@ -295,7 +295,7 @@ class Planner {
   RowFinder rows_{[this](const Var* var) { return is_member(var); }};
   std::unordered_map<const Var*, std::vector<const Node*>> cores_;
   Pieces pieces_;
-  std::vector<Pieces> nests_;
+  std::vector<Pieces> kernels_;
   std::vector<SymKernel> traced_;
 };
 
@@ -307,30 +307,30 @@ GroupPlan plan_group(const Node* group, const Target& target) {
 
   const std::vector<const Node*> stages = stages_of(group);
   std::vector<Var*> handed_on;
-  std::vector<SymKernel> nests;
+  std::vector<SymKernel> kernels;
   for (const Node* stage : stages) {
     const bool is_last = stage == stages.back();
     const auto kind = is_last ? SlotSource::Kind::output_address : SlotSource::Kind::strip_address;
-    for (SymKernel& nest : Planner(stage, handed_on, target.device, plan)
-                               .trace(kind, is_last ? 0 : handed_on.size())) {
+    for (SymKernel& kernel : Planner(stage, handed_on, target.device, plan)
+                                 .trace(kind, is_last ? 0 : handed_on.size())) {
       if (target.is_cpu())
-        std::ranges::move(choose_columns(nest, target, plan), std::back_inserter(nests));
-      nests.push_back(std::move(nest));
+        std::ranges::move(choose_columns(kernel, target, plan), std::back_inserter(kernels));
+      kernels.push_back(std::move(kernel));
     }
     if (!is_last) handed_on.push_back(stage->output());
   }
 
-  const auto launch = [&](SymKernel& nest) {
-    if (nest.columns) return tile(std::move(nest), target, plan);
-    order_axes(nest);
-    schedule(std::move(nest), target, plan);
+  const auto launch = [&](SymKernel& kernel) {
+    if (kernel.columns) return tile(std::move(kernel), target, plan);
+    order_axes(kernel);
+    schedule(std::move(kernel), target, plan);
   };
-  std::optional<StripKernels> cut = cut_into_strips(nests, handed_on, plan);
-  std::ranges::for_each(nests, launch);
+  std::optional<StripKernels> cut = cut_into_strips(kernels, handed_on, plan);
+  std::ranges::for_each(kernels, launch);
   if (cut) {
     plan.strips = std::move(cut->strips);
     plan.strips->first_launch = plan.launches.size();
-    std::ranges::for_each(cut->nests, launch);
+    std::ranges::for_each(cut->kernels, launch);
   }
   return plan;
 }

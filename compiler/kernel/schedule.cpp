@@ -25,34 +25,34 @@ constexpr size_t most_separate_addresses = 16;
 /// A kernel that stores this many results at each point needs all the registers, one for each.
 constexpr size_t many_stores = 16;
 
-void order_and_merge(SymKernel& nest, Axes& axes) {
-  const std::vector<SymAccess*> accesses = nest.accesses();
+void order_and_merge(SymKernel& kernel, Axes& axes) {
+  const std::vector<SymAccess*> accesses = kernel.accesses();
   const SymAccess* leader = *std::ranges::max_element(accesses, {}, [&](const SymAccess* access) {
     const auto moves = [&](size_t axis) { return access->position.varies_along(axis); };
     return std::pair(std::ranges::count_if(axes, moves),
-                     nest.typical_points(nest.axes_of(*access)));
+                     kernel.typical_points(kernel.axes_of(*access)));
   });
   order_like(*leader, axes);
-  merge_axes(nest, axes);
+  merge_axes(kernel, axes);
 }
 
 class Scheduler {
  public:
-  Scheduler(SymKernel nest, const Target& target, GroupPlan& plan)
-      : nest_(std::move(nest)), target_(target), plan_(plan) {}
+  Scheduler(SymKernel kernel, const Target& target, GroupPlan& plan)
+      : kernel_(std::move(kernel)), target_(target), plan_(plan) {}
 
   void run() {
-    if (nest_.parallel.empty()) nest_.parallel.push_back(nest_.add_axis(1));
+    if (kernel_.parallel.empty()) kernel_.parallel.push_back(kernel_.add_axis(1));
     if (const std::optional<size_t> axis = vector_axis()) {
-      std::rotate(std::ranges::find(nest_.parallel, *axis),
-                  std::ranges::find(nest_.parallel, *axis) + 1, nest_.parallel.end());
+      std::rotate(std::ranges::find(kernel_.parallel, *axis),
+                  std::ranges::find(kernel_.parallel, *axis) + 1, kernel_.parallel.end());
     } else {
       vectorizes_loops_ = true;
     }
     const auto is_dot = [](const Reduction& reduction) { return reduction.factor.has_value(); };
-    if (target_.is_cpu() && !vectorizes_loops_ && !nest_.reductions.empty() &&
-        std::ranges::all_of(nest_.reductions, is_dot) &&
-        nest_.extents[nest_.parallel.back()].is_constant()) {
+    if (target_.is_cpu() && !vectorizes_loops_ && !kernel_.reductions.empty() &&
+        std::ranges::all_of(kernel_.reductions, is_dot) &&
+        kernel_.extents[kernel_.parallel.back()].is_constant()) {
       tile();
     } else {
       launch();
@@ -61,13 +61,13 @@ class Scheduler {
 
  private:
   const Tensor* packable_constant(const SymAccess& load) const {
-    return nest_.packable_constant(load, plan_.inputs);
+    return kernel_.packable_constant(load, plan_.inputs);
   }
 
   /// The parallel axis for vectors, or nothing to have them along the loops.
   std::optional<size_t> vector_axis() {
-    if (nest_.loops.empty()) return nest_.parallel.back();
-    const std::vector<SymAccess*> accesses = nest_.accesses();
+    if (kernel_.loops.empty()) return kernel_.parallel.back();
+    const std::vector<SymAccess*> accesses = kernel_.accesses();
     // A gathered lane costs about as much as a whole vector, and an idle lane is work lost.
     const auto cost = [&](const auto& axis_for) {
       double total = 0;
@@ -76,20 +76,21 @@ class Scheduler {
         const size_t axis = axis_for(*access);
         const bool is_gathered =
             access->is_strided_along(axis) && packable_constant(*access) == nullptr;
-        const int64_t lanes = std::clamp<int64_t>(nest_.extents[axis].hint(), 1, short_extent);
+        const int64_t lanes = std::clamp<int64_t>(kernel_.extents[axis].hint(), 1, short_extent);
         total += is_gathered ? 1 : 1.0 / static_cast<double>(lanes);
       }
       return total;
     };
     const auto weighs = [&](size_t axis) {
-      return std::ranges::any_of(nest_.loads, [&](const SymAccess& load) {
+      return std::ranges::any_of(kernel_.loads, [&](const SymAccess& load) {
         return load.position.varies_along(axis) && packable_constant(load) != nullptr;
       });
     };
 
     std::optional<size_t> best;
-    double least = cost([&](const SymAccess& access) { return nest_.loops[*access.loop].back(); });
-    for (const size_t axis : nest_.parallel) {
+    double least =
+        cost([&](const SymAccess& access) { return kernel_.loops[*access.loop].back(); });
+    for (const size_t axis : kernel_.parallel) {
       // Along the columns of packed weights, no sum needs to be combined across lanes. A GPU has
       // threads to spare for that.
       const double along = cost([&](const SymAccess&) { return axis; });
@@ -101,12 +102,12 @@ class Scheduler {
 
   /// Splits the last axis into tiles whose accumulators fill the registers, and a remainder.
   void tile() {
-    const size_t axis = nest_.parallel.back();
-    const int64_t extent = nest_.extents[axis].hint();
-    const int64_t lanes = target_.lanes(item_size(nest_.reductions.front().dtype));
+    const size_t axis = kernel_.parallel.back();
+    const int64_t extent = kernel_.extents[axis].hint();
+    const int64_t lanes = target_.lanes(item_size(kernel_.reductions.front().dtype));
     int64_t busiest = 0;
-    for (uint32_t loop = 0; loop < nest_.loops.size(); ++loop) {
-      busiest = std::max(busiest, std::ranges::count(nest_.reductions, loop, &Reduction::loop));
+    for (uint32_t loop = 0; loop < kernel_.loops.size(); ++loop) {
+      busiest = std::max(busiest, std::ranges::count(kernel_.reductions, loop, &Reduction::loop));
     }
     const int64_t most = std::clamp<int64_t>(
         (target_.vector_registers - operand_registers) / busiest, 1, most_vectors_in_a_tile);
@@ -118,13 +119,13 @@ class Scheduler {
     const auto launch_tiles = [&](int64_t first, int64_t count, int64_t tile_width) {
       if (count == 0 || tile_width == 0) return;
       Scheduler tiled = *this;
-      SymKernel& nest = tiled.nest_;
-      const size_t tiles = nest.add_axis(count);
-      nest.extents[axis] = tile_width;
+      SymKernel& kernel = tiled.kernel_;
+      const size_t tiles = kernel.add_axis(count);
+      kernel.extents[axis] = tile_width;
       // The tiles go outermost, so that a panel of weights serves all rows while it is in the
       // cache.
-      nest.parallel.insert(nest.parallel.begin(), tiles);
-      for (SymAccess* access : nest.accesses()) {
+      kernel.parallel.insert(kernel.parallel.begin(), tiles);
+      for (SymAccess* access : kernel.accesses()) {
         access->position.start += access->position.step(axis) * first;
         access->position.set_step(tiles, access->position.step(axis) * tile_width);
       }
@@ -135,22 +136,22 @@ class Scheduler {
   }
 
   void launch(uint32_t lanes = 0) {
-    for (SymAccess& load : nest_.loads) {
+    for (SymAccess& load : kernel_.loads) {
       if (const Tensor* constant = packable_constant(load)) {
         pack(load, *constant);
       } else if (is_worth_repacking(load)) {
-        add(nest_.copy_first(load, in_traversal_order(load), plan_.scratch), false, 0);
+        add(kernel_.copy_first(load, in_traversal_order(load), plan_.scratch), false, 0);
       }
     }
-    if (target_.is_cpu() && nest_.loops.empty() && nest_.stores.size() >= many_stores)
-      lanes = target_.lanes(item_size(nest_.stores.front().dtype));
-    add(nest_, vectorizes_loops_, lanes);
+    if (target_.is_cpu() && kernel_.loops.empty() && kernel_.stores.size() >= many_stores)
+      lanes = target_.lanes(item_size(kernel_.stores.front().dtype));
+    add(kernel_, vectorizes_loops_, lanes);
   }
 
-  void add(const SymKernel& nest, bool vectorizes_loops, uint32_t lanes) {
+  void add(const SymKernel& kernel, bool vectorizes_loops, uint32_t lanes) {
     const bool has_many_addresses =
-        nest.loads.size() + nest.stores.size() > most_separate_addresses;
-    Launch launch = LaunchBuilder(nest, target_.is_cpu() && has_many_addresses).launch;
+        kernel.loads.size() + kernel.stores.size() > most_separate_addresses;
+    Launch launch = LaunchBuilder(kernel, target_.is_cpu() && has_many_addresses).launch;
     launch.kernel.vectorizes_loops = vectorizes_loops;
     launch.kernel.lanes = lanes;
     if (!target_.is_cpu()) map_to_gpu(launch);
@@ -158,8 +159,8 @@ class Scheduler {
   }
 
   Axes in_traversal_order(const SymAccess& load) const {
-    Axes axes = nest_.axes_of(load);
-    if (const auto last = std::ranges::find(axes, nest_.parallel.back());
+    Axes axes = kernel_.axes_of(load);
+    if (const auto last = std::ranges::find(axes, kernel_.parallel.back());
         !vectorizes_loops_ && last != axes.end()) {
       std::rotate(last, last + 1, axes.end());
     }
@@ -168,23 +169,23 @@ class Scheduler {
 
   void pack(SymAccess& load, const Tensor& constant) {
     const Axes axes = in_traversal_order(load);
-    plan_.constants.push_back(contiguous(to_host(nest_.view_along(axes, load, constant))));
-    nest_.redirect(load, SlotSource::Kind::constant_address, plan_.constants.size() - 1, axes);
+    plan_.constants.push_back(contiguous(to_host(kernel_.view_along(axes, load, constant))));
+    kernel_.redirect(load, SlotSource::Kind::constant_address, plan_.constants.size() - 1, axes);
   }
 
   bool is_worth_repacking(const SymAccess& load) const {
     // Threads would share the scratch, each for a strip of its own.
     if (plan_.strips) return false;
     if (load.is_number() || load.lookup || (vectorizes_loops_ && !load.loop)) return false;
-    const Axes& loop = load.loop ? nest_.loops[*load.loop] : Axes();
-    if (!load.is_strided_along(vectorizes_loops_ ? loop.back() : nest_.parallel.back()))
+    const Axes& loop = load.loop ? kernel_.loops[*load.loop] : Axes();
+    if (!load.is_strided_along(vectorizes_loops_ ? loop.back() : kernel_.parallel.back()))
       return false;
-    const int64_t points = nest_.typical_points(nest_.parallel) * nest_.typical_points(loop);
+    const int64_t points = kernel_.typical_points(kernel_.parallel) * kernel_.typical_points(loop);
     return points >= least_points_to_repack &&
-           points >= least_reads_to_repack * nest_.typical_points(nest_.axes_of(load));
+           points >= least_reads_to_repack * kernel_.typical_points(kernel_.axes_of(load));
   }
 
-  SymKernel nest_;
+  SymKernel kernel_;
   const Target& target_;
   GroupPlan& plan_;
   bool vectorizes_loops_ = false;
@@ -198,16 +199,16 @@ void order_like(const SymAccess& leader, Axes& axes) {
   });
 }
 
-void merge_axes(SymKernel& nest, Axes& axes) {
-  const std::vector<SymAccess*> accesses = nest.accesses();
+void merge_axes(SymKernel& kernel, Axes& axes) {
+  const std::vector<SymAccess*> accesses = kernel.accesses();
   Axes kept;
   for (const size_t axis : axes) {
     const auto continues = [&](const SymAccess* access) {
       return identical(access->position.step(kept.back()),
-                       access->position.step(axis) * nest.extents[axis]);
+                       access->position.step(axis) * kernel.extents[axis]);
     };
     if (!kept.empty() && std::ranges::all_of(accesses, continues)) {
-      nest.extents[axis] *= nest.extents[kept.back()];
+      kernel.extents[axis] *= kernel.extents[kept.back()];
       kept.pop_back();
     }
     kept.push_back(axis);
@@ -215,13 +216,13 @@ void merge_axes(SymKernel& nest, Axes& axes) {
   axes = std::move(kept);
 }
 
-void order_axes(SymKernel& nest) {
-  order_and_merge(nest, nest.parallel);
-  for (Axes& loop : nest.loops) order_and_merge(nest, loop);
+void order_axes(SymKernel& kernel) {
+  order_and_merge(kernel, kernel.parallel);
+  for (Axes& loop : kernel.loops) order_and_merge(kernel, loop);
 }
 
-void schedule(SymKernel nest, const Target& target, GroupPlan& plan) {
-  Scheduler(std::move(nest), target, plan).run();
+void schedule(SymKernel kernel, const Target& target, GroupPlan& plan) {
+  Scheduler(std::move(kernel), target, plan).run();
 }
 
 }  // namespace relight

@@ -19,17 +19,18 @@ bool is_handed_on(const SymAccess& access) {
   return access.kind == SlotSource::Kind::strip_address;
 }
 
-bool is_chained(const SymKernel& nest) {
-  return std::ranges::any_of(nest.stores, is_handed_on) ||
-         std::ranges::any_of(nest.loads, is_handed_on);
+bool is_chained(const SymKernel& kernel) {
+  return std::ranges::any_of(kernel.stores, is_handed_on) ||
+         std::ranges::any_of(kernel.loads, is_handed_on);
 }
 
 /// Makes two axes of one, and returns the new, outer one.
-size_t split(SymKernel& nest, size_t axis, const SymInt& outer_extent, const SymInt& inner_extent) {
-  const size_t outer = nest.add_axis(outer_extent);
-  nest.extents[axis] = inner_extent;
-  nest.parallel.insert(std::ranges::find(nest.parallel, axis), outer);
-  for (SymAccess* access : nest.accesses())
+size_t split(SymKernel& kernel, size_t axis, const SymInt& outer_extent,
+             const SymInt& inner_extent) {
+  const size_t outer = kernel.add_axis(outer_extent);
+  kernel.extents[axis] = inner_extent;
+  kernel.parallel.insert(std::ranges::find(kernel.parallel, axis), outer);
+  for (SymAccess* access : kernel.accesses())
     access->position.set_step(outer, access->position.step(axis) * inner_extent);
   return outer;
 }
@@ -45,13 +46,14 @@ struct Level {
 
 class Cutter {
  public:
-  Cutter(std::vector<SymKernel> nests, std::span<Var* const> values, const GroupPlan& plan)
-      : nests_(std::move(nests)), values_(values), plan_(plan) {}
+  Cutter(std::vector<SymKernel> kernels, std::span<Var* const> values, const GroupPlan& plan)
+      : kernels_(std::move(kernels)), values_(values), plan_(plan) {}
 
   std::optional<StripKernels> cut() && {
     // Only what is handed on is known to be read in the strip that wrote it, and scratch is not.
-    for (const SymKernel& nest : nests_) {
-      if (std::ranges::count(nest.stores, SlotSource::Kind::scratch_address, &SymAccess::kind) > 0)
+    for (const SymKernel& kernel : kernels_) {
+      if (std::ranges::count(kernel.stores, SlotSource::Kind::scratch_address, &SymAccess::kind) >
+          0)
         return std::nullopt;
     }
     while (levels_.empty() || needs_finer_strips()) {
@@ -61,28 +63,28 @@ class Cutter {
     }
     if (levels_.empty()) return std::nullopt;
     Strips strips = restrict_kernels();
-    return StripKernels{std::move(strips), std::move(nests_)};
+    return StripKernels{std::move(strips), std::move(kernels_)};
   }
 
  private:
   std::optional<Level> next_level() {
     Level level = {.lengths = SymSizes(values_.size())};
-    for (size_t index = 0; index < nests_.size(); ++index) {
-      const Axes& parallel = nests_[index].parallel;
+    for (size_t index = 0; index < kernels_.size(); ++index) {
+      const Axes& parallel = kernels_[index].parallel;
       const auto axis =
           std::ranges::find_if(parallel, [&](size_t each) { return is_outermost(index, each); });
       if (axis == parallel.end()) return std::nullopt;
       level.axes.push_back(*axis);
-      const SymInt& extent = nests_[index].extents[*axis];
+      const SymInt& extent = kernels_[index].extents[*axis];
       if (index == 0 || extent.hint() < level.extent.hint()) level.extent = extent;
     }
     // One kernel may take batches and heads as one axis, and another as two.
-    for (size_t index = 0; SymKernel & nest : nests_) {
+    for (size_t index = 0; SymKernel & kernel : kernels_) {
       size_t& axis = level.axes[index++];
-      const auto [inner, rest] = nest.extents[axis].split_multiples(level.extent);
+      const auto [inner, rest] = kernel.extents[axis].split_multiples(level.extent);
       if (!identical(rest, 0)) return std::nullopt;
-      if (!identical(inner, 1)) axis = split(nest, axis, level.extent, inner);
-      for (const SymAccess* access : nest.accesses()) {
+      if (!identical(inner, 1)) axis = split(kernel, axis, level.extent, inner);
+      for (const SymAccess* access : kernel.accesses()) {
         if (is_handed_on(*access)) level.lengths[access->index] = access->position.step(axis);
       }
     }
@@ -92,17 +94,18 @@ class Cutter {
   /// Whether the axis spans all that is left of the values. The other axes then stay within one
   /// index of it, or else an access would leave its value at the last.
   bool is_outermost(size_t index, size_t axis) {
-    SymKernel& nest = nests_[index];
+    SymKernel& kernel = kernels_[index];
     const auto is_cut = [&](const Level& outer) { return outer.axes[index] == axis; };
-    if (nest.columns == axis || std::ranges::any_of(levels_, is_cut)) return false;
-    return std::ranges::all_of(nest.accesses(), [&](const SymAccess* access) {
+    if (kernel.columns == axis || std::ranges::any_of(levels_, is_cut)) return false;
+    return std::ranges::all_of(kernel.accesses(), [&](const SymAccess* access) {
       if (!is_handed_on(*access)) {
         return !access->position.varies_along(axis) ||
-               nest.packable_constant(*access, plan_.inputs) == nullptr;
+               kernel.packable_constant(*access, plan_.inputs) == nullptr;
       }
       const SymInt whole = levels_.empty() ? element_count(sizes_of(values_[access->index]))
                                            : levels_.back().lengths[access->index];
-      return !access->lookup && identical(access->position.step(axis) * nest.extents[axis], whole);
+      return !access->lookup &&
+             identical(access->position.step(axis) * kernel.extents[axis], whole);
     });
   }
 
@@ -127,14 +130,14 @@ class Cutter {
   /// The rows of a strip that give the products that read the values enough rows of their own.
   int64_t fewest_rows() const {
     int64_t fewest = 1;
-    for (size_t index = 0; const SymKernel& nest : nests_) {
-      for (const SymAccess& load : nest.loads) {
+    for (size_t index = 0; const SymKernel& kernel : kernels_) {
+      for (const SymAccess& load : kernel.loads) {
         if (!is_handed_on(load) || !load.loop) continue;
         int64_t rows = 1;
-        for (const size_t axis : nest.parallel) {
+        for (const size_t axis : kernel.parallel) {
           const auto is_cut = [&](const Level& level) { return level.axes[index] == axis; };
           if (load.position.varies_along(axis) && std::ranges::none_of(levels_, is_cut))
-            rows *= std::max<int64_t>(nest.extents[axis].hint(), 1);
+            rows *= std::max<int64_t>(kernel.extents[axis].hint(), 1);
         }
         fewest = std::max(fewest, ceil_div(fewest_product_rows, rows));
       }
@@ -184,17 +187,17 @@ class Cutter {
   }
 
   void restrict_axis(const Level& level, const SymInt& first, const SymInt& extent) {
-    for (size_t index = 0; SymKernel & nest : nests_) {
+    for (size_t index = 0; SymKernel & kernel : kernels_) {
       const size_t axis = level.axes[index++];
-      for (SymAccess* access : nest.accesses()) {
+      for (SymAccess* access : kernel.accesses()) {
         if (!is_handed_on(*access)) access->position.start += access->position.step(axis) * first;
       }
-      nest.extents[axis] = extent;
-      if (identical(extent, 1)) nest.parallel.erase(std::ranges::find(nest.parallel, axis));
+      kernel.extents[axis] = extent;
+      if (identical(extent, 1)) kernel.parallel.erase(std::ranges::find(kernel.parallel, axis));
     }
   }
 
-  std::vector<SymKernel> nests_;
+  std::vector<SymKernel> kernels_;
   std::span<Var* const> values_;
   const GroupPlan& plan_;
   std::vector<Level> levels_;
@@ -202,17 +205,17 @@ class Cutter {
 
 }  // namespace
 
-std::optional<StripKernels> cut_into_strips(std::vector<SymKernel>& nests,
+std::optional<StripKernels> cut_into_strips(std::vector<SymKernel>& kernels,
                                             std::span<Var* const> handed_on, GroupPlan& plan) {
   std::vector<SymKernel> chained;
-  std::ranges::copy_if(nests, std::back_inserter(chained), is_chained);
+  std::ranges::copy_if(kernels, std::back_inserter(chained), is_chained);
   if (chained.empty()) return std::nullopt;
   if (std::optional<StripKernels> cut = Cutter(std::move(chained), handed_on, plan).cut()) {
-    std::erase_if(nests, is_chained);
+    std::erase_if(kernels, is_chained);
     return cut;
   }
-  for (SymKernel& nest : nests) {
-    for (SymAccess* access : nest.accesses()) {
+  for (SymKernel& kernel : kernels) {
+    for (SymAccess* access : kernel.accesses()) {
       if (!is_handed_on(*access)) continue;
       access->kind = SlotSource::Kind::scratch_address;
       access->index += plan.scratch.size();

@@ -80,15 +80,15 @@ SymKernel fill_kernel(SlotSource::Kind kind, uint32_t index, const SymLayout& pl
                       const Value& number) {
   FormulaBuilder builder;
   const Expr element = cast(builder.constant(number), place.dtype);
-  SymKernel nest{.body = builder.finish({&element, 1}), .is_generic = true};
+  SymKernel kernel{.body = builder.finish({&element, 1}), .is_generic = true};
   AffineIndex position{place.offset};
   for (int64_t dim = 0; dim < place.rank(); ++dim) {
     if (identical(place.sizes[dim], 1)) continue;
-    nest.parallel.push_back(nest.add_axis(place.sizes[dim]));
-    position.set_step(nest.parallel.back(), place.strides[dim]);
+    kernel.parallel.push_back(kernel.add_axis(place.sizes[dim]));
+    position.set_step(kernel.parallel.back(), place.strides[dim]);
   }
-  nest.stores.push_back({kind, index, place.dtype, position});
-  return nest;
+  kernel.stores.push_back({kind, index, place.dtype, position});
+  return kernel;
 }
 
 SymSizes Piece::extents_of(Dims dims) const {

@@ -38,40 +38,40 @@ struct Dot {
 
 /// The kernel's dot products, or none unless its loops hold only dot products of loads, all in one
 /// dtype.
-std::vector<Dot> dots_of(SymKernel& nest) {
+std::vector<Dot> dots_of(SymKernel& kernel) {
   const auto load_for = [&](std::optional<uint32_t> result) -> SymAccess* {
-    const std::optional<uint32_t> input = result ? input_of(nest.body, *result) : std::nullopt;
-    if (!input || *input >= nest.loads.size()) return nullptr;
-    SymAccess& load = nest.loads[*input];
+    const std::optional<uint32_t> input = result ? input_of(kernel.body, *result) : std::nullopt;
+    if (!input || *input >= kernel.loads.size()) return nullptr;
+    SymAccess& load = kernel.loads[*input];
     return load.loop && !load.lookup ? &load : nullptr;
   };
   std::vector<Dot> dots;
-  for (const Reduction& reduction : nest.reductions) {
+  for (const Reduction& reduction : kernel.reductions) {
     const Dot dot = {load_for(reduction.term), load_for(reduction.factor), reduction.loop};
     if (dot.left == nullptr || dot.right == nullptr ||
-        reduction.dtype != nest.reductions.front().dtype) {
+        reduction.dtype != kernel.reductions.front().dtype) {
       return {};
     }
     dots.push_back(dot);
   }
   const auto is_in_loop = [](const SymAccess& store) { return store.loop.has_value(); };
-  return std::ranges::any_of(nest.stores, is_in_loop) ? std::vector<Dot>() : dots;
+  return std::ranges::any_of(kernel.stores, is_in_loop) ? std::vector<Dot>() : dots;
 }
 
 /// Estimates the cycles for each way to lay vectors.
 class VectorCosts {
  public:
-  VectorCosts(SymKernel& nest, const Target& target, const GroupPlan& plan)
-      : nest_(nest),
+  VectorCosts(SymKernel& kernel, const Target& target, const GroupPlan& plan)
+      : kernel_(kernel),
         plan_(plan),
-        dots_(dots_of(nest)),
-        results_(points(nest.parallel)),
-        lanes_(target.lanes(item_size(nest.reductions.front().dtype))) {}
+        dots_(dots_of(kernel)),
+        results_(points(kernel.parallel)),
+        lanes_(target.lanes(item_size(kernel.reductions.front().dtype))) {}
 
   double along_loops() const {
     double total = 0;
     for (const Dot& dot : dots_) {
-      const Axes& loop = nest_.loops[dot.loop];
+      const Axes& loop = kernel_.loops[dot.loop];
       double share = 1;
       for (const size_t axis : loop) {
         if (!needs_copy(*dot.left, axis) && !needs_copy(*dot.right, axis))
@@ -86,37 +86,39 @@ class VectorCosts {
     double total = 0;
     for (const Dot& dot : dots_) {
       const bool is_load_bound = dot.is_depthwise(axis) || rows_sharing(*dot.weights(axis)) == 1;
-      total += results_ * points(nest_.loops[dot.loop]) * vectors_per_point(axis) *
+      total += results_ * points(kernel_.loops[dot.loop]) * vectors_per_point(axis) *
                (is_load_bound ? 1 : 0.5);
     }
-    for (const SymAccess* access : nest_.accesses()) {
+    for (const SymAccess* access : kernel_.accesses()) {
       if (needs_copy(*access, axis))
-        total += access->loop ? points(nest_.axes_of(*access)) : results_;
+        total += access->loop ? points(kernel_.axes_of(*access)) : results_;
     }
     return total;
   }
 
   bool needs_copy(const SymAccess& access, size_t axis) const {
     return access.is_strided_along(axis) &&
-           nest_.packable_constant(access, plan_.inputs) == nullptr;
+           kernel_.packable_constant(access, plan_.inputs) == nullptr;
   }
 
   int64_t rows_sharing(const SymAccess& weights) const {
     Axes rows;
-    std::ranges::copy_if(nest_.parallel, std::back_inserter(rows),
+    std::ranges::copy_if(kernel_.parallel, std::back_inserter(rows),
                          [&](size_t axis) { return !weights.position.varies_along(axis); });
-    return nest_.typical_points(rows);
+    return kernel_.typical_points(rows);
   }
 
  private:
-  double points(const Axes& axes) const { return static_cast<double>(nest_.typical_points(axes)); }
+  double points(const Axes& axes) const {
+    return static_cast<double>(kernel_.typical_points(axes));
+  }
 
   double vectors_per_point(size_t axis) const {
-    const int64_t extent = std::max<int64_t>(nest_.extents[axis].hint(), 1);
+    const int64_t extent = std::max<int64_t>(kernel_.extents[axis].hint(), 1);
     return static_cast<double>(ceil_div(extent, lanes_)) / static_cast<double>(extent);
   }
 
-  SymKernel& nest_;
+  SymKernel& kernel_;
   const GroupPlan& plan_;
   std::vector<Dot> dots_;
   double results_;
@@ -129,85 +131,87 @@ bool conflicts(const SymInt& stride, DType dtype) {
 
 class Tiler {
  public:
-  Tiler(SymKernel nest, const Target& target, GroupPlan& plan)
-      : nest_(std::move(nest)),
+  Tiler(SymKernel kernel, const Target& target, GroupPlan& plan)
+      : kernel_(std::move(kernel)),
         target_(target),
         plan_(plan),
-        dots_(dots_of(nest_)),
-        columns_(*nest_.columns) {}
+        dots_(dots_of(kernel_)),
+        columns_(*kernel_.columns) {}
 
   void run() {
     order_axes();
     const ProductSizes sizes = typical_sizes();
     TileShape shape = choose_tile_shape(sizes, target_);
-    const SymInt all_columns = nest_.extents[columns_];
+    const SymInt all_columns = kernel_.extents[columns_];
     cut_panels(shape.width);
 
-    merge_axes(nest_, batches_);
-    merge_axes(nest_, rows_);
-    for (Axes& loop : nest_.loops) merge_axes(nest_, loop);
-    nest_.parallel = batches_;
-    nest_.parallel.push_back(panels_);
-    nest_.parallel.insert(nest_.parallel.end(), rows_.begin(), rows_.end());
-    nest_.parallel.push_back(columns_);
+    merge_axes(kernel_, batches_);
+    merge_axes(kernel_, rows_);
+    for (Axes& loop : kernel_.loops) merge_axes(kernel_, loop);
+    kernel_.parallel = batches_;
+    kernel_.parallel.push_back(panels_);
+    kernel_.parallel.insert(kernel_.parallel.end(), rows_.begin(), rows_.end());
+    kernel_.parallel.push_back(columns_);
 
-    LaunchBuilder builder(nest_, false);
+    LaunchBuilder builder(kernel_, false);
     Launch& launch = builder.launch;
     shape.tiles.row_axes = rows_.size();
     shape.tiles.columns = builder.index_for(all_columns);
     launch.kernel.tiles = shape.tiles;
-    for (size_t index = 0; const SymAccess& load : nest_.loads)
+    for (size_t index = 0; const SymAccess& load : kernel_.loads)
       launch.kernel.inputs[index++].is_packed = load.kind == SlotSource::Kind::constant_address;
-    launch.outer_extent = element_count(nest_.extents_of(batches_)) * nest_.extents[panels_] *
+    launch.outer_extent = element_count(kernel_.extents_of(batches_)) * kernel_.extents[panels_] *
                           ceil_div<SymInt>(count_rows(), shape.tiles.block_rows);
     launch.work = (std::min(shape.tiles.block_rows, sizes.rows) + rows_per_fetch) * shape.width *
-                  (count_terms() + std::ssize(nest_.body.steps));
+                  (count_terms() + std::ssize(kernel_.body.steps));
     plan_.launches.push_back(std::move(launch));
   }
 
  private:
   const Tensor* constant_of(const SymAccess& load) const {
-    return load.position.varies_along(columns_) ? nest_.packable_constant(load, plan_.inputs)
+    return load.position.varies_along(columns_) ? kernel_.packable_constant(load, plan_.inputs)
                                                 : nullptr;
   }
 
   /// The rows are the axes that share the weights. Packed weights suit any order.
   void order_axes() {
-    for (const size_t axis : nest_.parallel) {
-      if (axis == columns_ || identical(nest_.extents[axis], 1)) continue;
+    for (const size_t axis : kernel_.parallel) {
+      if (axis == columns_ || identical(kernel_.extents[axis], 1)) continue;
       const bool is_batch = std::ranges::any_of(dots_, [&](const Dot& dot) {
         return dot.weights(columns_)->position.varies_along(axis);
       });
       (is_batch ? batches_ : rows_).push_back(axis);
     }
-    if (rows_.empty()) rows_.push_back(nest_.add_axis(1));
-    order_like(nest_.stores.front(), batches_);
-    order_like(nest_.stores.front(), rows_);
+    if (rows_.empty()) rows_.push_back(kernel_.add_axis(1));
+    order_like(kernel_.stores.front(), batches_);
+    order_like(kernel_.stores.front(), rows_);
     for (const Dot& dot : dots_)
-      order_like(constant_of(*dot.left) == nullptr ? *dot.left : *dot.right, nest_.loops[dot.loop]);
+      order_like(constant_of(*dot.left) == nullptr ? *dot.left : *dot.right,
+                 kernel_.loops[dot.loop]);
   }
 
-  SymInt count_rows() const { return element_count(nest_.extents_of(rows_)); }
+  SymInt count_rows() const { return element_count(kernel_.extents_of(rows_)); }
 
   SymInt count_terms() const {
     SymInt terms = 0;
-    for (const Dot& dot : dots_) terms += element_count(nest_.extents_of(nest_.loops[dot.loop]));
+    for (const Dot& dot : dots_)
+      terms += element_count(kernel_.extents_of(kernel_.loops[dot.loop]));
     return terms;
   }
 
   ProductSizes typical_sizes() const {
-    SymKernel merged = nest_;
+    SymKernel merged = kernel_;
     Axes rows = rows_;
     merge_axes(merged, rows);
     const auto typical = [](const SymInt& size) { return std::max<int64_t>(size.hint(), 1); };
     const auto any_dot = [&](const auto& test) { return std::ranges::any_of(dots_, test); };
     return {
-        .dtype = nest_.reductions.front().dtype,
-        .batches = typical(nest_.typical_points(batches_)),
+        .dtype = kernel_.reductions.front().dtype,
+        .batches = typical(kernel_.typical_points(batches_)),
         .rows = typical(count_rows()),
         .straight_rows = typical(merged.extents[rows.back()]),
         .are_rows_constant = count_rows().is_constant(),
-        .columns = typical(nest_.extents[columns_]),
+        .columns = typical(kernel_.extents[columns_]),
         .terms = typical(count_terms()),
         .dots = std::ssize(dots_),
         .is_depthwise = any_dot([&](const Dot& dot) { return dot.is_depthwise(columns_); }),
@@ -215,18 +219,18 @@ class Tiler {
   }
 
   void cut_panels(int64_t width) {
-    panels_ = nest_.add_axis(ceil_div<SymInt>(nest_.extents[columns_], width));
+    panels_ = kernel_.add_axis(ceil_div<SymInt>(kernel_.extents[columns_], width));
     std::vector<std::pair<SymAccess*, Axes>> packed;
-    for (SymAccess* access : nest_.accesses()) {
+    for (SymAccess* access : kernel_.accesses()) {
       if (const Tensor* constant = constant_of(*access)) {
         packed.emplace_back(access, pack(*access, *constant, width));
       } else {
         access->position.set_step(panels_, access->position.step(columns_) * width);
       }
     }
-    nest_.extents[columns_] = width;
+    kernel_.extents[columns_] = width;
     for (size_t index = plan_.constants.size() - packed.size(); const auto& [load, axes] : packed)
-      nest_.redirect(*load, SlotSource::Kind::constant_address, index++, axes);
+      kernel_.redirect(*load, SlotSource::Kind::constant_address, index++, axes);
   }
 
   /// Adds a constant to the plan, and returns the axes that it runs along.
@@ -240,15 +244,15 @@ class Tiler {
     add_moving(rows_);
     const int64_t column_dim = std::ssize(axes);
     axes.push_back(columns_);
-    add_moving(nest_.loops[*load.loop]);
-    const Tensor weights = nest_.view_along(axes, load, constant);
+    add_moving(kernel_.loops[*load.loop]);
+    const Tensor weights = kernel_.view_along(axes, load, constant);
     plan_.constants.push_back(pack_panels(weights, column_dim, width));
     axes[column_dim] = panels_;
     axes.push_back(columns_);
     return axes;
   }
 
-  SymKernel nest_;
+  SymKernel kernel_;
   const Target& target_;
   GroupPlan& plan_;
   const std::vector<Dot> dots_;
@@ -260,40 +264,40 @@ class Tiler {
 
 }  // namespace
 
-std::vector<SymKernel> choose_columns(SymKernel& nest, const Target& target, GroupPlan& plan) {
-  if (!nest.has_contraction || dots_of(nest).empty()) return {};
-  const VectorCosts costs(nest, target, plan);
+std::vector<SymKernel> choose_columns(SymKernel& kernel, const Target& target, GroupPlan& plan) {
+  if (!kernel.has_contraction || dots_of(kernel).empty()) return {};
+  const VectorCosts costs(kernel, target, plan);
   double least = costs.along_loops();
-  for (const size_t axis : nest.parallel) {
+  for (const size_t axis : kernel.parallel) {
     if (const double cost = costs.along(axis); cost <= least)
-      std::tie(nest.columns, least) = std::pair(axis, cost);
+      std::tie(kernel.columns, least) = std::pair(axis, cost);
   }
-  if (!nest.columns) return {};
+  if (!kernel.columns) return {};
 
   std::vector<SymKernel> copies;
-  for (SymAccess& load : nest.loads) {
-    if (!load.loop || !load.position.varies_along(*nest.columns) ||
-        nest.packable_constant(load, plan.inputs) != nullptr) {
+  for (SymAccess& load : kernel.loads) {
+    if (!load.loop || !load.position.varies_along(*kernel.columns) ||
+        kernel.packable_constant(load, plan.inputs) != nullptr) {
       continue;
     }
     const bool is_crowded =
-        conflicts(load.position.step(nest.loops[*load.loop].back()), load.dtype) &&
+        conflicts(load.position.step(kernel.loops[*load.loop].back()), load.dtype) &&
         costs.rows_sharing(load) >= rows_to_respace;
-    if (!is_crowded && !load.is_strided_along(*nest.columns)) continue;
+    if (!is_crowded && !load.is_strided_along(*kernel.columns)) continue;
 
-    Axes axes = nest.axes_of(load);
-    auto* columns = &*std::ranges::find(axes, *nest.columns);
+    Axes axes = kernel.axes_of(load);
+    auto* columns = &*std::ranges::find(axes, *kernel.columns);
     std::rotate(columns, columns + 1, axes.data() + axes.size());
     const int64_t lanes = target.lanes(item_size(load.dtype));
-    SymInt pitch = ceil_div<SymInt>(nest.extents[*nest.columns], lanes) * lanes;
+    SymInt pitch = ceil_div<SymInt>(kernel.extents[*kernel.columns], lanes) * lanes;
     if (conflicts(pitch, load.dtype)) pitch += lanes;
-    copies.push_back(nest.copy_first(load, axes, plan.scratch, pitch));
+    copies.push_back(kernel.copy_first(load, axes, plan.scratch, pitch));
   }
   return copies;
 }
 
-void tile(SymKernel nest, const Target& target, GroupPlan& plan) {
-  Tiler(std::move(nest), target, plan).run();
+void tile(SymKernel kernel, const Target& target, GroupPlan& plan) {
+  Tiler(std::move(kernel), target, plan).run();
 }
 
 }  // namespace relight

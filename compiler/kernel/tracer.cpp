@@ -19,12 +19,12 @@ class Tracer {
 
   SymKernel trace(std::span<const Piece> pieces) {
     for (const SymInt& extent : pieces.front().extents_of(pieces.front().parallel)) {
-      nest_.parallel.push_back(nest_.add_axis(extent));
+      kernel_.parallel.push_back(kernel_.add_axis(extent));
     }
     std::vector<Expr> stored;
     for (const Piece& piece : pieces) stored.push_back(store(piece));
     finish(std::move(stored));
-    return std::move(nest_);
+    return std::move(kernel_);
   }
 
  private:
@@ -46,31 +46,32 @@ class Tracer {
       const SymInt& start = piece.starts[dim];
       if (contains(piece.parallel, dim)) {
         at.push_back({start});
-        at.back().set_step(nest_.parallel[parallel++], piece.step(dim));
+        at.back().set_step(kernel_.parallel[parallel++], piece.step(dim));
       } else {
-        at.push_back(contains(looped, dim) ? AffineIndex::along(nest_.loops[*loop][inner++], start)
-                                           : AffineIndex{start});
+        at.push_back(contains(looped, dim)
+                         ? AffineIndex::along(kernel_.loops[*loop][inner++], start)
+                         : AffineIndex{start});
       }
     }
-    nest_.stores.push_back(
+    kernel_.stores.push_back(
         {piece.kind, piece.index, piece.place.dtype, storage_index(piece.place, at), loop});
     return cast(element(piece.value, at, members_->tail()), piece.place.dtype);
   }
 
   /// Loops of the same extents are one, so that they share their loads and their work.
   uint32_t loop_over(const SymSizes& extents) {
-    for (uint32_t loop = 0; loop < nest_.loops.size(); ++loop) {
-      if (identical(nest_.extents_of(nest_.loops[loop]), extents)) return loop;
+    for (uint32_t loop = 0; loop < kernel_.loops.size(); ++loop) {
+      if (identical(kernel_.extents_of(kernel_.loops[loop]), extents)) return loop;
     }
     Axes axes;
-    for (const SymInt& extent : extents) axes.push_back(nest_.add_axis(extent));
-    nest_.loops.push_back(std::move(axes));
-    return nest_.loops.size() - 1;
+    for (const SymInt& extent : extents) axes.push_back(kernel_.add_axis(extent));
+    kernel_.loops.push_back(std::move(axes));
+    return kernel_.loops.size() - 1;
   }
 
   std::optional<uint32_t> loop_of(const IndexMap& at) const {
-    for (uint32_t loop = 0; loop < nest_.loops.size(); ++loop) {
-      for (const size_t axis : nest_.loops[loop]) {
+    for (uint32_t loop = 0; loop < kernel_.loops.size(); ++loop) {
+      for (const size_t axis : kernel_.loops[loop]) {
         if (std::ranges::any_of(at, [&](const auto& index) { return index.varies_along(axis); }))
           return loop;
       }
@@ -177,7 +178,7 @@ class Tracer {
     } else {
       const uint32_t loop = loop_over(extents);
       for (size_t index = 0; index < reduced.size(); ++index) {
-        inner[reduced[index]] = AffineIndex::along(nest_.loops[loop][index]);
+        inner[reduced[index]] = AffineIndex::along(kernel_.loops[loop][index]);
       }
       total = reduce_in_loop(reduction->combine, loop, total, term());
     }
@@ -209,9 +210,9 @@ class Tracer {
 
     const uint32_t loop = loop_over(extents);
     for (size_t index = 0; index < summed.size(); ++index)
-      at[summed[index]] = AffineIndex::along(nest_.loops[loop][index]);
+      at[summed[index]] = AffineIndex::along(kernel_.loops[loop][index]);
     const Expr term = product();
-    nest_.has_contraction = true;
+    kernel_.has_contraction = true;
     return reduce_in_loop([](Expr a, Expr b) { return a + b; }, loop, literal(term, 0), term);
   }
 
@@ -290,8 +291,8 @@ class Tracer {
     std::vector<std::optional<uint32_t>> first_need(sources_.size());
     for (size_t known = 0; known != outputs.size();) {
       known = outputs.size();
-      nest_.body = formula_.finish(outputs);
-      for (const Step& step : nest_.body.steps) {
+      kernel_.body = formula_.finish(outputs);
+      for (const Step& step : kernel_.body.steps) {
         if (step.primitive != Primitive::input || first_need[step.immediate]) continue;
         first_need[step.immediate] = outputs.size();
         std::ranges::copy(sources_[step.immediate].needs, std::back_inserter(outputs));
@@ -303,26 +304,26 @@ class Tracer {
       auto* access = std::get_if<SymAccess>(&sources_[index].what);
       if (access == nullptr || !first_need[index]) continue;
       if (!sources_[index].needs.empty()) access->lookup = first_need[index];
-      numbers[index] = nest_.loads.size();
-      nest_.loads.push_back(std::move(*access));
+      numbers[index] = kernel_.loads.size();
+      kernel_.loads.push_back(std::move(*access));
     }
     for (size_t index = 0; index < sources_.size(); ++index) {
       auto* reduction = std::get_if<Reduction>(&sources_[index].what);
       if (reduction == nullptr || !first_need[index]) continue;
       reduction->term = *first_need[index];
       split_product(*reduction);
-      numbers[index] = nest_.loads.size() + nest_.reductions.size();
-      nest_.reductions.push_back(std::move(*reduction));
+      numbers[index] = kernel_.loads.size() + kernel_.reductions.size();
+      kernel_.reductions.push_back(std::move(*reduction));
     }
-    for (Step& step : nest_.body.steps) {
+    for (Step& step : kernel_.body.steps) {
       if (step.primitive == Primitive::input) step.immediate = numbers[step.immediate];
     }
   }
 
   /// A float sum of products is a dot product, which may round once for each term.
   void split_product(Reduction& reduction) {
-    std::vector<uint32_t>& outputs = nest_.body.outputs;
-    const Step& term = nest_.body.steps[outputs[reduction.term]];
+    std::vector<uint32_t>& outputs = kernel_.body.outputs;
+    const Step& term = kernel_.body.steps[outputs[reduction.term]];
     const bool is_sum = reduction.combine.steps.back().primitive == Primitive::add;
     if (!is_sum || !is_floating(reduction.dtype) || term.primitive != Primitive::multiply) return;
     outputs[reduction.term] = term.operands[0];
@@ -337,7 +338,7 @@ class Tracer {
   FormulaBuilder formula_;
   std::vector<Source> sources_;
   std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;
-  SymKernel nest_;
+  SymKernel kernel_;
 };
 
 }  // namespace

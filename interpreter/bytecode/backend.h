@@ -17,7 +17,7 @@ class GpuKernel;
 }
 class ConstantPool;
 
-/// A CPU's kernel stays loaded while somebody holds it.
+/// A CPU's kernel stays loaded while somebody holds it, but no longer than its back end lives.
 using CompiledKernel = std::variant<std::shared_ptr<const KernelFunction>, const cuda::GpuKernel*>;
 
 /// Where optimized code keeps its tensors, and how it gets its kernels.

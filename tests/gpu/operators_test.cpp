@@ -74,12 +74,10 @@ Value run_on_gpu(Engine& engine, const Operator& op, const std::vector<Value>& a
     move_tensors(argument, engine.backend.stream);
     pointers.push_back(&argument);
   }
-  Graph graph;
   CallStats stats;
   GpuCall call(*engine.gpu_operators, stats);
-  const Value result = call.complete([&] {
-    return call.run(*graph.create(NodeKind::call, &op), {pointers.data(), pointers.size()});
-  });
+  const Value result =
+      call.complete([&] { return call.run(op, {pointers.data(), pointers.size()}, nullptr); });
   for_each_tensor(result, [](const Tensor& tensor) { EXPECT_NE(tensor.stream(), nullptr); });
   return result;
 }

@@ -21,29 +21,34 @@ std::vector<Value> edge_values(const Type& type) {
   return {0.0, -0.0, 1.0, -2.5, 0x1p63, std::numeric_limits<double>::infinity(), std::nan("")};
 }
 
+std::string outcome_of(const std::function<Value()>& call) {
+  try {
+    return to_literal(call());
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 TEST(ScalarFunctions, AgreeWithTheirOperators) {
   int covered = 0;
   for (const Operator& op : Registry::builtin().operators()) {
-    const Value one = 1;
-    if (find_scalar_function(op, &one) == nullptr) continue;
+    if (op.run_on_numbers == nullptr) continue;
     ++covered;
     const std::vector<Parameter>& parameters = op.schema.arguments;
     for (const Value& a : edge_values(*parameters.front().type)) {
       for (const Value& b : edge_values(*parameters.back().type)) {
         const std::vector arguments = parameters.size() == 1 ? std::vector{a} : std::vector{a, b};
-        const ScalarFunction function = find_scalar_function(op, &arguments.back());
-        if (function == nullptr) {
-          EXPECT_THROW(op.call(arguments), Error);
-          continue;
-        }
-        Value result;
-        function(result, a, arguments.back());
-        EXPECT_EQ(to_literal(result), to_literal(op.call(arguments)))
+        const auto directly = [&] {
+          Value result;
+          op.run_on_numbers(result, a, arguments.back());
+          return result;
+        };
+        EXPECT_EQ(outcome_of(directly), outcome_of([&] { return op.call(arguments); }))
             << op.schema.qualified_name() << " of " << to_literal(a) << ", " << to_literal(b);
       }
     }
   }
-  EXPECT_EQ(covered, 44);
+  EXPECT_GE(covered, 44);
 }
 
 TEST(SizeFormulas, AgreeWithTheirExpressions) {

@@ -213,7 +213,8 @@ TEST(Bytecode, RunsOnceItsGraphIsGone) {
   for (const int size : {3, 4}) module.call("forward", {ramp({size}), size - 2});
   std::unique_ptr<Graph> graph = module.method("forward").profiled_graph();
   optimize(*graph);
-  const Bytecode code = compile_optimized(*graph, make_backend(Target::host()));
+  const Backend backend = make_backend(Target::host());
+  const Bytecode code = compile_optimized(*graph, backend);
   graph = nullptr;
 
   const auto run = [&](std::vector<Value> arguments) {

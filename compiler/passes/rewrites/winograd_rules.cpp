@@ -76,7 +76,7 @@ bool agree_on_channels(const Tensor& filters) {
   constexpr float most_disagreement = 64;
   // The weights of a channel that training has given up span many orders of magnitude.
   constexpr float negligible = 1e-3;
-  return std::ranges::all_of(channel_shares(filters), [](const ChannelShare& share) {
+  return std::ranges::all_of(channel_shares(filters), [&](const ChannelShare& share) {
     return share.largest <= std::max(negligible, most_disagreement * share.median);
   });
 }

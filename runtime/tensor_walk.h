@@ -82,7 +82,7 @@ void for_each_element(const Sizes& sizes, const std::array<const Sizes*, count>&
 /// Works like `visit_dtype`, for kernels that only move elements: `T` is an integer of the same
 /// size.
 template <class Visitor>
-void visit_item_size(DType dtype, Visitor&& visitor) {
+decltype(auto) visit_item_size(DType dtype, Visitor&& visitor) {
   switch (item_size(dtype)) {
     case 1:
       return visitor.template operator()<uint8_t>();

@@ -37,20 +37,15 @@ void release_packed_constants(const Node* group, const GroupPlan& plan) {
     return use.node->ancestor_in(group->parent()) == group;
   };
   for (size_t index = 0; Var * input : plan.inputs) {
-    const Value* constant = input->constant();
-    if (is_read[index++] || constant == nullptr || !constant->is_tensor()) continue;
-    const Tensor& tensor = constant->as_tensor();
-    if (!tensor.storage()->constancy().has_begun() &&
-        std::ranges::all_of(input->uses(), is_in_group))
-      input->node()->attribute = Value(Tensor::empty(tensor.dtype(), {0}));
+    const Tensor* folded = folded_tensor(input->node());
+    if (!is_read[index++] && folded != nullptr && std::ranges::all_of(input->uses(), is_in_group))
+      input->node()->attribute = Value(Tensor::empty(folded->dtype(), {0}));
   }
 }
 
 void share_folded_constants(const Graph& graph, ConstantPool& pool) {
   for_each_within(graph.body(), [&](Node* node) {
-    if (!node->is(NodeKind::constant) || !node->get<Value>().is_tensor()) return;
-    const Tensor& tensor = node->get<Value>().as_tensor();
-    if (!tensor.storage()->constancy().has_begun()) node->attribute = Value(pool.share(tensor));
+    if (const Tensor* folded = folded_tensor(node)) node->attribute = Value(pool.share(*folded));
   });
 }
 
@@ -167,6 +162,12 @@ class Planner {
 };
 
 }  // namespace
+
+const Tensor* folded_tensor(const Node* node) {
+  if (!node->is(NodeKind::constant) || !node->get<Value>().is_tensor()) return nullptr;
+  const Tensor& tensor = node->get<Value>().as_tensor();
+  return tensor.storage()->constancy().has_begun() ? nullptr : &tensor;
+}
 
 MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend& backend) {
   return Planner(lifetimes).plan(graph, backend);

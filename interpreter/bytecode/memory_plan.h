@@ -35,6 +35,9 @@ struct MemoryPlan {
   uint32_t buffer_count = 0;
 };
 
+/// The tensor of a constant that the optimizer made, and null for any other node.
+const Tensor* folded_tensor(const Node* node);
+
 /// A graph can be planned only once, as it loses the folded tensors that packed copies stand in
 /// for.
 MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend& backend);

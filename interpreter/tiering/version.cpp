@@ -91,9 +91,8 @@ Version::Version(Order& order, Engine& engine, Event::Clock::time_point start,
       shared_constants.push_back(packed.storage().get());
   }
   for_each_within(graph->body(), [&](const Node* node) {
-    if (!node->is(NodeKind::constant) || !node->get<Value>().is_tensor()) return;
-    const Storage& storage = *node->get<Value>().as_tensor().storage();
-    if (!storage.constancy().has_begun()) shared_constants.push_back(&storage);
+    if (const Tensor* folded = folded_tensor(node))
+      shared_constants.push_back(folded->storage().get());
   });
   if (engine.options.interference != nullptr) engine.options.interference->meet(graph);
   report.compile_seconds = std::chrono::duration<double>(Event::Clock::now() - start).count();

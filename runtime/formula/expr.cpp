@@ -16,21 +16,6 @@ static_assert(std::endian::native == std::endian::little);
 
 bool is_storage_only(DType dtype) { return widened(dtype) != dtype; }
 
-bool accepts(PrimitiveKind kind, DType dtype) {
-  if (is_storage_only(dtype)) return false;
-  switch (kind) {
-    case PrimitiveKind::arithmetic:
-    case PrimitiveKind::comparison:
-      return dtype != DType::boolean;
-    case PrimitiveKind::bitwise:
-      return !is_floating(dtype);
-    case PrimitiveKind::integer:
-      return category(dtype) == Category::integer;
-    default:
-      return is_floating(dtype);
-  }
-}
-
 void require(bool condition, Primitive primitive) {
   if (condition) return;
   throw std::logic_error("a formula gives the wrong dtypes to " +

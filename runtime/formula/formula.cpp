@@ -53,6 +53,23 @@ std::string operands_text(const Step& step) {
 
 }  // namespace
 
+bool accepts(PrimitiveKind kind, DType dtype) {
+  if (widened(dtype) != dtype) return false;
+  switch (kind) {
+    case PrimitiveKind::select:
+      return true;
+    case PrimitiveKind::arithmetic:
+    case PrimitiveKind::comparison:
+      return dtype != DType::boolean;
+    case PrimitiveKind::bitwise:
+      return !is_floating(dtype);
+    case PrimitiveKind::integer:
+      return category(dtype) == Category::integer;
+    default:
+      return is_floating(dtype);
+  }
+}
+
 const PrimitiveInfo& info(Primitive primitive) {
   return primitives[static_cast<size_t>(primitive)];
 }

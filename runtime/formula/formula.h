@@ -127,6 +127,9 @@ struct PrimitiveInfo {
 
 const PrimitiveInfo& info(Primitive primitive);
 
+/// Whether primitives of this kind, other than leaves and casts, compute in the dtype.
+bool accepts(PrimitiveKind kind, DType dtype);
+
 struct Step {
   Primitive primitive;
   /// The dtype of the step's result.

@@ -10,6 +10,7 @@
 #include "runtime/formula/elementary_loops.h"
 #include "runtime/formula/math_library.h"
 #include "runtime/formula/targets.h"
+#include "runtime/tensor_walk.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/formula/loops.cpp"
@@ -121,20 +122,6 @@ Body loop_of(Operation) {
     return unary_loop<T, Operation>;
   } else {
     return binary_loop<T, Operation>;
-  }
-}
-
-template <class Visitor>
-Body visit_bits(DType dtype, Visitor visitor) {
-  switch (item_size(dtype)) {
-    case 1:
-      return visitor(uint8_t{});
-    case 2:
-      return visitor(uint16_t{});
-    case 4:
-      return visitor(uint32_t{});
-    default:
-      return visitor(uint64_t{});
   }
 }
 
@@ -271,7 +258,7 @@ Body number_loop(Primitive primitive) {
 
 Body inline_body(Primitive primitive, DType operand, DType result) {
   if (primitive == Primitive::select) {
-    return visit_bits(result, []<class T>(T) -> Body { return select_loop<T>; });
+    return visit_item_size(result, []<class T>() -> Body { return select_loop<T>; });
   }
   return visit_dtype(operand, [&]<class T>() -> Body {
     if (primitive == Primitive::cast) {
@@ -315,11 +302,11 @@ Body fold_body(Primitive primitive, DType dtype) {
 }
 
 Body fill_body(DType dtype) {
-  return visit_bits(dtype, []<class T>(T) -> Body { return repeat_loop<T>; });
+  return visit_item_size(dtype, []<class T>() -> Body { return repeat_loop<T>; });
 }
 
 Body copy_body(DType dtype) {
-  return visit_bits(dtype, []<class T>(T) { return cast_loop<T, T>(); });
+  return visit_item_size(dtype, []<class T>() { return cast_loop<T, T>(); });
 }
 
 }  // namespace

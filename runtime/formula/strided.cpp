@@ -3,22 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/tensor_walk.h"
+
 namespace relight {
 namespace {
-
-template <class Visitor>
-void visit_bits(DType dtype, Visitor visitor) {
-  switch (item_size(dtype)) {
-    case 1:
-      return visitor(uint8_t{});
-    case 2:
-      return visitor(uint16_t{});
-    case 4:
-      return visitor(uint32_t{});
-    default:
-      return visitor(uint64_t{});
-  }
-}
 
 template <class T>
 void gather(T* __restrict to, const T* from, StridedAxis rows, StridedAxis columns) {
@@ -37,13 +25,13 @@ void gather(T* __restrict to, const T* from, StridedAxis rows, StridedAxis colum
 void gather_tile(DType dtype, std::byte* to, const std::byte* from, StridedAxis rows,
                  StridedAxis columns) {
   if (columns.size == 1) std::swap(rows, columns);
-  visit_bits(dtype, [&]<class T>(T) {
+  visit_item_size(dtype, [&]<class T>() {
     gather(reinterpret_cast<T*>(to), reinterpret_cast<const T*>(from), rows, columns);
   });
 }
 
 void scatter_row(DType dtype, std::byte* to, StridedAxis axis, const std::byte* from) {
-  visit_bits(dtype, [&]<class T>(T) {
+  visit_item_size(dtype, [&]<class T>() {
     for (int64_t i = 0; i < axis.size; ++i) {
       reinterpret_cast<T*>(to)[i * axis.stride] = reinterpret_cast<const T*>(from)[i];
     }

@@ -27,23 +27,6 @@ bool is_single_cast(DType from, DType to) {
   return !is_floating(from) || category(to) != Category::integer || item_size(to) >= 4;
 }
 
-bool takes(PrimitiveKind kind, DType dtype) {
-  if (is_narrow_float(dtype)) return false;
-  switch (kind) {
-    case PrimitiveKind::select:
-      return true;
-    case PrimitiveKind::arithmetic:
-    case PrimitiveKind::comparison:
-      return dtype != DType::boolean;
-    case PrimitiveKind::bitwise:
-      return !is_floating(dtype);
-    case PrimitiveKind::integer:
-      return category(dtype) == Category::integer;
-    default:
-      return is_floating(dtype);
-  }
-}
-
 bool is_input(const Step& step) { return step.primitive == Primitive::input; }
 
 }  // namespace
@@ -56,7 +39,7 @@ std::vector<Formula> formulas_of(Primitive primitive) {
       for (const DType to : all_dtypes) {
         if (is_single_cast(dtype, to)) formulas.push_back(one_step(primitive, {dtype}, to));
       }
-    } else if (takes(kind, dtype)) {
+    } else if (accepts(kind, dtype)) {
       std::vector<DType> operands(arity, dtype);
       if (kind == PrimitiveKind::select) operands[0] = DType::boolean;
       const DType result = kind == PrimitiveKind::comparison ? DType::boolean : dtype;

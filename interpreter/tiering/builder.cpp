@@ -99,6 +99,7 @@ void VersionBuilder::request_sweep() {
 
 void VersionBuilder::sweep() {
   directory_.retire_stale(false);
+  // The directory hands over its last references, so the versions are freed when this loop ends.
   for (const std::shared_ptr<Version>& version : directory_.take_unused()) {
     report(engine_.observer(),
            Event::Freed{version->id(), version->report.why_freed, version->runs});

@@ -12,7 +12,7 @@ namespace {
 /// So many columns are read side by side, which fills a cache line and overtaxes no cache.
 constexpr int64_t columns_at_once = 16;
 
-/// Of each element of the dimensions from `first` up to `last`.
+/// The offset of each element of the dimensions from `first` up to `last`.
 std::vector<int64_t> offsets_along(const Layout& layout, int64_t first, int64_t last) {
   const Sizes sizes(layout.sizes.begin() + first, layout.sizes.begin() + last);
   const Sizes strides(layout.strides.begin() + first, layout.strides.begin() + last);

@@ -28,7 +28,7 @@ using LiveValues = std::function<std::vector<Value>()>;
 /// What one run of bytecode needs from outside. Baseline code needs only the statistics.
 struct Context {
   CallStats& stats;
-  /// Null on the CPU.
+  /// The call on a GPU that runs the operators, or null on the CPU.
   GpuCall* gpu = nullptr;
   GuardStress* stress = nullptr;
   const Observer* observer = nullptr;
@@ -36,11 +36,12 @@ struct Context {
   std::span<Profile* const> profiles;
   /// Asked at the start of each iteration whether to leave for this resume point.
   std::function<bool(uint32_t, const LiveValues&)> leaves_loop;
-  /// Null where the model's objects serve as they are.
+  /// The attributes that this module has apart from its clones, or null if it has none.
   const OwnSlots* own_slots = nullptr;
   /// The run leaves its symbols' values here.
   SymbolValues symbols;
-  /// Null, or one that the run closes before its first effect.
+  /// The way back to the start of the call, if there is one. The run closes it before its first
+  /// effect.
   Retreat* retreat = nullptr;
 };
 

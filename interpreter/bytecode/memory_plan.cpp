@@ -12,7 +12,7 @@ namespace {
 /// Making a larger tensor costs nothing beside filling it, and a spare one would only hold memory.
 constexpr size_t largest_swapped = size_t{64} << 10;
 
-/// In floating point, as a hint may be beyond any memory.
+/// This counts in floating point, as a hint may be beyond any memory.
 double typical_bytes(const SymLayout& layout) {
   auto bytes = static_cast<double>(item_size(layout.dtype));
   for (const SymInt& size : layout.sizes) bytes *= static_cast<double>(size.hint());

@@ -57,10 +57,10 @@ class Script {
 bool is_identifier(std::string_view text);
 
 Code string_code(std::string_view text);
-/// In single quotes where that is plain, as Python prints a string.
+/// Quotes the text singly where that is plain, as Python prints a string.
 Code key_code(std::string_view text);
 Code float_code(double value);
-/// As in `a, b`.
+/// Puts commas between the items, as in `a, b`.
 Code joined(std::span<const Code> items);
 
 }  // namespace relight::exported

@@ -52,9 +52,17 @@ bool Storage::overlaps(const Storage& other) const {
                             std::less()(other.data(), data() + size()));
 }
 
+void Storage::move_to(cuda::Stream* stream) {
+  // The compiler's thread asks this of the model's tensors, which a call may be growing.
+  if (stream == first_.stream()) return;
+  first_.move_to(stream);
+  for (Buffer& later : later_) later.move_to(stream);
+  data_.store((later_.empty() ? first_ : later_.front()).data(), std::memory_order_release);
+}
+
 void Storage::grow_into(Storage& larger) {
   later_.push_front(std::move(larger.first_));
-  current_.store(&later_.front(), std::memory_order_release);
+  data_.store(later_.front().data(), std::memory_order_release);
 }
 
 size_t storage_size(const Layout& layout) {

@@ -21,8 +21,8 @@ class Storage : public RefCounted {
   /// If the buffer is borrowed, a derived class may hold what owns it.
   explicit Storage(Buffer bytes) : first_(std::move(bytes)) {}
 
-  std::byte* data() const { return bytes().data(); }
-  size_t size() const { return bytes().size(); }
+  std::byte* data() const { return data_.load(std::memory_order_acquire); }
+  size_t size() const { return size_.load(std::memory_order_acquire); }
   Constancy& constancy() const { return constancy_; }
   bool is_borrowed() const { return first_.is_borrowed(); }
   /// Two storages may have borrowed the same memory.
@@ -30,24 +30,24 @@ class Storage : public RefCounted {
 
   /// The stream on whose GPU the bytes are, or null for the host.
   cuda::Stream* stream() const { return first_.stream(); }
-  void move_to(cuda::Stream* stream) {
-    first_.move_to(stream);
-    for (Buffer& later : later_) later.move_to(stream);
-  }
+  void move_to(cuda::Stream* stream);
 
+  /// The size that it can have without other bytes.
+  size_t capacity() const { return later_.empty() ? first_.size() : later_.front().size(); }
   /// Takes over the bytes of a fresh storage on the same device, which all views then see. The
   /// outgrown bytes stay where they are, since a host or the compiler's thread may point into them.
   void grow_into(Storage& larger);
+  /// The new size is within the capacity.
+  void extend_to(size_t size) { size_.store(size, std::memory_order_release); }
   bool has_grown() const { return !later_.empty(); }
 
  private:
-  const Buffer& bytes() const { return *current_.load(std::memory_order_acquire); }
-
   mutable Constancy constancy_;
-  std::atomic<const Buffer*> current_ = &first_;
   Buffer first_;
   /// What the storage has grown into, with the latest in front.
   std::forward_list<Buffer> later_;
+  std::atomic<std::byte*> data_ = first_.data();
+  std::atomic<size_t> size_ = first_.size();
 };
 
 /// The bytes of storage that a layout reaches into. Fails if no tensor could have it.

@@ -11,6 +11,8 @@ namespace {
 /// Each row of a tile may need a register for its address.
 constexpr int64_t most_rows = 8;
 constexpr int64_t most_vectors = 8;
+/// A longer slice would lose digits, as its sums are in the dtype of its terms.
+constexpr int64_t most_depth = 512;
 constexpr int64_t cache_line = 64;
 /// Weights up to this size stay in the second cache from one block to the next.
 constexpr int64_t cached_bytes = 256 << 10;
@@ -98,7 +100,7 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   Tiles& tiles = shape.tiles;
   const int64_t count = tiles_in_a_block(sizes, target, tiles.rows, shape.width);
   tiles.block_rows = count * tiles.rows;
-  tiles.depth = slice_bytes(target) / (shape.width * item);
+  tiles.depth = std::min(slice_bytes(target) / (shape.width * item), most_depth);
   const bool is_streamed =
       sizes.columns * sizes.terms * item > cached_bytes || sizes.rows <= 2 * tiles.block_rows;
   if (sizes.is_packed && is_streamed) {

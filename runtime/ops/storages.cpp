@@ -12,12 +12,15 @@ Layout row_of_bytes(size_t size) {
 }
 
 void grow(const Ref<Storage>& storage, size_t needed) {
-  // A storage keeps what it has outgrown, so one that grows in many steps must double.
-  const size_t size = storage->has_grown() ? std::max(needed, 2 * storage->size()) : needed;
-  const Tensor kept(storage, row_of_bytes(storage->size()));
-  const Tensor larger = zeros_behind(row_of_bytes(size), storage->stream());
-  copy_elements(larger.view(kept.layout()), kept);
-  storage->grow_into(*larger.storage());
+  if (const size_t capacity = storage->capacity(); needed > capacity) {
+    // A storage keeps what it has outgrown, so one that grows again gets room for further steps.
+    const size_t size = storage->has_grown() ? std::max(needed, capacity + capacity / 2) : needed;
+    const Tensor kept(storage, row_of_bytes(storage->size()));
+    const Tensor larger = zeros_behind(row_of_bytes(size), storage->stream());
+    copy_elements(larger.view(kept.layout()), kept);
+    storage->grow_into(*larger.storage());
+  }
+  storage->extend_to(needed);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <random>
 #include <vector>
 
@@ -62,6 +64,21 @@ TEST(Gemm, AgreesWithPlainLoopsOnAnySizesAndOrdersWithEachInstructionSet) {
       compare_with_plain_loops<double>(dice);
     }
   }
+}
+
+TEST(Gemm, GivesEqualColumnsEqualResults) {
+  constexpr int64_t depth = 512;
+  constexpr int64_t columns = 43;
+  std::vector<float> row(depth);
+  std::vector<float> weights(depth * columns);
+  for (int64_t term = 0; term < depth; ++term) {
+    row[term] = std::sin(static_cast<float>(term));
+    std::fill_n(&weights[term * columns], columns, std::cos(static_cast<float>(term * term)));
+  }
+  std::vector<float> sums(columns);
+  gemm<float>({sums.data(), 1, columns, columns, 1}, {row.data(), 1, depth, depth, 1},
+              {weights.data(), depth, columns, columns, 1}, 1, 0);
+  EXPECT_EQ(sums, std::vector(columns, sums.front()));
 }
 
 TEST(Gemm, KeepsItsDigitsOverManyTerms) {

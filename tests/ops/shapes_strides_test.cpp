@@ -9,6 +9,12 @@
 namespace relight {
 namespace {
 
+TEST(Restriding, ShowsNoMoreOfAGrownStorageThanWasAskedFor) {
+  const std::string x = "x = a(1); x.resize_([4]); x.resize_([5]); ";
+  expect_results({{x + "x.fill_(3); x.resize_([6])", "int64[6] 3 3 3 3 3 0"}});
+  expect_errors({{x + "x.as_strided([6], [1])", "out of bounds"}});
+}
+
 TEST(Restriding, GrowsAStorageForAllItsViews) {
   expect_results({
       {"x = a(4); v = x[:2]; x.resize_([64]); x.fill_(7); v", "int64[2] 7 7"},

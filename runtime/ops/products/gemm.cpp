@@ -16,8 +16,10 @@ namespace {
 
 /// Below this many multiplications, plain loops are done before any other way has been set up.
 constexpr int64_t fewest_products_for_vectors = 256;
-/// A longer sum is added up by halves.
-constexpr int64_t most_terms = 4096;
+/// A longer sum is added up by halves. That takes a second result, so a product whose tiles add up
+/// slices of hundreds of terms goes on for longer.
+constexpr int64_t most_terms_for_few_rows = 4096;
+constexpr int64_t most_terms = 32768;
 /// With more rows, the left operand of dot products would not stay in the cache.
 constexpr int64_t most_rows_for_dots = 32;
 
@@ -115,7 +117,10 @@ void multiply_with_vectors(const MatrixProduct<T>& product) {
 /// Rounding errors grow only with the logarithm of the number of terms.
 template <class T>
 void multiply_in_halves(const MatrixProduct<T>& product) {
-  if (product.terms() <= most_terms) return multiply_with_vectors(product);
+  const bool has_few_rows =
+      std::min(product.result.rows, product.result.columns) <= most_rows_for_dots;
+  if (product.terms() <= (has_few_rows ? most_terms_for_few_rows : most_terms))
+    return multiply_with_vectors(product);
   // The second half stays aligned as the first is.
   const int64_t middle = product.terms() / 128 * 64;
   multiply_in_halves(product.term_range(0, middle));

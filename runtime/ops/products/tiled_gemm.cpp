@@ -40,11 +40,7 @@ class Tiles {
     if (columns <= rows) return multiply_packed(product);
     const int64_t panels = products_per_thread / (rows * width * product.terms()) + 1;
     parallel_for(columns, panels * width, [&](int64_t begin, int64_t end) {
-      if (reads_right_in_place(product)) {
-        const int64_t whole = begin + (end - begin) / lanes * lanes;
-        multiply_in_place(product.column_range(begin, whole));
-        begin = whole;
-      }
+      if (reads_right_in_place(product)) return multiply_in_place(product.column_range(begin, end));
       for (; begin < end; begin += packed_columns)
         multiply_packed(product.column_range(begin, std::min(begin + packed_columns, end)));
     });
@@ -124,13 +120,21 @@ class Tiles {
     return product.column_range(first, std::min(first + width, product.result.columns));
   }
 
-  /// The right operand's rows are contiguous, and are whole vectors long.
+  /// The right operand's rows are contiguous. Only a last, partial vector of them is packed.
   static void multiply_in_place(const Product& product) {
+    const int64_t columns = product.result.columns;
+    const int64_t whole = columns / lanes * lanes;
+    std::array<T, streamed_terms * lanes> packed;
     for (int64_t term = 0; term < product.terms(); term += streamed_terms) {
       const Product slice =
           product.term_range(term, std::min(term + streamed_terms, product.terms()));
-      for (int64_t first = 0; first < product.result.columns; first += width)
-        multiply_panel(panel_at(slice, first), {&slice.right.at(0, first), slice.right.row_stride});
+      for (int64_t first = 0; first < whole; first += width)
+        multiply_panel(panel_at(slice.column_range(0, whole), first),
+                       {&slice.right.at(0, first), slice.right.row_stride});
+      if (whole == columns) continue;
+      const Product rest = slice.column_range(whole, columns);
+      pack(packed.data(), rest.right, lanes);
+      multiply_panel(rest, {packed.data(), lanes});
     }
   }
 

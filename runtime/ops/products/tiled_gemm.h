@@ -8,7 +8,8 @@ namespace relight {
 template <class T>
 bool reads_right_in_place(const MatrixProduct<T>& product) {
   constexpr int64_t few_rows = 12;
-  return product.result.rows <= few_rows && product.right.column_stride == 1;
+  return product.result.rows <= few_rows && product.result.rows < product.result.columns &&
+         product.right.column_stride == 1;
 }
 
 /// Multiplies with vectors along the result's columns, in tiles whose sums stay in registers. The

@@ -39,16 +39,23 @@ bool may_assume(const Node* call, std::span<const Condition> conditions) {
          });
 }
 
-/// Slicing and joining a tensor over and over doubles the expression of its size each time. Without
-/// such a fact, the profile's guard gives that size a new symbol.
-bool has_unwieldy_size(const Fact& fact) {
-  constexpr size_t most_repeated_symbols = 32;
+/// Slicing, padding or joining a tensor over and over can double the expressions of its layout each
+/// time. Without such a fact, the profile's guard gives the tensor new symbols.
+bool is_unwieldy(const Fact& fact) {
+  constexpr size_t most_repeats_in_a_size = 32;
+  constexpr size_t most_mentions_in_strides = 512;
   const auto* layout = std::get_if<SymLayout>(&fact);
-  return layout != nullptr && std::ranges::any_of(layout->sizes, [](const SymInt& size) {
-           std::vector<const Symbol*> symbols;
-           size.collect_symbols(symbols);
-           std::ranges::sort(symbols);
-           return std::ranges::unique(symbols).size() > most_repeated_symbols;
+  if (layout == nullptr) return false;
+
+  std::vector<const Symbol*> mentions;
+  layout->offset.collect_symbols(mentions);
+  for (const SymInt& stride : layout->strides) stride.collect_symbols(mentions);
+  return mentions.size() > most_mentions_in_strides ||
+         std::ranges::any_of(layout->sizes, [&](const SymInt& size) {
+           mentions.clear();
+           size.collect_symbols(mentions);
+           std::ranges::sort(mentions);
+           return std::ranges::unique(mentions).size() > most_repeats_in_a_size;
          });
 }
 
@@ -114,7 +121,7 @@ void infer_call(Editor& editor, Node* call) {
   }
   const bool is_answered = facts.size() == 1 && is_answer(facts.front()) && !has_own_effect(call);
   if (!is_answered && !std::ranges::all_of(facts, is_computable_layout)) return;
-  if (may_show_other_strides(call, facts.front()) || std::ranges::any_of(facts, has_unwieldy_size))
+  if (may_show_other_strides(call, facts.front()) || std::ranges::any_of(facts, is_unwieldy))
     return;
   if (!assumptions.conditions().empty() && !may_assume(call, assumptions.conditions())) return;
 

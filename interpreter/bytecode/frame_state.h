@@ -4,7 +4,9 @@
 #include <span>
 
 #include "interpreter/bytecode/instruction.h"
+#include "runtime/memory/buffer.h"
 #include "runtime/support/local_vector.h"
+#include "runtime/value.h"
 
 namespace relight {
 

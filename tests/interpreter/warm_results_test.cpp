@@ -157,6 +157,14 @@ TEST(WarmSizes, StaySmallExpressionsThroughManyShuffles) {
   EXPECT_EQ(last_result(source, {{ones({64})}, {ones({80})}, {ones({97})}}).as_int(), 97);
 }
 
+TEST(WarmStrides, StaySmallExpressionsThroughManySlicesWithSteps) {
+  std::string source = "def forward(x):\n";
+  for (int step = 0; step < 30; ++step) source += "  x = x[::x.size(0) // 1000 + 1]\n";
+  source += "  return int((x + 1).sum())";
+  EXPECT_EQ(last_result(source, {{ones({10000})}, {ones({13000})}, {ones({12000})}}).as_int(),
+            2 * 924);
+}
+
 TEST(WarmIdentity, TellsEqualStringsApart) {
   EXPECT_EQ(with_integer("return str(n) is str(n)", 4), "False");
 }

@@ -81,7 +81,7 @@ bool agree_on_channels(const Tensor& filters) {
   });
 }
 
-/// The side of the blocks of results, or 0 for the direct way.
+/// The side of the blocks of results that suits the sizes, or 0 for the direct way.
 int64_t best_winograd_block(const Match& match) {
   const SymLayout& weight = match.layout("w");
   if (weight.dtype != DType::float32 || weight.rank() != 4 || match["w"]->constant() == nullptr ||
@@ -96,8 +96,7 @@ int64_t best_winograd_block(const Match& match) {
   const double direct =
       product_cycles(match, 9, typical_count(match["y"]) / weight.sizes[0].hint());
   const bool pays = winograd_cycles(match, block) * least_winograd_gain < direct;
-  const Tensor& filters = match["w"]->constant()->as_tensor();
-  return pays && are_ordinary(filters) && agree_on_channels(filters) ? block : 0;
+  return pays ? block : 0;
 }
 
 /// The last transform has an epilogue only if no results must be cut off first.
@@ -129,7 +128,10 @@ Rewrite winograd_in_blocks(int64_t block, bool fits) {
               return identical(floor_mod(size, block), 0);
             };
             const SymSizes& sizes = match.layout("y").sizes;
-            return (is_whole(sizes[2]) && is_whole(sizes[3])) == fits;
+            if ((is_whole(sizes[2]) && is_whole(sizes[3])) != fits) return false;
+            // These read every weight, so only the one rewrite that suits the sizes asks them.
+            const Tensor& filters = match["w"]->constant()->as_tensor();
+            return are_ordinary(filters) && agree_on_channels(filters);
           }};
 }
 

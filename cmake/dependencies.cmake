@@ -7,7 +7,7 @@ find_package(CLI11 REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 # Static, so that it cannot clash with another LLVM in the host's process.

@@ -26,7 +26,7 @@ install(FILES ${PROJECT_BINARY_DIR}/relight.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 get_target_property(fmt_library fmt::fmt LOCATION)
 foreach(library ${fmt_library} ${highway_LINK_LIBRARIES} ${libzip_LINK_LIBRARIES})
   file(REAL_PATH ${library} file)
-  string(REGEX MATCH "lib[a-z]+[.]so[.][0-9]+" soname ${file})
+  string(REGEX MATCH "lib[a-z_]+[.]so[.][0-9]+" soname ${file})
   install(FILES ${file} DESTINATION ${bundle_folder} RENAME "${soname}" COMPONENT deb EXCLUDE_FROM_ALL)
 endforeach()
 install(FILES THIRD_PARTY.md TYPE DOC RENAME copyright COMPONENT deb EXCLUDE_FROM_ALL)

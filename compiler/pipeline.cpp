@@ -23,6 +23,7 @@
 #include "compiler/passes/insert_guards.h"
 #include "compiler/passes/remove_mutation.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
+#include "compiler/passes/unbox_numbers.h"
 #include "compiler/passes/unroll_loops.h"
 #include "runtime/support/error.h"
 
@@ -46,7 +47,7 @@ Rule stateless() {
 }
 
 /// The rules, in the order in which they look at a node.
-constexpr std::array<NamedRule, 23> rules = {{
+constexpr std::array<NamedRule, 28> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -59,6 +60,7 @@ constexpr std::array<NamedRule, 23> rules = {{
     {"eliminate_common_subexpressions", eliminate_common_subexpressions},
     {"simplify_algebra", simplify_algebra, Guards::made},
     {"expand_attention", expand_attention, Guards::made},
+    {"simplify_convolutions", simplify_convolutions, Guards::made},
     {"winograd", winograd, Guards::made},
     {"contract_products", contract_products, Guards::made},
     {"freeze_weights", stateless<freeze_weights>, Guards::made},
@@ -67,6 +69,10 @@ constexpr std::array<NamedRule, 23> rules = {{
     {"batch_products", batch_products, Guards::made},
     {"expand_small_products", expand_small_products, Guards::made},
     {"expand_batch_norms", expand_batch_norms, Guards::made},
+    {"expand_rearrangements", expand_rearrangements, Guards::made},
+    {"expand_sampling", expand_sampling, Guards::made},
+    {"expand_average_pools", expand_average_pools, Guards::made},
+    {"expand_extrema", expand_extrema, Guards::made},
     {"expand_gathers", expand_gathers, Guards::made},
     {"lower_for_gpu", lower_for_gpu, Guards::made},
     {"collapse_views", stateless<collapse_views>},
@@ -88,6 +94,10 @@ struct Pass {
   Names rules;
   void (*run)(Editor&) = nullptr;
 };
+
+void prepare_native_loops(Editor& editor) {
+  if (unbox_numbers(editor)) sink_into_exits(editor);
+}
 
 constexpr std::string_view required_pass = "bind_guards";
 
@@ -113,6 +123,7 @@ std::vector<Pass> pipeline(Device device) {
   if (device == Device::cpu) {
     passes.push_back({"choose_layouts", {}, choose_layouts});
     passes.push_back({"chain_groups", {}, chain_groups});
+    passes.push_back({native_loops_pass, {}, prepare_native_loops});
   }
   return passes;
 }

@@ -11,6 +11,9 @@
 
 namespace relight {
 
+/// The pass that prepares loops for machine code. Where it is left out, they stay bytecode.
+inline constexpr std::string_view native_loops_pass = "native_loops";
+
 struct PipelineOptions {
   Target target = Target::host();
   /// Passes and rules to leave out. The result stays right without any of them.

@@ -34,11 +34,14 @@ struct Event {
   struct Ran {
     CodeId code;
   };
-  /// A fusion group or a tensor operator ran. On a GPU, the time is that of queueing its work.
+  /// A fusion group, a tensor operator or a native loop ran. On a GPU, the time is that of queueing
+  /// its work.
   struct Stepped {
     const Node* node;
     /// The number of generated kernels that it launched.
     int64_t launches = 0;
+    /// The values of the code's symbols, which last only for the event.
+    const int64_t* symbols = nullptr;
   };
   /// A guard failed. The event takes no time, and the operand and the symbols last only as long as
   /// it does.

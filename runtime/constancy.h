@@ -13,6 +13,10 @@ class Constancy {
   bool holds() const { return state_.load(std::memory_order_relaxed) == State::holds; }
   /// Whether it is, or was, part of the model, or else is read-only.
   bool has_begun() const { return state_.load(std::memory_order_relaxed) != State::never; }
+  /// For machine code: `holds` is true while the byte at `flag` equals `holding`.
+  const void* flag() const { return &state_; }
+  static constexpr uint8_t holding = 1;
+
   void begin() { state_.store(State::holds, std::memory_order_relaxed); }
   /// Must be called before each write. Fails with an `Error` if the memory is read-only.
   void end() {
@@ -26,7 +30,7 @@ class Constancy {
   bool is_read_only() const { return state_.load(std::memory_order_relaxed) == State::read_only; }
 
  private:
-  enum class State : uint8_t { never, holds, ended, read_only };
+  enum class State : uint8_t { never = 0, holds = holding, ended = 2, read_only = 3 };
 
   [[noreturn]] static void refuse_write();
 

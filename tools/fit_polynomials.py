@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Prints the coefficients in runtime/formula/elementary.h. Needs NumPy."""
+"""Prints the coefficients in runtime/formula/elementary.h. Needs NumPy and mpmath."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
@@ -111,7 +112,25 @@ def fit(problem: Problem) -> tuple[list[np.float32], float]:
     return coefficients, float(np.abs(residual).max())
 
 
+def print_for_float64() -> None:
+    """Chebyshev's interpolation is near enough the best, and mpmath has the digits for it."""
+    mpmath.mp.dps = 50
+    half_log_two, largest_ratio = mpmath.log(2) / 2, 3 - 2 * mpmath.sqrt(2)
+    fits = {
+        "expm1(x) = x + x^2 P(x)": mpmath.chebyfit(
+            lambda x: (mpmath.expm1(x) - x) / x**2, [-half_log_two, half_log_two], 10
+        ),
+        "2 atanh(s) = 2 s + s^3 P(s^2)": mpmath.chebyfit(
+            lambda z: (2 * mpmath.atanh(z**0.5) / z**0.5 - 2) / z, [0, largest_ratio**2], 7
+        ),
+    }
+    for name, coefficients in fits.items():
+        print(f"// {name}, in float64")
+        print("{" + ", ".join(repr(float(value)) for value in reversed(coefficients)) + "}")
+
+
 def main() -> None:
+    print_for_float64()
     for problem in PROBLEMS:
         coefficients, error = fit(problem)
         print(f"// {problem.name}, relative error {error:.1e}")

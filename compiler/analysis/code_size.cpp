@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/facts.h"
 #include "compiler/analysis/fusion_group.h"
+#include "runtime/formula/math_library.h"
 #include "runtime/operator/pointwise.h"
 
 namespace relight {
@@ -15,8 +16,8 @@ constexpr int64_t reduction_size = 8;
 int64_t code_size(const Step& step) {
   const PrimitiveKind kind = info(step.primitive).kind;
   if (kind == PrimitiveKind::leaf) return 0;
-  if (kind == PrimitiveKind::elementary && step.dtype != DType::float64) return polynomial_size;
-  return kind >= PrimitiveKind::elementary ? library_call_size : 1;
+  if (kind < PrimitiveKind::elementary) return 1;
+  return library_function(step.primitive, step.dtype) ? library_call_size : polynomial_size;
 }
 
 Formula formula_of(const Node* node) {

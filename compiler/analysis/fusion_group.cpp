@@ -5,10 +5,16 @@
 
 namespace relight {
 
+std::optional<DType> number_dtype(const Type& type) {
+  if (type.is(Type::Kind::boolean)) return DType::boolean;
+  if (type.is(Type::Kind::integer)) return DType::int64;
+  if (type.is(Type::Kind::floating)) return DType::float64;
+  return std::nullopt;
+}
+
 DType dtype_in_kernel(const Var* operand) {
   if (const SymLayout* layout = operand->layout()) return layout->dtype;
-  if (operand->type->is(Type::Kind::boolean)) return DType::boolean;
-  return operand->type->is(Type::Kind::integer) ? DType::int64 : DType::float64;
+  return number_dtype(*operand->type).value_or(DType::float64);
 }
 
 std::unique_ptr<TracedReduction> traced_reduction(const Node* node) {
@@ -96,6 +102,17 @@ bool is_outermost_group(const Node* node) {
 
 std::span<Var* const> operands_of(const Node* node) {
   return node->has_form(Form::concatenation) ? parts_of(node) : node->inputs();
+}
+
+std::span<Var* const> indices_of(const Node* gather) {
+  const std::span<Var* const> given = gather->inputs().subspan(1);
+  return {given.begin(), std::ranges::find(given, nullptr, &Var::layout)};
+}
+
+std::optional<size_t> ordered_dim(const Node* node) {
+  const Value* dim = node->input(1)->constant();
+  if (dim == nullptr) return std::nullopt;
+  return wrap_dim(dim->as_int(), node->input()->layout()->rank());
 }
 
 Var* root_of(Var* tensor) {

@@ -23,6 +23,8 @@ inline bool is_tiny(const SymInt& extent) {
 inline const SymSizes& sizes_of(const Var* tensor) { return tensor->layout()->sizes; }
 inline int64_t typical_count(const Var* tensor) { return element_count(sizes_of(tensor)).hint(); }
 
+/// The dtype that holds a `bool`, an `int` or a `float`, and nothing for any other type.
+std::optional<DType> number_dtype(const Type& type);
 /// A tensor's own dtype, or the one in which a number is passed to a kernel.
 DType dtype_in_kernel(const Var* operand);
 
@@ -63,6 +65,26 @@ std::span<Var* const> operands_of(const Node* node);
 
 inline bool is_write(const Node* node) {
   return node->op() != nullptr && node->op()->traits.overwrites;
+}
+
+/// Whether a kernel that has the node writes its first operand.
+inline bool writes_in_place(const Node* node) {
+  return is_write(node) || node->has_form(Form::scatter);
+}
+
+/// The tensors with which a gather picks.
+std::span<Var* const> indices_of(const Node* gather);
+
+/// A scatter or a scan is *ordered*: it takes the elements along one dimension in turn. It gets a
+/// kernel to itself, which may compute its operands.
+inline bool is_ordered(const Node* node) {
+  return node->has_form(Form::scatter) || node->has_form(Form::scan);
+}
+/// That dimension, if it is a constant.
+std::optional<size_t> ordered_dim(const Node* node);
+/// The tensor that has an element for each point of an ordered node.
+inline Var* points_of(const Node* ordered) {
+  return ordered->input(ordered->has_form(Form::scatter) ? 2 : 0);
 }
 
 /// The tensor that a view shows, or the tensor itself, and the layout relative to it.

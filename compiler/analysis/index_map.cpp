@@ -38,6 +38,22 @@ AffineIndex weighted_sum(const SymInt& start, const SymSizes& coefficients,
   return sum;
 }
 
+/// Joins the neighbouring dimensions that both layouts step through as if they were one.
+void join_common_dims(SymLayout& a, SymLayout& b) {
+  std::optional<int64_t> outer;
+  for (int64_t dim = 0; dim < a.rank(); ++dim) {
+    if (identical(a.sizes[dim], 1)) continue;
+    const auto continues = [&](const SymLayout& layout) {
+      return identical(layout.strides[*outer], layout.strides[dim] * layout.sizes[dim]);
+    };
+    if (outer && continues(a) && continues(b)) {
+      b.sizes[dim] = a.sizes[dim] *= a.sizes[*outer];
+      b.sizes[*outer] = a.sizes[*outer] = 1;
+    }
+    outer = dim;
+  }
+}
+
 }  // namespace
 
 AffineIndex AffineIndex::along(size_t axis, SymInt start) {
@@ -83,8 +99,8 @@ std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& v
   return map;
 }
 
-std::optional<SymLayout> rebased(const SymLayout& view, const SymLayout& base,
-                                 const SymLayout& new_base) {
+std::optional<SymLayout> rebased(const SymLayout& view, SymLayout base, SymLayout new_base) {
+  join_common_dims(base, new_base);
   const std::optional<IndexMap> map = view_index_map(base, view);
   if (!map) return std::nullopt;
   const AffineIndex position = storage_index(new_base, *map);

@@ -30,8 +30,7 @@ IndexMap broadcast_map(const IndexMap& result, const SymSizes& operand_sizes);
 std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& view);
 
 /// The view that picks from `new_base` the elements that `view` picks from the dense `base`.
-std::optional<SymLayout> rebased(const SymLayout& view, const SymLayout& base,
-                                 const SymLayout& new_base);
+std::optional<SymLayout> rebased(const SymLayout& view, SymLayout base, SymLayout new_base);
 
 /// `outer` indexes by the dimensions that `inner` gives indices for.
 IndexMap compose(const IndexMap& outer, const IndexMap& inner);

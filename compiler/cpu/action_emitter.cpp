@@ -56,6 +56,7 @@ class ActionEmitter::PassEmitter {
     for (const uint32_t number : pass_.reductions) {
       accumulators_.try_emplace(number, emitter_, kernel_.reductions[number], shape);
     }
+    at.start_scans(pass_.loop);
     // An empty loop's inputs may have no elements, so not even the hoisted loads may run.
     emitter_.when(has_points(), [&] { emit_level(0, at); });
     for (auto& [number, accumulator] : accumulators_) at.set_total(number, accumulator.total());

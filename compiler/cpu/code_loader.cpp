@@ -42,7 +42,7 @@ struct CodeLoader::Session {
       nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
   orc::ObjectLinkingLayer linker{session};
   orc::JITDylib& library = session.createBareJITDylib("kernels");
-  std::unordered_map<KernelFunction, orc::ResourceTrackerSP> trackers;
+  std::unordered_map<LoadedFunction, orc::ResourceTrackerSP> trackers;
 };
 
 CodeLoader::CodeLoader() : session_(new Session) {
@@ -58,19 +58,19 @@ CodeLoader::CodeLoader() : session_(new Session) {
 
 CodeLoader::~CodeLoader() = default;
 
-KernelFunction CodeLoader::load(std::string_view object, const std::string& name) {
+LoadedFunction CodeLoader::load(std::string_view object, const std::string& name) {
   auto& [session, linker, library, trackers] = *session_;
   orc::ResourceTrackerSP tracker = library.createResourceTracker();
   throw_if_failed(linker.add(tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
   const auto symbol = value_or_throw(session.lookup(
       orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
       session.intern(name)));
-  const auto function = symbol.getAddress().toPtr<KernelFunction>();
+  const auto function = symbol.getAddress().toPtr<LoadedFunction>();
   trackers.emplace(function, std::move(tracker));
   return function;
 }
 
-void CodeLoader::unload(KernelFunction function) {
+void CodeLoader::unload(LoadedFunction function) {
   throw_if_failed(session_->trackers.extract(function).mapped()->remove());
   session_->session.getSymbolStringPool()->clearDeadEntries();
 }

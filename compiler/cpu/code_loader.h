@@ -4,9 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/kernel/kernel.h"
-
 namespace relight {
+
+/// A function of any type.
+using LoadedFunction = void (*)();
 
 /// Links object files into the process, until they are unloaded or it dies. It needs no code
 /// generator.
@@ -16,9 +17,9 @@ class CodeLoader {
   ~CodeLoader();
 
   /// `name` is that of the object's function, and of none that is loaded now.
-  KernelFunction load(std::string_view object, const std::string& name);
+  LoadedFunction load(std::string_view object, const std::string& name);
   /// Frees the code of a function that no thread is running.
-  void unload(KernelFunction function);
+  void unload(LoadedFunction function);
 
  private:
   struct Session;

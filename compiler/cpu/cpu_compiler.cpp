@@ -6,17 +6,22 @@
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "compiler/cpu/code_loader.h"
 #include "compiler/cpu/loop_nest.h"
 #include "compiler/cpu/perf_map.h"
+#include "compiler/cpu/region_emitter.h"
 #include "compiler/llvm/code_unit.h"
 
 namespace relight {
 namespace {
 
 /// The loop nest arrives vectorized and hoisted, so these only tidy up.
-constexpr std::string_view pipeline =
+constexpr std::string_view kernel_pipeline =
     "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+/// A region reads its cells wherever it needs them, and leaves it to LLVM to keep them at hand.
+constexpr std::string_view region_pipeline =
+    "function(simplifycfg,mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(licm),gvn,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
 
 const llvm::orc::JITTargetMachineBuilder& detected_host() {
   static const auto& host = *new llvm::orc::JITTargetMachineBuilder(
@@ -42,7 +47,14 @@ class CpuCompiler::Generator {
   std::unique_ptr<CodeUnit> translate(const Kernel& kernel, const std::string& name) {
     auto unit = std::make_unique<CodeUnit>(*machine_);
     emit_loop_nest(kernel, target_, name, unit->module());
-    unit->optimize(pipeline);
+    unit->optimize(kernel_pipeline);
+    return unit;
+  }
+
+  std::unique_ptr<CodeUnit> translate(const Region& region, const std::string& name) {
+    auto unit = std::make_unique<CodeUnit>(*machine_);
+    emit_region(region, target_, name, unit->module());
+    unit->optimize(region_pipeline);
     return unit;
   }
 
@@ -56,24 +68,36 @@ CpuCompiler::CpuCompiler(Target target, KernelCache cache)
 
 CpuCompiler::~CpuCompiler() = default;
 
-std::shared_ptr<const KernelFunction> CpuCompiler::compile(const Kernel& kernel) {
-  std::string text = print_kernel(kernel);
-  if (const auto found = functions_.find(text); found != functions_.end()) return found->second;
+template <class Function, class Source>
+std::shared_ptr<const Function> CpuCompiler::load(const Source& source, std::string text,
+                                                  std::string_view description) {
+  if (const auto found = functions_.find(text); found != functions_.end())
+    return std::static_pointer_cast<const Function>(found->second.handle);
 
   const std::string name = "relight_kernel_" + digest(text);
   const std::string object = cache_.get(named_target().key() + text, [&] {
-    return generator().translate(kernel, name)->generate(llvm::CodeGenFileType::ObjectFile);
+    return generator().translate(source, name)->generate(llvm::CodeGenFileType::ObjectFile);
   });
   if (!loader_) loader_ = std::make_unique<CodeLoader>();
-  const KernelFunction function = loader_->load(object, name);
-  add_to_perf_map(kernel, function, object);
-  return functions_[std::move(text)] = std::make_shared<const KernelFunction>(function);
+  const LoadedFunction function = loader_->load(object, name);
+  add_to_perf_map(description, function, object);
+  const auto handle = std::make_shared<const Function>(reinterpret_cast<Function>(function));
+  functions_[std::move(text)] = {function, handle};
+  return handle;
+}
+
+std::shared_ptr<const KernelFunction> CpuCompiler::compile(const Kernel& kernel) {
+  return load<KernelFunction>(kernel, print_kernel(kernel), describe_kernel(kernel));
+}
+
+std::shared_ptr<const RegionFunction> CpuCompiler::compile(const Region& region) {
+  return load<RegionFunction>(region, print_region(region), "native_loop");
 }
 
 void CpuCompiler::unload_unused() {
   std::erase_if(functions_, [&](const auto& entry) {
-    if (entry.second.use_count() > 1) return false;
-    loader_->unload(*entry.second);
+    if (entry.second.handle.use_count() > 1) return false;
+    loader_->unload(entry.second.function);
     return true;
   });
 }

@@ -6,14 +6,14 @@
 #include <unordered_map>
 
 #include "compiler/cache/kernel_cache.h"
+#include "compiler/cpu/code_loader.h"
 #include "compiler/kernel/kernel.h"
+#include "compiler/region/region.h"
 #include "compiler/target/target.h"
 
 namespace relight {
 
-class CodeLoader;
-
-/// Compiles kernels for a processor. No code outlives the compiler.
+/// Compiles kernels and regions for a processor. No code outlives the compiler.
 /// One thread uses it at a time.
 class CpuCompiler {
  public:
@@ -23,6 +23,7 @@ class CpuCompiler {
 
   /// Loads code for a target that the host can run. Equal kernels are compiled once.
   std::shared_ptr<const KernelFunction> compile(const Kernel& kernel);
+  std::shared_ptr<const RegionFunction> compile(const Region& region);
   /// Frees the code of the kernels that nobody holds any more.
   void unload_unused();
   size_t compiled_count() const { return functions_.size(); }
@@ -33,6 +34,15 @@ class CpuCompiler {
 
  private:
   class Generator;
+  struct Loaded {
+    LoadedFunction function;
+    /// What `compile` gives out for it.
+    std::shared_ptr<const void> handle;
+  };
+
+  template <class Function, class Source>
+  std::shared_ptr<const Function> load(const Source& source, std::string text,
+                                       std::string_view description);
   Generator& generator();
   const Target& named_target();
 
@@ -40,7 +50,7 @@ class CpuCompiler {
   KernelCache cache_;
   std::unique_ptr<Generator> generator_;
   std::unique_ptr<CodeLoader> loader_;
-  std::unordered_map<std::string, std::shared_ptr<const KernelFunction>> functions_;
+  std::unordered_map<std::string, Loaded> functions_;
 };
 
 }  // namespace relight

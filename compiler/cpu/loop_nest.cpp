@@ -95,6 +95,11 @@ void load_slots(Emitter& emitter, const Kernel& kernel, llvm::Value* array) {
 
 }  // namespace
 
+void emit_points(Emitter& emitter, const Kernel& kernel, llvm::Value* begin, llvm::Value* end) {
+  if (kernel.tiles) return emit_tasks(emitter, kernel, begin, end);
+  LoopNest(emitter, kernel, begin, end).emit();
+}
+
 void emit_loop_nest(const Kernel& kernel, const Target& target, const std::string& name,
                     llvm::Module& module) {
   llvm::IRBuilder<> types(module.getContext());
@@ -107,11 +112,7 @@ void emit_loop_nest(const Kernel& kernel, const Target& target, const std::strin
 
   Emitter emitter(*function, target);
   load_slots(emitter, kernel, function->getArg(0));
-  if (kernel.tiles) {
-    emit_tasks(emitter, kernel, function->getArg(1), function->getArg(2));
-  } else {
-    LoopNest(emitter, kernel, function->getArg(1), function->getArg(2)).emit();
-  }
+  emit_points(emitter, kernel, function->getArg(1), function->getArg(2));
   emitter.CreateRetVoid();
 }
 

@@ -7,9 +7,15 @@
 
 namespace llvm {
 class Module;
-}
+class Value;
+}  // namespace llvm
 
 namespace relight {
+
+class Emitter;
+
+/// Emits what a `KernelFunction` does, where the emitter stands and with its slots.
+void emit_points(Emitter& emitter, const Kernel& kernel, llvm::Value* begin, llvm::Value* end);
 
 /// Adds `kernel` to `module` as a `KernelFunction`. Each step is computed in the
 /// outermost loop that it can be, and as a scalar unless it varies along the vectors. No byte is

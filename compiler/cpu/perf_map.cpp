@@ -24,12 +24,11 @@ uint64_t code_size(std::string_view object) {
 
 }  // namespace
 
-void add_to_perf_map(const Kernel& kernel, KernelFunction code, std::string_view object) {
+void add_to_perf_map(std::string_view name, LoadedFunction code, std::string_view object) {
   if (std::getenv("RELIGHT_PERF_MAP") == nullptr) return;
   // `perf` looks nowhere else. Each line is one write, so compilers may share the file.
-  std::ofstream(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app)
-      << fmt::format("{:x} {:x} relight_{}\n", reinterpret_cast<uintptr_t>(code), code_size(object),
-                     describe_kernel(kernel));
+  std::ofstream(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app) << fmt::format(
+      "{:x} {:x} relight_{}\n", reinterpret_cast<uintptr_t>(code), code_size(object), name);
 }
 
 }  // namespace relight

@@ -196,7 +196,8 @@ class Grid {
   }
 
   /// Gives the team's totals.
-  std::vector<Total> run_pass(const LoopPass& pass, const Cursor& outside) {
+  std::vector<Total> run_pass(const LoopPass& pass, Cursor outside) {
+    outside.start_scans(pass.loop);
     Sweep sweep(emitter_, kernel_, pass.loop, outside);
     Totals totals(emitter_, kernel_, pass,
                   is_short(sweep.point_count()) ? 0 : block_terms / lanes_);

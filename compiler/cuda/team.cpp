@@ -63,7 +63,7 @@ llvm::Value* Team::combine_in_warp(const Total& total, uint32_t width) {
   }
   llvm::Value* value = total.value;
   for (uint32_t distance = width / 2; distance > 0; distance /= 2) {
-    value = combine_totals(emitter_, *total.reduction, value, exchange(value, mask, distance));
+    value = emitter_.combine(total.reduction->combine, value, exchange(value, mask, distance));
   }
   return value;
 }

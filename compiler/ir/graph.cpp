@@ -247,6 +247,8 @@ std::string_view kind_name(NodeKind kind) {
       return "prim::Evaluate";
     case NodeKind::view:
       return "prim::View";
+    case NodeKind::element:
+      return "prim::Element";
     case NodeKind::fusion_group:
       return "prim::FusionGroup";
   }

@@ -72,6 +72,8 @@ enum class NodeKind : uint8_t {
   evaluate,
   /// `(tensor) -> view` with the layout that is its output's fact.
   view,
+  /// `(tensor, offset) -> number`: the element that lies so far past the tensor's first.
+  element,
   /// `() -> tensors`: the results of its block, computed by generated kernels. A block of
   /// groups is a *chain*, which runs strip by strip.
   fusion_group,

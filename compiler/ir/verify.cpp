@@ -68,6 +68,8 @@ bool has_fitting_operands(const Node* node) {
       return outputs == 1;
     case NodeKind::make_dict:
       return inputs % 2 == 0 && outputs == 1;
+    case NodeKind::element:
+      return inputs == 2 && outputs == 1;
     case NodeKind::set_attribute:
       return inputs == 2 && outputs == 0;
     case NodeKind::get_attribute:

@@ -60,6 +60,10 @@ int64_t team_for(int64_t trips, int64_t points) {
 void map_to_gpu(Launch& launch) {
   Kernel& kernel = launch.kernel;
   const int64_t points = typical_points(launch, std::nullopt);
+  if (is_ordered(kernel)) {
+    kernel.lanes = 1;
+    return;
+  }
   if (kernel.loops.empty()) {
     kernel.lanes = points >= least_points_for_vectors ? lanes_along(kernel, std::nullopt) : 1;
     return;

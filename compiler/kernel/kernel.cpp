@@ -18,14 +18,21 @@ std::string print_indices(std::span<const Index> indices) {
 }
 
 std::string print_place(const Access& access) {
-  if (access.is_number) return fmt::format("${}", access.slot);
-  std::string text = fmt::format("at ${} by {}", access.slot, print_indices(access.strides));
+  const auto is_zero = [](Index stride) { return stride.is(0); };
+  if (access.is_number && !access.loop && std::ranges::all_of(access.strides, is_zero))
+    return fmt::format("${}", access.slot);
+  std::string text = fmt::format("{} ${} by {}", access.is_number ? "counting from" : "at",
+                                 access.slot, print_indices(access.strides));
   if (access.loop) {
     text += fmt::format(" in loop {} by {}", *access.loop, print_indices(access.loop_strides));
   }
   if (access.offset != 0) text += fmt::format(" plus {}", access.offset);
   if (access.is_packed) text += " packed";
   if (access.lookup) text += fmt::format(" plus result {}", *access.lookup);
+  if (const std::optional<Accrual>& accrual = access.accrual) {
+    text += fmt::format(" combined by {{{}}}", accrual->combine.on_one_line());
+    if (accrual->initial) text += fmt::format(" from {:#x}", *accrual->initial);
+  }
   return access.is_in_place ? text + " in place" : text;
 }
 
@@ -58,12 +65,6 @@ std::string print_heading(const Kernel& kernel) {
   return text + "\n";
 }
 
-std::string on_one_line(const Formula& formula) {
-  std::string text;
-  for (const char letter : formula.str()) text += letter == '\n' ? "; " : std::string(1, letter);
-  return text.substr(0, text.size() - 2);
-}
-
 std::string print_reductions(const Kernel& kernel) {
   std::string text;
   for (size_t input = kernel.inputs.size(); const Reduction& reduction : kernel.reductions) {
@@ -71,7 +72,7 @@ std::string print_reductions(const Kernel& kernel) {
         reduction.factor ? fmt::format(" times result {}", *reduction.factor) : "";
     text += fmt::format("input {} : {} reduces result {}{} in loop {} from {:#x} by {{{}}}\n",
                         input++, dtype_name(reduction.dtype), reduction.term, factor,
-                        reduction.loop, reduction.initial, on_one_line(reduction.combine));
+                        reduction.loop, reduction.initial, reduction.combine.on_one_line());
   }
   return text;
 }
@@ -111,6 +112,11 @@ std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> 
   return loop ? access.loop_strides : access.strides;
 }
 
+bool is_ordered(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.outputs,
+                             [](const Access& output) { return output.lookup || output.accrual; });
+}
+
 std::optional<uint32_t> input_of(const Formula& formula, uint32_t result) {
   const Step* step = &formula.steps[formula.outputs[result]];
   if (step->primitive == Primitive::cast) step = &formula.steps[step->operands[0]];
@@ -124,7 +130,10 @@ std::string print_kernel(const Kernel& kernel) {
 }
 
 std::string describe_kernel(const Kernel& kernel) {
-  std::string name = kernel.tiles ? "tiles_" : kernel.vectorizes_loops ? "rows_" : "map_";
+  std::string name = kernel.tiles              ? "tiles_"
+                     : is_ordered(kernel)      ? "ordered_"
+                     : kernel.vectorizes_loops ? "rows_"
+                                               : "map_";
   name += describe_extents(kernel.axes);
   for (const Loop& loop : kernel.loops) name += "_loop_" + describe_extents(loop.extents);
 

@@ -29,11 +29,24 @@ struct Index {
   bool operator==(const Index&) const = default;
 };
 
+/// How an output keeps a total of the values that the points of its loop give it.
+struct Accrual {
+  /// The formula from the inputs (total, term) to the next total.
+  Formula combine;
+  /// For a scan, the bits of the total before the first point. Each point stores the total so far,
+  /// cast to the output's dtype. Without this, the total is what the element holds already.
+  std::optional<uint64_t> initial;
+
+  DType dtype() const { return combine.steps[combine.outputs.front()].dtype; }
+  bool operator==(const Accrual&) const = default;
+};
+
 /// Where an input or an output of the formula is, at each point of the loop nest.
 struct Access {
   uint32_t slot = 0;
   DType dtype = DType::float32;
-  /// Whether the slot holds the number itself, a bool, int64 or float64, and not its address.
+  /// Whether the slot holds the number itself, a bool, int64 or float64, and not its address. An
+  /// int64 grows by its strides, and so can be a point's own index.
   bool is_number = false;
   /// The stride along each of the kernel's axes, in elements.
   std::vector<Index> strides;
@@ -41,10 +54,12 @@ struct Access {
   std::optional<uint32_t> loop;
   /// The stride along each extent of `loop`, in elements.
   std::vector<Index> loop_strides;
-  /// The position in `body.outputs` of an int64 number of elements to add to an input's address.
-  /// Its step comes before the input's, and it is in bounds at every point. If it belongs to a
-  /// loop, so does the input.
+  /// The position in `body.outputs` of an int64 number of elements to add to the address. Its step
+  /// comes before an input's, and it is in bounds at every point. If it belongs to a loop, so does
+  /// the access.
   std::optional<uint32_t> lookup;
+  /// Only an output in a loop has one.
+  std::optional<Accrual> accrual;
   /// Whether an input and an output are the same memory, with the same loop and strides. Both have
   /// the flag. The input reads what was there before the launch.
   bool is_in_place = false;
@@ -105,7 +120,9 @@ struct Tiles {
 };
 
 /// A loop nest in which no output overlaps itself, another output, or an input other than in place.
-/// So the points of the axes may run in any order.
+/// So the points of the axes may run in any order. So may those of a loop, unless an output has a
+/// lookup or an accrual: the kernel is then *ordered*, and neither vectors nor threads share a
+/// loop.
 struct Kernel {
   /// The extents, outermost first. There is at least one, and none is 0 in a launch.
   std::vector<Index> axes;
@@ -142,6 +159,8 @@ inline constexpr int64_t widest_gpu_access = 16;
 /// loop that it is not in.
 std::span<const Index> extents_in(const Kernel& kernel, std::optional<uint32_t> loop);
 std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> loop);
+
+bool is_ordered(const Kernel& kernel);
 
 /// The number of the input that a result of the formula is, perhaps after a cast.
 std::optional<uint32_t> input_of(const Formula& formula, uint32_t result);

@@ -77,6 +77,7 @@ Access LaunchBuilder::access_for(const SymAccess& access, const std::vector<SymA
                    .is_number = access.is_number(),
                    .loop = access.loop,
                    .lookup = access.lookup,
+                   .accrual = access.accrual,
                    .is_in_place = std::ranges::any_of(opposites, is_same_memory)};
   locate(access, result);
   result.strides = strides(access, source_.parallel);

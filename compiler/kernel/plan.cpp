@@ -141,6 +141,7 @@ class Planner {
 
   void add_result(Var* result, SlotSource::Kind kind, uint32_t index, const SymLayout& layout) {
     const Node* node = result->node();
+    if (is_ordered(node)) return add_ordered(node, kind, index, layout);
     if (!is_placing(node)) return add_piece(whole(result, kind, index, layout));
     const std::vector<SymLayout> places = places_in(layout, node).value();
     const bool pads = node->has_form(Form::padding);
@@ -151,6 +152,15 @@ class Planner {
         traced_.push_back(fill_kernel(kind, index, places[part], *node->input(2)->constant()));
       }
     }
+  }
+
+  void add_ordered(const Node* node, SlotSource::Kind kind, uint32_t index,
+                   const SymLayout& place) {
+    Piece piece = whole(points_of(node), kind, index, place);
+    if (identical(element_count(piece.extents), 0)) return;
+    piece.value = node->output();
+    piece.parallel &= ~(Dims{1} << ordered_dim(node).value());
+    traced_.push_back(trace_kernel(members_, {&piece, 1}, plan_.inputs, handed_on_));
   }
 
   /// Cuts the piece so that each part reads one part of every concatenation.
@@ -178,12 +188,11 @@ class Planner {
     std::vector<Var*> targets;
     const std::vector<Node*> nodes = members_->nodes();
     for (const Node* node : nodes | std::views::reverse) {
-      if (!is_write(node) || !add_distinct(targets, node->input(0))) continue;
-      const Region target = region_of(targets.back());
+      if (!writes_in_place(node) || !add_distinct(targets, node->input(0))) continue;
+      const Footprint target = footprint_of(targets.back());
       plan_.written.push_back(target.input);
       if (!has_distinct_elements(target.layout)) plan_.distinct.push_back(target);
-      add_piece(
-          whole(node->output(), SlotSource::Kind::input_address, target.input, target.layout));
+      add_result(node->output(), SlotSource::Kind::input_address, target.input, target.layout);
     }
     std::vector<Var*> touched = targets;
     for (const Node* node : nodes) {
@@ -195,7 +204,7 @@ class Planner {
     }
     for (size_t target = 0; target < targets.size(); ++target) {
       for (size_t other = target + 1; other < touched.size(); ++other) {
-        plan_.disjoint.emplace_back(region_of(targets[target]), region_of(touched[other]));
+        plan_.disjoint.emplace_back(footprint_of(targets[target]), footprint_of(touched[other]));
       }
     }
   }
@@ -207,7 +216,7 @@ class Planner {
     return is_new;
   }
 
-  Region region_of(Var* tensor) {
+  Footprint footprint_of(Var* tensor) {
     return {input_number(plan_.inputs, root_of(tensor)), layout_in_root(tensor)};
   }
 

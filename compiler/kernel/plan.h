@@ -38,7 +38,7 @@ struct Launch {
 };
 
 /// Elements of one of a group's inputs. The offset counts from the input's first element.
-struct Region {
+struct Footprint {
   uint32_t input;
   SymLayout layout;
 };
@@ -71,10 +71,11 @@ struct GroupPlan {
 
   /// The inputs that the kernels write in place, and whose constancy they so end.
   std::vector<uint32_t> written;
-  /// Pairs of regions that must share no byte, and regions whose own elements must not overlap. If
-  /// any do, the kernels would be wrong, so the group's nodes are run one by one instead.
-  std::vector<std::pair<Region, Region>> disjoint;
-  std::vector<Region> distinct;
+  /// Pairs of footprints that must share no byte, and footprints whose own elements must not
+  /// overlap. If any do, the kernels would be wrong, so the group's nodes are run one by one
+  /// instead.
+  std::vector<std::pair<Footprint, Footprint>> disjoint;
+  std::vector<Footprint> distinct;
 
   bool is_always_launched() const { return disjoint.empty() && distinct.empty(); }
 };

@@ -5,6 +5,7 @@
 #include "compiler/kernel/gpu_mapping.h"
 #include "compiler/kernel/launch_builder.h"
 #include "runtime/device.h"
+#include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -19,6 +20,11 @@ constexpr int64_t most_vectors_in_a_tile = 8;
 /// An input is copied first if a kernel of this many points reads each element this often.
 constexpr int64_t least_points_to_repack = 16384;
 constexpr int64_t least_reads_to_repack = 16;
+
+/// The threads of an ordered kernel share out its columns in whole cache lines, and a tile has at
+/// most so many lines.
+constexpr int64_t cache_line = 64;
+constexpr int64_t most_lines_in_a_tile = 4;
 
 /// More accesses than this would not have a register each for their addresses.
 constexpr size_t most_separate_addresses = 16;
@@ -43,6 +49,8 @@ class Scheduler {
 
   void run() {
     if (kernel_.parallel.empty()) kernel_.parallel.push_back(kernel_.add_axis(1));
+    const SymAccess& store = kernel_.stores.front();
+    if (store.loop && (store.lookup || store.accrual)) return keep_order();
     if (const std::optional<size_t> axis = vector_axis()) {
       std::rotate(std::ranges::find(kernel_.parallel, *axis),
                   std::ranges::find(kernel_.parallel, *axis) + 1, kernel_.parallel.end());
@@ -100,7 +108,24 @@ class Scheduler {
     return best;
   }
 
-  /// Splits the last axis into tiles whose accumulators fill the registers, and a remainder.
+  /// No vector may lie along an ordered loop. If the last axis does not suit one either, the points
+  /// go one by one.
+  void keep_order() {
+    const size_t axis = kernel_.parallel.back();
+    const auto is_strided = [&](const SymAccess* access) { return access->is_strided_along(axis); };
+    if (!target_.is_cpu()) return launch();
+    if (std::ranges::any_of(kernel_.accesses(), is_strided)) {
+      kernel_.parallel.push_back(kernel_.add_axis(1));
+      return launch();
+    }
+    if (!kernel_.extents[axis].is_constant()) return launch();
+    const int64_t line = cache_line / item_size(kernel_.stores.front().dtype);
+    const int64_t sharers = kernel_.parallel.size() == 1 ? target_.threads : 1;
+    const int64_t lines = ceil_div(kernel_.extents[axis].hint(), line * sharers);
+    launch_in_tiles(std::min(std::min(lines, most_lines_in_a_tile) * line, range_alignment));
+  }
+
+  /// Splits the last axis into tiles whose accumulators fill the registers.
   void tile() {
     const size_t axis = kernel_.parallel.back();
     const int64_t extent = kernel_.extents[axis].hint();
@@ -115,7 +140,13 @@ class Scheduler {
     for (int64_t vectors = (most + 1) / 2; vectors <= most; ++vectors) {
       if (extent % (vectors * lanes) == 0) width = vectors * lanes;
     }
+    launch_in_tiles(width);
+  }
 
+  /// Splits the last axis, whose extent is constant, into vectors of this width and a remainder.
+  void launch_in_tiles(int64_t width) {
+    const size_t axis = kernel_.parallel.back();
+    const int64_t extent = kernel_.extents[axis].hint();
     const auto launch_tiles = [&](int64_t first, int64_t count, int64_t tile_width) {
       if (count == 0 || tile_width == 0) return;
       Scheduler tiled = *this;

@@ -19,15 +19,16 @@ struct SymAccess {
   SlotSource::Kind kind;
   uint32_t index;
   DType dtype;
-  /// The position in memory, in elements. For a number of the kind `integer`, `start` is its value.
+  /// The position in memory, in elements. For a number of the kind `integer`, it is the value.
   AffineIndex position;
   std::optional<uint32_t> loop;
   std::optional<uint32_t> lookup;
   /// Whether it reads one of the model's constants, which a guard has found unchanged.
   bool is_frozen = false;
+  std::optional<Accrual> accrual;
 
   bool is_strided_along(size_t axis) const {
-    return position.varies_along(axis) && !identical(position.step(axis), 1);
+    return !is_number() && position.varies_along(axis) && !identical(position.step(axis), 1);
   }
   bool is_number() const {
     return kind == SlotSource::Kind::input_number || kind == SlotSource::Kind::integer;

@@ -9,6 +9,13 @@
 namespace relight {
 namespace {
 
+Formula combining(const std::function<Expr(Expr, Expr)>& combine, DType dtype) {
+  FormulaBuilder builder;
+  const Expr total = builder.input(0, dtype);
+  const Expr combined = combine(total, builder.input(1, dtype));
+  return builder.finish({&combined, 1});
+}
+
 /// Evaluates members at symbolic indices, from the stored values back to the loads.
 class Tracer {
  public:
@@ -23,6 +30,7 @@ class Tracer {
     }
     std::vector<Expr> stored;
     for (const Piece& piece : pieces) stored.push_back(store(piece));
+    std::ranges::copy(store_lookup_, std::back_inserter(stored));
     finish(std::move(stored));
     return std::move(kernel_);
   }
@@ -53,9 +61,43 @@ class Tracer {
                          : AffineIndex{start});
       }
     }
-    kernel_.stores.push_back(
-        {piece.kind, piece.index, piece.place.dtype, storage_index(piece.place, at), loop});
+    SymAccess& access = kernel_.stores.emplace_back(SymAccess{
+        piece.kind, piece.index, piece.place.dtype, storage_index(piece.place, at), loop});
+    const Node* node = piece.value->node();
+    if (is_member(piece.value) && node->has_form(Form::scatter))
+      return scatter(node, at, piece.place, access);
+    if (is_member(piece.value) && node->has_form(Form::scan)) return scan(node, at, access);
     return cast(element(piece.value, at, members_->tail()), piece.place.dtype);
+  }
+
+  /// The points are those of the index, and the store finds its own way along one dimension.
+  Expr scatter(const Node* node, IndexMap at, const SymLayout& target, SymAccess& store) {
+    const size_t dim = ordered_dim(node).value();
+    const Expr term = element(node->input(3), at, node);
+    store_lookup_ = {offset_along(target, dim, element(node->input(2), at, node))};
+    store.lookup = 1;
+    at[dim] = {};
+    store.position = storage_index(target, at);
+    if (const auto combine = node->op()->accumulation.combine)
+      store.accrual = {combining(combine, target.dtype)};
+    return term;
+  }
+
+  /// Totals are kept in 64 bits, as the interpreter keeps them.
+  Expr scan(const Node* node, const IndexMap& at, SymAccess& store) {
+    const auto [combine, identity] = node->op()->accumulation;
+    const Expr term = cast(cast(element(node->input(), at, node), store.dtype),
+                           is_floating(store.dtype) ? DType::float64 : DType::int64);
+    const Expr initial = literal(term, identity);
+    if (!store.loop) return cast(combine(initial, term), store.dtype);
+    store.accrual = {combining(combine, term.dtype()), initial.constant_bits()};
+    return term;
+  }
+
+  /// An index is checked before its kernel runs, but another thread could still change it.
+  Expr offset_along(const SymLayout& layout, size_t dim, Expr index) {
+    const Expr last = integer(layout.sizes[dim] - 1);
+    return minimum(maximum(cast(index, DType::int64), 0), last) * integer(layout.strides[dim]);
   }
 
   /// Loops of the same extents are one, so that they share their loads and their work.
@@ -114,6 +156,7 @@ class Tracer {
     if (node->has_form(Form::contraction)) return contract(node, at);
     if (node->has_form(Form::block_map)) return element_of_block(node, at);
     if (node->has_form(Form::gather)) return gather(node, at);
+    if (node->has_form(Form::positions)) return own_index(at.front());
     if (node->has_form(Form::concatenation)) return cast(element_of_part(node, at), layout.dtype);
 
     const Pointwise& pointwise = *node->op()->pointwise;
@@ -138,11 +181,13 @@ class Tracer {
   Expr gather(const Node* node, const IndexMap& at) {
     Var* source = node->input(0);
     SymLayout rows = layout_in_root(source);
-    const Expr last = integer(rows.sizes.back() - 1);
-    const Expr stride = integer(rows.strides.back());
-    rows.sizes.pop_back();
-    rows.strides.pop_back();
-    const Expr offset = minimum(maximum(operand(node, 1, at), 0), last) * stride;
+    const std::span<Var* const> indices = indices_of(node);
+    const size_t first = rows.sizes.size() - indices.size();
+    Expr offset = offset_along(rows, first, operand(node, 1, at));
+    for (size_t number = 1; number < indices.size(); ++number)
+      offset = offset + offset_along(rows, first + number, operand(node, 1 + number, at));
+    rows.sizes.resize(first);
+    rows.strides.resize(first);
     SymAccess access =
         source_of(root_of(source), storage_index(rows, broadcast_map(at, rows.sizes)));
     access.loop = loop_of(at);
@@ -244,12 +289,8 @@ class Tracer {
 
   Expr reduce_in_loop(const std::function<Expr(Expr, Expr)>& combine, uint32_t loop, Expr initial,
                       Expr term) {
-    FormulaBuilder builder;
-    const Expr total = builder.input(0, term.dtype());
-    const Expr combined = combine(total, builder.input(1, term.dtype()));
     const Reduction reduction{loop, term.dtype(), initial.constant_bits().value(),
-                              builder.finish({&combined, 1})};
-
+                              combining(combine, term.dtype())};
     sources_.push_back({reduction, {term}});
     return formula_.input(sources_.size() - 1, term.dtype());
   }
@@ -257,6 +298,11 @@ class Tracer {
   Expr integer(const SymInt& value) {
     if (value.is_constant()) return formula_.constant(value.hint());
     return read({SlotSource::Kind::integer, 0, DType::int64, {value}});
+  }
+
+  Expr own_index(const AffineIndex& index) {
+    if (identical(index, AffineIndex{index.start})) return integer(index.start);
+    return read({SlotSource::Kind::integer, 0, DType::int64, index, loop_of({index})});
   }
 
   /// The access to an element of a tensor that is in memory, and not computed by this kernel.
@@ -338,6 +384,8 @@ class Tracer {
   FormulaBuilder formula_;
   std::vector<Source> sources_;
   std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;
+  /// A scatter has a kernel to itself, so there is at most one of these.
+  std::vector<Expr> store_lookup_;
   SymKernel kernel_;
 };
 

@@ -35,20 +35,6 @@ bool is_float_sum(const Reduction& reduction) {
   return reduction.factor || combines_floats_by(reduction, Primitive::add);
 }
 
-llvm::Value* combine_totals(Emitter& emitter, const Reduction& reduction, llvm::Value* a,
-                            llvm::Value* b) {
-  const Formula& formula = reduction.combine;
-  std::vector<llvm::Value*> values;
-  for (const Step& step : formula.steps) {
-    if (step.primitive == Primitive::input) {
-      values.push_back(step.immediate == 0 ? a : b);
-    } else {
-      values.push_back(emitter.compute(formula, step, values));
-    }
-  }
-  return values.at(formula.outputs.at(0));
-}
-
 Accumulator::Accumulator(Emitter& emitter, const Reduction& reduction, const Shape& shape)
     : emitter_(emitter), reduction_(reduction), shape_(shape) {
   if (shape.points) {
@@ -130,7 +116,7 @@ llvm::Value* Accumulator::combine(llvm::Value* total, llvm::Value* term) const {
   if (piece_lanes_ > 0 && combines_floats_by(reduction_, Primitive::maximum)) {
     return extreme(emitter_, emitter_.CreateFCmpOGT(total, term), total, term);
   }
-  return combine_totals(emitter_, reduction_, total, term);
+  return emitter_.combine(reduction_.combine, total, term);
 }
 
 /// Combines the values as a tree, which keeps the chain of dependent instructions short.

@@ -15,10 +15,6 @@ inline constexpr int64_t block_terms = 512;
 /// Whether the reduction's rounding error grows with the number of its terms.
 bool is_float_sum(const Reduction& reduction);
 
-/// What the reduction's formula makes of two totals, or of a total and a term.
-llvm::Value* combine_totals(Emitter& emitter, const Reduction& reduction, llvm::Value* a,
-                            llvm::Value* b);
-
 /// The partial totals of one reduction during one pass. Each is a scalar or fills one register,
 /// as LLVM would take a vector of any other width apart on every trip round the loop.
 class Accumulator {

@@ -163,7 +163,11 @@ class Scheduler {
 
   void add_stores(std::span<const uint32_t> outputs, std::vector<Action>& actions) {
     StepList stored;
-    for (const uint32_t output : outputs) stored.push_back(kernel_.body.outputs[output]);
+    for (const uint32_t output : outputs) {
+      stored.push_back(kernel_.body.outputs[output]);
+      if (const auto lookup = kernel_.outputs[output].lookup)
+        stored.push_back(kernel_.body.outputs[*lookup]);
+    }
     make_known(stored);
     for (const uint32_t output : outputs) actions.push_back({Kind::store, output});
   }

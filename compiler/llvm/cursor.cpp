@@ -16,6 +16,7 @@ Cursor::Cursor(Emitter& emitter, const Kernel& kernel)
       kernel_(&kernel),
       values_(kernel.body.steps.size()),
       totals_(kernel.reductions.size()),
+      running_totals_(kernel.outputs.size()),
       point_(emitter.getInt64(0)) {
   for (const Access& access : accesses_of(kernel)) addresses_.push_back(emitter.slot(access.slot));
 }
@@ -23,8 +24,13 @@ Cursor::Cursor(Emitter& emitter, const Kernel& kernel)
 template <class StrideOf>
 void Cursor::advance(llvm::Value* position, const StrideOf& stride_of) {
   for (auto [address, access] : llvm::zip(addresses_, accesses_of(*kernel_))) {
-    if (access.is_number) continue;
-    address = emitter_->advance(address, access.dtype, position, stride_of(access));
+    const Index stride = stride_of(access);
+    if (!access.is_number) {
+      address = emitter_->advance(address, access.dtype, position, stride);
+    } else if (!stride.is(0)) {
+      address =
+          emitter_->CreateAdd(address, emitter_->CreateMul(position, emitter_->index(stride)));
+    }
   }
 }
 
@@ -65,13 +71,31 @@ void Cursor::compute(uint32_t step) {
 llvm::Value* Cursor::read(uint32_t input) {
   const Access& access = kernel_->inputs[input];
   llvm::Value* address = addresses_[input];
-  if (access.is_number) return emitter_->from_stored(address, access.dtype);
-  address = with_offset(address, access);
+  if (access.is_number) return read_number(address, access);
+  llvm::Value* offsets = locate(address, access);
+  return load(address, access, offsets);
+}
 
+llvm::Value* Cursor::read_number(llvm::Value* first, const Access& access) const {
+  if (!points_ || stride_along_lanes(access).is(0))
+    return emitter_->from_stored(first, access.dtype);
+  llvm::Value* stride =
+      emitter_->widen(emitter_->index(stride_along_lanes(access)), points_->lanes);
+  return emitter_->CreateAdd(
+      emitter_->widen(first, points_->lanes),
+      emitter_->CreateMul(emitter_->CreateStepVector(stride->getType()), stride));
+}
+
+llvm::Value* Cursor::locate(llvm::Value*& address, const Access& access) const {
+  // The offset comes last, so that the accesses of one slot share the rest of the arithmetic.
+  address = emitter_->advance(address, access.dtype, emitter_->getInt64(1), {access.offset});
   llvm::Value* offsets = access.lookup ? values_[kernel_->body.outputs[*access.lookup]] : nullptr;
-  if (offsets != nullptr && !offsets->getType()->isVectorTy()) {
-    address = emitter_->advance(address, access.dtype, std::exchange(offsets, nullptr), dense);
-  }
+  if (offsets == nullptr || offsets->getType()->isVectorTy()) return offsets;
+  address = emitter_->advance(address, access.dtype, offsets, dense);
+  return nullptr;
+}
+
+llvm::Value* Cursor::load(llvm::Value* address, const Access& access, llvm::Value* offsets) const {
   if (!points_ || (stride_along_lanes(access).is(0) && offsets == nullptr)) {
     return emitter_->load_element(address, access.dtype);
   }
@@ -79,20 +103,35 @@ llvm::Value* Cursor::read(uint32_t input) {
   return LaneAccess(*emitter_, *points_, access.dtype, address, stride, offsets).load();
 }
 
-void Cursor::store(uint32_t output) {
-  const Access& access = kernel_->outputs[output];
-  llvm::Value* address = with_offset(addresses_[kernel_->inputs.size() + output], access);
-  llvm::Value* value = values_[kernel_->body.outputs[output]];
-  if (points_) {
-    LaneAccess(*emitter_, *points_, access.dtype, address, stride_along_lanes(access)).store(value);
-  } else {
-    emitter_->store_element(value, address, access.dtype);
+void Cursor::start_scans(uint32_t loop) {
+  for (auto [total, output] : llvm::zip_equal(running_totals_, kernel_->outputs)) {
+    if (output.loop != loop || !output.accrual || !output.accrual->initial) continue;
+    llvm::Value* initial = emitter_->constant(output.accrual->dtype(), *output.accrual->initial);
+    if (points_) initial = emitter_->widen(initial, points_->lanes);
+    total = emitter_->new_variable(initial->getType());
+    emitter_->CreateStore(initial, total);
   }
 }
 
-/// The offset comes last, so that the accesses of one slot share the rest of the arithmetic.
-llvm::Value* Cursor::with_offset(llvm::Value* address, const Access& access) const {
-  return emitter_->advance(address, access.dtype, emitter_->getInt64(1), {access.offset});
+void Cursor::store(uint32_t output) {
+  const Access& access = kernel_->outputs[output];
+  llvm::Value* address = addresses_[kernel_->inputs.size() + output];
+  llvm::Value* offsets = locate(address, access);
+  llvm::Value* value = values_[kernel_->body.outputs[output]];
+  if (llvm::AllocaInst* total = running_totals_[output]) {
+    value = emitter_->combine(access.accrual->combine, emitter_->read(total), value);
+    emitter_->CreateStore(value, total);
+    if (access.dtype != access.accrual->dtype())
+      value = emitter_->cast(value, access.accrual->dtype(), access.dtype);
+  } else if (access.accrual) {
+    value = emitter_->combine(access.accrual->combine, load(address, access, offsets), value);
+  }
+  if (points_) {
+    LaneAccess(*emitter_, *points_, access.dtype, address, stride_along_lanes(access), offsets)
+        .store(value);
+  } else {
+    emitter_->store_element(value, address, access.dtype);
+  }
 }
 
 Index Cursor::stride_along_lanes(const Access& access) const {

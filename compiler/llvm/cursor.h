@@ -37,6 +37,9 @@ class Cursor {
   llvm::Value* address(size_t access) const { return addresses_[access]; }
   void set_total(uint32_t reduction, llvm::Value* total) { totals_[reduction] = total; }
 
+  /// Must be called before each pass through a loop.
+  void start_scans(uint32_t loop);
+
   void compute(uint32_t step);
   void store(uint32_t output);
 
@@ -47,9 +50,13 @@ class Cursor {
  private:
   template <class StrideOf>
   void advance(llvm::Value* position, const StrideOf& stride_of);
-  llvm::Value* with_offset(llvm::Value* address, const Access& access) const;
   Index stride_along_lanes(const Access& access) const;
   llvm::Value* read(uint32_t input);
+  llvm::Value* read_number(llvm::Value* first, const Access& access) const;
+  /// Adds the access's offset to `address`, and its lookup too if that is the same for all lanes.
+  /// Gives the lookup otherwise, and else null.
+  llvm::Value* locate(llvm::Value*& address, const Access& access) const;
+  llvm::Value* load(llvm::Value* address, const Access& access, llvm::Value* offsets) const;
   LaneAccess buffer_access(DType dtype, llvm::Value* buffer, const Lanes& points) const;
 
   Emitter* emitter_;
@@ -58,6 +65,8 @@ class Cursor {
   std::vector<llvm::Value*> addresses_;
   std::vector<llvm::Value*> values_;
   std::vector<llvm::Value*> totals_;
+  /// The variable with the total so far of each output that is a scan's.
+  std::vector<llvm::AllocaInst*> running_totals_;
   /// How many points of the current loop come before this one.
   llvm::Value* point_;
   std::optional<Lanes> points_;

@@ -15,6 +15,22 @@ Emitter::Emitter(llvm::Function& function, Target target, std::string_view libra
   SetInsertPoint(new_block("entry"));
 }
 
+std::vector<llvm::Value*> Emitter::evaluate(
+    const Formula& formula, llvm::function_ref<llvm::Value*(uint32_t input)> read_input) {
+  std::vector<llvm::Value*> steps;
+  for (const Step& step : formula.steps) {
+    steps.push_back(step.primitive == Primitive::input ? read_input(step.immediate)
+                                                       : compute(formula, step, steps));
+  }
+  std::vector<llvm::Value*> outputs;
+  for (const uint32_t step : formula.outputs) outputs.push_back(steps[step]);
+  return outputs;
+}
+
+llvm::Value* Emitter::combine(const Formula& formula, llvm::Value* total, llvm::Value* term) {
+  return evaluate(formula, [&](uint32_t input) { return input == 0 ? total : term; }).front();
+}
+
 int64_t Emitter::register_lanes(DType dtype) const {
   return target_.vector_bytes / std::max<int64_t>(item_size(dtype), sizeof(int32_t));
 }

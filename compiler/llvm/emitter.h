@@ -26,6 +26,11 @@ class Emitter : public llvm::IRBuilder<> {
   /// Emits any step but an input, with `values` for the steps before it. A constant is a scalar.
   llvm::Value* compute(const Formula& formula, const Step& step,
                        std::span<llvm::Value* const> values);
+  /// Emits a whole formula, and gives its outputs.
+  std::vector<llvm::Value*> evaluate(const Formula& formula,
+                                     llvm::function_ref<llvm::Value*(uint32_t input)> read_input);
+  /// What a formula with the inputs (total, term) makes of two values.
+  llvm::Value* combine(const Formula& formula, llvm::Value* total, llvm::Value* term);
   llvm::Value* constant(DType dtype, uint64_t bits);
   /// Converts as `Primitive::cast` does.
   llvm::Value* cast(llvm::Value* x, DType from, DType to);
@@ -41,8 +46,9 @@ class Emitter : public llvm::IRBuilder<> {
   /// The lanes from `first` on, with zeros for those that `vector` lacks.
   llvm::Value* slice(llvm::Value* vector, int64_t first, int64_t lanes);
 
-  /// The type of one element in memory.
+  /// The type of one element in memory, and in a register.
   llvm::Type* stored_type(DType dtype);
+  llvm::Type* register_type(DType dtype);
   llvm::Value* from_stored(llvm::Value* stored, DType dtype);
   llvm::Value* to_stored(llvm::Value* value, DType dtype);
 
@@ -71,15 +77,16 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::BasicBlock* new_block(const char* name);
 
  private:
+  template <class Element>
   class ElementaryOps;
 
-  llvm::Type* register_type(DType dtype);
   llvm::Value* float_to_integer(llvm::Value* x, llvm::Type* type);
   llvm::Value* narrow_to_bfloat16(llvm::Value* x);
   llvm::Value* on_integers(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* divide_integers(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* shift(Primitive primitive, bool is_signed, llvm::Value* a, llvm::Value* b);
   llvm::Value* on_floats(Primitive primitive, llvm::Value* a, llvm::Value* b);
+  template <class Real>
   llvm::Value* elementary(Primitive primitive, llvm::Value* x);
   llvm::Value* call_library(std::string_view name, llvm::ArrayRef<llvm::Value*> operands);
   llvm::Value* call_for_each_lane(llvm::Function* callee, llvm::ArrayRef<llvm::Value*> operands);

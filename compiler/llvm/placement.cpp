@@ -26,7 +26,7 @@ std::vector<Placement> place_steps(const Kernel& kernel) {
     const std::optional<uint32_t> reduction = reduction_of(kernel, step);
     Placement place;
     if (reduction) place.loop = kernel.reductions.at(*reduction).loop;
-    if (const Access* input = access_of(kernel, step); input != nullptr && !input->is_number) {
+    if (const Access* input = access_of(kernel, step); input != nullptr) {
       place = {moving_count(input->strides), input->loop, moving_count(input->loop_strides)};
     }
     for (const uint32_t source : sources_of(kernel, step)) {

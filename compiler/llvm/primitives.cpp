@@ -5,6 +5,7 @@
 #include <limits>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -35,8 +36,10 @@ llvm::Type* shaped_like(llvm::Value* model, llvm::Type* element) {
 }  // namespace
 
 /// The policy that elementary.h asks for.
+template <class Element>
 class Emitter::ElementaryOps {
  public:
+  using Real = Element;
   using Mask = llvm::Value*;
 
   struct Float {
@@ -63,10 +66,12 @@ class Emitter::ElementaryOps {
   };
 
   ElementaryOps(Emitter* emitter, llvm::Type* floats)
-      : emitter_(emitter), floats_(floats), ints_(floats->getWithNewType(emitter->getInt32Ty())) {}
+      : emitter_(emitter),
+        floats_(floats),
+        ints_(floats->getWithNewType(emitter->getIntNTy(8 * sizeof(Real)))) {}
 
-  Float constant(float x) const { return {emitter_, ConstantFP::get(floats_, x)}; }
-  Int integer(int32_t x) const { return {emitter_, ConstantInt::getSigned(ints_, x)}; }
+  Float constant(Real x) const { return {emitter_, ConstantFP::get(floats_, x)}; }
+  Int integer(int64_t x) const { return {emitter_, ConstantInt::getSigned(ints_, x)}; }
   Int bits(Float x) const { return {emitter_, emitter_->CreateBitCast(x.value, ints_)}; }
   Float from_bits(Int x) const { return {emitter_, emitter_->CreateBitCast(x.value, floats_)}; }
   Float to_float(Int x) const { return {emitter_, emitter_->CreateSIToFP(x.value, floats_)}; }
@@ -296,30 +301,24 @@ llvm::Value* Emitter::on_floats(Primitive primitive, llvm::Value* a, llvm::Value
     case Primitive::copy_sign:
       return CreateBinaryIntrinsic(intrinsic::copysign, a, b);
     default:
-      return elementary(primitive, a);
+      return a->getType()->getScalarType()->isFloatTy() ? elementary<float>(primitive, a)
+                                                        : elementary<double>(primitive, a);
   }
 }
 
+template <class Real>
 llvm::Value* Emitter::elementary(Primitive primitive, llvm::Value* x) {
-  const Elementary<ElementaryOps> functions(ElementaryOps(this, x->getType()));
-  switch (primitive) {
-    case Primitive::exp:
-      return functions.exp({this, x}).value;
-    case Primitive::expm1:
-      return functions.expm1({this, x}).value;
-    case Primitive::log:
-      return functions.log({this, x}).value;
-    case Primitive::tanh:
-      return functions.tanh({this, x}).value;
-    case Primitive::erf:
-      return functions.erf({this, x}).value;
-    case Primitive::sin:
-      return functions.sin({this, x}).value;
-    case Primitive::cos:
-      return functions.cos({this, x}).value;
-    default:
-      reject(primitive);
+  const Elementary functions(ElementaryOps<Real>(this, x->getType()));
+  if (primitive == Primitive::exp) return functions.exp({this, x}).value;
+  if (primitive == Primitive::expm1) return functions.expm1({this, x}).value;
+  if (primitive == Primitive::log) return functions.log({this, x}).value;
+  if (primitive == Primitive::tanh) return functions.tanh({this, x}).value;
+  if constexpr (std::is_same_v<Real, float>) {
+    if (primitive == Primitive::erf) return functions.erf({this, x}).value;
+    if (primitive == Primitive::sin) return functions.sin({this, x}).value;
+    if (primitive == Primitive::cos) return functions.cos({this, x}).value;
   }
+  reject(primitive);
 }
 
 llvm::Value* Emitter::call_library(std::string_view name, llvm::ArrayRef<llvm::Value*> operands) {

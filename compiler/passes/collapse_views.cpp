@@ -17,7 +17,7 @@ bool is_known_view(const Node* node) {
 }
 
 void forward_target(Editor& editor, Node* write) {
-  if (is_write(write) && write->has_uses() && !may_fail(write))
+  if (writes_in_place(write) && write->has_uses() && write->output()->has_fact())
     editor.replace(write->output(), write->input(0));
 }
 

@@ -7,7 +7,9 @@ namespace {
 
 constexpr int64_t most_iterations = 32;
 constexpr int64_t most_nodes = 2048;
-/// What an inner loop counts for, as it may be unrolled in turn.
+/// A few copies do little harm, and often make the weights of a model's layers constants.
+constexpr int64_t few_iterations = 4;
+/// What an inner loop counts for in more copies than that, as it may be unrolled in turn.
 constexpr int64_t inner_loop_factor = 8;
 
 bool is_true(const Var* var) {
@@ -22,15 +24,26 @@ std::optional<int64_t> trip_count(const Node* loop) {
   return limit->as_int();
 }
 
-int64_t weight(const Block* block) {
+int64_t weight(const Block* block, int64_t loop_factor) {
   int64_t total = 0;
   for (const Node* node : block->nodes()) {
     ++total;
     for (const Block* nested : node->blocks()) {
-      total += weight(nested) * (node->is(NodeKind::loop) ? inner_loop_factor : 1);
+      total += weight(nested, loop_factor) * (node->is(NodeKind::loop) ? loop_factor : 1);
     }
   }
   return std::min(total, most_nodes + 1);
+}
+
+bool is_worth_copying(const Block* body, int64_t count) {
+  if (count == 1) return true;
+  if (count <= few_iterations) return count * weight(body, 1) <= most_nodes;
+  // Nothing fuses across the reading of an element, and such a loop is better compiled whole.
+  const auto reads_element = [](const Node* node) {
+    return node->op() != nullptr && node->op()->traits.reads_element;
+  };
+  return count * weight(body, inner_loop_factor) <= most_nodes &&
+         std::ranges::none_of(body->nodes_recursively(), reads_element);
 }
 
 /// A symbol has one binder, which copies would break.
@@ -48,7 +61,7 @@ void unroll_loops(Editor& editor, Node* node) {
   const Block* body = node->block();
   const std::optional<int64_t> count = trip_count(node);
   if (!count || *count > most_iterations) return;
-  if (*count > 0 && (*count * weight(body) > most_nodes || binds_symbols(body))) return;
+  if (*count > 0 && (!is_worth_copying(body, *count) || binds_symbols(body))) return;
 
   editor.rebuild(node, [&](Builder& builder) {
     // The first entry is the counter going into the body, and the condition coming out.

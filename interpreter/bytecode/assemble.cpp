@@ -1,11 +1,14 @@
 // From a graph to bytecode: one walk that emits instructions and allocates registers.
 
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 
+#include "compiler/analysis/fusion_group.h"
 #include "interpreter/bytecode/bytecode.h"
 #include "interpreter/bytecode/lifetimes.h"
 #include "interpreter/bytecode/memory_plan.h"
+#include "interpreter/native/choose_loops.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -130,6 +133,8 @@ class Assembler {
                           append(code_.sizes, std::get<SymInt>(node->output()->fact)));
       case NodeKind::view:
         return emit_plain(Opcode::view, node, append(code_.layouts, *node->output()->layout()));
+      case NodeKind::element:
+        return emit_plain(Opcode::element, node);
       case NodeKind::fusion_group:
         return emit_group(node);
       case NodeKind::parameters:
@@ -193,7 +198,8 @@ class Assembler {
   /// throughout, and the loop's outputs are the last of these.
   void emit_loop(const Node* loop) {
     const Block* body = loop->block();
-    Operands state = {new_register(), new_register(), new_register()};
+    Operands state = {new_register(DType::int64), new_register(DType::int64),
+                      new_register(DType::boolean)};
     const Operands carried = allocate(loop->outputs());
     state.insert(state.end(), carried.begin(), carried.end());
     operand_of_[body->parameters()[0]->id()] = state[0];
@@ -216,7 +222,7 @@ class Assembler {
     emit_results(body, {state.begin() + 2, state.end()});
     code_.instructions[emit(Opcode::loop_next, loop, control)].target = test + 1;
     land(test);
-    free_registers_.insert(free_registers_.end(), control.begin(), control.end());
+    for (const Operand each : control) free_register(each);
   }
 
   void emit_results(const Block* block, const Operands& targets) {
@@ -225,11 +231,12 @@ class Assembler {
     if (!interferes(sources, targets)) {
       return emit_assign(tail, sources, targets, release(dying_at(tail)));
     }
-    Operands between(targets.size());
-    std::ranges::generate(between, [&] { return new_register(); });
+    Operands between;
+    for (const Operand target : targets)
+      between.push_back(new_register(code_.register_dtypes[target]));
     emit_assign(tail, sources, between, release(dying_at(tail)));
     emit_assign(tail, between, targets, between);
-    free_registers_.insert(free_registers_.end(), between.begin(), between.end());
+    for (const Operand each : between) free_register(each);
   }
 
   /// The assignments do not interfere, and `dying` are among the sources.
@@ -318,17 +325,26 @@ class Assembler {
     return result;
   }
 
-  Operand unused_register() { return static_cast<Operand>(code_.register_count++); }
+  Operand unused_register(std::optional<DType> dtype = {}) {
+    return static_cast<Operand>(append(code_.register_dtypes, dtype));
+  }
 
-  Operand new_register() {
-    if (free_registers_.empty()) return unused_register();
-    const Operand reused = free_registers_.back();
-    free_registers_.pop_back();
+  /// Only machine code gains from registers that keep to one kind of number.
+  Operand new_register(std::optional<DType> dtype) {
+    if (backend_ == nullptr) dtype.reset();
+    Operands& free = free_registers_[dtype];
+    if (free.empty()) return unused_register(dtype);
+    const Operand reused = free.back();
+    free.pop_back();
     return reused;
   }
 
+  void free_register(Operand operand) {
+    free_registers_[code_.register_dtypes[operand]].push_back(operand);
+  }
+
   Operands allocate(std::span<Var* const> vars) {
-    for (const Var* var : vars) operand_of_[var->id()] = new_register();
+    for (const Var* var : vars) operand_of_[var->id()] = new_register(number_dtype(*var->type));
     return operands(vars);
   }
 
@@ -340,7 +356,7 @@ class Assembler {
       const Operand operand = operand_of_[var->id()];
       const bool is_loop_state =
           var->node()->is(NodeKind::parameters) && var->node()->owner() != nullptr;
-      if (!is_loop_state) free_registers_.push_back(operand);
+      if (!is_loop_state) free_register(operand);
       if (may_be_reference(var)) drops.push_back(operand);
     }
     return drops;
@@ -370,7 +386,7 @@ class Assembler {
   Bytecode code_;
   std::vector<PendingOperands> pending_;
   Operands operand_of_;
-  Operands free_registers_;
+  std::map<std::optional<DType>, Operands> free_registers_;
   Lifetimes lifetimes_;
   const MemoryPlan& memory_;
 };
@@ -388,6 +404,7 @@ Bytecode compile_optimized(const Graph& graph, const Backend& backend) {
   for (const Value& constant : code.constants) {
     if (constant.is_tensor()) constant.as_tensor().storage()->move_to(backend.stream);
   }
+  if (backend.compile_region) compile_native_loops(code, memory, backend);
   return code;
 }
 

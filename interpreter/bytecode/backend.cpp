@@ -17,6 +17,7 @@ Backend cpu_backend(const Target& target, const KernelCache& cache) {
   };
   return {.target = target,
           .compile = [compiler](const Kernel& kernel) { return compiler->compile(kernel); },
+          .compile_region = [compiler](const Region& region) { return compiler->compile(region); },
           .release_unused = release_unused,
           .constants = constants};
 }

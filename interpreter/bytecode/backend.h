@@ -8,6 +8,7 @@
 
 #include "compiler/cache/kernel_cache.h"
 #include "compiler/kernel/kernel.h"
+#include "compiler/region/region.h"
 #include "compiler/target/target.h"
 
 namespace relight {
@@ -27,6 +28,10 @@ struct Backend {
   cuda::Stream* stream = nullptr;
   /// For a CPU, one thread at a time calls this and `release_unused`.
   std::function<CompiledKernel(const Kernel&)> compile;
+  /// Is empty where loops are not to become machine code. The same thread calls it.
+  std::function<std::shared_ptr<const RegionFunction>(const Region&)> compile_region;
+  /// Whether a `GuardStress` is to be asked about each guard that holds.
+  bool stresses_guards = false;
   /// Frees the kernels and the constants that no code holds any more.
   std::function<void()> release_unused = [] {};
   /// The packed weights that compilations share, or null where they share none.

@@ -17,7 +17,7 @@ std::string_view opcode_name(Opcode opcode) {
       "make_tuple",    "make_list",      "make_dict",    "make_object", "unpack",
       "get_attribute", "set_attribute",  "is_instance",  "finish",      "profile",
       "loop_header",   "guard",          "bail_out",     "evaluate",    "view",
-      "launch"};
+      "element",       "launch"};
   static_assert(names.size() == static_cast<size_t>(Opcode::launch) + 1);
   return names[static_cast<size_t>(opcode)];
 }
@@ -43,9 +43,10 @@ std::string detail(const Instruction& instruction, const Node* node) {
     case Opcode::call_product:
     case Opcode::compute:
       return " " + instruction.op->schema.qualified_name();
+    case Opcode::loop_test:
+      return fmt::format(" @{}{}", instruction.target, instruction.immediate > 0 ? " native" : "");
     case Opcode::jump:
     case Opcode::jump_unless:
-    case Opcode::loop_test:
     case Opcode::loop_next:
     case Opcode::guard:
       return fmt::format(" @{}", instruction.target);

@@ -4,12 +4,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "interpreter/bytecode/compiled_group.h"
 #include "interpreter/bytecode/guard_check.h"
 #include "interpreter/bytecode/instruction.h"
+#include "interpreter/native/native_loop.h"
 
 namespace relight {
 
@@ -37,10 +39,12 @@ struct Bytecode {
   std::vector<SizeFormula> sizes;
   std::vector<LayoutFormula> layouts;
   std::vector<CompiledGroup> groups;
+  std::vector<NativeLoop> native_loops;
 
   /// What the checks and the formulas refer to.
   std::shared_ptr<const SymbolTable> symbols;
-  uint32_t register_count = 0;
+  /// One for each register. In optimized code, a register that has a dtype holds only such numbers.
+  std::vector<std::optional<DType>> register_dtypes;
   uint32_t symbol_count = 0;
   uint32_t buffer_count = 0;
 

@@ -49,8 +49,8 @@ class CompiledGroup::Preparation {
   /// The position among the instruction's inputs of one that is not in the arena.
   uint32_t operand(uint32_t input) const { return inputs_[input] - 1; }
 
-  ByteRange range(const Region& region) const {
-    return {operand(region.input), LayoutFormula(region.layout)};
+  ByteRange range(const Footprint& footprint) const {
+    return {operand(footprint.input), LayoutFormula(footprint.layout)};
   }
 
   CompiledLaunch launch(const Launch& source, CompiledKernel kernel) const {
@@ -125,7 +125,7 @@ CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::opt
   for (const uint32_t input : plan.written) {
     if (!group.input_buffers[input]) written_.push_back(preparation.operand(input));
   }
-  for (const Region& region : plan.distinct) distinct_.emplace_back(region.layout);
+  for (const Footprint& footprint : plan.distinct) distinct_.emplace_back(footprint.layout);
   for (const auto& [first, second] : plan.disjoint) {
     disjoint_.emplace_back(preparation.range(first), preparation.range(second));
   }

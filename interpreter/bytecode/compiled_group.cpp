@@ -9,16 +9,7 @@
 namespace relight {
 namespace {
 
-/// The steps of a formula, over all points, that repay handing them to another thread.
-constexpr int64_t steps_per_task = int64_t{1} << 17;
-
-int64_t bits_of(const std::byte* address) { return reinterpret_cast<intptr_t>(address); }
-
-int64_t bits_of(const Value& value) {
-  if (value.is_tensor()) return bits_of(value.as_tensor().bytes());
-  if (value.is(Value::Tag::floating)) return std::bit_cast<int64_t>(value.as_float());
-  return value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int();
-}
+int64_t address_bits(const std::byte* address) { return reinterpret_cast<intptr_t>(address); }
 
 std::span<const std::byte> bytes_within(const Tensor& tensor, const Layout& layout) {
   int64_t length = 1;
@@ -31,6 +22,16 @@ std::span<const std::byte> bytes_within(const Tensor& tensor, const Layout& layo
 }
 
 }  // namespace
+
+int64_t bits_of(const Value& value) {
+  if (value.is_tensor()) return address_bits(value.as_tensor().bytes());
+  if (value.is(Value::Tag::floating)) return std::bit_cast<int64_t>(value.as_float());
+  return value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int();
+}
+
+KernelFunction CompiledGroup::function(size_t launch) const {
+  return *std::get<std::shared_ptr<const KernelFunction>>(launches_[launch].kernel);
+}
 
 inline Value CompiledGroup::Output::make(FrameState& frame, cuda::Stream* stream) const {
   if (swap && frame.registers[swap->spare].is_tensor()) {
@@ -119,7 +120,7 @@ void CompiledGroup::StripLoop::run(std::span<const int64_t> bases, const int64_t
     LocalVector<Buffer, 4> buffers;
     for (const SizeFormula& bytes : row_bytes) {
       own_bases.push_back(
-          bits_of(buffers.emplace_back(bytes.evaluate(symbols) * strip_rows).data()));
+          address_bits(buffers.emplace_back(bytes.evaluate(symbols) * strip_rows).data()));
     }
     for (int64_t strip = begin; strip < end; ++strip) {
       const Integers values = symbols_of(strip);
@@ -157,10 +158,10 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
   for (size_t index = 0; const Output& output : outputs_) {
     Value& tensor = frame.registers[instruction.outputs[index++]];
     tensor = output.make(frame, stream_);
-    *base++ = bits_of(tensor.as_tensor().bytes());
+    *base++ = address_bits(tensor.as_tensor().bytes());
   }
-  for (const ArenaBuffer& buffer : buffers_) *base++ = bits_of(buffer.address(frame, stream_));
-  for (const Tensor& constant : constants_) *base++ = bits_of(constant.bytes());
+  for (const ArenaBuffer& buffer : buffers_) *base++ = address_bits(buffer.address(frame, stream_));
+  for (const Tensor& constant : constants_) *base++ = address_bits(constant.bytes());
 
   for (const uint32_t input : written_) {
     frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();

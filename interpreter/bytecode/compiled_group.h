@@ -12,6 +12,12 @@
 
 namespace relight {
 
+/// The steps of a formula, over all points, that repay handing them to another thread.
+inline constexpr int64_t steps_per_task = int64_t{1} << 17;
+
+/// What a kernel's slot holds for a tensor or a number: the address or the bits.
+int64_t bits_of(const Value& value);
+
 /// Runs a fusion group's kernels. The operands of its instruction are those of the group's inputs
 /// and outputs that are not in the arena.
 class CompiledGroup {
@@ -31,6 +37,9 @@ class CompiledGroup {
   bool writes() const { return !written_.empty(); }
   /// The packed weights that its kernels read.
   std::span<const Tensor> constants() const { return constants_; }
+
+  /// The machine code of one of the plan's launches on a CPU, which is not in strips.
+  KernelFunction function(size_t launch) const;
 
   /// Does nothing, and returns false, if elements overlap that the kernels take to be disjoint.
   bool run(const Instruction& instruction, FrameState& frame) const;

@@ -104,19 +104,7 @@ inline bool GuardCheck::LayoutCheck::holds(const Layout& actual, int64_t* symbol
 }
 
 inline bool GuardCheck::ConditionCheck::holds(const int64_t* symbols) const {
-  const int64_t a = left.evaluate(symbols);
-  const int64_t b = right.evaluate(symbols);
-  switch (relation) {
-    case Condition::Relation::equal:
-      return a == b;
-    case Condition::Relation::unequal:
-      return a != b;
-    case Condition::Relation::less:
-      return a < b;
-    case Condition::Relation::at_most:
-      break;
-  }
-  return a <= b;
+  return relate(relation, left.evaluate(symbols), right.evaluate(symbols));
 }
 
 bool GuardCheck::holds(const Value& operand, int64_t* symbols) const {

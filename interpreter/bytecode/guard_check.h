@@ -43,6 +43,8 @@ class GuardCheck {
 
   /// Whether it asks that constants are unchanged, and so needs no operand.
   bool is_about_constants() const { return std::holds_alternative<Flags>(check_); }
+  /// The flags of those constants.
+  std::span<const Constancy* const> flags() const { return std::get<Flags>(check_); }
   /// Whether the optimizer has proved it, so that its failure is a fault of relight's own.
   bool is_assertion() const { return is_assertion_; }
   /// The resume point at which a run goes on if it fails.

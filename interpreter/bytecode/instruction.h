@@ -28,9 +28,11 @@ enum class Opcode : uint8_t {
   jump,
   /// `(condition)`.
   jump_unless,
-  /// `(counter, limit, condition)`: goes to `target` unless an iteration is due.
+  /// `(counter, limit, condition)`: goes to `target` unless an iteration is due. If the loop has
+  /// machine code, `immediate` is 1 more than its number, and that code runs the iterations.
   loop_test,
   /// `(counter, limit, condition)`: counts, and goes to `target` if another iteration is due.
+  /// `immediate` is that of the `loop_test`.
   loop_next,
   make_tuple,
   make_list,
@@ -61,6 +63,8 @@ enum class Opcode : uint8_t {
   evaluate,
   /// `(tensor)`: gives its view with the layout `immediate`.
   view,
+  /// `(tensor, offset)`: gives the element that lies so far past the tensor's first.
+  element,
   /// Runs the group `immediate` and goes to `target`. If its inputs may overlap, code follows that
   /// runs its nodes one by one, and is skipped unless they do.
   launch,

@@ -12,17 +12,18 @@
 #include "runtime/containers.h"
 #include "runtime/memory/spare_items.h"
 #include "runtime/support/error.h"
+#include "runtime/tensor_copy.h"
 #include "runtime/typed_containers.h"
 
 namespace relight {
 namespace {
 
-class Frame {
+class Frame final : Stepper {
  public:
   Frame(const Bytecode& code, std::span<Value> arguments, Context& context)
       : code_(code), context_(context), at_(code.instructions.data()) {
     state_.constants = code.constants.data();
-    state_.registers.resize(code.register_count);
+    state_.registers.resize(code.register_dtypes.size());
     context.symbols.assign(code.symbol_count + 1, unbound_symbol);
     state_.symbols = {context.symbols.data(), context.symbols.size()};
     state_.arena.resize(code.buffer_count);
@@ -74,7 +75,7 @@ class Frame {
 
   void call_as_step() {
     poll();
-    if (context_.observer == nullptr) return call();
+    if (observer_ == nullptr) return call();
     observe(0, [&] { call(); });
   }
 
@@ -82,7 +83,7 @@ class Frame {
   template <class Work>
   [[gnu::noinline, gnu::cold]] auto observe(int64_t launches, const Work& work)
       -> decltype(work()) {
-    const TimedEvent step(context_.observer, Event::Stepped{origin().node, launches});
+    const TimedEvent step(context_.observer, Event::Stepped{origin().node, launches, symbols()});
     return work();
   }
 
@@ -129,20 +130,57 @@ class Frame {
     return object;
   }
 
-  /// Checks a whole row of guards, and stops behind it or at the exit of one that fails.
-  void check_guards() {
-    for (; at_->opcode == Opcode::guard; at_ = target()) {
-      const GuardCheck& check = code_.checks[at_->immediate];
-      const bool holds = check.holds(input(), symbols());
-      if (holds && !(context_.stress->is_on() && context_.stress->fails(origin().node))) continue;
-      if (check.is_assertion()) fail_assertion(origin().node, input(), symbols());
-      exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
-      refused_ = input();
-      report(context_.observer, Event::BailedOut{origin().node, &input(), symbols(), holds});
-      ++at_;
-      return;
-    }
+  /// If the guard fails, this notes why for its exit.
+  bool passes_guard() {
+    const GuardCheck& check = code_.checks[at_->immediate];
+    const bool holds = check.holds(input(), symbols());
+    if (holds && !(context_.stress->is_on() && context_.stress->fails(origin().node))) return true;
+    if (check.is_assertion()) fail_assertion(origin().node, input(), symbols());
+    exit_cause_ = holds ? Transfer::Cause::forced_failure : Transfer::Cause::failed_guard;
+    refused_ = input();
+    report(context_.observer, Event::BailedOut{origin().node, &input(), symbols(), holds});
+    return false;
   }
+
+  void read_element() {
+    const Tensor& tensor = input().as_tensor();
+    output() = item(tensor.relative_view({.dtype = tensor.dtype(), .offset = input(1).as_int()}));
+  }
+
+  /// Where an iteration that is due goes on: at `body`, or wherever the loop's machine code stops.
+  const Instruction* iterate(const Instruction* body) {
+    if (at_->immediate == 0) return body;
+    const NativeLoop& loop = code_.native_loops[at_->immediate - 1];
+    int64_t& kernels = context_.stats.kernels;
+    if (observer_ == nullptr) return &code_.instructions[loop.run(code_, state_, *this, kernels)];
+    return observe_loop(loop);
+  }
+
+  /// An observer sees a native loop as one step, and nothing of those inside.
+  [[gnu::noinline, gnu::cold]] const Instruction* observe_loop(const NativeLoop& loop) {
+    const Node* node = origin().node;
+    int64_t& kernels = context_.stats.kernels;
+    const int64_t before = kernels;
+    const Event::Clock::time_point begin = Event::Clock::now();
+    observer_ = nullptr;
+    const uint32_t next = loop.run(code_, state_, *this, kernels);
+    observer_ = context_.observer;
+    report(observer_, Event::Stepped{node, kernels - before, symbols()}, begin);
+    return &code_.instructions[next];
+  }
+
+  bool step(const Instruction& instruction) override {
+    at_ = &instruction;
+    return execute() == at_ + 1;
+  }
+
+  void poll_in(const Instruction& loop_next) override {
+    at_ = &loop_next;
+    poll();
+  }
+
+  /// Runs any instruction but those that may end the run, and returns the next one.
+  [[gnu::always_inline]] inline const Instruction* execute();
 
   void view() {
     const LayoutFormula& layout = code_.layouts[at_->immediate];
@@ -162,7 +200,7 @@ class Frame {
     const CompiledGroup& group = code_.groups[at_->immediate];
     if (group.writes()) before_write();
     const auto run = [&] { return group.run(*at_, state_); };
-    if (!(context_.observer == nullptr ? run() : observe(group.launch_count(), run))) return false;
+    if (!(observer_ == nullptr ? run() : observe(group.launch_count(), run))) return false;
     context_.stats.kernels += group.launch_count();
     return true;
   }
@@ -174,102 +212,116 @@ class Frame {
   const Bytecode& code_;
   Context& context_;
   Watch* const watch_ = Watch::current();
+  /// Who is told of each step, if anybody.
+  const Observer* observer_ = context_.observer;
   const Instruction* at_;
   Transfer::Cause exit_cause_ = Transfer::Cause::failed_guard;
   Value refused_;
   FrameState state_;
 };
 
+const Instruction* Frame::execute() {
+  const Instruction* next = at_ + 1;
+  switch (at_->opcode) {
+    case Opcode::call:
+      poll();
+      call();
+      break;
+    case Opcode::call_tensor_op:
+      ++context_.stats.interpreted_ops;
+      call_as_step();
+      break;
+    case Opcode::call_product:
+      ++context_.stats.kernels;
+      call_as_step();
+      break;
+    case Opcode::compute:
+      compute();
+      break;
+    case Opcode::assign:
+      assign();
+      return next;
+    case Opcode::drop:
+      break;
+    case Opcode::jump:
+      next = target();
+      break;
+    case Opcode::jump_unless:
+      if (!input().as_bool()) next = target();
+      break;
+    case Opcode::loop_test:
+      return is_iteration_due() ? iterate(next) : target();
+    case Opcode::loop_next:
+      state_.registers[at_->inputs[0]] = input().as_int() + 1;
+      return is_iteration_due() ? iterate(target()) : next;
+    case Opcode::make_tuple:
+      output() = Value::tuple(input_values());
+      break;
+    case Opcode::make_list:
+      output() = Value::list(input_values());
+      break;
+    case Opcode::make_dict:
+      make_dict();
+      break;
+    case Opcode::make_object:
+      output() = make_ref<Object>(code_.types[at_->immediate]);
+      break;
+    case Opcode::unpack:
+      unpack(input());
+      break;
+    case Opcode::get_attribute:
+      output() = read_slot(accessed_object(), at_->immediate, context_.own_slots);
+      break;
+    case Opcode::set_attribute:
+      before_write();
+      write_slot(accessed_object(), at_->immediate, context_.own_slots, input(1));
+      break;
+    case Opcode::is_instance:
+      output() = is_instance(input(), *code_.types[at_->immediate]);
+      break;
+    case Opcode::profile:
+      for (Profile* profile : context_.profiles) profile->record(at_->immediate, input());
+      break;
+    case Opcode::guard:
+      return passes_guard() ? target() : next;
+    case Opcode::evaluate:
+      output() = code_.sizes[at_->immediate].evaluate(symbols());
+      break;
+    case Opcode::view:
+      view();
+      break;
+    case Opcode::element:
+      read_element();
+      break;
+    case Opcode::launch:
+      if (launch()) next = target();
+      break;
+    case Opcode::finish:
+    case Opcode::loop_header:
+    case Opcode::bail_out:
+      __builtin_unreachable();
+  }
+  clear_dropped();
+  return next;
+}
+
 std::variant<Value, Transfer> Frame::run() {
   while (true) {
-    const Instruction* next = at_ + 1;
     switch (at_->opcode) {
-      case Opcode::call:
-        poll();
-        call();
-        break;
-      case Opcode::call_tensor_op:
-        ++context_.stats.interpreted_ops;
-        call_as_step();
-        break;
-      case Opcode::call_product:
-        ++context_.stats.kernels;
-        call_as_step();
-        break;
-      case Opcode::compute:
-        compute();
-        break;
-      case Opcode::assign:
-        assign();
-        at_ = next;
-        continue;
-      case Opcode::drop:
-        break;
-      case Opcode::jump:
-        next = target();
-        break;
-      case Opcode::jump_unless:
-        if (!input().as_bool()) next = target();
-        break;
-      case Opcode::loop_test:
-        if (!is_iteration_due()) next = target();
-        break;
-      case Opcode::loop_next:
-        state_.registers[at_->inputs[0]] = input().as_int() + 1;
-        if (is_iteration_due()) next = target();
-        break;
-      case Opcode::make_tuple:
-        output() = Value::tuple(input_values());
-        break;
-      case Opcode::make_list:
-        output() = Value::list(input_values());
-        break;
-      case Opcode::make_dict:
-        make_dict();
-        break;
-      case Opcode::make_object:
-        output() = make_ref<Object>(code_.types[at_->immediate]);
-        break;
-      case Opcode::unpack:
-        unpack(input());
-        break;
-      case Opcode::get_attribute:
-        output() = read_slot(accessed_object(), at_->immediate, context_.own_slots);
-        break;
-      case Opcode::set_attribute:
-        before_write();
-        write_slot(accessed_object(), at_->immediate, context_.own_slots, input(1));
-        break;
-      case Opcode::is_instance:
-        output() = is_instance(input(), *code_.types[at_->immediate]);
-        break;
       case Opcode::finish:
         return result();
-      case Opcode::profile:
-        for (Profile* profile : context_.profiles) profile->record(at_->immediate, input());
-        break;
       case Opcode::loop_header:
         if (context_.leaves_loop(at_->immediate, [this] { return input_values(); }))
           return transfer(Transfer::Cause::hot_loop, at_->immediate);
+        clear_dropped();
+        ++at_;
         break;
-      case Opcode::guard:
-        check_guards();
-        continue;
       case Opcode::bail_out:
         ++context_.stats.bailouts;
         return transfer(exit_cause_, code_.checks[at_->immediate].resume_index());
-      case Opcode::evaluate:
-        output() = code_.sizes[at_->immediate].evaluate(symbols());
-        break;
-      case Opcode::view:
-        view();
-        break;
-      case Opcode::launch:
-        if (launch()) next = target();
-        break;
+      default:
+        at_ = execute();
     }
-    clear_dropped();
-    at_ = next;
   }
 }
 

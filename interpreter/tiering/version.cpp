@@ -54,6 +54,9 @@ Bytecode assemble(const Graph& optimized, Engine& engine, const StandIns& stand_
   const DeviceScope scope(engine.options.device);
   Backend backend = engine.backend;
   backend.compile = [&](const Kernel& kernel) { return compile_kernel(kernel, engine); };
+  backend.stresses_guards = engine.stress.is_on();
+  if (std::ranges::count(engine.options.disabled_passes, native_loops_pass) > 0)
+    backend.compile_region = nullptr;
   Bytecode code = compile_optimized(optimized, backend);
   for (Value& constant : code.constants) constant = stand_ins.original_of(constant);
   return code;
@@ -85,6 +88,7 @@ Version::Version(Order& order, Engine& engine, Event::Clock::time_point start,
       own_bytes(graph->node_count() * bytes_per_node),
       sampler(*graph, *track),
       exits(code.exit_count()) {
+  own_bytes += code.native_loops.size() * bytes_per_launch;
   for (const CompiledGroup& group : code.groups) {
     own_bytes += group.launch_count() * bytes_per_launch;
     for (const Tensor& packed : group.constants())

@@ -11,6 +11,8 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/formula/elementary_loops.cpp"
+#include <type_traits>
+
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -22,11 +24,13 @@ namespace {
 
 namespace simd = hwy::HWY_NAMESPACE;
 
-using Floats = simd::ScalableTag<float>;
-using Ints = simd::RebindToSigned<Floats>;
-constexpr int64_t lanes = simd::MaxLanes(Floats());
-
+template <class Element>
 struct VectorOps {
+  using Real = Element;
+  using Floats = simd::ScalableTag<Real>;
+  using Ints = simd::RebindToSigned<Floats>;
+  static constexpr int64_t lanes = simd::MaxLanes(Floats());
+
   using Float = simd::Vec<Floats>;
   using Mask = simd::Mask<Floats>;
 
@@ -41,8 +45,10 @@ struct VectorOps {
     Mask operator==(Int other) const { return simd::RebindMask(Floats(), vector == other.vector); }
   };
 
-  static Float constant(float value) { return simd::Set(Floats(), value); }
-  static Int integer(int32_t value) { return {simd::Set(Ints(), value)}; }
+  static Float constant(Real value) { return simd::Set(Floats(), value); }
+  static Int integer(int64_t value) {
+    return {simd::Set(Ints(), static_cast<simd::TFromD<Ints>>(value))};
+  }
   static Int bits(Float x) { return {simd::BitCast(Ints(), x)}; }
   static Float from_bits(Int x) { return simd::BitCast(Floats(), x.vector); }
   static Float to_float(Int x) { return simd::ConvertTo(Floats(), x.vector); }
@@ -71,50 +77,49 @@ struct VectorOps {
   }
 };
 
-using Functions = Elementary<VectorOps>;
-
-template <auto function>
+template <class Real, auto function>
 void vector_loop(void* result, const void* a, const void*, const void*, int64_t count,
                  BlockLoop::Function) {
-  const auto* from = static_cast<const float*>(a);
-  auto* to = static_cast<float*>(result);
+  using Ops = VectorOps<Real>;
+  constexpr int64_t lanes = Ops::lanes;
+  constexpr typename Ops::Floats floats;
+  const auto* from = static_cast<const Real*>(a);
+  auto* to = static_cast<Real*>(result);
   if (count < lanes) {
-    float padded[lanes] = {};
-    float padded_result[lanes];
+    Real padded[lanes] = {};
+    Real padded_result[lanes];
     std::copy_n(from, count, padded);
-    vector_loop<function>(padded_result, padded, nullptr, nullptr, lanes, nullptr);
+    vector_loop<Real, function>(padded_result, padded, nullptr, nullptr, lanes, nullptr);
     std::copy_n(padded_result, count, to);
     return;
   }
   for (int64_t next = 0; next < count; next += lanes) {
     // The last vector may overlap the one before it.
     const int64_t i = std::min(next, count - lanes);
-    simd::StoreU((Functions().*function)(simd::LoadU(Floats(), from + i)), Floats(), to + i);
+    simd::StoreU((Elementary<Ops>().*function)(simd::LoadU(floats, from + i)), floats, to + i);
   }
 }
 
-BlockLoop::Body elementary_body(Primitive primitive) {
-  switch (primitive) {
-    case Primitive::exp:
-      return vector_loop<&Functions::exp>;
-    case Primitive::expm1:
-      return vector_loop<&Functions::expm1>;
-    case Primitive::log:
-      return vector_loop<&Functions::log>;
-    case Primitive::tanh:
-      return vector_loop<&Functions::tanh>;
-    case Primitive::erf:
-      return vector_loop<&Functions::erf>;
-    case Primitive::sin:
-      return vector_loop<&Functions::sin>;
-    case Primitive::cos:
-      return vector_loop<&Functions::cos>;
-    default:
-      throw std::logic_error("not an elementary primitive");
+template <class Real>
+BlockLoop::Body body_in(Primitive primitive) {
+  using Functions = Elementary<VectorOps<Real>>;
+  if (primitive == Primitive::exp) return vector_loop<Real, &Functions::exp>;
+  if (primitive == Primitive::expm1) return vector_loop<Real, &Functions::expm1>;
+  if (primitive == Primitive::log) return vector_loop<Real, &Functions::log>;
+  if (primitive == Primitive::tanh) return vector_loop<Real, &Functions::tanh>;
+  if constexpr (std::is_same_v<Real, float>) {
+    if (primitive == Primitive::erf) return vector_loop<Real, &Functions::erf>;
+    if (primitive == Primitive::sin) return vector_loop<Real, &Functions::sin>;
+    if (primitive == Primitive::cos) return vector_loop<Real, &Functions::cos>;
   }
+  throw std::logic_error("not an elementary primitive");
 }
 
-bool target_fuses() { return VectorOps::fuses(); }
+BlockLoop::Body elementary_body(Primitive primitive, DType dtype) {
+  return dtype == DType::float32 ? body_in<float>(primitive) : body_in<double>(primitive);
+}
+
+bool target_fuses() { return VectorOps<float>::fuses(); }
 
 }  // namespace
 }  // namespace relight::HWY_NAMESPACE
@@ -129,8 +134,8 @@ HWY_EXPORT(target_fuses);
 
 }  // namespace
 
-BlockLoop elementary_loop(Primitive primitive) {
-  return HWY_DYNAMIC_DISPATCH(elementary_body)(primitive);
+BlockLoop elementary_loop(Primitive primitive, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(elementary_body)(primitive, dtype);
 }
 
 bool uses_fused_multiply_add() { return HWY_DYNAMIC_DISPATCH(target_fuses)(); }

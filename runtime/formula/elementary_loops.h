@@ -5,6 +5,6 @@
 namespace relight {
 
 /// The loop of an elementary primitive in float32.
-BlockLoop elementary_loop(Primitive primitive);
+BlockLoop elementary_loop(Primitive primitive, DType dtype);
 
 }  // namespace relight

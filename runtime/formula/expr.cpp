@@ -4,6 +4,7 @@
 #include <bit>
 #include <limits>
 #include <stdexcept>
+#include <utility>
 
 #include "runtime/formula/loops.h"
 #include "runtime/value.h"
@@ -55,6 +56,12 @@ Expr FormulaBuilder::apply(Primitive primitive, DType dtype, std::initializer_li
   std::ranges::transform(operands, step.operands.begin(), &Expr::step);
   if (const std::optional<Expr> folded = fold(step)) return *folded;
   return record(step);
+}
+
+Expr FormulaBuilder::take_demands() {
+  Expr all = constant(true);
+  for (const Expr condition : std::exchange(demands_, {})) all = all & condition;
+  return all;
 }
 
 Expr FormulaBuilder::record(const Step& step) {
@@ -168,6 +175,16 @@ Expr where(Expr condition, ExprOrLiteral a, ExprOrLiteral b) {
 Expr operator%(Expr a, Expr b) {
   return apply(is_floating(a.dtype()) ? Primitive::fmod : Primitive::remainder, a, b);
 }
+
+Expr floor_div(Expr a, Expr b) {
+  const uint64_t divisor = b.constant_bits().value_or(0);
+  if (std::has_single_bit(divisor) && divisor < uint64_t{1} << (8 * item_size(b.dtype()) - 1))
+    return a >> std::countr_zero(divisor);
+  const Expr rest = a % b;
+  return a / b - cast((rest != 0) & ((rest ^ b) < 0), a.dtype());
+}
+
+Expr floor_mod(Expr a, Expr b) { return a - floor_div(a, b) * b; }
 
 Expr floor(Expr x) { return rounded(Primitive::floor, x); }
 Expr ceil(Expr x) { return rounded(Primitive::ceil, x); }

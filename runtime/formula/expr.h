@@ -42,6 +42,11 @@ class FormulaBuilder {
   /// `dtype` is the result's, and the operands are as `Primitive` demands.
   Expr apply(Primitive primitive, DType dtype, std::initializer_list<Expr> operands);
 
+  /// Notes a bool without which the results mean nothing, since an error is due instead.
+  void demand(Expr condition) { demands_.push_back(condition); }
+  /// Whether all holds that was demanded since this was last asked.
+  Expr take_demands();
+
   /// Keeps only the steps that the outputs need. Inputs keep their numbers.
   Formula finish(std::span<const Expr> outputs) const;
 
@@ -53,6 +58,7 @@ class FormulaBuilder {
   bool is_one(uint32_t step) const;
 
   std::vector<Step> steps_;
+  std::vector<Expr> demands_;
   std::map<std::tuple<Primitive, DType, std::array<uint32_t, 3>, uint64_t>, uint32_t> recorded_;
 };
 
@@ -91,6 +97,9 @@ inline Expr operator*(ExprOrLiteral a, ExprOrLiteral b) { return apply(Primitive
 inline Expr operator/(ExprOrLiteral a, ExprOrLiteral b) { return apply(Primitive::divide, a, b); }
 /// Has the sign of `a`, for integers and floats alike.
 Expr operator%(Expr a, Expr b);
+/// These divide integers as Python does. The quotient is 0 for a divisor of 0.
+Expr floor_div(Expr a, Expr b);
+Expr floor_mod(Expr a, Expr b);
 
 inline Expr operator==(ExprOrLiteral a, ExprOrLiteral b) { return apply(Primitive::equal, a, b); }
 inline Expr operator!=(ExprOrLiteral a, ExprOrLiteral b) {

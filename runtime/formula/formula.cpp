@@ -83,4 +83,10 @@ std::string Formula::str() const {
   return text + fmt::format("return ({})\n", step_list(outputs));
 }
 
+std::string Formula::on_one_line() const {
+  std::string text;
+  for (const char letter : str()) text += letter == '\n' ? "; " : std::string(1, letter);
+  return text.substr(0, text.size() - 2);
+}
+
 }  // namespace relight

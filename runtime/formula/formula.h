@@ -74,11 +74,13 @@ enum class Primitive : uint8_t {
   round,
   copy_sign,
 
-  // These take floats. elementary.h computes them in float32, and math_library.h in float64.
+  // These take floats, and elementary.h computes them.
   exp,
   expm1,
   log,
   tanh,
+
+  // These take floats. elementary.h computes them in float32, and math_library.h in float64.
   erf,
   sin,
   cos,
@@ -149,6 +151,7 @@ struct Formula {
 
   /// One line for each step, such as `%2 : float32 = add(%0, %1)`, and one for the outputs.
   std::string str() const;
+  std::string on_one_line() const;
 
   bool operator==(const Formula&) const = default;
 };

@@ -351,7 +351,7 @@ BlockLoop primitive_loop(Primitive primitive, DType operand, DType result) {
     const auto body = result == DType::float32 ? library_body<float> : library_body<double>;
     return {body(primitive), function->address};
   }
-  if (info(primitive).kind == PrimitiveKind::elementary) return elementary_loop(primitive);
+  if (info(primitive).kind == PrimitiveKind::elementary) return elementary_loop(primitive, result);
   if (const auto body = HWY_DYNAMIC_DISPATCH(inline_body)(primitive, operand, result)) return body;
   throw std::logic_error("no loop for " + std::string(info(primitive).name));
 }

@@ -19,8 +19,6 @@ struct Function {
 };
 
 const Function<float(float), double(double)> unary_functions[] = {
-    {Primitive::exp, ::expf, ::exp},       {Primitive::expm1, ::expm1f, ::expm1},
-    {Primitive::log, ::logf, ::log},       {Primitive::tanh, ::tanhf, ::tanh},
     {Primitive::erf, ::erff, ::erf},       {Primitive::sin, ::sinf, ::sin},
     {Primitive::cos, ::cosf, ::cos},       {Primitive::exp2, ::exp2f, ::exp2},
     {Primitive::log2, ::log2f, ::log2},    {Primitive::log10, ::log10f, ::log10},

@@ -1,6 +1,7 @@
 #include "runtime/operator/define.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/tensor_copy.h"
 
@@ -35,10 +36,24 @@ Operator composite(std::string_view schema, std::string_view body) {
 }
 
 Tensor binding::concatenate(PlacementOf<int64_t> placement, const List& tensors) {
+  // Threads share a larger copy.
+  constexpr int64_t largest_plain_copy = 64 << 10;
   Tensor whole =
       Tensor::empty(std::move(placement.whole), tensors.items.front().as_tensor().stream());
   for (size_t index = 0; index < placement.parts.size(); ++index) {
-    copy_elements(whole.view(std::move(placement.parts[index])), tensors.items[index].as_tensor());
+    Layout& place = placement.parts[index];
+    const Tensor& part = tensors.items[index].as_tensor();
+    // The results of a loop are many and small, and making a view of each would be most of the
+    // cost.
+    if (whole.stream() == nullptr && part.stream() == nullptr && part.dtype() == place.dtype &&
+        is_contiguous(place) && is_contiguous(part.layout())) {
+      const int64_t item = item_size(place.dtype);
+      if (const int64_t count = part.numel(); count > 0 && count * item <= largest_plain_copy) {
+        std::memcpy(whole.bytes() + place.offset * item, part.bytes(), count * item);
+        continue;
+      }
+    }
+    copy_elements(whole.view(std::move(place)), part);
   }
   return whole;
 }

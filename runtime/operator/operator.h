@@ -11,6 +11,7 @@
 
 namespace relight {
 
+class Expr;
 class Pointwise;
 struct BlockMap;
 struct TracedReduction;
@@ -38,7 +39,10 @@ enum class Form : uint8_t {
   pointwise,      ///< A formula for one element.
   reduction,      ///< An initial value, a way to combine and a way to finish.
   view,           ///< A map from the layout of its first argument to another.
-  gather,         ///< Picks along its first argument's last dimension, as its second says.
+  positions,      ///< A vector whose elements are their own indices.
+  gather,         ///< Picks along its first argument's last dimensions, as the others say.
+  scatter,        ///< Combines its last argument into its first, where an index says.
+  scan,           ///< The running totals of its first argument along a dimension.
   concatenation,  ///< A place in its result for each tensor of its first argument.
   padding,        ///< A place in its result for its first argument, and its third all around.
   contraction,    ///< Sums the products of its first two arguments over their last dimensions.
@@ -68,6 +72,8 @@ struct Traits {
   bool never_fails = false;
   /// Moves values of the schema's `t` in and out of lists without looking at them.
   bool is_parametric = false;
+  /// Gives the only element of a tensor as a number.
+  bool reads_element = false;
   /// A matrix product or a convolution, which the statistics count as a kernel.
   bool is_product = false;
   /// Does nothing but fail, and only if a flag among its arguments is set. So on a GPU it can wait
@@ -86,6 +92,28 @@ struct PlacementOf {
 /// Does what an operator on one or two numbers does. An operator with one argument gets it twice.
 using ScalarFunction = void (*)(Value& result, const Value& a, const Value& b);
 
+/// How machine code computes an operator on one or two numbers. At most one of these is set.
+struct Arithmetic {
+  /// Takes each argument as a bool, an int64 or a float64, and a single one twice. It `demand`s of
+  /// its builder whatever the operator would fail without.
+  Expr (*formula)(Expr a, Expr b) = nullptr;
+  /// Functions that cannot fail, for what no primitive computes.
+  double (*unary_function)(double) = nullptr;
+  double (*binary_function)(double, double) = nullptr;
+
+  bool is_known() const {
+    return formula != nullptr || unary_function != nullptr || binary_function != nullptr;
+  }
+};
+
+/// How a scatter or a scan takes a term into a total.
+struct Accumulation {
+  /// Is null where the term replaces the total.
+  Expr (*combine)(Expr total, Expr term) = nullptr;
+  /// The total of no terms, from which a scan starts.
+  int identity = 0;
+};
+
 struct Operator {
   Schema schema;
   Form form = Form::opaque;
@@ -97,6 +125,8 @@ struct Operator {
   /// A shortcut for `run` on numbers, where the generic call would be most of the cost. May be
   /// null.
   ScalarFunction run_on_numbers = nullptr;
+  Arithmetic arithmetic;
+  Accumulation accumulation;
 
   /// The shape function, if there is one: a fact for each result. It throws `NotInferable` where
   /// it knows too little, and an `Error` where `run` would. If it returns, `run` cannot fail under

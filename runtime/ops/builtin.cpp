@@ -59,6 +59,7 @@ constexpr std::array families = {
     define_dropouts,
     // indexing/
     define_subscripts,
+    define_picks,
     define_takes,
     define_scatters,
     define_replacements,

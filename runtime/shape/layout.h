@@ -3,6 +3,7 @@
 // Broadcasting and strides, for `int64_t` and `SymInt` alike, so that the tiers cannot disagree.
 // The stride of a dimension of size 1 means nothing, and no function here depends on it.
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -32,6 +33,9 @@ struct LayoutOf {
   Size offset = 0;
 
   int64_t rank() const { return static_cast<int64_t>(sizes.size()); }
+  bool operator==(const LayoutOf&) const
+    requires std::integral<Size>
+  = default;
 };
 using Layout = LayoutOf<int64_t>;
 using SymLayout = LayoutOf<SymInt>;

@@ -7,6 +7,9 @@
 
 #include <fmt/core.h>
 
+#include "runtime/formula/expr.h"
+#include "runtime/value.h"
+
 namespace relight {
 
 /// A symbol, or else the floor of `numerator / denominator`.
@@ -295,6 +298,20 @@ int64_t SymInt::evaluate_terms(const int64_t* symbol_values) const {
                            [=](const Symbol& symbol) { return symbol_values[symbol.index]; });
 }
 
+Expr SymInt::trace(FormulaBuilder& builder) const {
+  Expr total = builder.constant(constant_);
+  for (const Term& term : Algebra::terms(*this)) {
+    Expr product = builder.constant(term.coefficient);
+    for (const auto& [symbol, numerator, denominator] : term.factors) {
+      product = product * (symbol != nullptr
+                               ? builder.input(symbol->index, DType::int64)
+                               : floor_div(numerator.trace(builder), denominator.trace(builder)));
+    }
+    total = total + product;
+  }
+  return total;
+}
+
 Interval SymInt::bounds() const {
   bool may_wrap = false;
   const Range range = Algebra::range(*this, may_wrap);
@@ -442,19 +459,11 @@ bool operator<(const SymInt& a, const SymInt& b) {
 }
 
 bool Condition::holds(const int64_t* symbol_values) const {
-  const int64_t a = left.evaluate(symbol_values);
-  const int64_t b = right.evaluate(symbol_values);
-  switch (relation) {
-    case Relation::equal:
-      return a == b;
-    case Relation::unequal:
-      return a != b;
-    case Relation::less:
-      return a < b;
-    case Relation::at_most:
-      return a <= b;
-  }
-  return false;
+  return relate(relation, left.evaluate(symbol_values), right.evaluate(symbol_values));
+}
+
+Expr Condition::trace(FormulaBuilder& builder) const {
+  return relate(relation, left.trace(builder), right.trace(builder));
 }
 
 std::string Condition::str() const {

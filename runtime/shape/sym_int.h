@@ -23,6 +23,8 @@
 
 namespace relight {
 
+class Expr;
+class FormulaBuilder;
 class SymbolTable;
 
 struct Interval {
@@ -61,6 +63,8 @@ class SymInt {
   int64_t evaluate(const int64_t* symbol_values) const {
     return is_constant() ? constant_ : evaluate_terms(symbol_values);
   }
+  /// The expression as a formula, whose inputs are the symbols under their indices.
+  Expr trace(FormulaBuilder& builder) const;
   /// The values that the expression may take, which are all integers if it may wrap around.
   Interval bounds() const;
   std::string str() const;
@@ -134,8 +138,25 @@ struct Condition {
   SymInt right;
 
   bool holds(const int64_t* symbol_values) const;
+  Expr trace(FormulaBuilder& builder) const;
   std::string str() const;
 };
+
+/// Compares two integers, or two of a formula's elements.
+template <class Integer>
+auto relate(Condition::Relation relation, Integer a, Integer b) {
+  switch (relation) {
+    case Condition::Relation::equal:
+      return a == b;
+    case Condition::Relation::unequal:
+      return a != b;
+    case Condition::Relation::less:
+      return a < b;
+    case Condition::Relation::at_most:
+      break;
+  }
+  return a <= b;
+}
 
 bool identical(const Condition& a, const Condition& b);
 

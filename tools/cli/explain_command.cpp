@@ -83,8 +83,10 @@ class Investigation {
     if (options_.dot) {
       fmt::print("{}", draw_versions(findings_, common_.method));
     } else {
+      Machine machine(std::max(common_.engine.threads, 0));
       print_explanation(findings_, {common_.method, std::ssize(calls_) * options_.repeat,
-                                    module_.compiler_stats(), options_.all});
+                                    module_.compiler_stats(), options_.all,
+                                    common_.engine.device == Device::cpu ? &machine : nullptr});
     }
   }
 

@@ -18,8 +18,14 @@ const char* form_name(Form form) {
       return "reduction";
     case Form::view:
       return "view";
+    case Form::positions:
+      return "positions";
     case Form::gather:
       return "gather";
+    case Form::scatter:
+      return "scatter";
+    case Form::scan:
+      return "scan";
     case Form::concatenation:
       return "concatenation";
     case Form::padding:

@@ -98,7 +98,7 @@ Timeline::Label Timeline::label_of(const Subject& subject) const {
                     code_name(common_.method, code)};
           },
           [](const Node* node) -> Label {
-            return {node->is(NodeKind::fusion_group) ? "kernel" : "operator", operators_text(node),
+            return {node->op() == nullptr ? "kernel" : "operator", operators_text(node),
                     record({{"results", results_text(node)}, {"source", source_text(node)}})};
           },
           [&](size_t index) { return labels_[index]; },

@@ -138,6 +138,7 @@ std::string code_name(std::string_view method, CodeId code) {
 }
 
 std::string operators_text(const Node* node) {
+  if (node->is(NodeKind::loop)) return "native loop";
   std::vector<std::string_view> names;
   for (const Node* member : members_of(node)) names.push_back(short_name(member));
   std::vector<std::string> parts;
@@ -162,7 +163,7 @@ std::string fact_text(const Var* var) {
 std::string results_text(const Node* node) {
   std::vector<const Var*> results(node->outputs().begin(), node->outputs().end());
   for (const Node* member : members_of(node)) {
-    if (member != node && is_write(member)) results.push_back(member->input());
+    if (member != node && writes_in_place(member)) results.push_back(member->input());
   }
   std::vector<std::string> shapes;
   for (const Var* result : results) {

@@ -87,6 +87,7 @@ class LayoutChooser {
     if (member->has_form(Form::block_map)) return unit_stride_dim(*member->input()->layout());
     if (member->is(NodeKind::view)) return through_view(member);
     if (member->has_form(Form::reduction)) return through_reduction(member);
+    if (member->has_form(Form::gather)) return through_gather(member);
     if (!member->has_form(Form::pointwise) && !is_placing(member)) return std::nullopt;
     // A padding that has an order of its own keeps it.
     if (is_placing(member) && unit_stride_dim(*member->output()->layout()) == 1) return 1;
@@ -103,12 +104,22 @@ class LayoutChooser {
 
   Dim through_view(const Node* view) const {
     const Dim dim = innermost(view->input());
-    const auto map =
-        dim ? view_index_map(*view->input()->layout(), *view->output()->layout()) : std::nullopt;
+    if (!dim) return std::nullopt;
+    // A stored tensor has its order already, which shows also where the view joins dimensions.
+    if (view->input()->node()->parent() != view->parent())
+      return unit_stride_dim(*view->output()->layout());
+    const auto map = view_index_map(*view->input()->layout(), *view->output()->layout());
     for (size_t own = 0; map && own < sizes_of(view->output()).size(); ++own) {
       if (identical((*map)[*dim].step(own), 1)) return own;
     }
     return std::nullopt;
+  }
+
+  Dim through_gather(const Node* gather) const {
+    const Dim dim = innermost(gather->input());
+    const size_t kept = sizes_of(gather->input()).size() - indices_of(gather).size();
+    if (!dim || *dim >= kept) return std::nullopt;
+    return *dim + sizes_of(gather->output()).size() - kept;
   }
 
   Dim through_reduction(const Node* node) const {
@@ -121,13 +132,20 @@ class LayoutChooser {
     return std::count(is_reduced.begin(), is_reduced.begin() + static_cast<int64_t>(*dim), false);
   }
 
-  /// Does nothing, and returns false, unless every use can follow.
+  /// A view may join the dimension with the one before it, which must then move along.
   bool move_innermost(Var* output, const Var* result, size_t dim) {
+    return move_innermost(output, result, dim, 1) || move_innermost(output, result, dim, 2);
+  }
+
+  /// Moves `count` dimensions, of which `dim` is the last. Does nothing, and returns false, unless
+  /// every use can follow.
+  bool move_innermost(Var* output, const Var* result, size_t dim, int64_t count) {
     const SymLayout before = *output->layout();
     std::optional<DimOrder> order = dense_order(before);
     if (!order) return false;
-    const auto moved = std::ranges::find(*order, dim);
-    std::rotate(moved, moved + 1, order->end());
+    const auto moved_end = std::ranges::find(*order, dim) + 1;
+    if (moved_end - order->begin() < count) return false;
+    std::rotate(moved_end - count, moved_end, order->end());
     const SymLayout after = reordered(output, *order);
     if (is_placing(result->node()) && !places_in(after, result->node())) return false;
 

@@ -27,6 +27,13 @@ constexpr int64_t most_inlined = 64;
 /// A loop over more elements is not left to the one thread that a single row would give it.
 constexpr int64_t longest_single_row = 32768;
 
+/// An ordered kernel that has no use for vectors computes at most this much code for its operands.
+constexpr int64_t largest_scalar_operand = 8;
+/// A GPU gives one thread to each ordered loop. That beats a trip to the host only if the loops are
+/// short, or many.
+constexpr int64_t short_ordered_loop = 64;
+constexpr int64_t many_ordered_loops = 256;
+
 double elements_of(const Var* tensor) {
   return static_cast<double>(std::max<int64_t>(typical_count(tensor), 1));
 }
@@ -68,8 +75,8 @@ bool only_moves_unit_dims(const Node* view) {
 }  // namespace
 
 bool is_fusible_computation(const Node* node) {
-  return (node->has_form(Form::pointwise) || node->has_form(Form::gather) || is_core(node) ||
-          traced_reduction(node) != nullptr) &&
+  return (node->has_form(Form::pointwise) || node->has_form(Form::gather) ||
+          node->has_form(Form::positions) || is_core(node) || traced_reduction(node) != nullptr) &&
          has_usable_layouts(node);
 }
 
@@ -85,6 +92,28 @@ bool is_fusible_padding(const Node* node) {
   return node->has_form(Form::padding) && has_usable_layouts(node) &&
          std::ranges::all_of(node->inputs().subspan(1), &Var::constant) &&
          places_in(*node->output()->layout(), node);
+}
+
+bool is_fusible_in_order(const Node* node, const Target& target) {
+  if (!is_ordered(node) || node->output()->layout() == nullptr) return false;
+  const SymLayout& result = *node->output()->layout();
+  const auto has_its_rank = [&](const Var* input) {
+    return input->layout() == nullptr || input->layout()->rank() == result.rank();
+  };
+  if (result.rank() == 0 || result.rank() >= most_fused_dims || !ordered_dim(node) ||
+      !std::ranges::all_of(node->inputs(), has_its_rank) || typical_count(points_of(node)) == 0) {
+    return false;
+  }
+  // The interpreter rounds totals of these only once.
+  const bool is_narrow = widened(result.dtype) != result.dtype || result.dtype == DType::boolean;
+  if (is_narrow && node->op()->accumulation.combine != nullptr) return false;
+  if (node->has_form(Form::scatter)) {
+    const auto is_target = [&](Var* input) { return root_of(input) == root_of(node->input()); };
+    if (node->has_uses() || std::ranges::any_of(node->inputs().subspan(1), is_target)) return false;
+  }
+  const int64_t length = sizes_of(points_of(node))[*ordered_dim(node)].hint();
+  return target.is_cpu() || length <= short_ordered_loop ||
+         typical_count(points_of(node)) / length >= many_ordered_loops;
 }
 
 bool is_list_of_parts(const Node* node) {
@@ -110,6 +139,8 @@ bool must_be_stored(const Var* var) {
     if (is_transparent_view(user)) return must_be_stored(user->output());
     if (is_fusible_write(user)) return use.index == 0;
     if (user->has_form(Form::gather)) return use.index == 0;
+    if (user->has_form(Form::scatter)) return use.index != 3;
+    if (user->has_form(Form::scan)) return false;
     return is_core(user) ||
            !(is_fusible_computation(user) || is_list_of_parts(user) || is_fusible_padding(user));
   });
@@ -181,7 +212,7 @@ bool DeferredValues::is_cut_too_often(std::span<Var* const> operands) const {
 
 const Var* DeferredValues::next_to_store(const Node* node) const {
   if (const Var* operand = for_epilogue(node)) return operand;
-  const bool joins = is_placing(node);
+  const bool joins = is_placing(node) || is_ordered(node);
   const std::span<Var* const> operands = operands_of(node);
   for (const Var* operand : operands) {
     if (!contains(operand) ||
@@ -198,6 +229,7 @@ const Var* DeferredValues::next_to_store(const Node* node) const {
     if (joins && !is_worth_inlining(operand, typical_count(operand))) return operand;
   }
   if (node->has_form(Form::reduction)) return for_reduction(node);
+  if (is_ordered(node)) return for_order(node);
   if (joins || is_core(node) || node->is(NodeKind::view)) return nullptr;
   return for_broadcast(node->has_form(Form::gather) ? operands.subspan(1) : operands,
                        node->output());
@@ -266,6 +298,15 @@ const Var* DeferredValues::for_broadcast(std::span<Var* const> operands, const V
     }
   }
   return nullptr;
+}
+
+const Var* DeferredValues::for_order(const Node* node) const {
+  const Var* terms = node->has_form(Form::scatter) ? node->input(3) : node->input();
+  if (!contains(terms)) return nullptr;
+  const bool has_vectors = varying_dims(sizes_of(points_of(node))) >> *ordered_dim(node) > 1;
+  const bool is_cheap =
+      has_vectors || code_size_of(closure({terms->node()})) <= largest_scalar_operand;
+  return is_cheap && !row_finder().rows(terms) ? nullptr : terms;
 }
 
 const Var* DeferredValues::for_reduction(const Node* node) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/analysis/fusion_group.h"
+#include "compiler/target/target.h"
 
 namespace relight {
 
@@ -16,6 +17,7 @@ bool is_fusible_computation(const Node* node);
 /// Whether the node is a concatenation whose list is made in its block, and for it alone.
 bool is_fusible_concatenation(const Node* node);
 bool is_fusible_padding(const Node* node);
+bool is_fusible_in_order(const Node* node, const Target& target);
 bool is_list_of_parts(const Node* node);
 bool is_fusible_write(const Node* node);
 /// Whether a kernel can read through the view without its base being stored.
@@ -58,6 +60,7 @@ class DeferredValues {
   bool may_share_loops(const Nodes& cores, const Var* other) const;
   bool repeats_a_core(const Var* view) const;
   const Var* for_broadcast(std::span<Var* const> operands, const Var* result) const;
+  const Var* for_order(const Node* node) const;
   const Var* for_reduction(const Node* node) const;
   const Var* source_of_rows(const Var* var, RowFinder& finder) const;
   bool has_concatenation(const Var* var) const;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "compiler/analysis/effects.h"
+#include "compiler/passes/constants.h"
 #include "compiler/passes/fusion/cost_model.h"
+#include "runtime/operator/registry.h"
 
 namespace relight {
 namespace {
@@ -73,6 +75,10 @@ class Fuser {
     } else if (is_fusible_padding(node)) {
       defer(node);
       make_group({node}, node->next());
+    } else if (is_fusible_in_order(node, editor_.target())) {
+      if (node->has_form(Form::scatter)) prepare_scatter(node);
+      defer(node);
+      make_group({node}, node->next());
     } else if (is_fusible_write(node)) {
       defer_write(node);
     } else if (!is_list_of_parts(node)) {
@@ -107,6 +113,19 @@ class Fuser {
         joined_dim(concatenation) && parts_of(concatenation).size() <= most_inlined_parts &&
         !must_be_stored(whole) && std::ranges::all_of(whole->uses(), is_aligned);
     if (!fuses_into_users) make_group({concatenation}, concatenation->next());
+  }
+
+  /// A kernel cannot fail, so the index is checked beforehand.
+  void prepare_scatter(Node* scatter) {
+    store(scatter->input(0), scatter);
+    store(points_of(scatter), scatter);
+    if (writes_what_is_read(scatter)) store_all(scatter);
+    editor_.insert(scatter, [&](Builder& builder) {
+      const SymInt& size = sizes_of(scatter->input(0))[ordered_dim(scatter).value()];
+      builder.call(Registry::builtin().get("relight::check_indices"),
+                   {points_of(scatter), builder.constant(0), materialize(builder, size),
+                    builder.constant({})});
+    });
   }
 
   void defer_write(Node* write) {
@@ -239,7 +258,7 @@ class Fuser {
     const std::vector<SymSizes> shapes = covered_shapes(roots);
     std::vector<Var*> outputs;
     for (Node* member : members) {
-      if (!is_computed(member) || is_write(member)) continue;
+      if (!is_computed(member) || writes_in_place(member)) continue;
       const auto is_its_shape = [&](const SymSizes& shape) {
         return identical(shape, sizes_of(member->output()));
       };

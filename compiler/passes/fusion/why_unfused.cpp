@@ -46,6 +46,9 @@ std::string_view why_unfused(const Node* call) {
   if (is_fusible_computation(call) || is_fusible_concatenation(call) || is_fusible_padding(call)) {
     return "it could be, so fusion is disabled or found no gain";
   }
+  if (is_ordered(call)) {
+    return "its totals are 16-bit floats or bools, it reads what it writes, or a GPU would be idle";
+  }
   if (call->has_form(Form::padding)) return "its pads vary, or cut something off";
   if (call->has_form(Form::concatenation)) {
     return "its list is not known item by item, is used elsewhere too, or is too long";

@@ -13,6 +13,10 @@ Rule simplify_algebra();
 /// Spells out the attention that the interpreter runs in strips, so that it becomes a chain.
 Rule expand_attention();
 
+/// Makes plain convolutions of a transposed one, and one of images of one that filters each frame
+/// of a video by itself.
+Rule simplify_convolutions();
+
 /// Computes a 3x3 convolution with constant weights by Winograd's method, where that is faster. It
 /// rounds more. Results that a NaN, an infinity or a far larger pixel of their block would spoil
 /// are computed the direct way.
@@ -44,8 +48,21 @@ Rule expand_small_products();
 Rule expand_batch_norms();
 
 /// Expresses lookups by the one gather that fuses, which cannot fail, behind a check of the
-/// indices.
+/// indices. Writes to a vector of indices, and bags of embeddings, become scatters.
 Rule expand_gathers();
+
+/// Expresses ranges, flips, rolls and paddings with a tensor's own elements by gathers and by a
+/// point's own index.
+Rule expand_rearrangements();
+
+/// Expresses resizing and `grid_sample` by gathers, but for the filters with many taps.
+Rule expand_sampling();
+
+/// Expresses average pooling by a reduction.
+Rule expand_average_pools();
+
+/// Expresses the position of an extremum by two reductions.
+Rule expand_extrema();
 
 /// Expresses convolutions by products and kernels, which a GPU can run, and has a
 /// kernel find out whether an index is bad. Frees a linear layer's bias to fuse with what follows.

@@ -10,6 +10,7 @@
 #include "compiler/analysis/facts.h"
 #include "compiler/frontend/program.h"
 #include "compiler/ir/text.h"
+#include "runtime/operator/binding.h"
 
 namespace relight {
 namespace {
@@ -22,33 +23,40 @@ constexpr size_t most_searched_uses = 16;
 struct ParsedRewrite {
   explicit ParsedRewrite(const Rewrite& rewrite)
       : pattern(parse_graph(std::make_shared<Source>(Source{"pattern", rewrite.pattern}))),
-        replacement_source{"replacement", rewrite.replacement},
+        replacement_source(rewrite.replacement),
         condition(rewrite.condition),
         admits(rewrite.admits),
-        keeps_failures(rewrite.keeps_failures) {
+        keeps_failures(rewrite.keeps_failures),
+        takes_any_call(rewrite.takes_any_call),
+        write_replacement(rewrite.write_replacement) {
     for (Node* node : pattern->body()->nodes()) {
       if (!node->is(NodeKind::constant)) nodes.push_back(node);
     }
   }
 
   /// Most rewrites never apply to a given model, so compiling this waits until one does.
-  const Graph& replacement() const {
-    std::call_once(compiled_, [&] {
-      replacement_ = parse_program(replacement_source)->compile("forward").graph;
-    });
-    return *replacement_;
+  std::shared_ptr<const Graph> replacement(const Match& match) const {
+    if (write_replacement) return compile(write_replacement(match));
+    std::call_once(compiled_, [&] { replacement_ = compile(replacement_source); });
+    return replacement_;
   }
 
   std::unique_ptr<Graph> pattern;
   std::vector<const Node*> nodes;
-  Source replacement_source;
+  std::string replacement_source;
   decltype(Rewrite::condition) condition;
   decltype(Rewrite::admits) admits;
   bool keeps_failures;
+  bool takes_any_call;
+  decltype(Rewrite::write_replacement) write_replacement;
 
  private:
+  static std::shared_ptr<const Graph> compile(const std::string& source) {
+    return parse_program({"replacement", source})->compile("forward").graph;
+  }
+
   mutable std::once_flag compiled_;
-  mutable std::unique_ptr<Graph> replacement_;
+  mutable std::shared_ptr<const Graph> replacement_;
 };
 
 /// The nodes after `first` in its block that a match may include.
@@ -70,7 +78,7 @@ class Matcher {
       : editor_(editor),
         rewrite_(rewrite),
         anchor_(anchor),
-        match_(*rewrite.pattern, editor),
+        match_(*rewrite.pattern, editor, anchor),
         matched_(rewrite.nodes.size()) {}
 
   bool run() { return try_node(0, anchor_); }
@@ -81,6 +89,7 @@ class Matcher {
   Var*& bound(const Var* pattern_var) { return match_.vars_[pattern_var->id()]; }
 
   bool is_replaceable(const Node* node) const {
+    if (rewrite_.takes_any_call) return true;
     if (has_effect(node)) return false;
     return rewrite_.keeps_failures ? std::ranges::all_of(node->outputs(), &Var::has_fact)
                                    : !may_fail(node);
@@ -183,6 +192,7 @@ class Matcher {
 
   /// The nodes amid the match that depend on it, if it and they can all move behind its last node.
   std::optional<std::vector<Node*>> dependents_to_sink(const Nodes& nodes) const {
+    if (nodes.size() == 1) return std::vector<Node*>();
     const Node* last = *nodes.rbegin();
     Nodes dependents;
     int distance = 0;
@@ -228,8 +238,9 @@ class Matcher {
 
   void replace(Node* place, const std::vector<Var*>& operands, const std::vector<Var*>& results) {
     const std::vector<Var*> replacements = editor_.insert(place, [&](Builder& builder) {
-      std::vector<Var*> vars = Cloner(Cloner::Locations::replace)
-                                   .inline_block(rewrite_.replacement().body(), operands, builder);
+      std::vector<Var*> vars =
+          Cloner(Cloner::Locations::replace)
+              .inline_block(rewrite_.replacement(match_)->body(), operands, builder);
       if (results.size() > 1) {
         Node* unpack = builder.node(NodeKind::unpack_tuple, vars);
         vars.clear();
@@ -266,6 +277,15 @@ Var* Match::operator[](std::string_view name) const {
   });
   if (found == nullptr) throw std::logic_error("the pattern has no %" + std::string(name));
   return found;
+}
+
+std::optional<Sizes> Match::integers(std::string_view name) const {
+  const Var* list = (*this)[name];
+  const auto items = known_items(list, anchor_, aliases());
+  const Fact fact = items ? list_fact(list, *items) : local_fact(list);
+  const auto* value = std::get_if<Value>(&fact);
+  return value != nullptr ? std::optional(binding::read(*value, binding::As<Sizes>()))
+                          : std::nullopt;
 }
 
 Rule rewriter(const std::vector<Rewrite>& rewrites) {

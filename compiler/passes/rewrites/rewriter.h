@@ -12,12 +12,14 @@ namespace relight {
 /// A part of the graph that has the shape of a pattern.
 class Match {
  public:
-  Match(const Graph& pattern, const Editor& editor)
-      : pattern_(pattern), editor_(editor), vars_(pattern.var_count()) {}
+  Match(const Graph& pattern, const Editor& editor, const Node* anchor)
+      : pattern_(pattern), editor_(editor), anchor_(anchor), vars_(pattern.var_count()) {}
 
   /// What the pattern's `%name` stands for.
   Var* operator[](std::string_view name) const;
   const SymLayout& layout(std::string_view name) const { return *(*this)[name]->layout(); }
+  /// The items of a list of integers, if all are constants.
+  std::optional<Sizes> integers(std::string_view name) const;
   const AliasDb& aliases() const { return editor_.aliases(); }
   const Target& target() const { return editor_.target(); }
 
@@ -26,6 +28,8 @@ class Match {
 
   const Graph& pattern_;
   const Editor& editor_;
+  /// The match for the pattern's first node.
+  const Node* anchor_;
   /// The match for each of the pattern's variables, by its id.
   std::vector<Var*> vars_;
 };
@@ -48,6 +52,11 @@ struct Rewrite {
   /// Whether the pattern is one call that may fail on its elements, and the replacement fails on
   /// the same ones.
   bool keeps_failures = false;
+  /// Whether the pattern is one call, which needs no layout for its result and may write. The
+  /// condition must then rule out each failure that the replacement would not repeat.
+  bool takes_any_call = false;
+  /// Writes the replacement, where its form depends on the ranks or the constants of a match.
+  std::function<std::string(const Match&)> write_replacement;
 };
 
 /// Parses the rewrites once. The rule that it returns may be copied cheaply, and tries them in

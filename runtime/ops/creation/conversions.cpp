@@ -133,8 +133,9 @@ Value to_list(const Tensor& self, int64_t depth, int64_t element) {
 
 void define_reading(Registry& registry) {
   constexpr auto only_element = [](const Tensor& self) { return item(self); };
-  registry.add(opaque("aten::item(Tensor self) -> Scalar", only_element));
-  registry.add(opaque("aten::ScalarImplicit(Tensor a) -> Scalar", only_element));
+  registry.add(opaque("aten::item(Tensor self) -> Scalar", only_element, {.reads_element = true}));
+  registry.add(
+      opaque("aten::ScalarImplicit(Tensor a) -> Scalar", only_element, {.reads_element = true}));
   registry.add(opaque("prim::tolist(Tensor self, int dim, int element) -> Any",
                       [](const Tensor& self, int64_t depth, int64_t element) {
                         return to_list(self, depth, element);

@@ -27,9 +27,10 @@ constexpr auto bag_numbers = [](const Tensor& result, const Tensor& index_starts
             (starts.front() == 0 && std::ranges::is_sorted(starts) && starts.back() <= length),
         "embedding_bag(): the offsets must rise from 0 to at most {}", length);
   int64_t* numbers = result.data<int64_t>();
-  for (int64_t item = 0, bag = 0; item < length; ++item) {
-    while (bag + 1 < std::ssize(starts) && starts[bag + 1] <= item) ++bag;
-    numbers[item] = bag;
+  if (starts.empty()) std::fill_n(numbers, length, 0);
+  for (int64_t bag = 0; bag < std::ssize(starts); ++bag) {
+    const int64_t end = bag + 1 < std::ssize(starts) ? starts[bag + 1] : length;
+    std::fill(numbers + starts[bag], numbers + end, bag);
   }
 };
 

@@ -7,6 +7,7 @@
 namespace relight {
 
 void define_subscripts(Registry& registry);
+void define_picks(Registry& registry);
 void define_takes(Registry& registry);
 void define_scatters(Registry& registry);
 void define_replacements(Registry& registry);

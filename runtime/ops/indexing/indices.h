@@ -20,6 +20,10 @@ inline void check_index(int64_t index, int64_t least, int64_t size) {
         index, size);
 }
 
+/// Fails on the first element of `index` that is not from `least` up to, but without, `size`. The
+/// tensor may be on a GPU.
+void check_indices(const Tensor& index, int64_t least, int64_t size);
+
 /// `index` as int64, if all its elements are from 0 up to, but without, `size`. What is expanded
 /// stays so, and is checked once.
 Tensor checked_positions(const Tensor& index, int64_t size);

@@ -2,8 +2,7 @@
 // each element. `index_add` and its kin have one for each slice, and scatter with an expanded
 // index.
 
-#include <cmath>
-
+#include "runtime/formula/expr.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/indexing/indices.h"
@@ -15,6 +14,15 @@
 
 namespace relight {
 namespace {
+
+// Each way to combine serves numbers and formulas alike.
+
+template <class T>
+  requires std::is_arithmetic_v<T>
+T where(int condition, T a, T b) {
+  return condition != 0 ? a : b;
+}
+using relight::where;
 
 constexpr auto replace = []<class T>(T /*old*/, T given) { return given; };
 constexpr auto add = []<class T>(T old, T given) {
@@ -32,10 +40,10 @@ constexpr auto multiply = []<class T>(T old, T given) {
   }
 };
 constexpr auto larger = []<class T>(T old, T given) {
-  return given > old || std::isnan(given) ? given : old;
+  return where((given > old) | (given != given), given, old);
 };
 constexpr auto smaller = []<class T>(T old, T given) {
-  return given < old || std::isnan(given) ? given : old;
+  return where((given < old) | (given != given), given, old);
 };
 
 /// Elements that go from a source to their positions. The strides of `run` are the target's, the
@@ -125,16 +133,24 @@ void scatter_onto(const Tensor& self, int64_t dim, const Tensor& index, const Te
   if (!totals.is(self)) copy_elements(self, totals);
 }
 
-Operator scatter_kernel(std::string_view name, Scatter scatter) {
+Operator scatter_kernel(std::string_view name, Scatter scatter, Accumulation accumulation = {}) {
   const auto kernel = [scatter](const Tensor& self, int64_t dim, const Tensor& index,
                                 const Tensor& src) {
     scatter_layout(self.layout(), dim, index.layout(), src.layout());
     scatter(self, dim, index, src);
     return self;
   };
-  return opaque(
+  Operator result = opaque(
       fmt::format("{}(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)", name),
       kernel, scatter_layout, checks_elements);
+  result.form = Form::scatter;
+  result.accumulation = accumulation;
+  return result;
+}
+
+template <auto combine>
+Operator combining_scatter(std::string_view name) {
+  return scatter_kernel(name, scatter_onto<combine>, {combine});
 }
 
 /// The operator that does to a copy what its in-place form does.
@@ -158,10 +174,10 @@ void add_both_forms(Registry& registry, std::string_view name, std::string_view 
 
 void define_element_scatters(Registry& registry) {
   registry.add(scatter_kernel("aten::scatter_.src", scatter_over));
-  registry.add(scatter_kernel("aten::scatter_add_", scatter_onto<add>));
-  registry.add(scatter_kernel("relight::scatter_prod_", scatter_onto<multiply>));
-  registry.add(scatter_kernel("relight::scatter_amax_", scatter_onto<larger>));
-  registry.add(scatter_kernel("relight::scatter_amin_", scatter_onto<smaller>));
+  registry.add(combining_scatter<add>("aten::scatter_add_"));
+  registry.add(combining_scatter<multiply>("relight::scatter_prod_"));
+  registry.add(combining_scatter<larger>("relight::scatter_amax_"));
+  registry.add(combining_scatter<smaller>("relight::scatter_amin_"));
   add_copying_form(registry, "scatter", ".src", "Tensor src", "src");
   add_copying_form(registry, "scatter_add", "", "Tensor src", "src");
 

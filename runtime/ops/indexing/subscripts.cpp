@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "runtime/device.h"
 #include "runtime/operator/define.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/indexing/indices.h"
 #include "runtime/ops/indexing/lookup.h"
+#include "runtime/ops/indexing/masks.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
@@ -104,62 +104,6 @@ constexpr auto gather = [](const Tensor& result, const Tensor& self, int64_t dim
                         });
   });
 };
-
-/// The optimizer expresses other gathers by this one, behind a `check_indices`.
-Operator pick() {
-  const auto shape = []<class Size>(const LayoutOf<Size>& source, const LayoutOf<Size>& index) {
-    check(source.rank() > 0 && (source.sizes.back() > 0 || element_count(index.sizes) == 0),
-          "there is nothing to pick from");
-    check(index.dtype == DType::int64, "indices must be int64");
-    const SizesOf<Size> leading(source.sizes.begin(), source.sizes.end() - 1);
-    return contiguous_layout(source.dtype, broadcast_sizes(leading, index.sizes));
-  };
-  const auto fill = [](const Tensor& result, const Tensor& source, const Tensor& index) {
-    const int64_t last = source.rank() - 1;
-    const Layout rows = broadcast_layout(without_dim(source.layout(), last), result.sizes());
-    const Layout positions = broadcast_layout(index.layout(), result.sizes());
-    visit_item_size(source.dtype(), [&]<class T>() {
-      T* to = result.data<T>();
-      for_each_element<2>(
-          result.sizes(), {&rows.strides, &positions.strides}, [&](const Offsets<2>& at) {
-            const int64_t position =
-                std::clamp<int64_t>(index.data<int64_t>()[at[1]], 0, source.sizes()[last] - 1);
-            *to++ = source.data<T>()[at[0] + position * source.strides()[last]];
-          });
-    });
-  };
-  Operator result =
-      opaque_into("relight::pick(Tensor source, Tensor index) -> Tensor", shape, fill);
-  result.form = Form::gather;
-  return result;
-}
-
-/// Fails as the gathers do, on the first index that is not from `least` up to, but without, `size`.
-/// Where `any_outside` is given, it tells whether there is one.
-constexpr auto check_indices = [](const Tensor& index, int64_t least, int64_t size,
-                                  const std::optional<Tensor>& any_outside) {
-  if (any_outside && item(*any_outside).to_double() == 0) return;
-  const Tensor wide = converted(to_host(index), DType::int64);
-  const int64_t* positions = wide.data<int64_t>();
-  for_each_element<1>(wide.sizes(), {&wide.strides()},
-                      [&](const Offsets<1>& at) { check_index(positions[at[0]], least, size); });
-};
-
-Tensor nonzero(const Tensor& self) {
-  const Tensor flags = contiguous(converted(self, DType::boolean));
-  const std::span<const bool> elements(flags.data<bool>(), flags.numel());
-  const int64_t rank = self.rank();
-  Tensor result = Tensor::empty(DType::int64, {std::ranges::count(elements, true), rank});
-  int64_t* row = result.data<int64_t>();
-  for (int64_t position = 0; position < std::ssize(elements); ++position) {
-    if (!elements[position]) continue;
-    for (int64_t dim = rank - 1, rest = position; dim >= 0; rest /= self.sizes()[dim--]) {
-      row[dim] = rest % self.sizes()[dim];
-    }
-    row += rank;
-  }
-  return result;
-}
 
 /// How NumPy's advanced indexing arranges its result: the dimensions that no tensor indexes keep
 /// their order, and the indices' common sizes go among them.
@@ -344,10 +288,6 @@ void define_subscripts(Registry& registry) {
   registry.add(opaque_into(
       "aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
       gather_layout, gather, checks_elements));
-  registry.add(pick());
-  registry.add(opaque(
-      "relight::check_indices(Tensor index, int least, int size, Tensor? any_outside=None) -> ()",
-      check_indices, {.checks_elements = true, .is_deferrable = true}));
   define_advanced_indexing(registry);
 }
 

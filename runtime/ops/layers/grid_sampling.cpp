@@ -1,5 +1,7 @@
 // Sampling of images and volumes at the points of a grid, whose coordinates run from -1 to 1.
 
+#include "runtime/ops/layers/grid_sampling.h"
+
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -13,10 +15,6 @@
 
 namespace relight {
 namespace {
-
-// The numbers are PyTorch's.
-enum class Interpolation : uint8_t { linear, nearest, cubic };
-enum class Outside : uint8_t { zeros, border, reflection };
 
 template <class T>
 struct Tap {

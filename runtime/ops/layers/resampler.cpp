@@ -188,43 +188,74 @@ void interpolate(const Tensor& result, const Tensor& input, Filter filter, bool 
   if (!image.is(result)) copy_elements(result, image);
 }
 
-template <class T>
-void pick_nearest(const Tensor& result, const Tensor& input, Filter filter,
-                  std::span<const double> scales, bool is_small_image) {
-  const int64_t first = input.rank() - std::ssize(scales);
-  Lookup lookup;
-  lookup.add_dims(input.layout(), 0, first);
-  for (int64_t dim = first; dim < input.rank(); ++dim) {
-    const int64_t from = input.sizes()[dim];
-    const int64_t to = result.sizes()[dim];
-    const bool ignores_scale =
-        is_small_image && filter == Filter::nearest && (to == from || to - from == from);
-    const Axis<T> axis(from, to, false, ignores_scale ? 0 : scales[dim - first]);
-    std::vector<int64_t> offsets(to);
+/// The sample that each position along a dimension takes.
+std::vector<int64_t> nearest_samples(const Resizing& resizing, size_t dim) {
+  // PyTorch has another kernel for small images, which picks slightly differently.
+  const bool is_small_image = resizing.to.size() == 2 && resizing.to[0] <= 128 - resizing.to[1];
+  const int64_t from = resizing.from[dim];
+  const int64_t to = resizing.to[dim];
+  const bool is_exact = resizing.filter == Filter::nearest_exact;
+  const bool ignores_scale = is_small_image && !is_exact && (to == from || to - from == from);
+  std::vector<int64_t> samples(to);
+  visit_widened(is_small_image ? DType::float32 : resizing.dtype, [&]<class T>() {
+    const Axis<T> axis(from, to, false, ignores_scale ? 0 : resizing.scales[dim]);
     for (int64_t position = 0; position < to; ++position) {
-      const float place = axis.ratio * (position + (filter == Filter::nearest ? 0 : 0.5));
-      offsets[position] = axis.sample_at(place) * input.strides()[dim];
+      const float place = axis.ratio * (position + (is_exact ? 0.5 : 0));
+      samples[position] = axis.sample_at(place);
     }
+  });
+  return samples;
+}
+
+void pick_nearest(const Tensor& result, const Tensor& input, Filter filter,
+                  std::span<const double> scales) {
+  const Resizing resizing = {filter, spatial_sizes(input), spatial_sizes(result), false,
+                             scales, input.dtype()};
+  Lookup lookup;
+  lookup.add_dims(input.layout(), 0, leading_dims);
+  for (size_t dim = 0; dim < scales.size(); ++dim) {
+    std::vector<int64_t> offsets = nearest_samples(resizing, dim);
+    for (int64_t& offset : offsets) offset *= input.strides()[leading_dims + dim];
     lookup.add_table(std::move(offsets));
   }
   lookup.gather(result, input);
+}
+
+/// A blend with too few weights splits its last. A weight of 0 would make an infinity a NaN.
+template <class T>
+void spell_out_blends(const Tensor& samples, const Tensor& weights, const Axis<T>& axis,
+                      Filter filter) {
+  const int64_t taps = tap_count(filter);
+  for (int64_t position = 0; position < axis.to; ++position) {
+    Blend<T> blend = blend_at(filter, axis, position);
+    const int64_t last = std::ssize(blend.weights) - 1;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      if (tap >= last && tap + 1 < taps) blend.weights.back() /= 2;
+      samples.data<int64_t>()[tap * axis.to + position] = blend.first + std::min(tap, last);
+      weights.data<T>()[tap * axis.to + position] = blend.weights[std::min(tap, last)];
+    }
+  }
 }
 
 }  // namespace
 
 void resample(const Tensor& result, const Tensor& input, Filter filter, bool align_corners,
               std::span<const double> scales) {
-  if (only_picks(filter)) {
-    // PyTorch has another kernel for these, which picks slightly differently.
-    const bool is_small_image =
-        scales.size() == 2 && result.sizes().back() + result.sizes()[result.rank() - 2] <= 128;
-    visit_widened(is_small_image ? DType::float32 : input.dtype(), [&]<class T>() {
-      pick_nearest<T>(result, input, filter, scales, is_small_image);
-    });
-  } else {
-    visit_widened(input.dtype() == DType::uint8 ? DType::float64 : input.dtype(),
-                  [&]<class T>() { interpolate<T>(result, input, filter, align_corners, scales); });
+  if (only_picks(filter)) return pick_nearest(result, input, filter, scales);
+  visit_widened(input.dtype() == DType::uint8 ? DType::float64 : input.dtype(),
+                [&]<class T>() { interpolate<T>(result, input, filter, align_corners, scales); });
+}
+
+void find_taps(const Tensor& samples, const Tensor& weights, const Resizing& resizing, size_t dim) {
+  if (only_picks(resizing.filter)) {
+    std::ranges::copy(nearest_samples(resizing, dim), samples.data<int64_t>());
+    return fill_with_number(weights, 1);
   }
+  visit_widened(weights.dtype(), [&]<class T>() {
+    const Axis<T> axis(resizing.from[dim], resizing.to[dim], resizing.aligns_corners,
+                       resizing.scales[dim]);
+    spell_out_blends(samples, weights, axis, resizing.filter);
+  });
 }
 
 }  // namespace relight

@@ -11,6 +11,33 @@
 namespace relight {
 namespace {
 
+/// Defines `relight::NAME_taps`, with which the optimizer makes gathers of a resizing.
+void define_taps(Registry& registry, Filter filter, std::string_view name) {
+  const auto shape = [filter]<class Size>(const SizesOf<Size>& from, const SizesOf<Size>& to,
+                                          Ignored, Ignored, int64_t dim, DType dtype) {
+    check(from.size() == to.size() && dim >= 0 && dim < std::ssize(to) && from[dim] > 0 &&
+              to[dim] > 0,
+          "there is no such dimension to resize");
+    const SizesOf<Size> sizes = {tap_count(filter), to[dim]};
+    return std::tuple(contiguous_layout(DType::int64, sizes),
+                      contiguous_layout(dtype == DType::float64 ? dtype : DType::float32, sizes));
+  };
+  const auto kernel = [=](const Sizes& from, const Sizes& to, bool align_corners,
+                          std::vector<double> scales, int64_t dim, DType dtype) {
+    const auto [of_samples, of_weights] = shape(from, to, {}, {}, dim, dtype);
+    const Tensor samples = Tensor::empty(of_samples);
+    const Tensor weights = Tensor::empty(of_weights);
+    scales.resize(to.size());
+    find_taps(samples, weights, {filter, from, to, align_corners, scales, dtype}, dim);
+    return std::tuple(samples, weights);
+  };
+  registry.add(
+      opaque(fmt::format("relight::{}_taps(int[] sizes, int[] resized, bool align_corners, "
+                         "float[] scales, int dim, ScalarType dtype) -> (Tensor, Tensor)",
+                         name),
+             kernel, shape));
+}
+
 /// Defines `relight::resample_NAME`, and the operators that call it. The digit in each of their
 /// names is its rank.
 void define_filter(Registry& registry, Filter filter, std::string_view name,
@@ -39,6 +66,7 @@ void define_filter(Registry& registry, Filter filter, std::string_view name,
                                        "align_corners, float[] scales) -> Tensor",
                                        name),
                            shape, fill));
+  if (filter < Filter::smooth_linear) define_taps(registry, filter, name);
 
   const std::string_view alignment = only_picks(filter) ? "" : ", bool align_corners";
   const std::string_view aligned = only_picks(filter) ? "False" : "align_corners";

@@ -8,6 +8,7 @@ namespace relight {
 
 void define_factorization_kernels(Registry& registry);
 void define_linear_systems(Registry& registry);
+void define_small_systems(Registry& registry);
 void define_matrix_spectra(Registry& registry);
 
 }  // namespace relight

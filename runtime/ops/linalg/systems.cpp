@@ -119,7 +119,15 @@ void define_lu_solutions(Registry& registry) {
       return results[0], results[3]
   )"));
   registry.add(composite("aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-                         "return torch._linalg_solve_ex(A, B, left=left, check_errors=True)[0]"));
+                         R"(
+      has_vectors = ops.relight.has_vector_side(A, B)
+      sides = B.unsqueeze(-1) if has_vectors else B
+      if left and ops.relight.is_small_system(A, sides):
+          solution = ops.relight.solve_small(A, sides)
+          return solution.squeeze(-1) if has_vectors else solution
+      else:
+          return torch._linalg_solve_ex(A, B, left=left, check_errors=True)[0]
+  )"));
 }
 
 void define_inverses(Registry& registry) {
@@ -133,7 +141,12 @@ void define_inverses(Registry& registry) {
       return ops.relight.lu_solve(factors, pivots, torch.eye(A.size(-1)), False).to(dtype), info
   )"));
   registry.add(composite("aten::linalg_inv(Tensor A) -> Tensor",
-                         "return torch.linalg_inv_ex(A, check_errors=True)[0]"));
+                         R"(
+      if ops.relight.is_small_system(A):
+          return ops.relight.solve_small(A)
+      else:
+          return torch.linalg_inv_ex(A, check_errors=True)[0]
+  )"));
   registry.add(composite("aten::inverse(Tensor self) -> Tensor", "return torch.linalg_inv(self)"));
   registry.add(composite("aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", R"(
       inverse = torch.linalg_inv(self.flatten(0, ind - 1).flatten(1))
@@ -260,6 +273,7 @@ void define_cross_products(Registry& registry) {
 
 void define_linear_systems(Registry& registry) {
   define_checks(registry);
+  define_small_systems(registry);
   define_lu(registry);
   define_lu_solutions(registry);
   define_inverses(registry);

@@ -21,4 +21,12 @@ inline int64_t sort_key(double element) {
   return element < 0 ? -magnitude : magnitude;
 }
 
+/// The same order for float32, in an unsigned key.
+inline uint32_t narrow_sort_key(float element) {
+  constexpr uint32_t zero_key = uint32_t{1} << 31;
+  const auto magnitude = std::bit_cast<uint32_t>(std::abs(element));
+  const uint32_t key = element < 0 ? zero_key - magnitude : zero_key + magnitude;
+  return std::isnan(element) ? UINT32_MAX : key;
+}
+
 }  // namespace relight

@@ -2,64 +2,15 @@
 // fetches the values. Equal elements keep their order.
 
 #include <algorithm>
-#include <span>
-#include <vector>
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/ordering/families.h"
+#include "runtime/ops/ordering/lines.h"
 #include "runtime/ops/ordering/sort_key.h"
-#include "runtime/ops/working_dtype.h"
 #include "runtime/shape/dims.h"
-#include "runtime/support/thread_pool.h"
-#include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
-
-constexpr int64_t elements_per_task = 4096;
-
-struct Entry {
-  int64_t key;
-  int64_t position;
-
-  bool operator<(const Entry& other) const {
-    return key != other.key ? key < other.key : position < other.position;
-  }
-};
-using Line = std::span<Entry>;
-
-/// `choose(line)` moves the entries that it wants to the front of each line of `self` along `dim`,
-/// and `result` gets their positions.
-template <class Choose>
-void choose_positions(const Tensor& result, const Tensor& self, int64_t dim, bool descending,
-                      const Choose& choose) {
-  if (result.numel() == 0) return;
-  const Tensor elements = contiguous(converted(self, working_dtype(self.dtype())));
-  const Layout chosen = at_least_vector(result.layout());
-  dim = wrap_dim(dim, chosen.rank());
-  const int64_t length = at_least_vector(self.layout()).sizes[dim];
-  const int64_t count = chosen.sizes[dim];
-  const int64_t stride = element_count(Sizes(chosen.sizes.begin() + dim + 1, chosen.sizes.end()));
-  const auto choose_in_lines = [&](int64_t begin, int64_t end) {
-    std::vector<Entry> entries(length);
-    for (int64_t line = begin; line < end; ++line) {
-      const auto start = [&](int64_t size) {
-        return line / stride * size * stride + line % stride;
-      };
-      visit_working_dtype(elements.dtype(), [&]<class T>() {
-        const T* from = elements.data<T>() + start(length);
-        for (int64_t at = 0; at < length; ++at) {
-          const int64_t key = sort_key(from[at * stride]);
-          entries[at] = {descending ? ~key : key, at};
-        }
-      });
-      choose(Line(entries));
-      int64_t* to = result.data<int64_t>() + start(count);
-      for (int64_t at = 0; at < count; ++at) to[at * stride] = entries[at].position;
-    }
-  };
-  parallel_for(result.numel() / count, ceil_div(elements_per_task, length), choose_in_lines);
-}
 
 template <class Size>
 Size line_length(const LayoutOf<Size>& self, int64_t dim) {
@@ -80,8 +31,7 @@ constexpr auto argsort_layout = []<class Size>(const LayoutOf<Size>& self, int64
 
 constexpr auto argsort = [](const Tensor& result, const Tensor& self, int64_t dim,
                             bool descending) {
-  choose_positions(result, self, dim, descending,
-                   [](Line line) { std::sort(line.begin(), line.end()); });
+  find_first_positions(result, self, dim, descending);
 };
 
 constexpr auto argtopk_layout = []<class Size>(const LayoutOf<Size>& self, int64_t dim,
@@ -90,20 +40,10 @@ constexpr auto argtopk_layout = []<class Size>(const LayoutOf<Size>& self, int64
   return positions_layout(self, dim, k);
 };
 
-constexpr auto argtopk = [](const Tensor& result, const Tensor& self, int64_t dim, int64_t k,
-                            bool largest) {
-  // A heap of the best so far is quickest while few entries ever enter it.
-  constexpr int64_t heap_ratio = 16;
-  choose_positions(result, self, dim, largest, [k](Line line) {
-    const auto last = line.begin() + k;
-    if (k <= std::ssize(line) / heap_ratio)
-      return std::partial_sort(line.begin(), last, line.end());
-    std::nth_element(line.begin(), last, line.end());
-    std::sort(line.begin(), last);
-  });
-};
+constexpr auto argtopk = [](const Tensor& result, const Tensor& self, int64_t dim, Ignored /*k*/,
+                            bool largest) { find_first_positions(result, self, dim, largest); };
 
-void choose_rank(Line line, int64_t rank) {
+void choose_rank(Entries line, int64_t rank) {
   std::nth_element(line.begin(), line.begin() + rank, line.end());
   line[0] = line[rank];
 }
@@ -115,7 +55,7 @@ constexpr auto argkthvalue_layout = []<class Size>(const LayoutOf<Size>& self, i
 };
 
 constexpr auto argkthvalue = [](const Tensor& result, const Tensor& self, int64_t dim, int64_t k) {
-  choose_positions(result, self, dim, false, [k](Line line) { choose_rank(line, k - 1); });
+  choose_positions(result, self, dim, [k](Entries line) { choose_rank(line, k - 1); });
 };
 
 constexpr auto one_position_layout = []<class Size>(const LayoutOf<Size>& self, int64_t dim) {
@@ -127,7 +67,7 @@ constexpr auto one_position_layout = []<class Size>(const LayoutOf<Size>& self, 
 constexpr auto argmedian = [](const Tensor& result, const Tensor& self, int64_t dim,
                               bool ignores_nan) {
   const bool has_floats = is_floating(self.dtype());
-  choose_positions(result, self, dim, false, [=](Line line) {
+  choose_positions(result, self, dim, [=](Entries line) {
     const int64_t nans = has_floats ? std::ranges::count(line, nan_key, &Entry::key) : 0;
     const int64_t numbers = std::ssize(line) - nans;
     choose_rank(line, nans > 0 && !ignores_nan ? numbers : (numbers - 1) / 2);
@@ -136,8 +76,8 @@ constexpr auto argmedian = [](const Tensor& result, const Tensor& self, int64_t 
 
 /// The last occurrence of the least of the most frequent values.
 constexpr auto argmode = [](const Tensor& result, const Tensor& self, int64_t dim) {
-  choose_positions(result, self, dim, false, [](Line line) {
-    std::sort(line.begin(), line.end());
+  choose_positions(result, self, dim, [](Entries line) {
+    sort_entries(line);
     Entry best = line[0];
     for (int64_t at = 1, run = 1, longest = 1; at < std::ssize(line); ++at) {
       run = line[at].key == line[at - 1].key ? run + 1 : 1;

@@ -3,17 +3,22 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
+#include <vector>
 
+#include "runtime/formula/expr.h"
 #include "runtime/operator/define.h"
 #include "runtime/operator/shared_schemas.h"
 #include "runtime/ops/reductions/families.h"
+#include "runtime/ops/working_dtype.h"
 #include "runtime/shape/dims.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
 
-/// Scans work on 64-bit numbers, which hold every other dtype's exactly.
+/// A copy in 64-bit numbers, which hold every other dtype's exactly.
 Tensor wide_copy(const Tensor& tensor) {
   Tensor wide =
       Tensor::empty(is_floating(tensor.dtype()) ? DType::float64 : DType::int64, tensor.sizes());
@@ -38,12 +43,51 @@ void for_each_step(const Tensor& tensor, int64_t dim, const Visit& visit) {
   }
 }
 
-template <class T, class Combine>
-void accumulate_along(const Tensor& wide, int64_t dim, const Combine& combine) {
-  T* data = wide.data<T>();
-  for_each_step(wide, dim, [&](int64_t previous, int64_t current, int64_t) {
-    data[current] = combine(data[previous], data[current]);
+/// Fills the contiguous `totals` from `terms`, which are alike. Each running total is a `Total`.
+template <class T, class Total, class Combine>
+void accumulate_along(const Tensor& totals, const Tensor& terms, int64_t dim, Total identity,
+                      const Combine& combine) {
+  constexpr int64_t elements_per_task = 16384;
+  if (totals.numel() == 0) return;
+  const Layout layout = at_least_vector(totals.layout());
+  dim = wrap_dim(dim, layout.rank());
+  const int64_t length = layout.sizes[dim];
+  const int64_t width = element_count(Sizes(layout.sizes.begin() + dim + 1, layout.sizes.end()));
+  const int64_t block = length * width;
+  parallel_for(totals.numel() / block, ceil_div(elements_per_task, block),
+               [&](int64_t begin, int64_t end) {
+                 const T* from = terms.data<T>() + begin * block;
+                 T* to = totals.data<T>() + begin * block;
+                 std::vector<Total> row(width);
+                 for (int64_t number = begin; number < end; ++number) {
+                   if (width == 1) {
+                     // A single total stays in a register.
+                     Total total = identity;
+                     for (int64_t step = 0; step < length; ++step)
+                       *to++ = static_cast<T>(total = combine(total, static_cast<Total>(*from++)));
+                     continue;
+                   }
+                   std::ranges::fill(row, identity);
+                   for (int64_t step = 0; step < length; ++step) {
+                     for (Total& total : row)
+                       *to++ = static_cast<T>(total = combine(total, static_cast<Total>(*from++)));
+                   }
+                 }
+               });
+}
+
+/// Totals have 64 bits. Integers are unsigned there, so that they wrap.
+template <class Combine>
+void scan(const Tensor& result, const Tensor& self, int64_t dim, double identity, Combine combine) {
+  const DType dtype = working_dtype(result.dtype());
+  const Tensor terms = contiguous(converted(converted(self, result.dtype()), dtype));
+  const Tensor totals = dtype == result.dtype() ? result : Tensor::empty(dtype, result.sizes());
+  visit_working_dtype(dtype, [&]<class T>() {
+    using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+    if constexpr (std::is_same_v<std::invoke_result_t<Combine, Total, Total>, Total>)
+      accumulate_along<T>(totals, terms, dim, static_cast<Total>(identity), combine);
   });
+  if (!totals.is(result)) copy_elements(result, totals);
 }
 
 template <class Size>
@@ -53,22 +97,19 @@ LayoutOf<Size> scan_layout(const LayoutOf<Size>& self, int64_t dim, DType dtype)
 }
 
 template <class Combine>
-Operator running_total(std::string_view name, Combine combine) {
-  return opaque_into(
+Operator running_total(std::string_view name, int identity) {
+  Operator result = opaque_into(
       fmt::format("aten::{}(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", name),
       []<class Size>(const LayoutOf<Size>& self, int64_t dim, std::optional<DType> dtype) {
         return scan_layout(self, dim,
                            dtype.value_or(is_floating(self.dtype) ? self.dtype : DType::int64));
       },
-      [combine](const Tensor& result, const Tensor& self, int64_t dim) {
-        const Tensor totals = wide_copy(converted(self, result.dtype()));
-        if (is_floating(totals.dtype())) {
-          accumulate_along<double>(totals, dim, combine);
-        } else {
-          accumulate_along<uint64_t>(totals, dim, combine);  // Unsigned, so that they wrap.
-        }
-        copy_elements(result, totals);
+      [identity](const Tensor& totals, const Tensor& self, int64_t dim) {
+        scan(totals, self, dim, identity, Combine());
       });
+  result.form = Form::scan;
+  result.accumulation = {[](Expr total, Expr term) { return Combine()(total, term); }, identity};
+  return result;
 }
 
 double add_in_logarithms(double a, double b) {
@@ -85,9 +126,7 @@ Operator running_log_sum() {
         return scan_layout(self, dim, self.dtype);
       },
       [](const Tensor& result, const Tensor& self, int64_t dim) {
-        const Tensor totals = wide_copy(self);
-        accumulate_along<double>(totals, dim, add_in_logarithms);
-        copy_elements(result, totals);
+        scan(result, self, dim, -std::numeric_limits<double>::infinity(), add_in_logarithms);
       });
 }
 
@@ -212,8 +251,8 @@ void define_gradients(Registry& registry) {
 }  // namespace
 
 void define_scans(Registry& registry) {
-  registry.add(running_total("cumsum", std::plus()));
-  registry.add(running_total("cumprod", std::multiplies()));
+  registry.add(running_total<std::plus<>>("cumsum", 0));
+  registry.add(running_total<std::multiplies<>>("cumprod", 1));
   registry.add(running_log_sum());
   define_running_extrema(registry);
   define_differences(registry);

@@ -2,6 +2,7 @@
 // TorchScript.
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
@@ -14,6 +15,12 @@
 namespace relight {
 namespace {
 
+using std::abs;
+using std::ceil;
+using std::floor;
+using std::sqrt;
+using std::trunc;
+
 using Unary = double (*)(double);
 using Binary = double (*)(double, double);
 
@@ -21,27 +28,27 @@ void define_functions_of_one(Registry& registry) {
   constexpr Unary degrees = [](double a) { return a * (180 / std::numbers::pi); };
   constexpr Unary radians = [](double a) { return a * (std::numbers::pi / 180); };
   const std::pair<std::string_view, Unary> functions[] = {
-      {"sqrt", std::sqrt},       {"exp", std::exp},
-      {"expm1", std::expm1},     {"log", std::log},
-      {"log1p", std::log1p},     {"log10", std::log10},
-      {"sin", std::sin},         {"cos", std::cos},
-      {"tan", std::tan},         {"asin", std::asin},
-      {"acos", std::acos},       {"atan", std::atan},
-      {"sinh", std::sinh},       {"cosh", std::cosh},
-      {"tanh", std::tanh},       {"asinh", std::asinh},
-      {"acosh", std::acosh},     {"atanh", std::atanh},
-      {"erf", std::erf},         {"erfc", std::erfc},
-      {"gamma", std::tgamma},    {"fabs", std::fabs},
-      {"round", std::nearbyint}, {"degrees", degrees},
-      {"radians", radians},      {"lgamma", special::log_gamma},
+      {"exp", std::exp},     {"expm1", std::expm1},  {"log", std::log},
+      {"log1p", std::log1p}, {"log10", std::log10},  {"sin", std::sin},
+      {"cos", std::cos},     {"tan", std::tan},      {"asin", std::asin},
+      {"acos", std::acos},   {"atan", std::atan},    {"sinh", std::sinh},
+      {"cosh", std::cosh},   {"tanh", std::tanh},    {"asinh", std::asinh},
+      {"acosh", std::acosh}, {"atanh", std::atanh},  {"erf", std::erf},
+      {"erfc", std::erfc},   {"gamma", std::tgamma}, {"round", std::nearbyint},
+      {"degrees", degrees},  {"radians", radians},   {"lgamma", special::log_gamma},
       {"log2", std::log2}};
-  for (const auto& [name, function] : functions) {
-    for (const std::string_view overload :
-         {"int(int a) -> float", "float(float a) -> float", "Scalar(Scalar a) -> Scalar"}) {
-      registry.add(opaque(
-          fmt::format("aten::{}.{}", name, overload), [function](double a) { return function(a); },
-          never_fails));
+  for (const std::string_view overload :
+       {"int(int a) -> float", "float(float a) -> float", "Scalar(Scalar a) -> Scalar"}) {
+    const auto schema = [&](std::string_view name) {
+      return fmt::format("aten::{}.{}", name, overload);
+    };
+    for (const auto& [name, function] : functions) {
+      Operator op = opaque(schema(name), [function](double a) { return function(a); }, never_fails);
+      op.arithmetic.unary_function = function;
+      registry.add(std::move(op));
     }
+    registry.add(on_numbers<double>(schema("sqrt"), [](auto a) { return sqrt(a); }));
+    registry.add(on_numbers<double>(schema("fabs"), [](auto a) { return abs(a); }));
   }
 }
 
@@ -55,34 +62,35 @@ void define_functions_of_two(Registry& registry) {
     for (const std::string_view overload :
          {"int_int(int a, int b)", "float_float(float a, float b)", "int_float(int a, float b)",
           "float_int(float a, int b)", "Scalar_Scalar(Scalar a, Scalar b)"}) {
-      registry.add(opaque(
+      Operator op = opaque(
           fmt::format("aten::{}.{} -> float", name, overload),
-          [function](double a, double b) { return function(a, b); }, never_fails));
+          [function](double a, double b) { return function(a, b); }, never_fails);
+      op.arithmetic.binary_function = function;
+      registry.add(std::move(op));
     }
   }
 }
 
-void define_rounding(Registry& registry) {
-  const std::pair<std::string_view, Unary> functions[] = {
-      {"floor", std::floor}, {"ceil", std::ceil}, {"trunc", std::trunc}};
-  for (const auto& [name, function] : functions) {
-    const auto rounded = [function](const Value& a) {
-      return a.is(Value::Tag::floating) ? truncate_to_int(function(a.as_float())) : to_int(a);
-    };
-    registry.add(composite(fmt::format("aten::{}.int(int a) -> int", name), "return a"));
-    registry.add(opaque(fmt::format("aten::{}.float(float a) -> int", name), rounded));
-    registry.add(opaque(fmt::format("aten::{}.Scalar(Scalar a) -> Scalar", name), rounded));
-  }
+template <class Round>
+void define_rounding(Registry& registry, std::string_view name, Round /*round*/) {
+  constexpr auto on_float = [](auto a) { return truncate_to_int(Round()(a)); };
+  registry.add(composite(fmt::format("aten::{}.int(int a) -> int", name), "return a"));
+  registry.add(
+      on_numbers<double>(fmt::format("aten::{}.float(float a) -> int", name), on_float, {}));
+  registry.add(
+      opaque(fmt::format("aten::{}.Scalar(Scalar a) -> Scalar", name), [=](const Value& a) {
+        return a.is(Value::Tag::floating) ? on_float(a.as_float()) : to_int(a);
+      }));
 }
 
 void define_float_parts(Registry& registry) {
-  registry.add(opaque(
-      "aten::isnan.float(float a) -> bool", [](double a) { return std::isnan(a); }, never_fails));
-  registry.add(opaque(
-      "aten::isinf.float(float a) -> bool", [](double a) { return std::isinf(a); }, never_fails));
-  registry.add(opaque(
-      "aten::isfinite.float(float a) -> bool", [](double a) { return std::isfinite(a); },
-      never_fails));
+  static constexpr double infinity = std::numeric_limits<double>::infinity();
+  registry.add(
+      on_numbers<double>("aten::isnan.float(float a) -> bool", [](auto a) { return a != a; }));
+  registry.add(on_numbers<double>("aten::isinf.float(float a) -> bool",
+                                  [](auto a) { return abs(a) == infinity; }));
+  registry.add(on_numbers<double>("aten::isfinite.float(float a) -> bool",
+                                  [](auto a) { return abs(a) < infinity; }));
   registry.add(opaque(
       "aten::modf(float a) -> (float, float)",
       [](double a) {
@@ -129,7 +137,9 @@ int64_t greatest_common_divisor(int64_t a, int64_t b) {
 void define_math(Registry& registry) {
   define_functions_of_one(registry);
   define_functions_of_two(registry);
-  define_rounding(registry);
+  define_rounding(registry, "floor", [](auto a) { return floor(a); });
+  define_rounding(registry, "ceil", [](auto a) { return ceil(a); });
+  define_rounding(registry, "trunc", [](auto a) { return trunc(a); });
   define_float_parts(registry);
   define_integer_functions(registry);
 }

@@ -101,10 +101,9 @@ constexpr auto stack = []<class Size>(const Parts<Size>& parts, int64_t dim) {
   sizes.insert(sizes.begin() + dim, Size(std::ssize(parts)));
 
   PlacementOf<Size> placement{.whole = contiguous_layout(dtype, sizes)};
-  placement.parts.reserve(parts.size());
-  for (int64_t index = 0; index < std::ssize(parts); ++index) {
-    placement.parts.push_back(without_dim(narrowed<Size>(placement.whole, dim, index, 1), dim));
-  }
+  placement.parts.assign(parts.size(), without_dim(placement.whole, dim));
+  for (int64_t index = 0; index < std::ssize(parts); ++index)
+    placement.parts[index].offset = placement.whole.strides[dim] * index;
   return placement;
 };
 

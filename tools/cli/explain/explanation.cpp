@@ -28,7 +28,10 @@ struct StepRow {
 
 using GuardRow = std::array<std::string, 4>;
 
-bool is_kernel(const Node* node) { return node->is(NodeKind::fusion_group); }
+/// Only a loop that is machine code is a step.
+bool is_kernel(const Node* node) {
+  return node->is(NodeKind::fusion_group) || node->is(NodeKind::loop);
+}
 
 bool is_about_the_model(const Node* guard) {
   const auto* equals = guard->check<Equals>();
@@ -220,6 +223,8 @@ class Report {
       const int64_t launches = totals.launches / totals.runs;
       fmt::print("{}{}{}\n", figures(totals.seconds, totals.runs), title,
                  launches > 1 ? fmt::format(", in {} launches", launches) : "");
+      if (context_.machine != nullptr && totals.demand.bytes > 0)
+        fmt::print("{:{}}{}\n", "", step_indent, efficiency_text(totals));
       if (!reason.empty()) fmt::print("{:{}}because {}\n", "", step_indent, reason);
       const std::span places = shown(std::span(lines), most_details);
       for (const auto& [place, text] : places) {
@@ -233,6 +238,17 @@ class Report {
       fmt::print("{}and {} more (--all lists them)\n", figures(others.seconds, others.runs),
                  rows.size() - listed.size());
     }
+  }
+
+  /// Names whichever of the machine's two limits the kernel comes nearer to.
+  std::string efficiency_text(const StepFindings& step) const {
+    const auto [operations, bytes] = step.demand;
+    const double seconds = std::max(step.seconds, 1e-9);
+    const double of_peak = operations / seconds / context_.machine->peak();
+    const double of_bandwidth =
+        bytes / seconds / context_.machine->bandwidth(bytes / static_cast<double>(step.runs));
+    return fmt::format("at {:.0f}% of {}", 100 * std::max(of_peak, of_bandwidth),
+                       of_peak > of_bandwidth ? "peak arithmetic" : "a copy's bandwidth");
   }
 
   void print_bailouts(const VersionFindings& version) const {
@@ -276,6 +292,8 @@ class Report {
     sum.runs += step.runs;
     sum.launches += step.launches;
     sum.seconds += step.seconds;
+    sum.demand.operations += step.demand.operations;
+    sum.demand.bytes += step.demand.bytes;
   }
 
   double per_pass(double total) const { return total / static_cast<double>(findings_.passes()); }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "tools/cli/explain/findings.h"
+#include "tools/cli/explain/machine.h"
 
 namespace relight {
 
@@ -12,6 +13,8 @@ struct ExplanationContext {
   CompilerStats compiler;
   /// Whether long lists are shown whole, and not cut short.
   bool shows_all;
+  /// What kernels are measured against, or null if they do not run on this processor.
+  Machine* machine;
 };
 
 /// The report of `relight explain`.

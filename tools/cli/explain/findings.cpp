@@ -88,6 +88,12 @@ void Findings::add_step(const Event::Stepped& step, const Event& event) {
   StepFindings& totals = steps_[step.node];
   ++totals.runs;
   totals.launches += step.launches;
+  if (step.node->is(NodeKind::fusion_group)) {
+    const Demand demand =
+        demands_.try_emplace(step.node, step.node).first->second.evaluate(step.symbols);
+    totals.demand.operations += demand.operations;
+    totals.demand.bytes += demand.bytes;
+  }
   // The clock is read three times for a step, and each span between two readings holds one.
   totals.seconds += std::max(seconds_between(event.begin, event.end) - tick_seconds_, 0.0);
   observing_seconds_ += seconds_between(event.end, Event::Clock::now()) + 2 * tick_seconds_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "interpreter/events.h"
+#include "tools/cli/explain/demand.h"
 
 namespace relight {
 
@@ -50,6 +51,7 @@ struct StepFindings {
   int64_t runs = 0;
   int64_t launches = 0;
   double seconds = 0;
+  Demand demand;
 };
 
 class Findings {
@@ -88,6 +90,7 @@ class Findings {
   std::deque<VersionFindings> versions_;
   std::unordered_map<const Node*, StepFindings> steps_;
   std::unordered_map<const Node*, GuardFindings> guards_;
+  std::unordered_map<const Node*, DemandFormula> demands_;
 };
 
 }  // namespace relight

@@ -1,0 +1,220 @@
+// Whatever takes a tensor of indices becomes a check of them, and then a gather or a scatter.
+
+#include <algorithm>
+
+#include "compiler/analysis/facts.h"
+#include "compiler/analysis/fusion_group.h"
+#include "compiler/passes/rewrites/rewrite_rules.h"
+#include "compiler/passes/rewrites/source_text.h"
+
+namespace relight {
+namespace {
+
+bool is_index(const Var* var) {
+  const SymLayout* layout = var->layout();
+  return layout != nullptr && (layout->dtype == DType::int64 || layout->dtype == DType::int32);
+}
+
+bool picks_from_something(const Match& match, const Var* index) {
+  return is_index(index) && match.layout("x").rank() > 0 && typical_count(match["x"]) > 0;
+}
+
+bool has_plain_index(const Match& match) { return picks_from_something(match, match["index"]); }
+
+Rewrite gather(std::string pattern, std::string replacement,
+               std::function<bool(const Match&)> condition) {
+  return {.pattern = std::move(pattern),
+          .replacement = std::move(replacement),
+          .condition = std::move(condition),
+          .keeps_failures = true};
+}
+
+/// Whether `sizes` is sure to broadcast to `whole`.
+bool fits_into(const SymSizes& sizes, const SymSizes& whole) {
+  return sizes.size() <= whole.size() &&
+         std::equal(sizes.rbegin(), sizes.rend(), whole.rbegin(), [](const auto& a, const auto& b) {
+           return identical(a, 1) || identical(a, b);
+         });
+}
+
+/// The tensors of integers in `x[indices]`.
+struct Subscript {
+  /// Gives nothing unless all else is `None`, and they are sure to broadcast together.
+  static std::optional<Subscript> of(const Match& match) {
+    const auto items = known_items(match["indices"], match["y"]->node(), match.aliases());
+    const SymLayout* source = match["x"]->layout();
+    if (!items || source == nullptr || std::ssize(*items) > source->rank()) return std::nullopt;
+    Subscript subscript;
+    for (int64_t dim = 0; dim < std::ssize(*items); ++dim) {
+      const Var* item = (*items)[dim];
+      if (item->type->is(Type::Kind::none) || (item->constant() && item->constant()->is_none()))
+        continue;
+      if (!picks_from_something(match, item) || !subscript.add_sizes(sizes_of(item)))
+        return std::nullopt;
+      subscript.dims.push_back(dim);
+    }
+    return subscript.dims.empty() ? std::nullopt : std::optional(subscript);
+  }
+
+  bool add_sizes(const SymSizes& more) {
+    if (more.size() > sizes.size()) sizes.insert(sizes.begin(), more.size() - sizes.size(), 1);
+    for (auto size = sizes.end() - std::ssize(more); const SymInt& other : more) {
+      if (identical(*size, 1)) *size = other;
+      ++size;
+    }
+    return fits_into(more, sizes);
+  }
+
+  /// The statements that check each index, and name it `index` and its dimension once it counts
+  /// from the start.
+  std::string checks() const {
+    std::string text;
+    for (const int64_t dim : dims) {
+      text += fmt::format(R"(
+    given{0}, size{0} = unchecked_cast(Tensor, indices[{0}]).long(), x.size({0})
+    ops.relight.check_indices(given{0}, -size{0}, size{0})
+    index{0} = torch.where(given{0} < 0, given{0} + size{0}, given{0}))",
+                          dim);
+    }
+    return text;
+  }
+
+  std::vector<int64_t> dims;
+  /// The sizes to which the indices broadcast.
+  SymSizes sizes;
+};
+
+/// The indices' dimensions take the place of those that they pick from if these are neighbours, and
+/// otherwise come first.
+std::string picking(const Subscript& subscript, int64_t rank) {
+  const std::vector<int64_t>& dims = subscript.dims;
+  const int64_t position = dims.back() - dims.front() + 1 == std::ssize(dims) ? dims.front() : 0;
+  std::vector<int64_t> order;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    if (std::ranges::count(dims, dim) == 0) order.push_back(dim);
+  }
+  const std::string widening = repeated(".unsqueeze(-1)", std::ssize(order) - position);
+  order.insert(order.end(), dims.begin(), dims.end());
+  std::string text =
+      fmt::format("ops.relight.pick(x.permute({}){}", order,
+                  repeated(fmt::format(".unsqueeze({})", position), std::ssize(subscript.sizes)));
+  for (const int64_t dim : dims) text += fmt::format(", index{}{}", dim, widening);
+  return text + ")";
+}
+
+Rewrite subscript(std::string_view ir_item, std::string_view item) {
+  Rewrite rewrite = written_rewrite(
+      fmt::format("graph(%x, %indices : {}[]): %y = aten::index(%x, %indices) return (%y)",
+                  ir_item),
+      [](const Match& match) {
+        const std::optional<Subscript> indices = Subscript::of(match);
+        return indices && indices->dims.size() <= most_picked_dims;
+      },
+      [item](const Match& match) {
+        const Subscript indices = Subscript::of(match).value();
+        return fmt::format("def forward(x, indices: List[{}]):{}\n    return {}", item,
+                           indices.checks(), picking(indices, match.layout("x").rank()));
+      });
+  rewrite.takes_any_call = true;
+  return rewrite;
+}
+
+bool writes_whole_slices(const Match& match) {
+  const std::optional<Subscript> indices = Subscript::of(match);
+  const SymLayout* values = match["values"]->layout();
+  if (!indices || indices->dims.size() != 1 || indices->sizes.size() != 1 || values == nullptr ||
+      match["accumulate"]->constant() == nullptr) {
+    return false;
+  }
+  SymLayout slices = match.layout("x");
+  const bool is_plain = values->dtype == slices.dtype && has_distinct_elements(slices) &&
+                        widened(slices.dtype) == slices.dtype;
+  slices.sizes[indices->dims.front()] = indices->sizes.front();
+  return is_plain && fits_into(values->sizes, slices.sizes);
+}
+
+/// `x[..., index] = values` with one vector of indices.
+Rewrite subscript_write(std::string_view ir_item, std::string_view item) {
+  Rewrite rewrite = written_rewrite(
+      fmt::format("graph(%x, %indices : {}[], %values, %accumulate : bool): "
+                  "%y = aten::index_put_(%x, %indices, %values, %accumulate) return (%y)",
+                  ir_item),
+      writes_whole_slices, [item](const Match& match) {
+        const Subscript indices = Subscript::of(match).value();
+        return fmt::format(
+            R"(
+def forward(x, indices: List[{0}], values, accumulate: bool):{1}
+    spread = ops.relight.slice_index(index{2}, x, {2})
+    return x.{3}({2}, spread, values.expand_as(spread)))",
+            item, indices.checks(), indices.dims.front(),
+            match["accumulate"]->constant()->as_bool() ? "scatter_add_" : "scatter_");
+      });
+  rewrite.takes_any_call = true;
+  return rewrite;
+}
+
+/// The scatter's kernel looks the rows up itself.
+Rewrite bag_sums() {
+  return gather(R"(graph(%x, %index, %bags, %count : int, %scales : Tensor?):
+                     %y = relight::bag_sums(%x, %index, %bags, %count, %scales) return (%y))",
+                R"(
+def forward(x, index, bags, count: int, scales: Optional[Tensor]):
+    rows = x.index_select(0, index)
+    if scales is not None:
+        rows = rows * scales.unsqueeze(1)
+    sums = x.new_zeros([count, x.size(1)])
+    sums.index_add_(0, bags, rows)
+    return sums)",
+                [](const Match& match) {
+                  const SymLayout& table = match.layout("x");
+                  return match.target().is_cpu() && table.rank() == 2 &&
+                         widened(table.dtype) == table.dtype && match.layout("index").rank() == 1 &&
+                         has_plain_index(match);
+                });
+}
+
+}  // namespace
+
+Rule expand_gathers() {
+  static const Rule rule = rewriter({
+      gather(R"(graph(%x, %index, %padding : int, %scale : bool, %sparse : bool):
+                  %y = aten::embedding(%x, %index, %padding, %scale, %sparse) return (%y))",
+             R"(
+def forward(x, index, padding: int, scale: bool, sparse: bool):
+    ops.relight.check_indices(index, 0, x.size(0))
+    return ops.relight.pick(x.t(), index.unsqueeze(-1)))",
+             has_plain_index),
+      gather("graph(%x, %dim : int, %index): %y = aten::index_select(%x, %dim, %index) return (%y)",
+             R"(
+def forward(x, dim: int, index):
+    at = dim % x.dim()
+    ops.relight.check_indices(index, 0, x.size(at))
+    column = index.view([index.numel()] + [1] * (x.dim() - 1 - at))
+    return ops.relight.pick(x.unsqueeze(-1).transpose(at, -1), column))",
+             has_plain_index),
+      gather(R"(graph(%x, %dim : int, %index, %sparse : bool):
+                  %y = aten::gather(%x, %dim, %index, %sparse) return (%y))",
+             R"(
+def forward(x, dim: int, index, sparse: bool):
+    at = dim % x.dim()
+    ops.relight.check_indices(index, 0, x.size(at))
+    return ops.relight.pick(x.unsqueeze(-1).transpose(at, -1), index))",
+             [](const Match& match) {
+               if (!has_plain_index(match) ||
+                   match.layout("index").rank() != match.layout("x").rank())
+                 return false;
+               SymSizes sizes = match.layout("x").sizes;
+               const int64_t dim = wrap_dim(match["dim"]->constant()->as_int(), std::ssize(sizes));
+               sizes[dim] = match.layout("index").sizes[dim];
+               return identical(sizes, match.layout("index").sizes);
+             }),
+      subscript("Tensor?", "Optional[Tensor]"),
+      subscript("Tensor", "Tensor"),
+      subscript_write("Tensor?", "Optional[Tensor]"),
+      subscript_write("Tensor", "Tensor"),
+      bag_sums(),
+  });
+  return rule;
+}
+
+}  // namespace relight

@@ -83,8 +83,8 @@ class Visit {
         stepper_.poll_in(instruction);
         break;
     }
-    // A launch jumps only if its kernels have run.
-    if (!goes_on) {
+    // A launch goes to its target only if its kernels have run.
+    if (!goes_on || instruction.target == errand.instruction + 1) {
       for (const Mirror& tensor : errand.written) state_of(tensor) = NativeLoop::writable;
     }
     for (const Mirror& output : errand.outputs) take(output);

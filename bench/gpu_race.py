@@ -16,9 +16,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import peers
 import race
 import torch
-from race import Runner
+from peers import Route, Runner
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 from workloads import Calls, Setup
@@ -29,7 +30,7 @@ COPIED_ELEMENTS_PER_SCALE = 2**22
 def cuda_graphs(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
     # A graph's inputs are copied into it, unless they are known to stay where they are.
     tree_map_only(Tensor, torch._dynamo.mark_static_address, calls)
-    run, calls = race.inductor(module, calls, cuda_graphs=True)
+    run, calls = peers.inductor(module, calls, cuda_graphs=True)
     if hasattr(module, "step"):
         step = module.step
         del module.step
@@ -38,7 +39,7 @@ def cuda_graphs(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
     return run, calls
 
 
-PEERS: list[race.Peer] = [race.eager, race.torchscript, race.inductor, cuda_graphs]
+PEERS: list[Route] = [peers.eager, peers.torchscript, peers.inductor, cuda_graphs]
 
 
 def best_time(run: Runner, calls: Calls, options: argparse.Namespace) -> float:
@@ -53,8 +54,12 @@ def best_time(run: Runner, calls: Calls, options: argparse.Namespace) -> float:
     return min(race.median_pass(run_and_wait, calls, options.seconds) for _ in rounds)
 
 
+def time_relight(words: list[str], options: argparse.Namespace) -> float:
+    return min(race.time_relight_round(words, options) for _ in range(options.rounds))
+
+
 @contextmanager
-def reporting_failure(name: str, peer: race.Peer) -> Iterator[None]:
+def reporting_failure(name: str, peer: Route) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -83,7 +88,7 @@ def serve(name: str, options: argparse.Namespace) -> None:
     for peer, (run, calls) in prepared.items():
         with reporting_failure(name, peer):
             times[peer] = best_time(run, calls, options)
-    print(json.dumps([[times.get(peer) for peer in PEERS], race.time_relight(words, options)]))
+    print(json.dumps([[times.get(peer) for peer in PEERS], time_relight(words, options)]))
 
 
 def compare_bandwidth(options: argparse.Namespace) -> None:
@@ -93,7 +98,7 @@ def compare_bandwidth(options: argparse.Namespace) -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     model = Path(options.folder, "pointwise.py")
     model.write_text("def forward(x):\n    return x * 2 + 1\n")
-    own = race.time_relight([str(model), f"f32[{count}]", "--device", "cuda"], options)
+    own = time_relight([str(model), f"f32[{count}]", "--device", "cuda"], options)
     print(f"a copy moves {8e-9 * count / copy:.0f} GB/s, and x * 2 + 1 {copy / own:.0%} of that")
 
 
@@ -131,6 +136,7 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=170, help="seconds for preparing")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    options.names = options.names or ["control", "fusion"]
     torch.set_grad_enabled(False)
     if options.serve:
         serve(options.serve, options)

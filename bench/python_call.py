@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from race import check_result, onnxruntime, set_up
+from peers import onnxruntime
+from race import check_result, set_up
 from workloads import WORKLOADS
 
 import relight

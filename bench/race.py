@@ -1,29 +1,31 @@
 #!/usr/bin/env python3
-"""Times relight beside PyTorch and ONNX Runtime on the CPU, each engine in a process of its own.
+"""Times relight beside PyTorch, ONNX Runtime and OpenVINO on the CPU.
 
-Prints the median time of a call in each engine's best round, since noise only adds time, and
-relight's speed-up over the fastest peer. An engine that fails or gives another result shows "-".
+Each engine has a process of its own, and they take turns. Prints the median time of a pass over a
+workload's calls in each engine's best round, since noise only adds time, and relight's speed-up
+over the fastest peer. A peer that fails or gives another result shows "-".
 """
 
 import argparse
 import copy
-import io
 import json
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+import traceback
 from pathlib import Path
 from typing import Any
 
+import peers
 import torch
-from torch import nn
+from peers import Runner
 from torch.utils._pytree import tree_leaves, tree_map_only
 from workloads import WORKLOADS, Calls, Setup
 
-Runner = Callable[..., Any]
+# The threads of the engine that ran last keep spinning for a while.
+SECONDS_BETWEEN_TURNS = 0.25
 
 # Spares the peers a page fault for each fresh page, as a tuned deployment's allocator would.
 PEER_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
@@ -32,46 +34,12 @@ if (SLEEF := Path(sys.prefix, "lib", "libsleef.so")).exists():
     PEER_ENVIRONMENT["LD_PRELOAD"] = str(SLEEF)
 
 
-def eager(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
-    return module, calls
-
-
-def torchscript(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
-    return torch.jit.freeze(torch.jit.script(module)), calls
-
-
-def inductor(module: nn.Module, calls: Calls, cuda_graphs: bool = False) -> tuple[Runner, Calls]:
-    options = {"freezing": True, "triton.cudagraphs": cuda_graphs}
-    if not hasattr(module, "step"):
-        return torch.compile(module, options=options), calls
-    module.step = torch.compile(module.step, options=options)
-    return module, calls
-
-
-def onnxruntime(module: nn.Module, calls: Calls) -> tuple[Runner, Calls]:
-    import onnxruntime as ort
-
-    names = [f"input{index}" for index in range(len(calls[0]))]
-    saved = io.BytesIO()
-    example = copy.deepcopy(calls[0])
-    torch.onnx.export(torch.jit.script(module), example, saved, dynamo=False, input_names=names)
-    settings = ort.SessionOptions()
-    settings.intra_op_num_threads = torch.get_num_threads()
-    session = ort.InferenceSession(saved.getvalue(), settings, ["CPUExecutionProvider"])
-    arrays = ([torch.as_tensor(value).numpy() for value in call] for call in calls)
-    return session.run, [(None, dict(zip(names, call, strict=True))) for call in arrays]
-
-
-Peer = Callable[[nn.Module, Calls], tuple[Runner, Calls]]
-ALL_PEERS: list[Peer] = [eager, torchscript, inductor, onnxruntime]
-PEERS = {peer.__name__: peer for peer in ALL_PEERS}
-
-
 def set_up(name: str, scale: int = 1, device: str = "cpu") -> Setup:
     torch.manual_seed(0)
-    group, make = WORKLOADS[name]
+    group, make, _ = WORKLOADS[name]
     module, calls = make(scale) if group == "fusion" else make()
-    return module.eval().to(device), tree_map_only(torch.Tensor, lambda x: x.to(device), calls)
+    module = module.eval().requires_grad_(False).to(device)
+    return module, tree_map_only(torch.Tensor, lambda x: x.to(device), calls)
 
 
 def check_result(result: Any, setup: Setup) -> None:
@@ -91,17 +59,57 @@ def median_pass(run: Runner, calls: Calls, seconds: float) -> float:
     return statistics.median(times)
 
 
-def time_peer_here(name: str, peer: str, options: argparse.Namespace) -> float:
-    run, calls = PEERS[peer](*set_up(name))
-    check_result(run(*calls[0]), set_up(name))
-    return min(median_pass(run, calls, options.seconds) for _ in range(options.rounds + 1))
+def warmed_up(name: str, peer: str) -> tuple[Runner, Calls]:
+    for route in peers.routes(peer, WORKLOADS[name].form == "script"):
+        try:
+            run, calls = route(*set_up(name))
+            check_result(run(*calls[0]), set_up(name))
+            median_pass(run, calls, 0)
+            return run, calls
+        except Exception:
+            traceback.print_exc()
+    sys.exit(f"{peer} cannot run {name}")
 
 
-def time_peer(name: str, peer: str) -> float | None:
-    command = [sys.executable, __file__, *sys.argv[1:], "--serve", name, peer]
-    environment = os.environ | PEER_ENVIRONMENT
-    done = subprocess.run(command, capture_output=True, env=environment, check=False)
-    return float(done.stdout.split()[-1]) if done.returncode == 0 else None
+def serve(name: str, peer: str, options: argparse.Namespace) -> None:
+    """Answers each line of the standard input with the time of one round."""
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    # What a peer prints must not pass for an answer.
+    os.dup2(2, 1)
+    run, calls = warmed_up(name, peer)
+    for _ in sys.stdin:
+        print(median_pass(run, calls, options.seconds), file=answers)
+
+
+class PeerProcess:
+    def __init__(self, name: str, peer: str, is_verbose: bool) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, __file__, *sys.argv[1:], "--serve", name, peer],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if is_verbose else subprocess.DEVNULL,
+            env=os.environ | PEER_ENVIRONMENT,
+            bufsize=0,
+        )
+        self.times: list[float] = []
+        # The first round ends the warm-up, and does not count.
+        self.time_round()
+        self.times.clear()
+
+    def time_round(self) -> None:
+        assert self.process.stdin and self.process.stdout
+        if self.process.poll() is not None:
+            return
+        time.sleep(SECONDS_BETWEEN_TURNS)
+        self.process.stdin.write(b"\n")
+        if answer := self.process.stdout.readline():
+            self.times.append(float(answer))
+        else:
+            self.process.wait()
+
+    def finish(self) -> float | None:
+        self.process.communicate()
+        return min(self.times, default=None)
 
 
 def export(name: str, folder: Path, scale: int = 1) -> list[str]:
@@ -109,8 +117,16 @@ def export(name: str, folder: Path, scale: int = 1) -> list[str]:
     module, calls = set_up(name, scale)
     folder.mkdir(parents=True, exist_ok=True)
     model, calls_file = folder / f"{name}.pt", folder / f"{name}.calls"
-    torch.jit.script(module).save(model)
     torch.save(calls, calls_file)
+    example = copy.deepcopy(calls[0])
+    match WORKLOADS[name].form:
+        case "script":
+            torch.jit.script(module).save(model)
+        case "trace":
+            torch.jit.trace(module, example, check_trace=False).save(model)
+        case "export":
+            with model.open("wb") as file:
+                torch.export.save(torch.export.export(module, example), file)
     return [str(model), "--calls", str(calls_file)]
 
 
@@ -124,15 +140,14 @@ def check_relight(name: str, words: list[str], setup: Setup, options: argparse.N
     results.unlink()
 
 
-def time_relight(words: list[str], options: argparse.Namespace) -> float:
+def time_relight_round(words: list[str], options: argparse.Namespace) -> float:
     command = [options.relight, "bench", *words, "--seconds", str(options.seconds), "--json"]
-    reports = (json.loads(subprocess.check_output(command)) for _ in range(options.rounds))
-    return min(float(report["pass_seconds"]) for report in reports)
+    return float(json.loads(subprocess.check_output(command))["pass_seconds"])
 
 
 def common_options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("names", nargs="*", help="workloads or groups; all by default")
+    parser.add_argument("names", nargs="*", help="workloads or groups")
     parser.add_argument("--relight", default="build/relight")
     parser.add_argument("--folder", type=Path, default=Path("build/workloads"), help="for models")
     parser.add_argument("--rounds", type=int, default=5)
@@ -142,7 +157,7 @@ def common_options(description: str | None) -> argparse.ArgumentParser:
 
 def chosen_workloads(options: argparse.Namespace) -> list[str]:
     wanted = set(options.names or WORKLOADS)
-    names = [name for name, (group, _) in WORKLOADS.items() if {name, group} & wanted]
+    names = [name for name, workload in WORKLOADS.items() if {name, workload.group} & wanted]
     if not names:
         sys.exit(f"the workloads are {', '.join(WORKLOADS)}")
     return names
@@ -151,23 +166,23 @@ def chosen_workloads(options: argparse.Namespace) -> list[str]:
 class Table:
     """Prints each row as it comes, and then each group's speed-ups over the peers."""
 
-    def __init__(self, peers: list[str]) -> None:
-        self.peers = peers
+    def __init__(self, peer_names: list[str]) -> None:
+        self.peer_names = peer_names
         self.speed_ups: dict[tuple[str, str], list[float]] = {}
-        self.print_row("microseconds", [*peers, "relight", "speed-up"])
+        self.print_row("microseconds", [*peer_names, "relight", "speed-up"])
 
     @staticmethod
     def print_row(name: str, cells: list[str]) -> None:
-        print(f"{name:<20}", *(f"{cell:>12}" for cell in cells), flush=True)
+        print(f"{name:<22}", *(f"{cell:>12}" for cell in cells), flush=True)
 
-    def add(self, name: str, peers: list[float | None], own: float) -> None:
-        cells = [f"{seconds * 1e6:.1f}" if seconds else "-" for seconds in [*peers, own]]
-        finished = {peer: seconds for peer, seconds in zip(self.peers, peers) if seconds}
+    def add(self, name: str, times: list[float | None], own: float) -> None:
+        cells = [f"{seconds * 1e6:.1f}" if seconds else "-" for seconds in [*times, own]]
+        finished = {peer: seconds for peer, seconds in zip(self.peer_names, times) if seconds}
         if finished:
             finished["the fastest"] = min(finished.values())
             cells.append(f"{finished['the fastest'] / own:.2f}")
         for peer, seconds in finished.items():
-            self.speed_ups.setdefault((WORKLOADS[name][0], peer), []).append(seconds / own)
+            self.speed_ups.setdefault((WORKLOADS[name].group, peer), []).append(seconds / own)
         self.print_row(name, cells)
 
     def finish(self) -> None:
@@ -179,7 +194,8 @@ class Table:
 def parse_options() -> argparse.Namespace:
     parser = common_options(__doc__)
     parser.add_argument("--export-only", action="store_true", help="write the models and stop")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--peers", nargs="+", choices=peers.ROUTES, default=[*peers.ROUTES])
+    parser.add_argument("--verbose", action="store_true", help="show all that the peers print")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     return parser.parse_args()
@@ -188,10 +204,16 @@ def parse_options() -> argparse.Namespace:
 def race(names: list[str], options: argparse.Namespace) -> None:
     table = Table(options.peers)
     for name in names:
-        peers = [time_peer(name, peer) for peer in options.peers]
         words = [*export(name, options.folder), "--threads", str(options.threads)]
         check_relight(name, words, set_up(name), options)
-        table.add(name, peers, time_relight(words, options))
+        rivals = [PeerProcess(name, peer, options.verbose) for peer in options.peers]
+        own = []
+        for _ in range(options.rounds):
+            for rival in rivals:
+                rival.time_round()
+            time.sleep(SECONDS_BETWEEN_TURNS)
+            own.append(time_relight_round(words, options))
+        table.add(name, [rival.finish() for rival in rivals], min(own))
     table.finish()
 
 
@@ -201,7 +223,7 @@ def main() -> None:
     torch.set_grad_enabled(False)
     names = chosen_workloads(options)
     if options.serve:
-        print(time_peer_here(options.serve[0], options.serve[1], options))
+        serve(options.serve[0], options.serve[1], options)
     elif options.export_only:
         for name in names:
             export(name, options.folder)

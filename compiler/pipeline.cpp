@@ -21,6 +21,7 @@
 #include "compiler/passes/hoist_guards.h"
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/insert_guards.h"
+#include "compiler/passes/join_in_place.h"
 #include "compiler/passes/remove_mutation.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/unbox_numbers.h"
@@ -47,7 +48,7 @@ Rule stateless() {
 }
 
 /// The rules, in the order in which they look at a node.
-constexpr std::array<NamedRule, 28> rules = {{
+constexpr std::array<NamedRule, 29> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -61,6 +62,7 @@ constexpr std::array<NamedRule, 28> rules = {{
     {"simplify_algebra", simplify_algebra, Guards::made},
     {"expand_attention", expand_attention, Guards::made},
     {"simplify_convolutions", simplify_convolutions, Guards::made},
+    {"multiply_before_gathering", stateless<multiply_before_gathering>, Guards::made},
     {"winograd", winograd, Guards::made},
     {"contract_products", contract_products, Guards::made},
     {"freeze_weights", stateless<freeze_weights>, Guards::made},
@@ -111,7 +113,8 @@ std::vector<Pass> pipeline(Device device) {
       {"rewrite", rules_through("batch_products")},
       {"expand", rules_through("expand_gathers")},
   };
-  if (device == Device::cuda) passes.push_back({"expand_for_gpu", rules_through("lower_for_gpu")});
+  passes.push_back(device == Device::cuda ? Pass{"expand_for_gpu", rules_through("lower_for_gpu")}
+                                          : Pass{"join_in_place", {}, join_in_place});
   passes.insert(passes.end(), {
                                   {required_pass, {}, bind_guards},
                                   {"lower_views", {"remove_dead_code", "collapse_views"}},

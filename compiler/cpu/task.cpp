@@ -11,6 +11,7 @@ Task::Task(Emitter& task_emitter, const Kernel& task_kernel, llvm::Value* number
       dtype(kernel.reductions.front().dtype),
       lanes(emitter.register_lanes(dtype)),
       width(kernel.axes.back().value),
+      vector_type(llvm::FixedVectorType::get(emitter.stored_type(dtype), lanes)),
       column_axis(kernel.axes.size() - 1),
       last_row_axis(column_axis - 1),
       panel_axis(last_row_axis - tiles.row_axes),
@@ -23,22 +24,28 @@ Task::Task(Emitter& task_emitter, const Kernel& task_kernel, llvm::Value* number
       emitter.CreateAdd(all_rows, emitter.getInt64(tiles.block_rows - 1)), block_rows);
 
   llvm::Value* panel_number = take_digit(number, emitter.index(kernel.axes[panel_axis]));
-  first_row = emitter.CreateMul(take_digit(number, blocks), block_rows);
+  llvm::Value* batches = emitter.getInt64(1);
+  for (size_t axis = 0; axis < panel_axis; ++axis)
+    batches = emitter.CreateMul(batches, emitter.index(kernel.axes[axis]));
+  llvm::Value* digit = take_digit(number, tiles.are_batches_inner ? batches : blocks);
+  llvm::Value* batch = tiles.are_batches_inner ? digit : number;
+  first_row = emitter.CreateMul(tiles.are_batches_inner ? number : digit, block_rows);
   end_row = emitter.least(emitter.CreateAdd(first_row, block_rows), all_rows);
-  panel = along_axes(panel, 0, panel_axis, number).along_axis(panel_axis, panel_number);
+  panel = along_axes(panel, 0, panel_axis, batch).along_axis(panel_axis, panel_number);
 
   columns = emitter.getInt64(width);
   if (tiles.columns.is_slot || tiles.columns.value % width != 0) {
     llvm::Value* before = emitter.CreateMul(panel_number, columns);
     columns = emitter.least(columns, emitter.CreateSub(emitter.index(tiles.columns), before));
   }
+}
+
+Lanes Task::lanes_from(llvm::Value* column) const {
   const int64_t fewest_columns = tiles.columns.is_slot ? 1 : (tiles.columns.value - 1) % width + 1;
-  for (int64_t first = 0; first < width; first += lanes) {
-    panel_vectors.push_back(
-        first + lanes <= fewest_columns
-            ? Lanes::of(lanes)
-            : masked_lanes_from(emitter, emitter.getInt64(first), columns, lanes));
-  }
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(column);
+  const bool is_whole = constant != nullptr ? constant->getSExtValue() + lanes <= fewest_columns
+                                            : fewest_columns % (tiles.vectors * lanes) == 0;
+  return is_whole ? Lanes::of(lanes) : masked_lanes_from(emitter, column, columns, lanes);
 }
 
 Cursor Task::at_row(Cursor at, llvm::Value* row) const {

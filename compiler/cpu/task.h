@@ -14,6 +14,8 @@ class Task {
   /// Moves from the panel's first row to a line, which is counted over all axes of rows but the
   /// last.
   Cursor at_line(Cursor at, llvm::Value* line) const;
+  /// The lanes that have a column, in the vector that starts at this column of the panel.
+  Lanes lanes_from(llvm::Value* column) const;
   /// The place of a sum in a buffer that holds those of the block.
   llvm::Value* sum_address(llvm::Value* buffer, llvm::Value* row, llvm::Value* column) const;
 
@@ -24,6 +26,7 @@ class Task {
   /// The number of elements in a register, and of columns in a full panel.
   const int64_t lanes;
   const int64_t width;
+  llvm::Type* const vector_type;
   const size_t column_axis;
   const size_t last_row_axis;
   const size_t panel_axis;
@@ -35,8 +38,6 @@ class Task {
   llvm::Value* end_row;
   /// The number of this panel's columns, which is a constant unless only some panels are narrow.
   llvm::Value* columns;
-  /// The vectors that cover one row of the panel, each with the lanes that have a column.
-  std::vector<Lanes> panel_vectors;
 
  private:
   /// Takes the last digit off a number.

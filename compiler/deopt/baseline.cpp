@@ -11,6 +11,7 @@
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/infer_shapes.h"
+#include "compiler/passes/join_in_place.h"
 #include "compiler/passes/worklist.h"
 #include "runtime/support/error.h"
 
@@ -93,6 +94,7 @@ void tidy_baseline(Graph& graph) {
 }
 
 void instrument_baseline(Graph& graph) {
+  mark_appended_parts(graph);
   bundle_waiting_values(graph);
   instrument(graph.body(), true);
   const AliasDb aliases(graph);

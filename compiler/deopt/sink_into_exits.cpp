@@ -18,6 +18,7 @@ bool can_be_rebuilt(const Node* node, const AliasDb& aliases) {
            std::ranges::none_of(node->inputs().subspan(1),
                                 [&](const Var* input) { return aliases.has_writers(input); });
   }
+  if (node->op() != nullptr) return node->op()->traits.serves_exits;
   return node->is(NodeKind::make_tuple) || node->is(NodeKind::make_list) ||
          node->is(NodeKind::view) || node->is(NodeKind::evaluate);
 }

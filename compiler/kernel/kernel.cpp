@@ -54,10 +54,11 @@ std::string print_heading(const Kernel& kernel) {
   if (kernel.splits_loops) text += ", splitting loops";
   if (const std::optional<Tiles>& tiles = kernel.tiles) {
     text += fmt::format(
-        "\ntiles of {} rows from {} axes, in blocks of {}, over {} columns, {} deep, prefetching "
-        "{}",
-        tiles->rows, tiles->row_axes, tiles->block_rows, print_indices({&tiles->columns, 1}),
-        tiles->depth, tiles->prefetches);
+        "\ntiles of {} vectors by {} rows from {} axes, in blocks of {}, over {} columns, {} deep, "
+        "prefetching {}",
+        tiles->vectors, tiles->rows, tiles->row_axes, tiles->block_rows,
+        print_indices({&tiles->columns, 1}), tiles->depth, tiles->prefetches);
+    if (tiles->are_batches_inner) text += ", batches inside blocks";
   }
   for (size_t number = 0; const Loop& loop : kernel.loops) {
     text += fmt::format("\nloop {} over {}", number++, print_indices(loop.extents));

@@ -109,6 +109,10 @@ struct Tiles {
   /// The rows in a tile, and those in a block, which holds a whole number of tiles.
   int64_t rows = 1;
   int64_t block_rows = 1;
+  /// The vectors in a row of a tile. A panel may be as wide as several tiles.
+  int64_t vectors = 1;
+  /// Whether the tasks go through all batches before they go on to the next block.
+  bool are_batches_inner = false;
   /// The columns of all panels together. The last panel may be narrower than the others.
   Index columns;
   /// About how many terms the tiles of a block sum before any of them goes on.

@@ -11,9 +11,13 @@ namespace {
 /// Each row of a tile may need a register for its address.
 constexpr int64_t most_rows = 8;
 constexpr int64_t most_vectors = 8;
+/// With so many rows, a depthwise tile has enough independent sums in one vector of columns.
+constexpr int64_t fewest_sliding_rows = 16;
 /// A longer slice would lose digits, as its sums are in the dtype of its terms.
 constexpr int64_t most_depth = 512;
 constexpr int64_t cache_line = 64;
+/// A depthwise panel is as wide as several tiles, so that it uses whole lines of each pixel.
+constexpr int64_t depthwise_panel_bytes = 2 * cache_line;
 /// Weights up to this size stay in the second cache from one block to the next.
 constexpr int64_t cached_bytes = 256 << 10;
 /// A block's sums wait on the stack. They get the larger room where the weights are not cached.
@@ -57,8 +61,11 @@ double estimated_cycles(const ProductSizes& sizes, const Target& target, int64_t
              cycles_per_term(sizes, target, sizes.rows % rows, vectors);
   }
   // A tile that may turn a corner divides to find each of its rows.
-  if (sizes.straight_rows != sizes.rows && sizes.straight_rows % rows != 0)
+  if (sizes.straight_rows != sizes.rows && sizes.straight_rows % rows != 0) {
     column += 3.0 * static_cast<double>(sizes.rows) / static_cast<double>(sizes.terms);
+    // Nor can its rows share their loads.
+    if (sizes.is_depthwise) column *= 1.5;
+  }
   const int64_t most_tasks = sizes.batches * panels * ceil_div(sizes.rows, rows);
   return column * static_cast<double>(panels) * imbalance(most_tasks, target);
 }
@@ -85,28 +92,35 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   const int64_t lanes = target.lanes(item);
   TileShape shape{};
   double least = std::numeric_limits<double>::infinity();
-  for (int64_t vectors = 1; vectors <= most_vectors; ++vectors) {
+  const bool slides = sizes.is_depthwise && sizes.rows >= fewest_sliding_rows;
+  const int64_t most = slides ? 1 : most_vectors;
+  for (int64_t vectors = 1; vectors <= most; ++vectors) {
     // Besides the sums, the registers hold a row of weights and one more operand.
     const int64_t room = (target.vector_registers - 1) / vectors - 1;
     for (int64_t rows = 1; rows <= std::min(room, most_rows); ++rows) {
       const double cycles = estimated_cycles(sizes, target, rows, vectors, vectors * lanes);
       if (cycles >= least) continue;
       least = cycles;
-      shape.width = vectors * lanes;
+      shape.tiles.vectors = vectors;
       shape.tiles.rows = rows;
     }
   }
 
   Tiles& tiles = shape.tiles;
+  shape.width = slides
+                    ? std::min(depthwise_panel_bytes / item, ceil_div(sizes.columns, lanes) * lanes)
+                    : tiles.vectors * lanes;
   const int64_t count = tiles_in_a_block(sizes, target, tiles.rows, shape.width);
   tiles.block_rows = count * tiles.rows;
   tiles.depth = std::min(slice_bytes(target) / (shape.width * item), most_depth);
   const bool is_streamed =
       sizes.columns * sizes.terms * item > cached_bytes || sizes.rows <= 2 * tiles.block_rows;
-  if (sizes.is_packed && is_streamed) {
+  if (sizes.is_packed && is_streamed && !slides) {
     const int64_t sharers = std::min(count, ceil_div(sizes.rows, tiles.rows));
     tiles.prefetches = ceil_div(shape.width * item, cache_line * sharers);
   }
+  tiles.are_batches_inner = sizes.are_batches_interleaved &&
+                            sizes.batches * sizes.columns * sizes.terms * item <= cached_bytes;
   return shape;
 }
 

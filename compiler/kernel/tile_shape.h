@@ -13,6 +13,8 @@ namespace relight {
 struct ProductSizes {
   DType dtype;
   int64_t batches;
+  /// Whether the results of all batches lie side by side in each row, as those of groups do.
+  bool are_batches_interleaved;
   int64_t rows;
   /// The rows that lie evenly spaced, along the innermost of their axes.
   int64_t straight_rows;

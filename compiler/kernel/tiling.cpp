@@ -204,10 +204,14 @@ class Tiler {
     Axes rows = rows_;
     merge_axes(merged, rows);
     const auto typical = [](const SymInt& size) { return std::max<int64_t>(size.hint(), 1); };
+    const auto step = [&](size_t axis) {
+      return kernel_.stores.front().position.step(axis).hint();
+    };
     const auto any_dot = [&](const auto& test) { return std::ranges::any_of(dots_, test); };
     return {
         .dtype = kernel_.reductions.front().dtype,
         .batches = typical(kernel_.typical_points(batches_)),
+        .are_batches_interleaved = !batches_.empty() && step(batches_.front()) < step(rows_.back()),
         .rows = typical(count_rows()),
         .straight_rows = typical(merged.extents[rows.back()]),
         .are_rows_constant = count_rows().is_constant(),

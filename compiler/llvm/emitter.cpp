@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/IR/MDBuilder.h>
 
 namespace relight {
 
@@ -131,6 +132,20 @@ void Emitter::loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
 
   after->moveAfter(GetInsertBlock());
   SetInsertPoint(after);
+}
+
+void Emitter::hot_loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
+                       llvm::function_ref<void(llvm::Value*)> body) {
+  constexpr uint32_t claimed_trips = 2000;
+  llvm::BasicBlock* latch = nullptr;
+  loop(begin, end, step, [&](llvm::Value* counter) {
+    body(counter);
+    if (llvm::isa<llvm::PHINode>(counter)) latch = GetInsertBlock();
+  });
+  if (latch == nullptr) return;
+  latch->getTerminator()->setMetadata(
+      llvm::LLVMContext::MD_prof,
+      llvm::MDBuilder(getContext()).createBranchWeights(claimed_trips, 1));
 }
 
 llvm::Value* Emitter::end_of_whole_steps(llvm::Value* begin, llvm::Value* end, int64_t step) {

@@ -70,6 +70,10 @@ class Emitter : public llvm::IRBuilder<> {
   /// `for (i = begin; i < end; i += step) body(i)`.
   void loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
             llvm::function_ref<void(llvm::Value*)> body);
+  /// A loop whose values get registers before those of any other. LLVM takes all loops for equally
+  /// long, and would spill a sum of this one to keep a constant of the next.
+  void hot_loop(llvm::Value* begin, llvm::Value* end, llvm::Value* step,
+                llvm::function_ref<void(llvm::Value*)> body);
   /// Where the part of `[begin, end)` ends that whole steps cover.
   llvm::Value* end_of_whole_steps(llvm::Value* begin, llvm::Value* end, int64_t step);
   /// `if (condition) body()`.

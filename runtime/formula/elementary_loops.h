@@ -4,7 +4,7 @@
 
 namespace relight {
 
-/// The loop of an elementary primitive in float32.
+/// The loop of an elementary primitive that is inline for this dtype.
 BlockLoop elementary_loop(Primitive primitive, DType dtype);
 
 }  // namespace relight

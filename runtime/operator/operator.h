@@ -74,6 +74,8 @@ struct Traits {
   bool is_parametric = false;
   /// Gives the only element of a tensor as a number.
   bool reads_element = false;
+  /// Makes for an exit what optimized code does without, from elements that no longer change.
+  bool serves_exits = false;
   /// A matrix product or a convolution, which the statistics count as a kernel.
   bool is_product = false;
   /// Does nothing but fail, and only if a flag among its arguments is set. So on a GPU it can wait

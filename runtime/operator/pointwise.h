@@ -35,8 +35,9 @@ struct PointwiseOptions {
   bool is_predicate = false;
   /// The result is not rounded to a 16-bit float, as it is a composite's intermediate.
   bool is_widened = false;
-  /// The result does not take the stride order of its operands.
-  bool is_contiguous = false;
+  /// The order of the result's strides.
+  enum class Order : uint8_t { of_operands, contiguous, channels_last };
+  Order order = Order::of_operands;
   /// The operands that take no part in promotion.
   std::vector<std::string_view> parameters;
   /// An operand that, unless it has dimensions, skips the rounding to a 16-bit float, as parameters
@@ -104,10 +105,17 @@ class Pointwise {
   std::optional<Expr> trace_refusal(const Signature& signature,
                                     std::span<const Expr> operands) const;
 
+  bool puts_channels_last() const {
+    return options_.order == PointwiseOptions::Order::channels_last;
+  }
   template <class Size>
   LayoutOf<Size> result_layout(DType dtype, std::span<const LayoutOf<Size>* const> tensors) const {
     LayoutOf<Size> layout = pointwise_layout(dtype, tensors);
-    return options_.is_contiguous ? contiguous_layout(dtype, std::move(layout.sizes)) : layout;
+    using enum PointwiseOptions::Order;
+    if (options_.order == of_operands) return layout;
+    if (options_.order == contiguous || layout.rank() < 2)
+      return contiguous_layout(dtype, std::move(layout.sizes));
+    return dense_layout(dtype, layout.sizes, relight::channels_last(layout.rank()));
   }
 
   std::string name_;

@@ -212,7 +212,8 @@ Tensor PointwiseRunner::run(Arguments arguments) {
   for (size_t index = 0; index < arguments.size(); ++index) {
     if (arguments[index].is_tensor()) layouts.push_back(&arguments[index].as_tensor().layout());
   }
-  const Layout* common = common_contiguous_layout(as_span(layouts));
+  const Layout* common =
+      definition_->puts_channels_last() ? nullptr : common_contiguous_layout(as_span(layouts));
   Tensor result = place_result(
       common != nullptr ? contiguous_layout(plan.result_dtype, common->sizes)
                         : definition_->result_layout(plan.result_dtype, as_span(layouts)),

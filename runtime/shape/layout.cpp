@@ -130,6 +130,13 @@ void broadcast_into(SizesOf<Size>& sizes, const SizesOf<Size>& other) {
 
 }  // namespace
 
+DimOrder channels_last(int64_t rank) {
+  DimOrder order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
 int64_t wrap_dim(int64_t dim, int64_t rank) {
   const int64_t count = std::max<int64_t>(rank, 1);
   check(-count <= dim && dim < count,

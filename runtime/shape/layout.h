@@ -23,6 +23,9 @@ using SymSizes = SizesOf<SymInt>;
 /// Dimensions from the one with the largest stride to the one with the smallest.
 using DimOrder = SmallVector<int64_t>;
 
+/// The order that has dimension 1 innermost. The rank is at least 2.
+DimOrder channels_last(int64_t rank);
+
 /// Everything about a tensor but its storage. Strides and the offset count elements, and none is
 /// negative.
 template <class Size>

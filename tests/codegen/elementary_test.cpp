@@ -6,7 +6,9 @@
 #include <iostream>
 #include <limits>
 #include <numbers>
+#include <random>
 #include <string>
+#include <type_traits>
 
 #include <gtest/gtest.h>
 
@@ -18,32 +20,35 @@ namespace {
 #include "runtime/formula/elementary.h"
 
 /// One lane, so that the forms with and without fusion are tested on any processor.
+template <class Number>
 struct ScalarOps {
-  using Float = float;
-  using Int = uint32_t;
+  using Real = Number;
+  using Float = Number;
+  using Int = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+  using Signed = std::make_signed_t<Int>;
   using Mask = bool;
 
-  static float constant(float x) { return x; }
-  static Int integer(int32_t x) { return x; }
-  static Int bits(float x) { return std::bit_cast<Int>(x); }
-  static float from_bits(Int x) { return std::bit_cast<float>(x); }
-  static float to_float(Int x) { return static_cast<float>(static_cast<int32_t>(x)); }
-  static float select(bool mask, float a, float b) { return mask ? a : b; }
+  static Real constant(Real x) { return x; }
+  static Int integer(int64_t x) { return static_cast<Int>(x); }
+  static Int bits(Real x) { return std::bit_cast<Int>(x); }
+  static Real from_bits(Int x) { return std::bit_cast<Real>(x); }
+  static Real to_float(Int x) { return static_cast<Real>(static_cast<Signed>(x)); }
+  static Real select(bool mask, Real a, Real b) { return mask ? a : b; }
   static Int shift_left(Int x, int by) { return x << by; }
-  static Int shift_right(Int x, int by) { return static_cast<int32_t>(x) >> by; }
-  static float patch(float result, bool lane, Primitive primitive, double x) {
+  static Int shift_right(Int x, int by) { return static_cast<Signed>(x) >> by; }
+  static Real patch(Real result, bool lane, Primitive primitive, double x) {
     if (!lane) return result;
-    return static_cast<float>(primitive == Primitive::sin ? std::sin(x) : std::cos(x));
+    return static_cast<Real>(primitive == Primitive::sin ? std::sin(x) : std::cos(x));
   }
   bool fuses() const { return is_fused; }
-  float multiply_add(float a, float b, float c) const {
+  Real multiply_add(Real a, Real b, Real c) const {
     return is_fused ? std::fma(a, b, c) : a * b + c;
   }
 
   bool is_fused;
 };
 
-using Functions = Elementary<ScalarOps>;
+using Functions = Elementary<ScalarOps<float>>;
 const Functions fused({true});
 const Functions unfused({false});
 
@@ -59,14 +64,17 @@ struct Function {
 void PrintTo(const Function& function, std::ostream* stream) { *stream << function.name; }
 
 /// Infinite for a wrong sign, NaN or overflow.
-double error_in_ulp(float result, double exact) {
+template <class Real>
+double error_in_ulp(Real result, std::conditional_t<sizeof(Real) == 4, double, long double> exact) {
+  using Limits = std::numeric_limits<Real>;
   if (std::isnan(result) || std::isnan(exact)) {
     return std::isnan(result) && std::isnan(exact) ? 0 : infinity;
   }
   if (std::signbit(result) != std::signbit(exact)) return infinity;
-  const auto rounded = static_cast<float>(exact);
+  const auto rounded = static_cast<Real>(exact);
   if (std::isinf(result) || std::isinf(rounded)) return result == rounded ? 0 : infinity;
-  return std::ldexp(std::abs(result - exact), 23 - std::max(std::ilogb(exact), -126));
+  const int exponent = std::max(std::ilogb(exact), Limits::min_exponent - 1);
+  return static_cast<double>(std::ldexp(std::abs(result - exact), Limits::digits - 1 - exponent));
 }
 
 class ElementaryFunction : public testing::TestWithParam<Function> {
@@ -85,8 +93,9 @@ class ElementaryFunction : public testing::TestWithParam<Function> {
   }
 
   void measure_between(float low, float high, uint32_t step) {
-    for (uint32_t bits = ScalarOps::bits(low); bits <= ScalarOps::bits(high); bits += step) {
-      measure(ScalarOps::from_bits(bits));
+    for (uint32_t bits = std::bit_cast<uint32_t>(low); bits <= std::bit_cast<uint32_t>(high);
+         bits += step) {
+      measure(std::bit_cast<float>(bits));
     }
   }
 
@@ -143,6 +152,35 @@ INSTANTIATE_TEST_SUITE_P(All, ElementaryFunction,
                                          Function{"sin", &Functions::sin, std::sin, 2},
                                          Function{"cos", &Functions::cos, std::cos, 2}),
                          testing::PrintToStringParamName());
+
+TEST(Elementary, IsWithinItsBoundsInFloat64) {
+  using Wide = Elementary<ScalarOps<double>>;
+  using Limits = std::numeric_limits<double>;
+  std::vector<double> arguments = {
+      0,     Limits::denorm_min(), Limits::min(),       709.78,  709.79,
+      745.1, Limits::max(),        Limits::quiet_NaN(), infinity};
+  std::mt19937_64 dice(1);
+  for (int count = 0; count < 50'000; ++count) {
+    arguments.push_back(std::exp2(std::uniform_real_distribution(-8.0, 10.0)(dice)));
+    arguments.push_back(std::bit_cast<double>(dice()));
+  }
+  const auto worst_error = [&](double (Wide::*compute)(double) const,
+                               long double (*exact)(long double)) {
+    double worst = 0;
+    for (const Wide functions : {Wide({true}), Wide({false})}) {
+      for (const double x : arguments) {
+        worst = std::max({worst, error_in_ulp((functions.*compute)(x), exact(x)),
+                          error_in_ulp((functions.*compute)(-x), exact(-x))});
+      }
+    }
+    std::cout << worst << " ULP\n";
+    return worst;
+  };
+  EXPECT_LE(worst_error(&Wide::exp, std::exp), 1.5);
+  EXPECT_LE(worst_error(&Wide::expm1, std::expm1), 2);
+  EXPECT_LE(worst_error(&Wide::log, std::log), 1.5);
+  EXPECT_LE(worst_error(&Wide::tanh, std::tanh), 3);
+}
 
 TEST(Elementary, IsExactWhereProgramsCountOnIt) {
   for (const Functions& functions : {fused, unfused}) {

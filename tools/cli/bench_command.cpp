@@ -38,6 +38,7 @@ class Benchmark {
     const auto batch = 1 + static_cast<int64_t>(shortest_sample_seconds / time_batch(1));
     const Samples samples = time_passes("timing", batch, options.seconds);
     report_.pass_seconds = samples.median();
+    report_.fastest_pass_seconds = samples.percentile(0);
     report_.passes = static_cast<int64_t>(samples.size()) * batch;
 
     report_.compiler = module_.compiler_stats();

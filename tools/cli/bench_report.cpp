@@ -64,6 +64,7 @@ void print_json(const BenchReport& report) {
                                      {"worst_call_seconds", report.worst_call_seconds},
                                      {"settle_seconds", report.settle_seconds},
                                      {"pass_seconds", report.pass_seconds},
+                                     {"fastest_pass_seconds", report.fastest_pass_seconds},
                                      {"passes", report.passes},
                                      {"compilations", report.compiler.compilations}})));
 }

@@ -28,6 +28,7 @@ struct BenchReport {
   double worst_call_seconds = 0;
   double settle_seconds = 0;
   double pass_seconds = 0;
+  double fastest_pass_seconds = 0;
   int64_t passes = 0;
   CompilerStats compiler;
 

@@ -28,6 +28,12 @@ Dim unit_stride_dim(const SymLayout& layout) {
   return std::nullopt;
 }
 
+bool is_image_with_channels_last(const Var* var) {
+  const SymLayout* layout = var->layout();
+  return layout != nullptr && var->constant() == nullptr && layout->rank() >= 4 &&
+         unit_stride_dim(*layout) == 1 && layout->sizes[1].hint() >= fewest_lanes;
+}
+
 SymLayout reordered(const Var* tensor, const DimOrder& order) {
   const Assumptions guarded_by_shape_inference(*tensor->node()->graph().symbols());
   return dense_layout(tensor->layout()->dtype, sizes_of(tensor), order);
@@ -79,7 +85,8 @@ class LayoutChooser {
  private:
   Dim innermost(const Var* var) const {
     const auto found = innermost_.find(var);
-    return found != innermost_.end() ? Dim(found->second) : std::nullopt;
+    if (found != innermost_.end()) return found->second;
+    return is_image_with_channels_last(var) ? Dim(1) : std::nullopt;
   }
 
   Dim preference(const Node* member) const {
@@ -170,17 +177,15 @@ class LayoutChooser {
   }
 
   Editor& editor_;
-  /// The dimension to put innermost in each value that is computed from a core.
+  /// The dimension to put innermost in each value that is computed from a core or such an image.
   std::unordered_map<const Var*, size_t> innermost_;
 };
 
 }  // namespace
 
 void choose_layouts(Editor& editor) {
-  const std::vector<Node*> nodes = editor.graph().body()->nodes_recursively();
-  if (std::ranges::none_of(nodes, is_core)) return;
   LayoutChooser chooser(editor);
-  for (const Node* node : nodes) {
+  for (const Node* node : editor.graph().body()->nodes_recursively()) {
     if (is_pure_group(node)) chooser.visit(node);
   }
 }

@@ -55,16 +55,13 @@ bool suits_tiles(const ProductShape& product) {
     case Kind::sliding:
       return has_many_weights(product) || !has_at_most_rows(product, few_rows);
     case Kind::convolution:
-      // Vectors lie along the filters of one group.
-      return product.groups == 1 || product.columns >= product.groups * few_columns;
-    case Kind::depthwise:
       break;
   }
   return true;
 }
 
 bool suits_reduction(const ProductShape& product) {
-  if (product.kind == Kind::convolution || product.kind == Kind::depthwise) return false;
+  if (product.kind == Kind::convolution) return false;
   // A reduction would round each product of 16-bit floats.
   if (widened(product.dtype) != product.dtype) return false;
   const bool can_read_weights =

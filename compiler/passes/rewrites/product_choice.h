@@ -26,10 +26,8 @@ struct ProductShape {
     matrices,
     /// A convolution with constant weights, one dimension and one group.
     sliding,
-    /// A convolution whose groups each have several channels.
+    /// Any other convolution.
     convolution,
-    /// A convolution whose groups each have one channel.
-    depthwise,
   };
 
   Kind kind;
@@ -40,7 +38,6 @@ struct ProductShape {
   /// The products that are summed for each result.
   int64_t terms;
   int64_t weights;
-  int64_t groups = 1;
   bool are_weights_constant;
   /// Whether the number of results is a symbol, so that later calls may have more.
   bool may_grow;

@@ -30,15 +30,13 @@ bool may_broadcast(const Var* operand) {
   });
 }
 
-ProductMethod method_for(const Match& match, Kind kind, const SymInt& columns, int64_t terms,
-                         int64_t groups = 1) {
+ProductMethod method_for(const Match& match, Kind kind, const SymInt& columns, int64_t terms) {
   return choose_method({.kind = kind,
                         .dtype = match.layout("y").dtype,
                         .results = typical_count(match["y"]),
                         .columns = columns.hint(),
                         .terms = terms,
                         .weights = typical_count(match["w"]),
-                        .groups = groups,
                         .are_weights_constant = has_constant_weights(match),
                         .may_grow = !element_count(match.layout("y").sizes).is_constant(),
                         .may_broadcast = may_broadcast(match["x"]) && may_broadcast(match["w"])},
@@ -68,13 +66,15 @@ struct ProductForm {
 };
 
 /// In tiles, any window of more than one tap is read from a copy with its channels last, which the
-/// kernel before writes. The input of a pointwise convolution is left to `choose_layouts`.
+/// kernel before writes. The input of a pointwise convolution is left to `choose_layouts`,
+/// and so is one that is cut into wide patches, each of which is read once.
 ///
 /// As a reduction, it pads by a concatenation, so that the kernel before writes into the middle.
 ProductForm convolution() {
   return {std::string(convolution_pattern), convolution_signature, convolution_method, R"(
     rank = w.dim() - 2
-    if max(padding) > 0 or w.numel() > w.size(0) * w.size(1):
+    cuts_patches = w.size(-1) >= 8 and min(stride) > 1 and stride[-1] == w.size(-1)
+    if max(padding) > 0 or (w.numel() > w.size(0) * w.size(1) and not cuts_patches):
         x = ops.relight.pad_images(x, padding)
     windows = ops.relight.windows(x, w, stride, dilation, groups)
     y = ops.relight.sum_products(windows, ops.relight.filters(w, groups), rank + 1)
@@ -174,11 +174,9 @@ ProductMethod convolution_method(const Match& match) {
   }
   const int64_t groups = match["groups"]->constant()->as_int();
   const bool slides = sizes.size() == 3 && groups == 1 && has_constant_weights(match);
-  const Kind kind = slides                 ? Kind::sliding
-                    : sizes[1].hint() == 1 ? Kind::depthwise
-                                           : Kind::convolution;
+  const Kind kind = slides ? Kind::sliding : Kind::convolution;
   const int64_t terms = element_count(SymSizes(sizes.begin() + 1, sizes.end())).hint();
-  return method_for(match, kind, sizes[0], terms, groups);
+  return method_for(match, kind, sizes[0], terms);
 }
 
 Rule contract_products() {

@@ -17,6 +17,10 @@ Rule expand_attention();
 /// of a video by itself.
 Rule simplify_convolutions();
 
+/// Applies a linear layer to the rows of a table before they are gathered, if the gather repeats
+/// them often, as a graph's edges do its nodes. A concatenation of such gathers is taken apart.
+void multiply_before_gathering(Editor& editor, Node* node);
+
 /// Computes a 3x3 convolution with constant weights by Winograd's method, where that is faster. It
 /// rounds more. Results that a NaN, an infinity or a far larger pixel of their block would spoil
 /// are computed the direct way.

@@ -56,7 +56,8 @@ void define_complex_numbers(Registry& registry) {
                                      "requires_grad=False) -> Tensor",
                                      options),
                          R"(
-      number = torch.view_as_complex(torch.tensor([t[0], t[1]], dtype=torch.float64))
+      number = torch.complex(torch.scalar_tensor(t[0], dtype=torch.float64),
+                             torch.scalar_tensor(t[1], dtype=torch.float64))
       return number.to(torch.complex64 if dtype is None else dtype)
   )"));
   // A tensor that promotes with its peers as the number would: it takes on their precision.

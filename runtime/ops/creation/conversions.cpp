@@ -26,7 +26,7 @@ void define_memory_formats(Registry& registry) {
       elif chosen != 1:
           if self.dim() != chosen + 2:
               raise RuntimeError("the tensor's rank does not suit the channels_last format")
-          copy = ops.relight.compact(copy.movedim(1, -1)).movedim(-1, 1)
+          copy = ops.relight.with_channels_last(copy)
       return copy
   )"));
   registry.add(composite("aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor",

@@ -94,8 +94,10 @@ void define_single_numbers(Registry& registry) {
       composite(factory_schema("aten::scalar_tensor(Scalar s"),
                 "return ops.relight.element(s, torch.float32 if dtype is None else dtype)"));
 
+  // TorchScript makes a float32 of a float first, whatever dtype is asked for.
   constexpr std::string_view body = R"(
-      return ops.relight.scalar_tensor(t, ops.relight.default_dtype(t) if dtype is None else dtype)
+      single = ops.relight.element(t, ops.relight.default_dtype(t))
+      return single if dtype is None else single.to(dtype)
   )";
   for (const std::string_view type : {"bool", "int", "float"}) {
     const std::string head =
@@ -178,7 +180,9 @@ Tensor tensor_of_lists(const Value& data, std::optional<DType> dtype) {
       tensor.data<double>()[index++] = number.to_double();
     }
   }
-  return converted(tensor, dtype.value_or(default_dtype(exact)));
+  // TorchScript rounds floats to float32 first, whatever dtype is asked for.
+  const Tensor usual = converted(tensor, default_dtype(exact));
+  return converted(usual, dtype.value_or(usual.dtype()));
 }
 
 void define_from_lists(Registry& registry) {

@@ -31,6 +31,8 @@ class Fft::Plan {
     if (!has_small_factors(length)) prepare_chirp();
   }
 
+  int64_t length() const { return length_; }
+
   void transform(Complex* to, const Complex* from) {
     if (length_ == 1) {
       *to = *from;
@@ -89,6 +91,13 @@ class Fft::Plan {
 Fft::Fft(int64_t length) : plan_(std::make_unique<Plan>(length)) {}
 
 Fft::~Fft() = default;
+
+std::shared_ptr<Fft> Fft::of_length(int64_t length) {
+  thread_local std::shared_ptr<Fft> last;
+  if (length > longest_kept) return std::make_shared<Fft>(length);
+  if (last == nullptr || last->plan_->length() != length) last = std::make_shared<Fft>(length);
+  return last;
+}
 
 void Fft::transform(Complex* to, const Complex* from) { plan_->transform(to, from); }
 

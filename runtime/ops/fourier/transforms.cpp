@@ -20,7 +20,7 @@ namespace {
 
 using Complex = Fft::Complex;
 
-constexpr int64_t elements_worth_a_thread = 65536;
+constexpr int64_t elements_worth_a_thread = 4096;
 
 /// Which end of a transform is real. The other end then holds half of its last dimension.
 enum class RealEnd : uint8_t { neither, input, output };
@@ -70,7 +70,7 @@ Tensor resized_lines(const Tensor& tensor, DType dtype, int64_t length) {
 class LineTransformer {
  public:
   LineTransformer(Transform transform, int64_t length)
-      : fft_(length),
+      : fft_(Fft::of_length(length)),
         length_(length),
         sign_(transform.direction == Direction::forward ? 1 : -1),
         scale_(std::pow(static_cast<double>(length), -0.5 * static_cast<int>(transform.divisor))),
@@ -79,12 +79,12 @@ class LineTransformer {
 
   void operator()(Complex* to, const Complex* from) {
     read(from, length_);
-    fft_.transform(to, signal_.data());
+    fft_->transform(to, signal_.data());
     finish(to, length_);
   }
 
   void operator()(Complex* to, const double* from) {
-    fft_.transform(to, from);
+    fft_->transform(to, from);
     // These two are real, and a rounding error in them could turn a phase of pi into -pi.
     to[0].imag(0);
     if (length_ % 2 == 0) to[length_ / 2].imag(0);
@@ -96,7 +96,7 @@ class LineTransformer {
     for (int64_t index = half_length(length_); index < length_; ++index) {
       signal_[index] = std::conj(signal_[length_ - index]);
     }
-    fft_.transform(spectrum_.data(), signal_.data());
+    fft_->transform(spectrum_.data(), signal_.data());
     for (int64_t index = 0; index < length_; ++index) to[index] = scale_ * spectrum_[index].real();
   }
 
@@ -111,7 +111,7 @@ class LineTransformer {
     for (Complex& z : std::span(to, count)) z = scale_ * directed(z);
   }
 
-  Fft fft_;
+  std::shared_ptr<Fft> fft_;
   int64_t length_;
   double sign_;
   double scale_;
@@ -130,13 +130,16 @@ Tensor transform_along(const Tensor& tensor, Axis axis, Transform transform) {
   const Tensor to =
       empty_lines(is_to_real ? DType::float64 : DType::complex128, from.sizes(), to_length);
   if (const int64_t lines = to.numel() / to_length; lines > 0) {
-    parallel_for(
-        lines, ceil_div(elements_worth_a_thread, axis.length), [&](int64_t begin, int64_t end) {
-          LineTransformer transformer(transform, axis.length);
-          for (int64_t line = begin; line < end; ++line) {
-            transformer(to.data<To>() + line * to_length, from.data<From>() + line * from_length);
-          }
-        });
+    // Each task plans anew unless its transform is short, which many lines must then repay.
+    const int64_t grain = axis.length <= Fft::longest_kept
+                              ? ceil_div(elements_worth_a_thread, axis.length)
+                              : ceil_div(8 * Fft::longest_kept, axis.length);
+    parallel_for(lines, grain, [&](int64_t begin, int64_t end) {
+      LineTransformer transformer(transform, axis.length);
+      for (int64_t line = begin; line < end; ++line) {
+        transformer(to.data<To>() + line * to_length, from.data<From>() + line * from_length);
+      }
+    });
   }
   return swapped_with_last(to, axis.dim);
 }

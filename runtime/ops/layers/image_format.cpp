@@ -17,7 +17,7 @@ void define_image_format(Registry& registry) {
   registry.add(composite(
       "relight::in_format_of(Tensor(a) result, Tensor input, Tensor? weight=None) -> Tensor(a)", R"(
       if ops.relight.has_channels_last(input, weight):
-          return ops.relight.pad_images(result, [0])
+          return ops.relight.with_channels_last(result)
       else:
           return result
   )"));

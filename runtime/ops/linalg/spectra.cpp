@@ -80,10 +80,10 @@ void define_tolerances(Registry& registry, std::string_view name, std::string_vi
                                      "float? rtol=None, bool hermitian=False) -> Tensor",
                                      name),
                          fmt::format(R"(
-      absolute = torch.tensor(0. if atol is None else atol, dtype=torch.float64)
+      absolute = torch.scalar_tensor(0. if atol is None else atol, dtype=torch.float64)
       if rtol is None:
           return torch.{0}(self, atol=absolute, hermitian=hermitian)
-      relative = torch.tensor(rtol, dtype=torch.float64)
+      relative = torch.scalar_tensor(rtol, dtype=torch.float64)
       return torch.{0}(self, atol=absolute, rtol=relative, hermitian=hermitian)
   )",
                                      name)));

@@ -70,7 +70,7 @@ void define_gates(Registry& registry) {
   add_pointwise(registry, Schemas::unary({"sigmoid", "special_expit"}),
                 {.domain = Domain::to_floating}, sigmoid);
   add_pointwise(registry, Schemas::unary({"log_sigmoid"}),
-                {.domain = Domain::floating, .is_contiguous = true},
+                {.domain = Domain::floating, .order = PointwiseOptions::Order::contiguous},
                 [](Expr x) { return minimum(0, x) - log1p(exp(-abs(x))); });
   add_pointwise(registry, Schemas::unary({"silu"}), floating,
                 [](Expr x) { return x / (1 + exp(-x)); });

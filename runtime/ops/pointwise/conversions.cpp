@@ -8,8 +8,10 @@ namespace relight {
 void define_pointwise_conversions(Registry& registry) {
   const auto unchanged = [](Expr x) { return x; };
   registry.add(pointwise("relight::convert(Tensor self, int dtype) -> Tensor", {}, unchanged));
-  registry.add(
-      pointwise("relight::compact(Tensor self) -> Tensor", {.is_contiguous = true}, unchanged));
+  registry.add(pointwise("relight::compact(Tensor self) -> Tensor",
+                         {.order = PointwiseOptions::Order::contiguous}, unchanged));
+  registry.add(pointwise("relight::with_channels_last(Tensor self) -> Tensor",
+                         {.order = PointwiseOptions::Order::channels_last}, unchanged));
   registry.add(
       pointwise("relight::scalar_tensor(Scalar value, int dtype) -> Tensor", {}, unchanged));
   // `self` gives only its sizes and stride order.

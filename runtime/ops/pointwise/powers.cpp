@@ -71,7 +71,7 @@ void define_powers(Registry& registry) {
   add_pointwise(registry, {{"pow"}, {tensors}}, {.domain = Domain::numeric}, power);
   define_scalar_exponents(registry);
   add_pointwise(registry, {{"pow"}, {scalar_base}},
-                {.domain = Domain::numeric, .is_contiguous = true}, power);
+                {.domain = Domain::numeric, .order = PointwiseOptions::Order::contiguous}, power);
   add_composites(registry, Schemas::unary({"square"}), "return ops.relight.pow_square(self, 2)");
 
   registry.add(

@@ -39,10 +39,12 @@ void define_conditionals(Registry& registry) {
                                    by_condition, choose);
   add_pointwise(registry, {{"where"}, {".Scalar(Tensor condition, Scalar self, Scalar other)"}},
                 by_condition, choose);
-  registry.add(pointwise(
-      "relight::masked_fill(Tensor self, Tensor mask, Tensor value) -> Tensor",
-      {.is_contiguous = true, .parameters = {"value"}, .condition = "mask", .check = check_mask},
-      [](Expr x, Expr mask, Expr value) { return where(mask, value, x); }));
+  registry.add(pointwise("relight::masked_fill(Tensor self, Tensor mask, Tensor value) -> Tensor",
+                         {.order = PointwiseOptions::Order::contiguous,
+                          .parameters = {"value"},
+                          .condition = "mask",
+                          .check = check_mask},
+                         [](Expr x, Expr mask, Expr value) { return where(mask, value, x); }));
   registry.add(
       composite("aten::masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor", R"(
     ops.relight.check_element_fit(value, self.dtype)

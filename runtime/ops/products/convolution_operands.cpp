@@ -1,8 +1,6 @@
 // What makes a convolution a contraction: a padded image with its channels last, and the views of
 // it and of the weights that line up their elements.
 
-#include <numeric>
-
 #include "runtime/operator/define.h"
 #include "runtime/ops/layers/window.h"
 #include "runtime/ops/products/families.h"
@@ -25,10 +23,8 @@ constexpr auto place_images = []<class Size>(const LayoutOf<Size>& self, const S
     const Size beyond_first = margins.padded(dim - leading_dims, sizes[dim]) - window;
     sizes[dim] = checked_add<Size>(ceil_div<Size>(beyond_first, step) * step, window);
   }
-  DimOrder channels_last(self.rank());
-  std::iota(channels_last.begin(), channels_last.end(), 0);
-  std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
-  return frame(dense_layout(self.dtype, std::move(sizes), channels_last), starts, self.sizes);
+  return frame(dense_layout(self.dtype, std::move(sizes), channels_last(self.rank())), starts,
+               self.sizes);
 };
 
 Operator pad_images() {

@@ -70,13 +70,14 @@ Value pop(List& list, int64_t index) {
 }
 
 void define_writing(Registry& registry) {
-  registry.add(opaque(
-      "aten::append.t(t[](a!) self, t el) -> t[](a!)",
-      [](const Value& self, const Value& item) {
-        self.as_list().items.push_back(item);
-        return self;
-      },
-      total_parametric));
+  constexpr auto append = [](const Value& self, const Value& item) {
+    self.as_list().items.push_back(item);
+    return self;
+  };
+  registry.add(opaque("aten::append.t(t[](a!) self, t el) -> t[](a!)", append, total_parametric));
+  // This one promises that the list is only joined, and that the item is not written before that.
+  registry.add(
+      opaque("relight::append_part(t[](a!) self, t el) -> t[](a!)", append, total_parametric));
   registry.add(opaque(
       "aten::_set_item.t(t[](a!) l, int idx, t el) -> t[](a!)",
       [](const Value& self, int64_t index, const Value& item) {

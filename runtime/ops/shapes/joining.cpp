@@ -21,14 +21,6 @@ DType common_dtype(const Parts<Size>& parts) {
   return dtype;
 }
 
-/// The order of dimensions that has dimension 1 innermost.
-DimOrder channels_last(int64_t rank) {
-  DimOrder order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
 template <class Size>
 bool is_only_channels_last(const LayoutOf<Size>& part) {
   if (part.rank() != 4 && part.rank() != 5) return false;

@@ -95,6 +95,10 @@ class Report {
     if (!context_.compiler.failure.empty()) {
       fmt::print("A compilation failed: {}\n", context_.compiler.failure);
     }
+    if (context_.machine != nullptr) {
+      fmt::print("The machine's peak is {:.1f} billion multiply-adds a second.\n",
+                 context_.machine->peak() / 1e9);
+    }
     fmt::print("A pass over {} then takes {}.\n\n", counted(context_.calls_in_a_pass, "call"),
                duration_text(per_pass(seconds_)));
     fmt::print("{}launches of generated kernels\n", figures(kernels.seconds, kernels.launches));

@@ -1,27 +1,19 @@
-"""Models as timm, torchvision, torchaudio and transformers define them, with seeded weights."""
-
-from typing import Any
+"""Models as timm, torchvision, torchaudio and transformers define them."""
 
 import torch
-from racing import Program, calibrated, registry
 from torch import Tensor, nn
 
-WORKLOADS, workload = registry()
-DEEP: dict[str, Any] = {"form": "trace", "rtol": 1e-3, "atol": 1e-3}
+from .registry import Setup, classifier, workload
 
 
-def classifier(model: nn.Module, *sizes: int) -> Program:
-    return calibrated(model, torch.randn(2, *sizes)), [(torch.randn(1, *sizes),)]
-
-
-def from_timm(name: str, side: int) -> Program:
+def from_timm(name: str, side: int) -> Setup:
     import timm
 
     return classifier(timm.create_model(name), 3, side, side)
 
 
 class FirstResult(nn.Module):
-    def __init__(self, model: nn.Module):
+    def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
 
@@ -29,53 +21,53 @@ class FirstResult(nn.Module):
         return self.model(*arguments)[0]
 
 
-@workload("images", **DEEP)
-def convnext_atto() -> Program:
+@workload("libraries", form="trace")
+def convnext_atto() -> Setup:
     return from_timm("convnext_atto", 224)
 
 
-@workload("images", **DEEP)
-def regnety_004() -> Program:
+@workload("libraries", form="trace")
+def regnety_004() -> Setup:
     return from_timm("regnety_004", 224)
 
 
-@workload("images", **DEEP)
-def mobilevit_xxs() -> Program:
+@workload("libraries", form="trace")
+def mobilevit_xxs() -> Setup:
     return from_timm("mobilevit_xxs", 256)
 
 
-@workload("images", **DEEP)
-def densenet121() -> Program:
+@workload("libraries", form="trace")
+def densenet121() -> Setup:
     import torchvision
 
     return classifier(torchvision.models.densenet121(), 3, 224, 224)
 
 
-@workload("images", **DEEP)
-def r2plus1d_18() -> Program:
+@workload("libraries", form="trace")
+def r2plus1d_18() -> Setup:
     import torchvision
 
     return classifier(torchvision.models.video.r2plus1d_18(), 3, 8, 64, 64)
 
 
-@workload("images", **DEEP)
-def segformer_b0() -> Program:
+@workload("libraries", form="trace")
+def segformer_b0() -> Setup:
     import transformers
 
     model = transformers.SegformerForSemanticSegmentation(transformers.SegformerConfig())
     return classifier(FirstResult(model), 3, 256, 256)
 
 
-@workload("sequences", **DEEP)
-def conformer() -> Program:
+@workload("libraries", form="trace")
+def conformer() -> Setup:
     import torchaudio
 
     model = torchaudio.models.Conformer(144, 4, 576, 4, 31)
     return FirstResult(model), [(torch.randn(1, 200, 144), torch.tensor([200]))]
 
 
-@workload("sequences", **DEEP)
-def conv_tasnet() -> Program:
+@workload("libraries", form="trace")
+def conv_tasnet() -> Setup:
     import torchaudio
 
     model = torchaudio.models.ConvTasNet(
@@ -84,16 +76,16 @@ def conv_tasnet() -> Program:
     return model, [(torch.randn(1, 1, 8000),)]
 
 
-@workload("sequences", **DEEP)
-def hifigan() -> Program:
+@workload("libraries", form="trace")
+def hifigan() -> Setup:
     import transformers
 
     config = transformers.SpeechT5HifiGanConfig(upsample_initial_channel=128, initializer_range=0.05)
     return transformers.SpeechT5HifiGan(config), [(torch.randn(1, 50, 80),)]
 
 
-@workload("sequences", **DEEP)
-def deberta_v2() -> Program:
+@workload("libraries", form="trace")
+def deberta_v2() -> Setup:
     import transformers
 
     config = transformers.DebertaV2Config(

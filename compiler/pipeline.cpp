@@ -18,6 +18,7 @@
 #include "compiler/passes/fusion/chain_groups.h"
 #include "compiler/passes/fusion/choose_layouts.h"
 #include "compiler/passes/fusion/fuse.h"
+#include "compiler/passes/fusion/sink_merges.h"
 #include "compiler/passes/hoist_guards.h"
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/insert_guards.h"
@@ -120,6 +121,7 @@ std::vector<Pass> pipeline(Device device) {
                                   {"lower_views", {"remove_dead_code", "collapse_views"}},
                                   {"remove_unused_symbols", {}, remove_unused_symbols},
                                   {"sink_into_exits", {}, sink_into_exits},
+                                  {"sink_merges", {}, sink_merges},
                                   {"fuse", {}, fuse},
                                   {"clean_up", {"remove_dead_code"}},
                               });

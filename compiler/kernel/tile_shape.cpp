@@ -25,14 +25,18 @@ constexpr int64_t small_block_bytes = 12 << 10;
 constexpr int64_t large_block_bytes = 64 << 10;
 /// More tasks than for so many cores would each use their weights too little.
 constexpr int64_t most_cores = 8;
+/// With fewer rows for each, cores do better to share out the weights.
+constexpr int64_t rows_worth_keeping = 48;
 
 /// A slice is the part of a panel that the tiles of a block take turns on. It stays in the first
 /// cache, which is larger on processors with wider vectors.
 int64_t slice_bytes(const Target& target) { return (target.vector_bytes < 64 ? 16 : 32) << 10; }
 
+int64_t cores_of(const Target& target) { return std::min<int64_t>(target.threads, most_cores); }
+
 /// How much longer the tasks take than if the cores could share them evenly.
 double imbalance(int64_t tasks, const Target& target) {
-  const auto cores = std::min<int64_t>(target.threads, most_cores);
+  const int64_t cores = cores_of(target);
   return static_cast<double>(ceil_div(tasks, cores) * cores) / static_cast<double>(tasks);
 }
 
@@ -81,6 +85,11 @@ int64_t tiles_in_a_block(const ProductSizes& sizes, const Target& target, int64_
   const int64_t tiles = ceil_div(sizes.rows, rows);
   const int64_t panels = sizes.batches * ceil_div(sizes.columns, width);
   int64_t blocks = ceil_div(tiles, most);
+  // A core that has the same rows in one kernel after the other finds them in its own cache.
+  if (is_cached && sizes.rows >= rows_worth_keeping * cores_of(target) &&
+      (sizes.batches == 1 || sizes.are_batches_interleaved)) {
+    blocks = ceil_div(blocks, cores_of(target)) * cores_of(target);
+  }
   while (blocks < tiles && imbalance(blocks * panels, target) > 1.1) ++blocks;
   return ceil_div(tiles, blocks);
 }

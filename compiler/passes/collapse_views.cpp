@@ -50,6 +50,12 @@ bool shows_strides(const Use& use, const AliasDb& aliases) {
 
 }  // namespace
 
+Var* view_of(Builder& builder, Var* base, SymLayout layout) {
+  Var* view = builder.value(NodeKind::view, {base}, Type::tensor());
+  view->fact = std::move(layout);
+  return view;
+}
+
 void collapse_views(Editor& editor, Node* node) {
   forward_target(editor, node);
   if (!is_known_view(node)) return;
@@ -61,8 +67,7 @@ void collapse_views(Editor& editor, Node* node) {
   if (node->is(NodeKind::view) && root == node->input()) return;
 
   const auto build = [&](Builder& builder) {
-    Var* view = builder.value(NodeKind::view, {root}, Type::tensor());
-    view->fact = layout;
+    Var* view = view_of(builder, root, layout);
     view->name = original->name;
     return view;
   };

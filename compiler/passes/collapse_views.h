@@ -12,4 +12,7 @@ namespace relight {
 /// is also made the plain way, for those uses that could see them.
 void collapse_views(Editor& editor, Node* node);
 
+/// A `prim::View` with this layout, whose offset counts from the start of `base`.
+Var* view_of(Builder& builder, Var* base, SymLayout layout);
+
 }  // namespace relight

@@ -6,6 +6,7 @@
 #include "compiler/analysis/facts.h"
 #include "compiler/analysis/fusion_group.h"
 #include "compiler/ir/speculation.h"
+#include "compiler/passes/collapse_views.h"
 #include "compiler/passes/constants.h"
 #include "runtime/operator/registry.h"
 #include "runtime/shape/dims.h"
@@ -72,12 +73,6 @@ std::optional<SymInt> trip_count(const Node* loop) {
   if (const Value* limit = loop->input(0)->constant()) return SymInt(limit->as_int());
   const auto* limit = std::get_if<SymInt>(&loop->input(0)->fact);
   return limit != nullptr ? std::optional(*limit) : std::nullopt;
-}
-
-Var* view_of(Builder& builder, Var* base, SymLayout layout) {
-  Var* view = builder.value(NodeKind::view, {base}, Type::tensor());
-  view->fact = std::move(layout);
-  return view;
 }
 
 Var* call_with_fact(Builder& builder, std::string_view name, Vars arguments, SymLayout layout) {

@@ -119,9 +119,9 @@ std::vector<Pass> pipeline(Device device) {
   passes.insert(passes.end(), {
                                   {required_pass, {}, bind_guards},
                                   {"lower_views", {"remove_dead_code", "collapse_views"}},
+                                  {"sink_merges", {}, sink_merges},
                                   {"remove_unused_symbols", {}, remove_unused_symbols},
                                   {"sink_into_exits", {}, sink_into_exits},
-                                  {"sink_merges", {}, sink_merges},
                                   {"fuse", {}, fuse},
                                   {"clean_up", {"remove_dead_code"}},
                               });

@@ -3,9 +3,9 @@
 from torch import Tensor
 
 
-def with_max(x: Tensor) -> Tensor:
-    peak, _ = x.abs().max(dim=1, keepdim=True)
-    return x / peak
+def with_sort(x: Tensor) -> Tensor:
+    ranked, _ = x.abs().sort(dim=1)
+    return x / ranked[:, -1:]
 
 
 def with_amax(x: Tensor) -> Tensor:

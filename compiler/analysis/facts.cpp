@@ -91,6 +91,13 @@ std::vector<Fact> argument_facts(const Node* call, const AliasDb& aliases) {
   return facts;
 }
 
+bool runs_to_its_limit(const Node* loop) {
+  const auto is_true = [](const Var* var) {
+    return var->constant() != nullptr && var->constant()->is_same(true);
+  };
+  return is_true(loop->input(1)) && is_true(loop->block()->results().front());
+}
+
 bool same_fact(const Fact& a, const Fact& b) {
   const auto* a_layout = std::get_if<SymLayout>(&a);
   const auto* b_layout = std::get_if<SymLayout>(&b);

@@ -31,6 +31,9 @@ Fact list_fact(const Var* list, std::span<Var* const> items);
 /// What is known of a call's arguments when it runs, lists included.
 std::vector<Fact> argument_facts(const Node* call, const AliasDb& aliases);
 
+/// Whether the loop's condition is the constant true, before it and after each iteration.
+bool runs_to_its_limit(const Node* loop);
+
 /// Whether both say the same of an integer or of a tensor's dtype, sizes and strides.
 bool same_fact(const Fact& a, const Fact& b);
 

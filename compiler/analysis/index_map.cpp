@@ -100,8 +100,11 @@ std::optional<IndexMap> view_index_map(const SymLayout& base, const SymLayout& v
 }
 
 std::optional<SymLayout> rebased(const SymLayout& view, SymLayout base, SymLayout new_base) {
-  join_common_dims(base, new_base);
-  const std::optional<IndexMap> map = view_index_map(base, view);
+  std::optional<IndexMap> map = view_index_map(base, view);
+  if (!map) {
+    join_common_dims(base, new_base);
+    map = view_index_map(base, view);
+  }
   if (!map) return std::nullopt;
   const AffineIndex position = storage_index(new_base, *map);
   SymLayout result = {view.dtype, view.sizes, position.steps, position.start};

@@ -13,6 +13,7 @@ constexpr int64_t most_rows = 8;
 constexpr int64_t most_vectors = 8;
 /// With so many rows, a depthwise tile has enough independent sums in one vector of columns.
 constexpr int64_t fewest_sliding_rows = 16;
+constexpr double cost_of_not_sliding = 1.5;
 /// A longer slice would lose digits, as its sums are in the dtype of its terms.
 constexpr int64_t most_depth = 512;
 constexpr int64_t cache_line = 64;
@@ -68,7 +69,7 @@ double estimated_cycles(const ProductSizes& sizes, const Target& target, int64_t
   if (sizes.straight_rows != sizes.rows && sizes.straight_rows % rows != 0) {
     column += 3.0 * static_cast<double>(sizes.rows) / static_cast<double>(sizes.terms);
     // Nor can its rows share their loads.
-    if (sizes.is_depthwise) column *= 1.5;
+    if (sizes.is_depthwise) column *= cost_of_not_sliding;
   }
   const int64_t most_tasks = sizes.batches * panels * ceil_div(sizes.rows, rows);
   return column * static_cast<double>(panels) * imbalance(most_tasks, target);

@@ -66,13 +66,17 @@ std::vector<Collection> collections(const Graph& graph, std::string_view append_
 
 /// The number of iterations, if nothing else ends the loop.
 std::optional<SymInt> trip_count(const Node* loop) {
-  const auto is_true = [](const Var* var) {
-    return var->constant() != nullptr && var->constant()->is_same(true);
-  };
-  if (!is_true(loop->input(1)) || !is_true(loop->block()->results().front())) return std::nullopt;
+  if (!runs_to_its_limit(loop)) return std::nullopt;
   if (const Value* limit = loop->input(0)->constant()) return SymInt(limit->as_int());
   const auto* limit = std::get_if<SymInt>(&loop->input(0)->fact);
   return limit != nullptr ? std::optional(*limit) : std::nullopt;
+}
+
+/// The resume point with which each iteration starts, or null.
+Node* first_resume_point(const Node* loop) {
+  Node* node = loop->block()->head()->next();
+  while (node->op() != nullptr && node->op()->traits.serves_exits) node = node->next();
+  return node->is(NodeKind::resume_point) ? node : nullptr;
 }
 
 Var* call_with_fact(Builder& builder, std::string_view name, Vars arguments, SymLayout layout) {
@@ -88,7 +92,7 @@ class Joiner {
   void run() {
     if (!plan()) return;
     Var* parts = allocate();
-    Node* start = found_.loop->block()->head()->next();
+    Node* start = first_resume_point(found_.loop);
     Var* counter = found_.loop->block()->parameters().front();
     const SymInt position = bind(counter, start->next());
 
@@ -122,7 +126,7 @@ class Joiner {
     if (!count || part == nullptr || found_.join->input(1)->constant() == nullptr ||
         !editor_.is_in_scope(local_fact(found_.part()), found_.loop) ||
         editor_.aliases().may_be_reshaped(found_.join->output()) ||
-        !found_.loop->block()->head()->next()->is(NodeKind::resume_point)) {
+        first_resume_point(found_.loop) == nullptr) {
       return false;
     }
     const Assumptions assumptions(*editor_.graph().symbols());

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/facts.h"
+
 namespace relight {
 namespace {
 
@@ -12,24 +14,26 @@ constexpr int64_t few_iterations = 4;
 /// What an inner loop counts for in more copies than that, as it may be unrolled in turn.
 constexpr int64_t inner_loop_factor = 8;
 
-bool is_true(const Var* var) {
-  return var->constant() != nullptr && var->constant()->is_same(true);
-}
-
-std::optional<int64_t> trip_count(const Node* loop) {
+std::optional<int64_t> constant_trip_count(const Node* loop) {
   const Value* limit = loop->input(0)->constant();
   if (limit == nullptr || !limit->is(Value::Tag::integer)) return std::nullopt;
   if (limit->as_int() <= 0) return 0;
-  if (!is_true(loop->input(1)) || !is_true(loop->block()->results().front())) return std::nullopt;
-  return limit->as_int();
+  return runs_to_its_limit(loop) ? std::optional(limit->as_int()) : std::nullopt;
 }
 
+/// The nodes that the block may have once its own loops are unrolled. A loop whose count is not
+/// known yet counts `loop_factor` times.
 int64_t weight(const Block* block, int64_t loop_factor) {
+  const auto copies_of = [&](const Node* node) -> int64_t {
+    if (!node->is(NodeKind::loop)) return 1;
+    const std::optional<int64_t> count = constant_trip_count(node);
+    return count && *count <= most_iterations ? *count : loop_factor;
+  };
   int64_t total = 0;
   for (const Node* node : block->nodes()) {
     ++total;
     for (const Block* nested : node->blocks()) {
-      total += weight(nested, loop_factor) * (node->is(NodeKind::loop) ? loop_factor : 1);
+      total += weight(nested, loop_factor) * copies_of(node);
     }
   }
   return std::min(total, most_nodes + 1);
@@ -37,7 +41,7 @@ int64_t weight(const Block* block, int64_t loop_factor) {
 
 bool is_worth_copying(const Block* body, int64_t count) {
   if (count == 1) return true;
-  if (count <= few_iterations) return count * weight(body, 1) <= most_nodes;
+  if (count <= few_iterations) return count * weight(body, few_iterations) <= most_nodes;
   // Nothing fuses across the reading of an element, and such a loop is better compiled whole.
   const auto reads_element = [](const Node* node) {
     return node->op() != nullptr && node->op()->traits.reads_element;
@@ -59,7 +63,7 @@ bool binds_symbols(const Block* block) {
 void unroll_loops(Editor& editor, Node* node) {
   if (!node->is(NodeKind::loop)) return;
   const Block* body = node->block();
-  const std::optional<int64_t> count = trip_count(node);
+  const std::optional<int64_t> count = constant_trip_count(node);
   if (!count || *count > most_iterations) return;
   if (*count > 0 && (!is_worth_copying(body, *count) || binds_symbols(body))) return;
 

@@ -73,7 +73,7 @@ struct Region {
   std::vector<Statement> statements;
 };
 
-/// It must not throw.
+/// It must not throw. Being given the cells tells LLVM that it may write them.
 using ErrandFunction = int64_t (*)(void* caller, Slot* cells, int64_t errand);
 /// Returns the exit through which it left.
 using RegionFunction = int64_t (*)(void* caller, Slot* cells, ErrandFunction run_errand);

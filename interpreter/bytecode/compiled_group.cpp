@@ -79,7 +79,7 @@ inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64
     return std::get<const cuda::GpuKernel*>(kernel)->enqueue(
         *stream, {reinterpret_cast<const int64_t*>(values.data()), values.size()});
   const KernelFunction function = *std::get<std::shared_ptr<const KernelFunction>>(kernel);
-  if (count * steps < 2 * steps_per_task) {
+  if (count * steps < fewest_shared_steps) {
     function(values.data(), 0, count);
     return;
   }

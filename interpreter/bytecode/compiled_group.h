@@ -14,6 +14,8 @@ namespace relight {
 
 /// The steps of a formula, over all points, that repay handing them to another thread.
 inline constexpr int64_t steps_per_task = int64_t{1} << 17;
+/// A launch with fewer steps than this stays on its thread.
+inline constexpr int64_t fewest_shared_steps = 2 * steps_per_task;
 
 /// What a kernel's slot holds for a tensor or a number: the address or the bits.
 int64_t bits_of(const Value& value);

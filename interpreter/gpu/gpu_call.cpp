@@ -78,8 +78,21 @@ Value GpuCall::compute(const Operator& op, Arguments arguments) {
   }
   if (runs_as_it_is(op, arguments)) return op.run(arguments);
   if (op.traits.overwrites) return overwrite(op, arguments);
+  if (op.form == Form::scatter) return scatter(op, arguments);
   std::optional<Value> result = operators_.run(op, arguments, *this);
   return result ? std::move(*result) : make_round_trip(op, arguments);
+}
+
+/// Where its target overlaps anything, the kernel would hand the operator back.
+Value GpuCall::scatter(const Operator& op, Arguments arguments) {
+  const Tensor& target = arguments[0].as_tensor();
+  const auto overlaps_target = [&](size_t index) {
+    return arguments[index].as_tensor().storage()->overlaps(*target.storage());
+  };
+  const bool is_plain =
+      has_distinct_elements(target.layout()) && !overlaps_target(2) && !overlaps_target(3);
+  return is_plain && operators_.run(op, arguments, *this) ? arguments[0]
+                                                          : make_round_trip(op, arguments);
 }
 
 Value GpuCall::overwrite(const Operator& op, Arguments arguments) {

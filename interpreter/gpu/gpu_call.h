@@ -40,6 +40,7 @@ class GpuCall final : public GpuScope {
   };
 
   Value compute(const Operator& op, Arguments arguments) override;
+  Value scatter(const Operator& op, Arguments arguments);
   Value overwrite(const Operator& op, Arguments arguments);
   Value make_round_trip(const Operator& op, Arguments arguments);
   void run_deferred_checks();

@@ -29,8 +29,10 @@ void compile_native_loops(Bytecode& code, const MemoryPlan& memory, const Backen
     if (live.empty()) live = live_registers(code);
     NativeLoop& native = code.native_loops.emplace_back(translate_loop(loop, live, backend));
     native.room_buffer = code.buffer_count++;
+    Instruction& loop_next = code.instructions[loop.end - 1];
+    test.immediate = loop_next.immediate = code.native_loops.size();
+    // The loops inside are part of this one's machine code.
     index = loop.end - 1;
-    test.immediate = code.instructions[index].immediate = code.native_loops.size();
   }
 }
 

@@ -14,7 +14,7 @@ bool can_run_alone(const PlannedGroup& group) {
     if (!group.output_buffers[output] && !fits_in_room(plan.outputs[output])) return false;
   }
   const auto is_brief = [](const Launch& launch) {
-    return (launch.outer_extent * launch.work).hint() < 2 * steps_per_task;
+    return (launch.outer_extent * launch.work).hint() < fewest_shared_steps;
   };
   return !plan.strips && plan.distinct.empty() && std::ranges::all_of(plan.launches, is_brief);
 }

@@ -154,6 +154,7 @@ Expr LoopWriter::send(Errand errand) {
   add(Region::Errand{static_cast<uint32_t>(loop_.errands.size()), locals_of(errand.inputs), answer,
                      locals_of(errand.outputs)});
   loop_.errands.push_back(std::move(errand));
+  // After a failure, the caller throws and does not look at the exit.
   expect(read(answer) != integer(NativeLoop::failed),
          [this] { add(Region::Leave{0, {loop_.launch_count}}); });
   return read(answer) == integer(NativeLoop::jumped);

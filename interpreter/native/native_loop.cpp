@@ -83,8 +83,9 @@ class Visit {
         stepper_.poll_in(instruction);
         break;
     }
-    // A launch goes to its target only if its kernels have run.
-    if (!goes_on || instruction.target == errand.instruction + 1) {
+    // A launch goes to its target, which may be the next instruction, only if its kernels have run.
+    const bool have_kernels_run = !goes_on || instruction.target == errand.instruction + 1;
+    if (have_kernels_run) {
       for (const Mirror& tensor : errand.written) state_of(tensor) = NativeLoop::writable;
     }
     for (const Mirror& output : errand.outputs) take(output);

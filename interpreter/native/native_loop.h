@@ -67,7 +67,7 @@ struct NativeLoop {
       run,    ///< Runs the instruction.
       copy,   ///< Gives the one output its input.
       move,   ///< Does the same, and clears the input.
-      clear,  ///< Clears the input.
+      clear,  ///< Clears the one register of `cleared`.
       poll,   ///< Looks for an interruption.
     };
 

@@ -97,6 +97,7 @@ class LaunchTranslator {
   /// Whether nothing is left that the interpreter would do before the kernels run.
   Expr is_ready() {
     Expr all = writer_.formulas().constant(true);
+    // What a kernel makes is dense, so its sizes tell how much room it takes.
     for (const auto& [buffer, layout] : filled_buffers()) {
       const Expr size = writer_.read(writer_.mirror_of_buffer(buffer).size);
       all = all & (product(layout->sizes) * static_cast<double>(item_size(layout->dtype)) <=
@@ -104,7 +105,7 @@ class LaunchTranslator {
     }
     for (const Launch& launch : plan_.launches) {
       const Expr steps = product({launch.outer_extent, launch.work});
-      all = all & (steps > 0) & (steps < static_cast<double>(2 * steps_per_task));
+      all = all & (steps > 0) & (steps < static_cast<double>(fewest_shared_steps));
     }
     for (const uint32_t input : plan_.written) {
       if (group_.input_buffers[input]) continue;

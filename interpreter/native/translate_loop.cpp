@@ -131,10 +131,12 @@ class Translator {
   }
 
   void guard(const Instruction& instruction, uint32_t index) {
-    const bool has_machine_code = loop_.has_machine_code(index);
-    if (has_machine_code) leave_unless(holds(instruction, loop_.node(index)), index);
-    if (has_machine_code && !backend_.stresses_guards) return;
-    if (!backend_.stresses_guards) pass_if_unboxed(instruction, loop_.node(index));
+    if (loop_.has_machine_code(index)) {
+      leave_unless(holds(instruction, loop_.node(index)), index);
+      if (!backend_.stresses_guards) return;
+    } else if (!backend_.stresses_guards) {
+      pass_if_unboxed(instruction, loop_.node(index));
+    }
     // The exit's code is right behind its guard.
     leave_unless(writer_.send(writer_.errand_for(index)), index + 1);
   }

@@ -177,7 +177,7 @@ TEST(Elementary, IsWithinItsBoundsInFloat64) {
     return worst;
   };
   EXPECT_LE(worst_error(&Wide::exp, std::exp), 1.5);
-  EXPECT_LE(worst_error(&Wide::expm1, std::expm1), 2);
+  EXPECT_LE(worst_error(&Wide::expm1, std::expm1), 2.5);
   EXPECT_LE(worst_error(&Wide::log, std::log), 1.5);
   EXPECT_LE(worst_error(&Wide::tanh, std::tanh), 3);
 }

@@ -74,7 +74,8 @@ PlainLaunch::PlainLaunch(const PlainNest& nest) : slots(nest.strides.size()) {
   };
   const auto access = [&](uint32_t slot, DType dtype) {
     const PlainNest::Strides& strides = nest.strides.at(slot);
-    return Access{slot, dtype, strides.empty(), indices(strides, nest.strides_in_slots)};
+    if (strides.empty()) return Access{slot, dtype, true, std::vector<Index>(nest.extents.size())};
+    return Access{slot, dtype, false, indices(strides, nest.strides_in_slots)};
   };
 
   kernel.body = nest.body;

@@ -30,10 +30,10 @@ TEST_P(Tiers, TellTheProgramWhereItsTensorsAre) {
 }
 
 TEST_P(Tiers, NameTheOperatorsThatRanOnTheHost) {
-  GpuModule gpu("def forward(x): return (x * 2).cumsum(0).cumsum(0) + 1", GetParam());
+  GpuModule gpu("def forward(x): return (x * 2).argsort().argsort() + 1", GetParam());
   gpu.warm_up({filled({3}, 1)});
-  EXPECT_EQ(last_element(gpu({filled({3}, 1)})), 13);
-  EXPECT_THAT(gpu.stats.round_trips, ElementsAre(Pair("aten::cumsum", 2)));
+  EXPECT_EQ(last_element(gpu({filled({3}, 1)})), 3);
+  EXPECT_THAT(gpu.stats.round_trips, ElementsAre(Pair("aten::argsort", 2)));
 }
 
 TEST_P(Tiers, KeepTheUsualLayersOnTheGpu) {

@@ -368,6 +368,41 @@ def forward(x, stem, left, right, last):
   }
 }
 
+TEST(Convolution, InGroupsKeepsItsEpilogueWhateverViewFollows) {
+  for (const char* result :
+       {"y", "y[:, 0, 0] * 2", "y.transpose(2, 3) * 2", "torch.conv2d(y, v)"}) {
+    const auto model = compare_tiers(
+        {fmt::format(
+             "def forward(x, w, b, v):\n  y = torch.conv2d(x, w, b, [1], [1], [1], 2).relu()\n"
+             "  return {}",
+             result),
+         {{16, 8, 3, 3}, {16}, {8, 16, 1, 1}},
+         {{{1, 16, 16, 16}}}});
+    if (result == std::string_view("y")) EXPECT_EQ(model->plans().size(), 2);
+  }
+}
+
+TEST(Convolution, SlidesDepthwiseWindowsAndTakesTinyGroups) {
+  for (const auto& [channels, taps] : {std::pair{1, 3}, {1, 7}, {2, 3}, {4, 1}}) {
+    for (const char* settings : {"[1], [1], [1]", "[2], [2], [1]", "[1], [2], [2]"}) {
+      compare_tiers({fmt::format("def forward(x, w): return torch.conv2d(x, w, None, {}, {})",
+                                 settings, 44 / channels),
+                     {{44, channels, taps, taps}},
+                     {{{1, 44, 16, 16}}}});
+    }
+  }
+}
+
+TEST(Convolution, IsTransposedByItsPhases) {
+  for (const int64_t taps : {2, 3, 4}) {
+    const auto model = compare_tiers(
+        {"def forward(x, w, b): return torch.conv_transpose2d(x, w, b, [2], [1], [1]).relu()",
+         {{6, 10, taps, taps}, {10}},
+         {{{2, 6, 9, 12}}}});
+    EXPECT_FALSE(model->uses("relight::transposed_convolution"));
+  }
+}
+
 TEST(Convolution, MovesTheChannelsOfASignalOfChangingLength) {
   compare_tiers(
       {"def forward(x, a, b): return torch.conv1d(torch.conv1d(x, a, None, [4]).relu(), b)",

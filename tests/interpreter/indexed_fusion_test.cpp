@@ -35,8 +35,9 @@ TEST(IndexedFusion, CountsWithoutStoringTheRange) {
 }
 
 TEST(IndexedFusion, FlipsAndRolls) {
-  for (const char* moved : {"x.flip([0])", "x.flip([0, -1])", "x.roll([3], [1])", "x.roll([-40])",
-                            "x.roll([1, -2], [0, 1])"})
+  for (const char* moved :
+       {"x.flip([0])", "x.flip([0, -1])", "x.roll([3], [1])", "x.roll([-40])",
+        "x.roll([4611686018427387909, 4611686018427387909], [0, 0])", "x.roll([1, -2], [0, 1])"})
     expect_fused(fmt::format("{} * 2 + x", moved), matrices);
 }
 
@@ -47,8 +48,13 @@ TEST(IndexedFusion, PadsWithATensorsOwnElements) {
 
 TEST(IndexedFusion, Resizes) {
   for (const char* resized :
-       {"upsample_nearest2d(x, None, [2., 3.])", "upsample_bilinear2d(x, None, False, [2., 2.])"})
-    expect_fused(fmt::format("torch.{} + 1", resized), images);
+       {"upsample_nearest2d(x, None, [2., 3.])", "upsample_bilinear2d(x, None, False, [2., 2.])"}) {
+    const std::string source = function_of("x", fmt::format("torch.{} + 1", resized));
+    expect_kernels(2, source, {{images.front()}});
+    // Where the sizes vary, each call makes a table of taps for each dimension.
+    const auto image = [](int call) { return exact_tensors({images[std::min(call, 2)]}, call); };
+    EXPECT_EQ(compare_tiers(source, 5, image).interpreted_ops, 2) << source;
+  }
 }
 
 TEST(IndexedFusion, SamplesAtAGridThatLeavesTheImage) {
@@ -108,6 +114,26 @@ TEST(IndexedFusion, ScattersInOrderAndWritesNothingIfAnIndexIsBad) {
         "x.scatter_reduce(0, i[:, None].expand_as(rows), rows, 'amax')",
         "x.scatter_add_(1, i[None], rows[:1])", "x[i] = rows + 1; x", "x[i] += rows; x"})
     expect_fused_and_checked(scattered);
+}
+
+TEST(IndexedFusion, ScattersWhereTheSourceOrTheTargetOverlapsTheTarget) {
+  for (const char* scattered :
+       {"x.index_add_(0, i[:4], x[3:7])", "x[:1].expand(9, 20).index_add_(0, i, rows); x"})
+    compare_tiers(function_of("x, i, rows", scattered), 3, indexed_arguments);
+}
+
+TEST(IndexedFusion, FindsNoIndexWrongIfAnotherIsEmpty) {
+  compare_tiers(function_of("x, i, rows", "x[i[:0], i[:1] + 90] * 2"), 3, indexed_arguments);
+}
+
+TEST(IndexedFusion, MultipliesRowsBeforeItRepeatsThem) {
+  const std::string source =
+      function_of("x, i, rows",
+                  "edges = i.repeat(30); w = torch.cat([rows, rows.flip([0]), rows[:, :1]], 1); "
+                  "both = torch.cat([x[edges], x.index_select(0, edges.flip([0])), edges[:, "
+                  "None].float()], 1); "
+                  "torch.linear(both, w.repeat(4, 1), rows[:, 0].repeat(4)).relu()");
+  compare_tiers(source, 8, indexed_arguments);
 }
 
 TEST(IndexedFusion, SumsBagsOfRows) {

@@ -109,7 +109,7 @@ def forward(x, count):
   return first + x.cumsum(0).amax() + x.cumsum(1).amax() + x.cumprod(0).amax()
 )",
                                         first_line)},
-          {.jit = JitMode::blocking, .memory_limit = 140'000}};
+          {.jit = JitMode::blocking, .memory_limit = 110'000}};
 }
 
 float scan(Module& module, int64_t side, const Tensor& count, CallStats* stats = nullptr) {

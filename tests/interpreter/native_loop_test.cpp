@@ -143,6 +143,57 @@ def forward(x, count: int):
   });
 }
 
+TEST(NativeLoop, WritesItsPartsIntoPlaceAndListsThemForAnExit) {
+  for (const char* joined : {"stack(hs)", "stack(hs, -1)", "cat(hs)", "cat(hs, 1)"}) {
+    const std::string source = fmt::format(R"(
+def forward(xs, h, limit: float):
+    hs: List[Tensor] = []
+    sums: List[Tensor] = []
+    for t in range(xs.size(0)):
+        h = (h + xs[t]).clamp(-3, 3)
+        hs.append(h)
+        if float(h[0, 0]) + t / 16 > limit:
+            h = -h
+        sums.append(h.sum())
+    return torch.{}, torch.stack(sums)
+)",
+                                           joined);
+    const auto arguments = [](int call) {
+      std::vector<Value> values = exact_tensors({{call == 6 ? 1 : 40 + call, 2, 5}, {2, 5}}, call);
+      values.emplace_back(call < 7 ? 99.0 : 3.0);
+      return values;
+    };
+    EXPECT_EQ(compare_tiers(source, 5, arguments).interpreted_ops, 0) << source;
+    expect_native(source, 9, arguments);
+  }
+}
+
+TEST(NativeLoop, KeepsAListOfPartsThatABranchNeverTakenCouldWrite) {
+  const std::string source = R"(
+def forward(xs, h, limit: float):
+    hs: List[Tensor] = []
+    for t in range(xs.size(0)):
+        h = h + xs[t]
+        hs.append(h)
+        if t > limit:
+            h.zero_()
+    return torch.stack(hs)
+)";
+  expect_native(source, 5, [](int call) {
+    std::vector<Value> values = exact_tensors({{40, 5}, {5}}, call);
+    values.emplace_back(call < 4 ? 99.0 : 20.0);
+    return values;
+  });
+}
+
+TEST(NativeLoop, TakesNestedShortLoopsThatWouldUnrollToAHugeGraph) {
+  std::string source = "def forward(x):\n";
+  std::string indent = " ";
+  for (int depth = 0; depth < 7; ++depth, indent += ' ') source += indent + "for _ in range(4):\n";
+  source += indent + "x = -x + 0.25\n return x\n";
+  expect_native(source, 3, [](int call) { return exact_tensors({{8}}, call); });
+}
+
 constexpr const char* endless = R"(
 def forward(count: int):
     n = 0

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 from pages import blocks
 
-MEASUREMENT = re.compile(r"\d+\.\d+(%| (us|ms|s)\b)")
+MEASUREMENT = re.compile(r"\d+\.\d+(%| (us|ms|s|billion)\b)")
 FRACTION = re.compile(r"(?<![\w.%])(\d+\.\d+)")
 
 

@@ -171,5 +171,13 @@ TEST(Elements, MustFitWhereverTheyAreStoredOrBound) {
   });
 }
 
+TEST(Creation, RoundsAFloatToFloat32WhateverDtypeIsAskedFor) {
+  expect_results({
+      {"torch.tensor(16777217., dtype=torch.float64) - 16777216", "float64[] 0"},
+      {"torch.tensor([16777217.], dtype=torch.int64)", "int64[1] 16777216"},
+      {"torch.scalar_tensor(16777217., dtype=torch.float64) - 16777216", "float64[] 1"},
+  });
+}
+
 }  // namespace
 }  // namespace relight

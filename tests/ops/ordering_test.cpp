@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "tests/ops/expressions.h"
@@ -24,6 +25,18 @@ TEST(Sorting, OrdersEveryKindOfNumber) {
       {"v, i = torch.zeros(0), a(0); torch.topk(f(5), 2, values=v, indices=i); v, i",
        "(float32[2] 1.25 0.5, int64[2] 3 1)"},
   });
+}
+
+TEST(Sorting, IsStableOnLongLinesOfEachWidth) {
+  for (const char* dtype : {"float32", "float64", "int16", "int64"}) {
+    const std::string sorted = fmt::format(
+        "x = (a(3000) * 37 % 101 - 50).to(torch.{}); v, i = x.sort(stable=True, descending=True); ",
+        dtype);
+    expect_results({
+        {sorted + "((v[1:] < v[:-1]) | ((v[1:] == v[:-1]) & (i[1:] > i[:-1]))).all()", "bool[] 1"},
+        {sorted + "(x.topk(40)[0] == v[:40]).all() & (x[i] == v).all()", "bool[] 1"},
+    });
+  }
 }
 
 TEST(Sorting, SelectsByRank) {

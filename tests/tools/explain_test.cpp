@@ -23,7 +23,7 @@ def forward(x: Tensor, flip: bool = False):
     y = torch.tanh(x * 2) + 1
     if flip:
         y = -y
-    return y.cumsum(0)
+    return y.logcumsumexp(0)
 )";
 
 class Explain : public CommandFixture {
@@ -54,14 +54,22 @@ class Explain : public CommandFixture {
 };
 
 TEST_F(Explain, TellsOfTheProfileTheGuardsTheKernelsAndWhatIsUnfused) {
-  EXPECT_THAT(explain(scan, {"f32[8,3]"}),
-              AllOf(HasSubstr("forward settled after 1 compilation: 1 kernel compiled, 0 from"),
-                    ContainsRegex(R"(x +f32\[8,3\] +f32\[8,3\])"),
-                    ContainsRegex("flip +False +False +model.py:5"),
-                    ContainsRegex(R"([0-9]% .* 1 x  mul, tanh, add -> f32\[8,3\])"),
-                    HasSubstr("model.py:4  y = torch.tanh(x * 2) + 1"),
-                    ContainsRegex("cumsum -> f32.8,3.\n +because it has a hand-written kernel"),
-                    Not(HasSubstr("noise")), Not(HasSubstr("Bailouts"))));
+  EXPECT_THAT(
+      explain(scan, {"f32[8,3]"}),
+      AllOf(HasSubstr("forward settled after 1 compilation: 1 kernel compiled, 0 from"),
+            ContainsRegex(R"(x +f32\[8,3\] +f32\[8,3\])"),
+            ContainsRegex("flip +False +False +model.py:5"),
+            ContainsRegex(R"([0-9]% .* 1 x  mul, tanh, add -> f32\[8,3\])"),
+            HasSubstr("model.py:4  y = torch.tanh(x * 2) + 1"),
+            ContainsRegex("logcumsumexp -> f32.8,3.\n +because it has a hand-written kernel"),
+            Not(HasSubstr("noise")), Not(HasSubstr("Bailouts"))));
+}
+
+TEST_F(Explain, NamesTheLimitThatEachKernelComesNearer) {
+  EXPECT_THAT(explain("def forward(x): return x + 1, x @ x", {"f32[300,300]"}),
+              AllOf(ContainsRegex("peak is [0-9.]+ billion multiply-adds"),
+                    ContainsRegex("add -> f32.300,300.\n +at [0-9]+% of a copy's bandwidth"),
+                    ContainsRegex("sum_products[^\n]*\n +at [0-9]+% of peak arithmetic")));
 }
 
 TEST_F(Explain, GivesSharesThatAddUp) {
@@ -123,7 +131,7 @@ TEST_F(Explain, GivesTheReasonWhyAnOperatorIsUnfused) {
 
 TEST_F(Explain, CutsLongListsShortUnlessAskedForAll) {
   std::string source = "def forward(x): return (";
-  for (int size = 1; size <= 20; ++size) source += fmt::format("x[:{}].cumsum(0), ", size);
+  for (int size = 1; size <= 20; ++size) source += fmt::format("x[:{}].logcumsumexp(0), ", size);
   source += ")";
   EXPECT_THAT(explain(source, {"f32[20]"}), HasSubstr("and 8 more"));
   EXPECT_THAT(explain(source, {"f32[20]", "--all"}), Not(HasSubstr(" more")));
@@ -149,10 +157,10 @@ TEST_F(Explain, ReportsEachCallThatFailsOnce) {
 
 TEST_F(Explain, DrawsGroupsAsBoxesAndKeepsSourceTextQuoted) {
   const std::string drawing =
-      explain("def forward(x): return (x * 2 + len(\"}&\")).cumsum(0)", {"f32[4]", "--dot"});
+      explain("def forward(x): return (x * 2 + len(\"}&\")).logcumsumexp(0)", {"f32[4]", "--dot"});
   EXPECT_THAT(drawing, AllOf(testing::StartsWith("digraph"), testing::EndsWith("}\n"),
                              ContainsRegex("label=\"kernel [^}]*label=\"mul\""),
-                             HasSubstr(R"(len(\"}&amp;\"))"), HasSubstr("label=\"cumsum\\n"),
+                             HasSubstr(R"(len(\"}&amp;\"))"), HasSubstr("label=\"logcumsumexp\\n"),
                              ContainsRegex(R"(-> g0_n[0-9]+ \[label=" f32\[4\]"\])")));
 }
 

@@ -43,13 +43,13 @@ TEST_F(CommandOnGpu, StressesAModel) {
 
 TEST_F(CommandOnGpu, PrintsResultsAndNamesRoundTrips) {
   const Finished finished =
-      run_with("FAKE_CUDA_DEVICES=1", {"run", model("(x * 0 + 1).cumsum(0)"), "f32[3]", "-v",
+      run_with("FAKE_CUDA_DEVICES=1", {"run", model("(x * 0).argsort() + 1"), "f32[3]", "-v",
                                        "--stats", folder().path("stats.json")});
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(finished.out,
-              testing::AllOf(HasSubstr("on the host: 1 x aten::cumsum"), HasSubstr("[1, 2, 3]")));
+              testing::AllOf(HasSubstr("on the host: 1 x aten::argsort"), HasSubstr("[1, 2, 3]")));
   EXPECT_THAT(read_file(folder().path("stats.json")),
-              HasSubstr(R"("round_trips":{"aten::cumsum":1})"));
+              HasSubstr(R"("round_trips":{"aten::argsort":1})"));
 }
 
 TEST_F(CommandOnGpu, ComputesOnTheHostWhatNeedsAToolkitThatIsMissing) {

@@ -69,8 +69,10 @@ std::string bytecode_text(const Graph& graph, bool is_baseline, const Target& ta
   const auto is_unbound = [](const Node* node) { return node->is(NodeKind::guard); };
   check(std::ranges::none_of(graph.body()->nodes_recursively(), is_unbound),
         "a graph has no bytecode until bind_guards has run");
-  return print_bytecode(compile_optimized(
-      graph, {.target = target, .compile = [](const Kernel&) { return CompiledKernel(); }}));
+  Backend backend = {.target = target, .compile = [](const Kernel&) { return CompiledKernel(); }};
+  if (target.is_cpu())
+    backend.compile_region = [](const Region&) { return std::make_shared<const RegionFunction>(); };
+  return print_bytecode(compile_optimized(graph, backend));
 }
 
 std::string kernels_text(const Graph& graph, const OptOptions& options, const Target& target) {

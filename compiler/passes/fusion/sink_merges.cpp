@@ -71,6 +71,11 @@ void sink(Editor& editor, Node* view) {
     editor.replace(user, {merged});
     editor.erase(std::exchange(view, merged->node()));
   }
+  // Fusion counts on each view having a base that is no view.
+  for (const Use& use : std::vector(view->output()->uses())) {
+    if (use.node->is(NodeKind::view)) collapse_views(editor, use.node);
+  }
+  if (!view->has_uses()) editor.erase(view);
 }
 
 }  // namespace

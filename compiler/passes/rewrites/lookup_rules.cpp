@@ -53,10 +53,17 @@ struct Subscript {
         return std::nullopt;
       subscript.dims.push_back(dim);
     }
+    // No index is wrong if another is empty, which checking each by itself would miss.
+    const auto may_be_empty = [](const SymInt& size) { return !provably_at_most(1, size); };
+    if (subscript.dims.size() > 1 && subscript.is_broadcast &&
+        std::ranges::any_of(subscript.sizes, may_be_empty)) {
+      return std::nullopt;
+    }
     return subscript.dims.empty() ? std::nullopt : std::optional(subscript);
   }
 
   bool add_sizes(const SymSizes& more) {
+    is_broadcast = is_broadcast || (!dims.empty() && !identical(more, sizes));
     if (more.size() > sizes.size()) sizes.insert(sizes.begin(), more.size() - sizes.size(), 1);
     for (auto size = sizes.end() - std::ssize(more); const SymInt& other : more) {
       if (identical(*size, 1)) *size = other;
@@ -82,6 +89,7 @@ struct Subscript {
   std::vector<int64_t> dims;
   /// The sizes to which the indices broadcast.
   SymSizes sizes;
+  bool is_broadcast = false;
 };
 
 /// The indices' dimensions take the place of those that they pick from if these are neighbours, and

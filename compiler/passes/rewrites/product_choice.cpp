@@ -55,9 +55,9 @@ bool suits_tiles(const ProductShape& product) {
     case Kind::sliding:
       return has_many_weights(product) || !has_at_most_rows(product, few_rows);
     case Kind::convolution:
-      break;
+      return true;
   }
-  return true;
+  return false;
 }
 
 bool suits_reduction(const ProductShape& product) {

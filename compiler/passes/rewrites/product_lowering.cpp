@@ -67,7 +67,7 @@ struct ProductForm {
 
 /// In tiles, any window of more than one tap is read from a copy with its channels last, which the
 /// kernel before writes. The input of a pointwise convolution is left to `choose_layouts`,
-/// and so is one that is cut into wide patches, each of which is read once.
+/// and so is one that is cut into patches at least a vector wide, each of which is read once.
 ///
 /// As a reduction, it pads by a concatenation, so that the kernel before writes into the middle.
 ProductForm convolution() {

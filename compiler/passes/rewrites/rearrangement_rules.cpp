@@ -70,8 +70,10 @@ std::string write_roll(const Match& match) {
   const int64_t rank = match.layout("x").rank();
   std::map<int64_t, std::string> shifts;
   const Sizes dims = match.integers("dims").value();
-  for (size_t number = 0; number < dims.size(); ++number)
-    shifts[wrap_dim(dims[number], rank)] += fmt::format(" - shifts[{}]", number);
+  for (size_t number = 0; number < dims.size(); ++number) {
+    const int64_t dim = wrap_dim(dims[number], rank);
+    shifts[dim] += fmt::format(" - shifts[{}] % x.size({})", number, dim);
+  }
 
   std::string source = "def forward(x, shifts: List[int], dims: List[int]):";
   Indices indices;

@@ -21,6 +21,8 @@ namespace {
 using Complex = Fft::Complex;
 
 constexpr int64_t elements_worth_a_thread = 4096;
+/// Each task plans a long transform anew.
+constexpr int64_t elements_worth_a_plan = 65536;
 
 /// Which end of a transform is real. The other end then holds half of its last dimension.
 enum class RealEnd : uint8_t { neither, input, output };
@@ -130,10 +132,9 @@ Tensor transform_along(const Tensor& tensor, Axis axis, Transform transform) {
   const Tensor to =
       empty_lines(is_to_real ? DType::float64 : DType::complex128, from.sizes(), to_length);
   if (const int64_t lines = to.numel() / to_length; lines > 0) {
-    // Each task plans anew unless its transform is short, which many lines must then repay.
-    const int64_t grain = axis.length <= Fft::longest_kept
-                              ? ceil_div(elements_worth_a_thread, axis.length)
-                              : ceil_div(8 * Fft::longest_kept, axis.length);
+    const int64_t grain =
+        ceil_div(axis.length <= Fft::longest_kept ? elements_worth_a_thread : elements_worth_a_plan,
+                 axis.length);
     parallel_for(lines, grain, [&](int64_t begin, int64_t end) {
       LineTransformer transformer(transform, axis.length);
       for (int64_t line = begin; line < end; ++line) {

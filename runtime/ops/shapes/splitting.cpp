@@ -83,18 +83,19 @@ void define_counts(Registry& registry) {
 
 void define_splitting(Registry& registry) {
   define_counts(registry);
-  registry.add(opaque(
-      "relight::first_slices(Tensor self, int dim, int count) -> Tensor[]",
-      [](const Tensor& self, int64_t dim, int64_t count) {
-        dim = wrap_dim(dim, self.rank());
-        std::vector<Value> slices;
-        for (int64_t index = 0; index < std::min(count, self.sizes()[dim]); ++index) {
-          const Layout slice = without_dim(narrowed<int64_t>(self.layout(), dim, index, 1), dim);
-          slices.emplace_back(clone(self.view(slice)));
-        }
-        return Value::list(std::move(slices));
-      },
-      {.never_fails = true, .serves_exits = true}));
+  registry.add(opaque("relight::first_slices(Tensor self, int dim, int count) -> Tensor[]",
+                      [](const Tensor& self, int64_t dim, int64_t count) {
+                        const int64_t available =
+                            0 <= dim && dim < self.rank() ? self.sizes()[dim] : 0;
+                        std::vector<Value> slices;
+                        for (int64_t index = 0; index < std::min(count, available); ++index) {
+                          const Layout slice =
+                              without_dim(narrowed<int64_t>(self.layout(), dim, index, 1), dim);
+                          slices.emplace_back(clone(self.view(slice)));
+                        }
+                        return Value::list(std::move(slices));
+                      },
+                      {.never_fails = true, .serves_exits = true}));
   registry.add(composite("aten::unbind.int(Tensor(a) self, int dim=0) -> Tensor(a)[]", R"(
       parts: List[Tensor] = []
       for i in range(self.size(dim)):

@@ -70,6 +70,8 @@ def forward(x, n: int):
 BENCHMARK_CAPTURE(tensor_loop, optimized, optimizing);
 BENCHMARK_CAPTURE(tensor_loop, interpreted, interpreting);
 
+constexpr int64_t scalar_iterations = 100'000;
+
 void scalar_loop(benchmark::State& state, const Options& options) {
   Module module(Source{"bench.py", R"(
 def forward(n: int):
@@ -80,11 +82,25 @@ def forward(n: int):
     return total
 )"},
                 options);
-  time_calls(state, module, {iterations});
-  report_time_for_each(state, "iteration", iterations);
+  time_calls(state, module, {scalar_iterations});
+  report_time_for_each(state, "iteration", scalar_iterations);
 }
 BENCHMARK_CAPTURE(scalar_loop, optimized, optimizing);
 BENCHMARK_CAPTURE(scalar_loop, interpreted, interpreting);
+
+void scalar_loop_in_cpp(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) {
+    int64_t count = scalar_iterations;
+    benchmark::DoNotOptimize(count);
+    double total = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      if (i % 3 == 0) total = total * 0.5 + static_cast<double>(i);
+    }
+    benchmark::DoNotOptimize(total);
+  }
+  report_time_for_each(state, "iteration", scalar_iterations);
+}
+BENCHMARK(scalar_loop_in_cpp);
 
 /// The arguments are the number of matrices whose layouts are checked, and whether their sizes are
 /// symbols. The difference between two counts gives the cost of one more guarded argument.

@@ -31,7 +31,7 @@ constexpr int64_t rows_worth_keeping = 48;
 
 /// A slice is the part of a panel that the tiles of a block take turns on. It stays in the first
 /// cache, which is larger on processors with wider vectors.
-int64_t slice_bytes(const Target& target) { return (target.vector_bytes < 64 ? 16 : 32) << 10; }
+int64_t slice_bytes(const Target& target) { return (target.vector_bytes < 64 ? 24 : 32) << 10; }
 
 int64_t cores_of(const Target& target) { return std::min<int64_t>(target.threads, most_cores); }
 

@@ -181,7 +181,9 @@ def measure_machine(folder: Path, options: argparse.Namespace) -> Machine:
     return Machine(peak, bandwidths)
 
 
-def measure(row: Row, machine: Machine, folder: Path, options: argparse.Namespace) -> tuple[float, str]:
+def measure(
+    row: Row, machine: Machine, folder: Path, options: argparse.Namespace
+) -> tuple[float, str]:
     model, calls = folder / "model.pt", folder / "calls.pt"
     torch.jit.trace(row.model.eval(), row.arguments, check_trace=False).save(model)
     torch.save([row.arguments], calls)

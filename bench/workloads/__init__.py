@@ -1,6 +1,6 @@
 """The programs that race.py times, with seeded weights. Each module here holds one group.
 
-A model's `step` is what a user of torch.compile would compile, leaving the loop around it in Python.
+A model's `step` is what a user of torch.compile would compile, leaving the loop to Python.
 """
 
 from . import control, fusion, irregular, libraries, models, precision, streaming, vision

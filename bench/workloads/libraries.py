@@ -80,7 +80,9 @@ def conv_tasnet() -> Setup:
 def hifigan() -> Setup:
     import transformers
 
-    config = transformers.SpeechT5HifiGanConfig(upsample_initial_channel=128, initializer_range=0.05)
+    config = transformers.SpeechT5HifiGanConfig(
+        upsample_initial_channel=128, initializer_range=0.05
+    )
     return transformers.SpeechT5HifiGan(config), [(torch.randn(1, 50, 80),)]
 
 

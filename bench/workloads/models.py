@@ -97,8 +97,6 @@ def mobilenet_v3() -> Setup:
     return from_torchvision("mobilenet_v3_small")
 
 
-
-
 @workload("churn")
 def encoder_any_length() -> Setup:
     lengths = (torch.randperm(100) + 4).tolist()

@@ -1,6 +1,7 @@
 """Blocks of audio, filters, and loops on single elements."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,7 +39,8 @@ class WaveNet(nn.Module):
         self.mixes = nn.ModuleList(nn.Conv1d(24, 24, 1) for _ in dilations)
 
     def forward(self, block: Tensor, states: States) -> tuple[Tensor, States]:
-        x, skips, kept = self.first(block), 0, []
+        x, kept = self.first(block), []
+        skips: Any = 0
         for dilated, mix, state in zip(self.dilated, self.mixes, states):
             history = torch.cat([state, x], 2)
             kept.append(history[:, :, -2 * dilated.dilation[0] :])

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 from .registry import Setup, calibrated, classifier, mlp, workload
 
 
-def conv(inputs: int, outputs: int, taps: int = 3, stride: int = 1, activation: type = nn.SiLU) -> nn.Module:
+def conv(
+    inputs: int, outputs: int, taps: int = 3, stride: int = 1, activation: type = nn.SiLU
+) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, taps, stride, taps // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), activation())
 

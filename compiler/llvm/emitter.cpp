@@ -19,11 +19,13 @@ Emitter::Emitter(llvm::Function& function, Target target, std::string_view libra
 std::vector<llvm::Value*> Emitter::evaluate(
     const Formula& formula, llvm::function_ref<llvm::Value*(uint32_t input)> read_input) {
   std::vector<llvm::Value*> steps;
+  steps.reserve(formula.steps.size());
   for (const Step& step : formula.steps) {
     steps.push_back(step.primitive == Primitive::input ? read_input(step.immediate)
                                                        : compute(formula, step, steps));
   }
   std::vector<llvm::Value*> outputs;
+  outputs.reserve(formula.outputs.size());
   for (const uint32_t step : formula.outputs) outputs.push_back(steps[step]);
   return outputs;
 }

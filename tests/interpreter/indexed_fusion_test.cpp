@@ -20,6 +20,7 @@ std::string function_of(std::string_view parameters, std::string_view statements
 void expect_fused(std::string_view statements, const std::vector<Sizes>& sizes) {
   constexpr int64_t any_number = std::numeric_limits<int64_t>::max();
   std::vector<Shapes> calls;
+  calls.reserve(sizes.size());
   for (const Sizes& each : sizes) calls.push_back({each});
   expect_kernels(any_number, function_of("x", statements), {calls.front()});
   expect_kernels(any_number, function_of("x", statements), calls);

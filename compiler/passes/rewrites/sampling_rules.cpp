@@ -29,6 +29,7 @@ def forward(x, size: List[int], aligned: bool, scales: List[float]):
       continue;
     }
     std::vector<std::string> terms;
+    terms.reserve(taps);
     for (int64_t tap = 0; tap < taps; ++tap) {
       terms.push_back(picked_along("y", image.rank(), {{dim, fmt::format("at{}[{}]", dim, tap)}}) +
                       " * " + lying_along(fmt::format("by{}[{}]", dim, tap), dim, image.rank()));

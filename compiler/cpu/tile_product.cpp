@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/cpu/tile.h"
+#include "compiler/cpu/register_tile.h"
 
 namespace relight {
 namespace {
@@ -174,7 +174,7 @@ class TileProduct {
     const int64_t tile_width = task_.tiles.vectors * task_.lanes;
     llvm::Value* end = tile_width == task_.width ? integer(tile_width) : task_.columns;
     emitter_.loop(integer(0), end, integer(tile_width), [&](llvm::Value* column) {
-      Tile tile(task_, dot_, rows, column, are_straight);
+      RegisterTile tile(task_, dot_, rows, column, are_straight);
       tile.add_terms(slicing_.level, length, [&] { prefetch_weights(); });
       tile.save(buffer_, first, !is_one_slice_);
     });

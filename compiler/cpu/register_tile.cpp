@@ -1,4 +1,4 @@
-#include "compiler/cpu/tile.h"
+#include "compiler/cpu/register_tile.h"
 
 #include <algorithm>
 #include <map>
@@ -14,8 +14,8 @@ constexpr int64_t most_sliding_taps = 32;
 
 }  // namespace
 
-Tile::Tile(const Task& task, const Reduction& dot, std::vector<Cursor> rows, llvm::Value* column,
-           bool is_straight)
+RegisterTile::RegisterTile(const Task& task, const Reduction& dot, std::vector<Cursor> rows,
+                           llvm::Value* column, bool is_straight)
     : task_(task),
       emitter_(task.emitter),
       loop_(dot.loop),
@@ -35,14 +35,15 @@ Tile::Tile(const Task& task, const Reduction& dot, std::vector<Cursor> rows, llv
   }
 }
 
-void Tile::add_terms(size_t level, llvm::Value* length, llvm::function_ref<void()> after_term) {
+void RegisterTile::add_terms(size_t level, llvm::Value* length,
+                             llvm::function_ref<void()> after_term) {
   Cursors rows;
   for (const Cursor& row : rows_) rows.push_back(row.along_axis(task_.column_axis, column_));
   add_terms(level, length, rows, after_term);
 }
 
-void Tile::add_terms(size_t level, llvm::Value* length, const Cursors& rows,
-                     llvm::function_ref<void()> after_term) {
+void RegisterTile::add_terms(size_t level, llvm::Value* length, const Cursors& rows,
+                             llvm::function_ref<void()> after_term) {
   const std::vector<Index>& extents = task_.kernel.loops[loop_].extents;
   llvm::Value* zero = emitter_.getInt64(0);
   if (level + 1 < extents.size()) {
@@ -71,7 +72,7 @@ void Tile::add_terms(size_t level, llvm::Value* length, const Cursors& rows,
 }
 
 /// Operands that several sums share are loaded once, when the first needs them.
-void Tile::add_term(const Cursors& rows, llvm::Value* position) {
+void RegisterTile::add_term(const Cursors& rows, llvm::Value* position) {
   std::map<std::pair<llvm::Value*, int64_t>, llvm::Value*> loaded;
   const auto operand = [&](uint32_t input, const Cursor& row, int64_t vector) {
     const Access& from = access(input);
@@ -94,7 +95,7 @@ void Tile::add_term(const Cursors& rows, llvm::Value* position) {
 
 /// In a depthwise convolution, the windows of neighbouring rows overlap. Each pixel is then loaded
 /// once, and goes into all the sums that want it.
-bool Tile::slides(llvm::Value* taps) const {
+bool RegisterTile::slides(llvm::Value* taps) const {
   const auto* count = llvm::dyn_cast<llvm::ConstantInt>(taps);
   const Access& image = access(operands_[0]);
   const Index between_rows = image.strides[task_.last_row_axis];
@@ -104,7 +105,7 @@ bool Tile::slides(llvm::Value* taps) const {
          is_shared_by_rows(operands_[1]) && !between_rows.is_slot && !between_taps.is_slot;
 }
 
-void Tile::slide(const Cursor& first_row, int64_t taps) {
+void RegisterTile::slide(const Cursor& first_row, int64_t taps) {
   const auto [image, filter] = operands_;
   std::map<int64_t, std::vector<std::pair<size_t, int64_t>>> uses_by_offset;
   for (int64_t row = 0; row < std::ssize(sums_); ++row) {
@@ -131,11 +132,11 @@ void Tile::slide(const Cursor& first_row, int64_t taps) {
   }
 }
 
-void Tile::add_product(size_t sum, llvm::Value* left, llvm::Value* right) {
+void RegisterTile::add_product(size_t sum, llvm::Value* left, llvm::Value* right) {
   emitter_.CreateStore(emitter_.multiply_add(left, right, emitter_.read(sums_[sum])), sums_[sum]);
 }
 
-llvm::Value* Tile::load(uint32_t input, llvm::Value* start, int64_t vector) {
+llvm::Value* RegisterTile::load(uint32_t input, llvm::Value* start, int64_t vector) {
   const Access& from = access(input);
   const Index stride = from.strides.back();
   llvm::Value* value = nullptr;
@@ -149,13 +150,13 @@ llvm::Value* Tile::load(uint32_t input, llvm::Value* start, int64_t vector) {
   return from.dtype == task_.dtype ? value : emitter_.cast(value, from.dtype, task_.dtype);
 }
 
-bool Tile::is_shared_by_rows(uint32_t input) const {
+bool RegisterTile::is_shared_by_rows(uint32_t input) const {
   return std::ranges::all_of(
       std::span(access(input).strides).subspan(task_.panel_axis + 1, task_.tiles.row_axes),
       [](Index stride) { return stride.is(0); });
 }
 
-void Tile::save(llvm::Value* buffer, llvm::Value* first_row, bool adds) const {
+void RegisterTile::save(llvm::Value* buffer, llvm::Value* first_row, bool adds) const {
   llvm::Value* start = task_.sum_address(buffer, first_row, column_);
   for (size_t index = 0; index < sums_.size(); ++index) {
     const size_t place =

@@ -9,12 +9,12 @@ namespace relight {
 
 /// The sums of one dot product that are in registers together: some vectors of columns for each of
 /// some rows.
-class Tile {
+class RegisterTile {
  public:
   /// The sums start from zero. `column` counts within the panel, at whose start the rows stand. If
   /// `is_straight`, they follow each other along their last axis.
-  Tile(const Task& task, const Reduction& dot, std::vector<Cursor> rows, llvm::Value* column,
-       bool is_straight);
+  RegisterTile(const Task& task, const Reduction& dot, std::vector<Cursor> rows,
+               llvm::Value* column, bool is_straight);
 
   /// Adds the terms at the first `length` positions of the loop's extent `level`, and at all those
   /// inside. Calls `after_term` for each position of the innermost extent.

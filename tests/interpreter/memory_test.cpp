@@ -136,8 +136,10 @@ def forward(x, n: int):
 }
 
 TEST(SwappedTensors, KeepALoopToTwoBuffers) {
+  Options in_bytecode = optimizing;
+  in_bytecode.disabled_passes = {"native_loops"};
   Module module(Source{"test.py", "def forward(x):\n  for _ in range(100): x = x + 1\n  return x"},
-                optimizing);
+                in_bytecode);
   for (int call = 0; call < 3; ++call) module.call("forward", {ramp({4})});
   std::vector<Value> arguments;
   const std::byte* given = arguments.emplace_back(ramp({4})).as_tensor().bytes();

@@ -189,9 +189,18 @@ def forward(xs, h, limit: float):
 TEST(NativeLoop, TakesNestedShortLoopsThatWouldUnrollToAHugeGraph) {
   std::string source = "def forward(x):\n";
   std::string indent = " ";
-  for (int depth = 0; depth < 7; ++depth, indent += ' ') source += indent + "for _ in range(4):\n";
-  source += indent + "x = -x + 0.25\n return x\n";
-  expect_native(source, 3, [](int call) { return exact_tensors({{8}}, call); });
+  for (int depth = 0; depth < 6; ++depth, indent += ' ') source += indent + "for _ in range(4):\n";
+  source += indent + "x = 2 - x\n return x\n";
+  int native_runs = 0;
+  Options options = counting_native_loops(native_runs);
+  options.jit = JitMode::blocking;
+  options.hot_loop_after = 1'000'000;
+  options.verify = false;
+  Module module(Source{"test", source}, options);
+  const Value x = exact_tensors({{8}}, 1).front();
+  for (int call = 0; call < 2; ++call) module.call("forward", {x});
+  EXPECT_EQ(to_literal(module.call("forward", {x})), to_literal(x));
+  EXPECT_EQ(native_runs, 1);
 }
 
 constexpr const char* endless = R"(

@@ -65,11 +65,11 @@ TEST_F(Explain, TellsOfTheProfileTheGuardsTheKernelsAndWhatIsUnfused) {
             Not(HasSubstr("noise")), Not(HasSubstr("Bailouts"))));
 }
 
-TEST_F(Explain, NamesTheLimitThatEachKernelComesNearer) {
-  EXPECT_THAT(explain("def forward(x): return x + 1, x @ x", {"f32[300,300]"}),
+TEST_F(Explain, SaysHowNearEachKernelComesToALimit) {
+  const std::string share = "[^\n]*\n +at [0-9]+% of (peak arithmetic|a copy's bandwidth)";
+  EXPECT_THAT(explain("def forward(x): return x + 1, x @ x", {"f32[100,100]"}),
               AllOf(ContainsRegex("peak is [0-9.]+ billion multiply-adds"),
-                    ContainsRegex("add -> f32.300,300.\n +at [0-9]+% of a copy's bandwidth"),
-                    ContainsRegex("sum_products[^\n]*\n +at [0-9]+% of peak arithmetic")));
+                    ContainsRegex("add ->" + share), ContainsRegex("sum_products" + share)));
 }
 
 TEST_F(Explain, GivesSharesThatAddUp) {

@@ -140,7 +140,7 @@ class TileProduct {
     const auto cover = [&](llvm::Value* begin, llvm::Value* end, int64_t count, bool may_overhang) {
       emitter_.loop(begin, end, integer(count), [&](llvm::Value* first) {
         emit_across_panel(rows_from(at, first, count, may_overhang), first, length,
-                          is_straight() && !may_overhang);
+                          is_straight(may_overhang));
       });
     };
     if (all_rows == nullptr || all_rows->getSExtValue() >= rows)
@@ -149,8 +149,9 @@ class TileProduct {
     if (rest > 0) cover(tail, task_.end_row, rest, all_rows == nullptr);
   }
 
-  /// Whether no tile turns the corner from one line of rows to the next.
-  bool is_straight() const {
+  /// Whether no tile turns the corner from one line of rows to the next, or repeats a row.
+  bool is_straight(bool may_overhang) const {
+    if (may_overhang) return false;
     const Index line = task_.kernel.axes[task_.last_row_axis];
     return task_.tiles.row_axes == 1 || (!line.is_slot && line.value % task_.tiles.rows == 0);
   }
@@ -161,7 +162,7 @@ class TileProduct {
     for (int64_t index = 1; index < count; ++index) {
       llvm::Value* row = emitter_.CreateAdd(first, integer(index));
       if (may_overhang) row = emitter_.least(row, emitter_.CreateSub(task_.end_row, integer(1)));
-      rows.push_back(is_straight() && !may_overhang
+      rows.push_back(is_straight(may_overhang)
                          ? rows.front().along_axis(task_.last_row_axis, integer(index))
                          : task_.at_row(at, row));
     }

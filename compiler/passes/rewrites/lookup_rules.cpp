@@ -55,8 +55,7 @@ struct Subscript {
     }
     // No index is wrong if another is empty, which checking each by itself would miss.
     const auto may_be_empty = [](const SymInt& size) { return !provably_at_most(1, size); };
-    if (subscript.dims.size() > 1 && subscript.is_broadcast &&
-        std::ranges::any_of(subscript.sizes, may_be_empty)) {
+    if (subscript.is_broadcast && std::ranges::any_of(subscript.sizes, may_be_empty)) {
       return std::nullopt;
     }
     return subscript.dims.empty() ? std::nullopt : std::optional(subscript);
@@ -89,6 +88,7 @@ struct Subscript {
   std::vector<int64_t> dims;
   /// The sizes to which the indices broadcast.
   SymSizes sizes;
+  /// Whether the indices differ in their sizes.
   bool is_broadcast = false;
 };
 

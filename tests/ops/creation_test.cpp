@@ -176,7 +176,9 @@ TEST(Creation, RoundsAFloatToFloat32WhateverDtypeIsAskedFor) {
       {"torch.tensor(16777217., dtype=torch.float64) - 16777216", "float64[] 0"},
       {"torch.tensor([16777217.], dtype=torch.int64)", "int64[1] 16777216"},
       {"torch.scalar_tensor(16777217., dtype=torch.float64) - 16777216", "float64[] 1"},
+      {"torch.tensor(-float('inf'), dtype=torch.float64).isinf()", "bool[] 1"},
   });
+  expect_errors({{"torch.tensor(-1e39, dtype=torch.float64)", "without overflow"}});
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 /// A tensor for a number that PyTorch lets stand for one, as in `sub.Tensor(1, x)`.
 Code wrapped_number(const Code& number, int64_t result_dtype) {
   if (result_dtype == static_cast<int64_t>(DType::boolean))
-    return fmt::format("torch.tensor({})", number);
+    return fmt::format("ops.relight.scalar_tensor({0}, ops.relight.default_dtype({0}))", number);
   return fmt::format("torch.scalar_tensor({}, dtype={})", number, result_dtype);
 }
 

@@ -95,11 +95,15 @@ void define_single_numbers(Registry& registry) {
                 "return ops.relight.element(s, torch.float32 if dtype is None else dtype)"));
 
   // TorchScript makes a float32 of a float first, whatever dtype is asked for.
-  constexpr std::string_view body = R"(
+  constexpr std::string_view making = R"(
       single = ops.relight.element(t, ops.relight.default_dtype(t))
       return single if dtype is None else single.to(dtype)
   )";
+  constexpr std::string_view overflow_check = R"(
+      if abs(t) > 3.4028234663852886e38 and abs(t) != float("inf"):
+          raise RuntimeError("value cannot be converted to type float without overflow"))";
   for (const std::string_view type : {"bool", "int", "float"}) {
+    const std::string body = fmt::format("{}{}", type == "float" ? overflow_check : "", making);
     const std::string head =
         fmt::format("{0}({0} t, *, ScalarType? dtype=None, Device? device=None", type);
     registry.add(composite("aten::tensor." + head + ", bool requires_grad=False) -> Tensor", body));

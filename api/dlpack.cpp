@@ -6,6 +6,7 @@
 #include "api/boundary.h"
 #include "api/dlpack_versioned.h"
 #include "api/tensors.h"
+#include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
 
 using namespace relight;
@@ -37,9 +38,12 @@ DType dtype_of(DLDataType type) {
 
 relight_device device_of(DLDevice device) {
   if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return RELIGHT_CPU;
-  check(device.device_type == kDLCUDA && device.device_id == 0,
-        "the tensor is neither on the CPU nor on the first CUDA device");
+  check(device.device_type == kDLCUDA, "the tensor is neither on the CPU nor on a CUDA device");
   return RELIGHT_CUDA;
+}
+
+DLDevice dlpack_device(const cuda::Stream* stream) {
+  return stream == nullptr ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, stream->gpu().ordinal()};
 }
 
 template <class Managed>
@@ -70,7 +74,7 @@ Managed* lend(const Tensor& tensor) {
   auto loan = std::make_unique<Loan>(tensor.view(tensor.layout()));
   const relight_tensor memory = describe(loan->tensor);
   loan->managed.dl_tensor = {.data = memory.data,
-                             .device = {memory.device == RELIGHT_CPU ? kDLCPU : kDLCUDA, 0},
+                             .device = dlpack_device(tensor.stream()),
                              .ndim = memory.rank,
                              .dtype = dlpack_type(tensor.dtype()),
                              .shape = const_cast<int64_t*>(memory.sizes),

@@ -6,6 +6,7 @@
 #include "api/boundary.h"
 #include "api/options.h"
 #include "api/recycling.h"
+#include "api/visit.h"
 #include "compiler/frontend/archive/saved_value.h"
 #include "interpreter/module/attributes.h"
 #include "interpreter/module/detached.h"
@@ -13,6 +14,7 @@
 #include "interpreter/module/outputs.h"
 #include "interpreter/module/warm_up.h"
 #include "runtime/containers.h"
+#include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
 #include "runtime/random.h"
 
@@ -32,30 +34,40 @@ struct relight_module {
     return name != nullptr ? name : default_method;
   }
 
-  /// A module on the GPU gets copies of the host's tensors, and so must not write them.
-  Values arguments(relight_value* const* handles, size_t count) const {
-    Values values = values_of(handles, count);
-    if (module->stream() == nullptr) return values;
-    DeepCopier uploader(module->stream(),
-                        [](const Storage& storage) { return storage.stream() != nullptr; });
-    for (Value& value : values) value = uploader.copy(value);
-    for (const auto& [original, copy] : uploader.storages()) copy->constancy().make_read_only();
-    return values;
+  /// Gives `run` the values, which are on the module's device by then. `caller` is the host's
+  /// stream, if it is not the module's.
+  template <class Run>
+  Value visit(Values arguments, Values outputs, std::optional<void*> caller, const Run& run) const {
+    const std::span given(arguments.data(), arguments.size());
+    const std::span targets(outputs.data(), outputs.size());
+    cuda::Stream* own = module->stream();
+    if (own == nullptr) return run(given, targets);
+    const bool is_own = !caller || *caller == own->handle();
+    Visit visit(*own, is_own ? *own : cuda::Stream::get(own->gpu(), caller));
+    return visit.complete([&] {
+      visit.bring_in(given);
+      visit.bring_in_outputs(targets);
+      return run(given, targets);
+    });
   }
 
-  Value call(const char* name, relight_value* const* handles, size_t count) {
-    Values values = arguments(handles, count);
+  void call(const char* name, Values arguments, std::optional<void*> caller,
+            relight_value** result) {
     CallStats stats;
-    Value result = module->call_detached(method(name), {values.data(), values.size()}, stats);
+    Value value = visit(std::move(arguments), {}, caller, [&](std::span<Value> given, auto) {
+      return module->call_detached(method(name), given, stats);
+    });
     record(stats);
-    return result;
+    if (result != nullptr) *result = handle_of(std::move(value));
   }
 
-  void call_into(const char* name, relight_value* const* handles, size_t count,
-                 std::span<const Value> outputs) {
-    Values values = arguments(handles, count);
+  void call_into(const char* name, Values arguments, Values outputs) {
     CallStats stats;
-    module->call_into(method(name), {values.data(), values.size()}, outputs, stats);
+    visit(std::move(arguments), std::move(outputs), {}, [&](auto given, auto targets) {
+      check_outputs(targets, module->stream());
+      module->call_into(method(name), given, targets, stats);
+      return Value();
+    });
     record(stats);
   }
 
@@ -138,9 +150,21 @@ relight_status relight_call(relight_module* module, const char* method,
                             relight_value* const* arguments, size_t count, relight_value** result) {
   return guarded([&] {
     const Recycling recycling(module_of(module).is_compilation_forbidden());
-    Value value = module->call(method, arguments, count);
-    if (result != nullptr) *result = handle_of(std::move(value));
+    module->call(method, values_of(arguments, count), {}, result);
   });
+}
+
+relight_status relight_call_on_stream(relight_module* module, const char* method,
+                                      relight_value* const* arguments, size_t count,
+                                      void* cuda_stream, relight_value** result) {
+  return guarded([&] {
+    const Recycling recycling(module_of(module).is_compilation_forbidden());
+    module->call(method, values_of(arguments, count), cuda_stream, result);
+  });
+}
+
+relight_status relight_synchronize(relight_module* module) {
+  return guarded([&] { module_of(module).synchronize(); });
 }
 
 relight_status relight_call_into(relight_module* module, const char* method,
@@ -148,10 +172,7 @@ relight_status relight_call_into(relight_module* module, const char* method,
                                  relight_value* const* outputs, size_t output_count) {
   return guarded([&] {
     const Recycling recycling(module_of(module).is_compilation_forbidden());
-    const Values tensors = values_of(outputs, output_count);
-    const std::span targets(tensors.data(), tensors.size());
-    check_outputs(targets, module_of(module).stream());
-    module->call_into(method, arguments, count, targets);
+    module->call_into(method, values_of(arguments, count), values_of(outputs, output_count));
   });
 }
 
@@ -159,9 +180,11 @@ relight_status relight_warm_up(relight_module* module, const char* method,
                                relight_value* const* arguments, size_t count) {
   return guarded([&] {
     const KeptGenerator generator;
-    const Values examples = required(module, "module")->arguments(arguments, count);
-    module->warm_up->add(*module->module, module->method(method),
-                         {examples.data(), examples.size()});
+    required(module, "module")
+        ->visit(values_of(arguments, count), {}, {}, [&](auto examples, auto) {
+          module->warm_up->add(*module->module, module->method(method), examples);
+          return Value();
+        });
     // Only what the settled code needs is worth keeping.
     const Recycling recycling(true);
     module->warm_up->repeat(*module->module, module->method(method));

@@ -5,6 +5,7 @@
 #include "api/boundary.h"
 #include "interpreter/interruption.h"
 #include "runtime/containers.h"
+#include "runtime/cuda/queue.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
 
@@ -87,7 +88,9 @@ std::shared_ptr<const Registry> host_operators(std::span<const relight_operator>
                    .traits = {.has_side_effects = true, .portability = Portability::all},
                    .run = [op, schema, stream](Arguments arguments) {
                      // So that the host's own work on the stream comes after the script's.
-                     if (stream != nullptr) stream->flush();
+                     if (cuda::Queue* queue =
+                             stream != nullptr ? cuda::Queue::current_on(*stream) : nullptr)
+                       queue->flush();
                      return as_declared(call_host(op, schema, arguments), schema, stream);
                    }});
   }

@@ -36,10 +36,15 @@ JitMode jit_from_code(relight_jit code) {
 Options engine_options(const relight_options* given) {
   const relight_options plain = of_this_release(given);
   check(plain.threads >= 0, "the number of threads cannot be negative");
+  check(plain.cuda_flags <= (RELIGHT_TENSOR_CORES | RELIGHT_DEFER_INDEX_ERRORS),
+        "relight does not know the CUDA flags {}", plain.cuda_flags);
   Options options{.jit = jit_from_code(plain.jit),
                   .threads = plain.threads,
                   .device = device_from_code(plain.device),
+                  .cuda_device = plain.cuda_device,
                   .cuda_stream = plain.cuda_stream,
+                  .tensor_cores = (plain.cuda_flags & RELIGHT_TENSOR_CORES) != 0,
+                  .defers_index_errors = (plain.cuda_flags & RELIGHT_DEFER_INDEX_ERRORS) != 0,
                   .map_weights = plain.copy_weights == 0,
                   .memory_limit = plain.memory_limit,
                   .time_limit = plain.time_limit};
@@ -50,7 +55,9 @@ Options engine_options(const relight_options* given) {
   if (plain.operator_count > 0) {
     options.operators = host_operators(
         {required(plain.operators, "operators"), plain.operator_count},
-        options.device == Device::cuda ? &cuda::Stream::get(plain.cuda_stream) : nullptr);
+        options.device == Device::cuda
+            ? &cuda::Stream::get(cuda::Gpu::get(plain.cuda_device), plain.cuda_stream)
+            : nullptr);
   }
   return options;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "runtime/cuda/queue.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/device.h"
 #include "runtime/tensor_copy.h"
@@ -37,6 +38,18 @@ Layout layout_of(const relight_tensor& memory) {
   return layout;
 }
 
+/// Only its address tells which GPU has a tensor, and an empty one has none.
+cuda::Stream& stream_of(std::span<std::byte> bytes, void* handle) {
+  if (bytes.empty()) return cuda::Stream::get(cuda::Gpu::any(), nullptr);
+  return cuda::Stream::get(cuda::Gpu::holding(bytes.data()), handle);
+}
+
+/// An operator of the host's must join the capture that its call is part of.
+void* current_handle(const cuda::Stream& stream) {
+  const cuda::Queue* queue = cuda::Queue::current_on(stream);
+  return queue != nullptr ? queue->handle() : stream.handle();
+}
+
 }  // namespace
 
 Device device_from_code(relight_device code) {
@@ -55,7 +68,7 @@ relight_value* wrap(const relight_tensor& memory, void (*release)(void*), void* 
   const bool is_on_gpu = device_from_code(memory.device) == Device::cuda;
 
   const auto storage = make_ref<HostStorage>(
-      Buffer::borrow(bytes, is_on_gpu ? &cuda::Stream::get(memory.cuda_stream) : nullptr));
+      Buffer::borrow(bytes, is_on_gpu ? &stream_of(bytes, memory.cuda_stream) : nullptr));
   if (memory.flags == RELIGHT_READ_ONLY) storage->constancy().make_read_only();
   relight_value* handle = handle_of(Tensor(storage, std::move(layout)));
   // Only now can nothing fail.
@@ -74,7 +87,7 @@ relight_tensor describe(const Tensor& tensor) {
           .strides = tensor.strides().data(),
           .flags = constancy.holds() || constancy.is_read_only() ? RELIGHT_READ_ONLY : 0U,
           .device = stream != nullptr ? RELIGHT_CUDA : RELIGHT_CPU,
-          .cuda_stream = stream != nullptr ? stream->handle() : nullptr};
+          .cuda_stream = stream != nullptr ? current_handle(*stream) : nullptr};
 }
 
 }  // namespace relight::api

@@ -34,12 +34,18 @@ if (SLEEF := Path(sys.prefix, "lib", "libsleef.so")).exists():
     PEER_ENVIRONMENT["LD_PRELOAD"] = str(SLEEF)
 
 
-def set_up(name: str, scale: int = 1, device: str = "cpu") -> Setup:
+def set_up(name: str, scale: int = 1, device: str = "cpu", narrow: bool = False) -> Setup:
+    """`narrow` puts bfloat16 in the place of float32."""
+
+    def placed(tensor: torch.Tensor) -> torch.Tensor:
+        is_narrowed = narrow and tensor.dtype == torch.float32
+        return tensor.to(device, torch.bfloat16 if is_narrowed else None)
+
     torch.manual_seed(0)
     group, make, _ = WORKLOADS[name]
     module, calls = make(scale) if group == "fusion" else make()
     module = module.eval().requires_grad_(False).to(device)
-    return module, tree_map_only(torch.Tensor, lambda x: x.to(device), calls)
+    return module.bfloat16() if narrow else module, tree_map_only(torch.Tensor, placed, calls)
 
 
 def check_result(result: Any, setup: Setup) -> None:
@@ -112,12 +118,8 @@ class PeerProcess:
         return min(self.times, default=None)
 
 
-def export(name: str, folder: Path, scale: int = 1) -> list[str]:
-    """Returns the words that give `relight` the model and its calls."""
-    module, calls = set_up(name, scale)
-    folder.mkdir(parents=True, exist_ok=True)
-    model, calls_file = folder / f"{name}.pt", folder / f"{name}.calls"
-    torch.save(calls, calls_file)
+def save_model(name: str, setup: Setup, model: Path) -> None:
+    module, calls = setup
     example = copy.deepcopy(calls[0])
     match WORKLOADS[name].form:
         case "script":
@@ -127,6 +129,15 @@ def export(name: str, folder: Path, scale: int = 1) -> list[str]:
         case "export":
             with model.open("wb") as file:
                 torch.export.save(torch.export.export(module, example), file)
+
+
+def export(name: str, folder: Path) -> list[str]:
+    """Returns the words that give `relight` the model and its calls."""
+    module, calls = set_up(name)
+    folder.mkdir(parents=True, exist_ok=True)
+    model, calls_file = folder / f"{name}.pt", folder / f"{name}.calls"
+    torch.save(calls, calls_file)
+    save_model(name, (module, calls), model)
     return [str(model), "--calls", str(calls_file)]
 
 
@@ -148,7 +159,6 @@ def time_relight_round(words: list[str], options: argparse.Namespace) -> float:
 def common_options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help="workloads or groups")
-    parser.add_argument("--relight", default="build/relight")
     parser.add_argument("--folder", type=Path, default=Path("build/workloads"), help="for models")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.3, help="the length of one round")
@@ -193,6 +203,7 @@ class Table:
 
 def parse_options() -> argparse.Namespace:
     parser = common_options(__doc__)
+    parser.add_argument("--relight", default="build/relight")
     parser.add_argument("--export-only", action="store_true", help="write the models and stop")
     parser.add_argument("--peers", nargs="+", choices=peers.ROUTES, default=[*peers.ROUTES])
     parser.add_argument("--verbose", action="store_true", help="show all that the peers print")

@@ -23,6 +23,7 @@
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/insert_guards.h"
 #include "compiler/passes/join_in_place.h"
+#include "compiler/passes/place_operands.h"
 #include "compiler/passes/remove_mutation.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/unbox_numbers.h"
@@ -49,7 +50,7 @@ Rule stateless() {
 }
 
 /// The rules, in the order in which they look at a node.
-constexpr std::array<NamedRule, 29> rules = {{
+constexpr std::array<NamedRule, 31> rules = {{
     {"remove_dead_code", stateless<remove_dead_code>},
     {"insert_guards", insert_guards, Guards::made},
     {"eliminate_guards", eliminate_guards},
@@ -59,6 +60,7 @@ constexpr std::array<NamedRule, 29> rules = {{
     {"unroll_loops", stateless<unroll_loops>},
     {"infer_shapes", stateless<infer_shapes>, Guards::made},
     {"fold_tensors", stateless<fold_tensors>, Guards::made},
+    {"place_operands", stateless<place_operands>, Guards::made},
     {"eliminate_common_subexpressions", eliminate_common_subexpressions},
     {"simplify_algebra", simplify_algebra, Guards::made},
     {"expand_attention", expand_attention, Guards::made},
@@ -77,6 +79,7 @@ constexpr std::array<NamedRule, 29> rules = {{
     {"expand_average_pools", expand_average_pools, Guards::made},
     {"expand_extrema", expand_extrema, Guards::made},
     {"expand_gathers", expand_gathers, Guards::made},
+    {"gather_pooling_windows", gather_pooling_windows, Guards::made},
     {"lower_for_gpu", lower_for_gpu, Guards::made},
     {"collapse_views", stateless<collapse_views>},
 }};
@@ -114,9 +117,9 @@ std::vector<Pass> pipeline(Device device) {
       {"rewrite", rules_through("batch_products")},
       {"expand", rules_through("expand_gathers")},
   };
-  passes.push_back(device == Device::cuda ? Pass{"expand_for_gpu", rules_through("lower_for_gpu")}
-                                          : Pass{"join_in_place", {}, join_in_place});
+  if (device == Device::cuda) passes.push_back({"expand_for_gpu", rules_through("lower_for_gpu")});
   passes.insert(passes.end(), {
+                                  {"join_in_place", {}, join_in_place},
                                   {required_pass, {}, bind_guards},
                                   {"lower_views", {"remove_dead_code", "collapse_views"}},
                                   {"sink_merges", {}, sink_merges},
@@ -128,8 +131,8 @@ std::vector<Pass> pipeline(Device device) {
   if (device == Device::cpu) {
     passes.push_back({"choose_layouts", {}, choose_layouts});
     passes.push_back({"chain_groups", {}, chain_groups});
-    passes.push_back({native_loops_pass, {}, prepare_native_loops});
   }
+  passes.push_back({native_loops_pass, {}, prepare_native_loops});
   return passes;
 }
 

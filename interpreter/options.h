@@ -47,9 +47,16 @@ struct Options {
   Device device = Device::cpu;
   /// The processor to schedule for, in place of the host's. The host must be able to run its code.
   std::optional<Target> target;
-  /// The host's `CUstream`, in the first device's primary context, for all work on the GPU. It must
-  /// outlive the tensors. Without one, relight uses a stream of its own.
+  /// The GPU's number among those that the driver shows.
+  int cuda_device = 0;
+  /// The host's `CUstream`, in that device's primary context, for all work on the GPU. It must
+  /// outlive the module. Without one, relight uses a stream of its own.
   std::optional<void*> cuda_stream;
+  /// Whether relight's own kernels use tensor cores, which no card has confirmed yet.
+  bool tensor_cores = false;
+  /// Whether a call on a GPU returns without learning of a bad index. A later wait then reports it.
+  bool defers_index_errors = false;
+
   /// Whether compiled kernels are kept on disk for later processes.
   bool use_cache = true;
   /// The folder for compiled kernels. If empty, RELIGHT_CACHE_DIR says, or else it is `relight` in
@@ -95,6 +102,10 @@ struct CallStats {
   int64_t kernels = 0;
   /// Tensor operators run one at a time in either tier, without views and queries.
   int64_t interpreted_ops = 0;
+  /// On a GPU, the kernels and library calls that ran, those within graphs included, and how often
+  /// the host waited for the device.
+  int64_t launches = 0;
+  int64_t waits = 0;
   /// How often each operator without a GPU kernel ran on the host instead.
   std::map<std::string_view, int64_t> round_trips;
 };

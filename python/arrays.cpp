@@ -38,6 +38,7 @@ struct Torch {
   nb::object tensor_type;
   nb::object to_dlpack;
   nb::object from_dlpack;
+  nb::object cuda;
   nb::str resolve_conj{"resolve_conj"};
   nb::str resolve_neg{"resolve_neg"};
 };
@@ -48,8 +49,13 @@ const Torch* imported_torch() {
   const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
   // Another thread may be half way through importing it.
   if (!module.is_valid() || !nb::hasattr(module, "to_dlpack")) return nullptr;
-  torch = new Torch{module.attr("Tensor"), module.attr("to_dlpack"), module.attr("from_dlpack")};
+  torch = new Torch{module.attr("Tensor"), module.attr("to_dlpack"), module.attr("from_dlpack"),
+                    module.attr("cuda")};
   return torch;
+}
+
+bool is_numpy_array(nb::handle array) {
+  return std::string_view(Py_TYPE(array.ptr())->tp_name) == "numpy.ndarray";
 }
 
 [[noreturn]] void refuse(nb::handle array) {
@@ -62,9 +68,9 @@ template <class Array>
 std::optional<Tensor> borrow(nb::handle object, Array array, void* cuda_stream, uint32_t flags) {
   const auto* dtype = std::ranges::find(dtypes, array.dtype(), &DTypePair::second);
   if (dtype == dtypes.end()) refuse(object);
-  const bool is_on_gpu = array.device_type() == nb::device::cuda::value && array.device_id() == 0;
+  const bool is_on_gpu = array.device_type() == nb::device::cuda::value;
   if (!is_on_gpu && array.device_type() != nb::device::cpu::value) {
-    throw nb::type_error("the array is neither on the CPU nor on the first CUDA device");
+    throw nb::type_error("the array is neither on the CPU nor on a CUDA device");
   }
   const std::span strides(array.stride_ptr(), array.ndim());
   if (!is_on_gpu && (std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; }) ||
@@ -82,11 +88,24 @@ std::optional<Tensor> borrow(nb::handle object, Array array, void* cuda_stream, 
   return Tensor::wrap(memory, std::make_shared<Array>(std::move(array)));
 }
 
+/// An array on a GPU becomes a capsule, and its maker has the stream wait for it.
+nb::object ordered_for(nb::handle array, void* cuda_stream) {
+  const nb::object locate = nb::getattr(array, "__dlpack_device__", nb::none());
+  if (locate.is_none() ||
+      !nb::int_(nb::object(locate()[0])).equal(nb::int_(nb::device::cuda::value)))
+    return nb::borrow(array);
+  constexpr uintptr_t default_stream = 1;
+  const auto stream = std::max(reinterpret_cast<uintptr_t>(cuda_stream), default_stream);
+  return array.attr("__dlpack__")(nb::arg("stream") = stream);
+}
+
 std::optional<Tensor> borrow(nb::handle object, void* cuda_stream, uint32_t flags) {
-  if (nb::ndarray<> array; nb::try_cast(object, array, false)) {
+  const nb::object source =
+      is_numpy_array(object) ? nb::borrow(object) : ordered_for(object, cuda_stream);
+  if (nb::ndarray<> array; nb::try_cast(source, array, false)) {
     return borrow(object, std::move(array), cuda_stream, flags);
   }
-  if (nb::ndarray<nb::ro> array; nb::try_cast(object, array, false)) {
+  if (nb::ndarray<nb::ro> array; nb::try_cast(source, array, false)) {
     return borrow(object, std::move(array), cuda_stream, RELIGHT_READ_ONLY);
   }
   return std::nullopt;
@@ -94,7 +113,7 @@ std::optional<Tensor> borrow(nb::handle object, void* cuda_stream, uint32_t flag
 
 /// An array that cannot say so may be immutable, as those of JAX and TensorFlow are.
 bool tells_if_writable(nb::handle array) {
-  if (std::string_view(Py_TYPE(array.ptr())->tp_name) == "numpy.ndarray") return true;
+  if (is_numpy_array(array)) return true;
   try {
     const nb::object capsule =
         array.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
@@ -151,6 +170,13 @@ bool is_torch_tensor(nb::handle object) {
   const Torch* torch = imported_torch();
   return torch != nullptr && PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(
                                                                   torch->tensor_type.ptr())) != 0;
+}
+
+void* current_torch_stream(int device) {
+  const nb::object& cuda = imported_torch()->cuda;
+  // Asking would otherwise open the device, or fail in a build without CUDA.
+  if (!nb::cast<bool>(cuda.attr("is_initialized")())) return nullptr;
+  return PyLong_AsVoidPtr(cuda.attr("current_stream")(device).attr("cuda_stream").ptr());
 }
 
 // `__dlpack__` is written in Python, and takes longer than a small model does.

@@ -42,8 +42,8 @@ using Method = std::optional<const char*>;
 
 class NativeModule {
  public:
-  NativeModule(Module module, void* cuda_stream)
-      : module_(std::move(module)), cuda_stream_(cuda_stream) {}
+  NativeModule(Module module, std::optional<GpuPlace> gpu)
+      : module_(std::move(module)), gpu_(gpu) {}
   NativeModule(NativeModule&&) = default;
   // It waits for the compiler's thread.
   ~NativeModule() {
@@ -51,18 +51,19 @@ class NativeModule {
   }
 
   NativeModule clone() const {
-    return {without_gil([&] { return module_->clone(); }), cuda_stream_};
+    return {without_gil([&] { return module_->clone(); }), gpu_};
   }
 
   nb::object call(Method method, const nb::tuple& arguments) {
-    Converter converter(cuda_stream_);
+    Converter converter(gpu_);
     const std::vector<Value> values = converter.from_each(arguments);
-    return converter.to_python(
-        without_gil([&] { return module_->call(method.value_or(nullptr), values); }));
+    return converter.to_python(without_gil([&] {
+      return module_->call_on_stream(method.value_or(nullptr), values, converter.callers_stream());
+    }));
   }
 
   void warm_up(Method method, const nb::tuple& arguments) {
-    const std::vector<Value> values = Converter(cuda_stream_).from_each(arguments);
+    const std::vector<Value> values = Converter(gpu_).from_each(arguments);
     without_gil([&] { module_->warm_up(method.value_or(nullptr), values); });
   }
 
@@ -74,6 +75,9 @@ class NativeModule {
     without_gil([&] { module_->eval(); });
   }
 
+  void synchronize() {
+    without_gil([&] { module_->synchronize(); });
+  }
   void cancel() { module_->cancel(); }
   void set_time_limit(double seconds) { module_->set_time_limit(seconds); }
 
@@ -82,7 +86,7 @@ class NativeModule {
   }
 
   void set(const char* name, nb::handle object) {
-    const Value value = Converter(cuda_stream_).from_python(object);
+    const Value value = Converter(gpu_).from_python(object);
     without_gil([&] { module_->set(name, value); });
   }
 
@@ -112,17 +116,15 @@ class NativeModule {
   }
 
  private:
-  nb::object to_python(const Value& value) const {
-    return Converter(cuda_stream_).to_python(value);
-  }
+  nb::object to_python(const Value& value) const { return Converter(gpu_).to_python(value); }
 
   std::optional<Module> module_;
-  void* cuda_stream_;
+  std::optional<GpuPlace> gpu_;
 };
 
 NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, bool copy_weights,
                   int device, uintptr_t cuda_stream, nb::handle cache_folder, size_t memory_limit,
-                  double time_limit) {
+                  double time_limit, int cuda_device, bool tensor_cores, bool defer_index_errors) {
   Options options = {.jit = static_cast<Jit>(jit),
                      .threads = threads,
                      .copy_weights = copy_weights,
@@ -130,7 +132,10 @@ NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, b
                      // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has no pointers.
                      .cuda_stream = reinterpret_cast<void*>(cuda_stream),
                      .memory_limit = memory_limit,
-                     .time_limit = time_limit};
+                     .time_limit = time_limit,
+                     .cuda_device = cuda_device,
+                     .tensor_cores = tensor_cores,
+                     .defer_index_errors = defer_index_errors};
   if (!cache_folder.is_none()) options.cache_folder = nb::cast<nb::bytes>(cache_folder).c_str();
   const char* bytes = source.c_str();
   const size_t size = source.size();
@@ -138,7 +143,8 @@ NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, b
             return is_path ? Module::load(bytes, options)
                            : Module::load_memory(bytes, size, options);
           }),
-          options.cuda_stream};
+          options.device == Device::cuda ? std::optional(GpuPlace{cuda_device, options.cuda_stream})
+                                         : std::nullopt};
 }
 
 const char* class_for(relight_status status) {
@@ -181,6 +187,7 @@ void define(nb::module_& native) {
       .def("warm_up", &NativeModule::warm_up, method, nb::arg("arguments"))
       .def("allow_compilation", &NativeModule::allow_compilation)
       .def("eval", &NativeModule::eval)
+      .def("synchronize", &NativeModule::synchronize)
       .def("cancel", &NativeModule::cancel)
       .def("set_time_limit", &NativeModule::set_time_limit)
       .def("get", &NativeModule::get)
@@ -193,9 +200,13 @@ void define(nb::module_& native) {
       .def("extra_files", &NativeModule::ask<&Module::extra_files>)
       .def("statistics", &NativeModule::ask<&Module::statistics>);
   native.def("manual_seed", manual_seed);
+  native.def("trim_gpu_memory", [] { without_gil(trim_gpu_memory); });
+  // A pickle holds the options of its release, so later ones have defaults.
   native.def("load", load, nb::arg("source"), nb::arg("is_path"), nb::arg("jit"),
              nb::arg("threads"), nb::arg("copy_weights"), nb::arg("device"), nb::arg("cuda_stream"),
-             nb::arg("cache_folder").none(), nb::arg("memory_limit"), nb::arg("time_limit"));
+             nb::arg("cache_folder").none(), nb::arg("memory_limit"), nb::arg("time_limit"),
+             nb::arg("cuda_device") = 0, nb::arg("tensor_cores") = false,
+             nb::arg("defer_index_errors") = false);
 }
 
 }  // namespace

@@ -55,10 +55,11 @@ Value Converter::from_python(nb::handle object) {
   if (PyTuple_Check(raw) || PyList_Check(raw) || PyDict_Check(raw)) return from_container(object);
   if (is_torch_tensor(object)) {
     gives_torch_ = true;
-    return from_torch(object, cuda_stream_);
+    if (gpu_ && !torch_stream_) torch_stream_ = current_torch_stream(gpu_->device);
+    return from_torch(object, callers_stream());
   }
   static const nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
-  if (nb::hasattr(object.type(), dlpack)) return from_array(object, cuda_stream_);
+  if (nb::hasattr(object.type(), dlpack)) return from_array(object, modules_stream());
   if (nb::isinstance<Object>(object)) return nb::cast<const Object&>(object).value;
   if (nb::isinstance(object, nb::module_::import_("numpy").attr("generic"))) {
     const nb::object plain = object.attr("item")();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include <nanobind/nanobind.h>
@@ -14,10 +15,19 @@ struct Object {
   Value value;
 };
 
+/// Where a module on a GPU works.
+struct GpuPlace {
+  int device;
+  void* stream;
+};
+
 /// Converts the values of one call. It gives torch tensors if it was given any, and else NumPy's.
 class Converter {
  public:
-  explicit Converter(void* cuda_stream) : cuda_stream_(cuda_stream) {}
+  explicit Converter(std::optional<GpuPlace> gpu) : gpu_(gpu) {}
+
+  /// The stream that orders the tensors which it has taken from torch, and those that it gives.
+  void* callers_stream() const { return torch_stream_.value_or(modules_stream()); }
 
   Value from_python(nb::handle object);
   std::vector<Value> from_each(nb::handle iterable);
@@ -27,7 +37,10 @@ class Converter {
   Value from_container(nb::handle container);
   nb::object to_container(const Value& value) const;
 
-  void* cuda_stream_;
+  void* modules_stream() const { return gpu_ ? gpu_->stream : nullptr; }
+
+  std::optional<GpuPlace> gpu_;
+  std::optional<void*> torch_stream_;
   bool gives_torch_ = false;
 };
 

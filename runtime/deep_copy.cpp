@@ -3,20 +3,18 @@
 #include <algorithm>
 
 #include "runtime/containers.h"
-#include "runtime/cuda/stream.h"
+#include "runtime/device.h"
 #include "runtime/nested_values.h"
 
 namespace relight {
 namespace {
 
 Ref<Storage> copy_storage(const Storage& original, cuda::Stream* stream) {
-  Ref<Storage> copy = make_ref<Storage>(original.size());
-  if (original.stream() != nullptr) {
-    original.stream()->download({copy->data(), copy->size()}, original.data());
-  } else {
-    std::copy_n(original.data(), original.size(), copy->data());
-  }
-  copy->move_to(stream);
+  // Memory that the host has lent may be pinned, and would then be read only later.
+  if (stream != nullptr && original.stream() == nullptr && original.is_borrowed())
+    return copy_storage(*copy_storage(original, nullptr), stream);
+  Ref<Storage> copy = make_ref<Storage>(original.size(), stream);
+  copy_bytes(copy->data(), stream, {original.data(), original.size()}, original.stream());
   return copy;
 }
 
@@ -46,6 +44,7 @@ Value DeepCopier::copy_tensor(const Tensor& tensor) {
   const Storage& original = *tensor.storage();
   if (keeps_ && keeps_(original)) return tensor;
   Ref<Storage>& storage = storages_[&original];
+  if (storage == nullptr) storage = replace_ ? replace_(tensor.storage()) : nullptr;
   if (storage == nullptr) storage = copy_storage(original, stream_);
   return copies_.try_emplace(&tensor.layout(), Tensor(storage, tensor.layout())).first->second;
 }

@@ -12,6 +12,7 @@ namespace relight {
 class DeepCopier {
  public:
   using Filter = std::function<bool(const Storage&)>;
+  using Replacer = std::function<Ref<Storage>(const Ref<Storage>&)>;
   using Storages = std::unordered_map<const Storage*, Ref<Storage>>;
 
   /// Tensors go to this stream's GPU, or else to the host, except those whose storage it `keeps`.
@@ -21,6 +22,8 @@ class DeepCopier {
   /// From now on it also copies the objects that no model's file holds.
   void include_objects() { includes_objects_ = true; }
 
+  /// From now on it copies only the storages for which this gives null.
+  void replace_storages(Replacer replace) { replace_ = std::move(replace); }
   Value copy(const Value& value);
 
   /// The copies so far, by their originals.
@@ -35,6 +38,7 @@ class DeepCopier {
 
   cuda::Stream* stream_;
   Filter keeps_;
+  Replacer replace_;
   bool includes_objects_ = false;
   Storages storages_;
   /// The copy of each tensor, list, dict and object, by the address of its original.

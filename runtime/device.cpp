@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <utility>
 
 #include "runtime/containers.h"
-#include "runtime/cuda/stream.h"
+#include "runtime/cuda/queue.h"
 #include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 
@@ -18,31 +19,90 @@ constexpr auto type_names = std::to_array<std::string_view>(
      "opengl", "privateuseone", "ve",   "vulkan", "xla", "xpu"});
 static_assert(type_names[static_cast<size_t>(Device::cuda)] == "cuda");
 
-constinit thread_local Device current_device = Device::cpu;
+constexpr int index_shift = 8;
+
+constinit thread_local const DeviceScope* innermost = nullptr;
+
+void copy_within_gpu(std::byte* to, cuda::Queue& queue, std::span<const std::byte> from,
+                     const cuda::Stream& source) {
+  if (&source == &queue.stream()) return queue.copy(to, from);
+  source.gpu().order(source.handle(), queue.handle());
+  queue.copy(to, from);
+  source.gpu().order(queue.handle(), source.handle());
+}
 
 }  // namespace
 
 Device device_named(std::string_view name) {
-  const auto* found = std::ranges::find(type_names, name.substr(0, name.find(':')));
+  const size_t colon = name.find(':');
+  const auto* found = std::ranges::find(type_names, name.substr(0, colon));
   check(found != type_names.end(), "there is no device '{}'", name);
-  return static_cast<Device>(found - type_names.begin());
+  const auto type = static_cast<Device>(found - type_names.begin());
+  if (colon == std::string_view::npos) return type;
+  int64_t index = 0;
+  const auto [end, error] = std::from_chars(name.begin() + colon + 1, name.end(), index);
+  check(error == std::errc() && end == name.end(), "there is no device '{}'", name);
+  return with_index(type, index);
 }
 
-std::string_view device_type_name(Device device) { return type_names[static_cast<size_t>(device)]; }
+Device with_index(Device device, int64_t index) {
+  check(0 <= index && index <= INT8_MAX, "a device cannot have the index {}", index);
+  if (device != Device::cuda) return device;
+  return static_cast<Device>(static_cast<int64_t>(device) | (index + 1) << index_shift);
+}
 
-DeviceScope::DeviceScope(Device device) : outer_(std::exchange(current_device, device)) {}
+std::optional<int64_t> device_index(Device device) {
+  const int64_t stored = static_cast<int64_t>(device) >> index_shift;
+  return stored > 0 ? std::optional(stored - 1) : std::nullopt;
+}
 
-DeviceScope::~DeviceScope() { current_device = outer_; }
+std::string_view device_type_name(Device device) {
+  return type_names[static_cast<uint8_t>(device)];
+}
 
-Device DeviceScope::current() { return current_device; }
+std::string device_name(Device device) {
+  const std::optional<int64_t> index = device_index(device);
+  return index ? fmt::format("{}:{}", device_type_name(device), *index)
+               : std::string(device_type_name(device));
+}
 
-Tensor to_host(const Tensor& tensor) {
-  if (tensor.stream() == nullptr) return tensor;
+Device device_of(const cuda::Stream* stream) {
+  return stream != nullptr ? with_index(Device::cuda, stream->gpu().ordinal()) : Device::cpu;
+}
+
+DeviceScope::DeviceScope(Device device, bool uses_tensor_cores)
+    : outer_(std::exchange(innermost, this)),
+      device_(device),
+      uses_tensor_cores_(uses_tensor_cores) {}
+
+DeviceScope::~DeviceScope() { innermost = outer_; }
+
+Device DeviceScope::current() { return innermost != nullptr ? innermost->device_ : Device::cpu; }
+
+bool DeviceScope::uses_tensor_cores() {
+  return innermost != nullptr && innermost->uses_tensor_cores_;
+}
+
+bool stays_on_host(const Tensor& tensor) {
+  return tensor.stream() == nullptr && DeviceScope::is_gpu();
+}
+
+Tensor copy_with_strides(const Tensor& tensor, cuda::Stream* stream) {
   Layout layout = tensor.layout();
   layout.offset = 0;
-  Tensor copy = Tensor::empty(std::move(layout));
-  tensor.stream()->download({copy.bytes(), copy.storage()->size()}, tensor.bytes());
+  Tensor copy = Tensor::empty(std::move(layout), stream);
+  copy_bytes(copy.bytes(), stream, {tensor.bytes(), copy.storage()->size()}, tensor.stream());
   return copy;
+}
+
+Tensor to_host(const Tensor& tensor) {
+  return tensor.stream() == nullptr ? tensor : copy_with_strides(tensor, nullptr);
+}
+
+Tensor to_gpu(const Tensor& tensor, cuda::Stream& stream) {
+  // Memory that the host has lent may be pinned, and would then be read only later.
+  return copy_with_strides(
+      tensor.storage()->is_borrowed() ? copy_with_strides(tensor, nullptr) : tensor, &stream);
 }
 
 Value to_host(const Value& value) {
@@ -61,7 +121,27 @@ Value to_host(const Value& value) {
 }
 
 void write_back(const Tensor& tensor, const Tensor& host_copy) {
-  tensor.stream()->upload(tensor.bytes(), {host_copy.bytes(), host_copy.storage()->size()});
+  copy_bytes(tensor.bytes(), tensor.stream(), {host_copy.bytes(), host_copy.storage()->size()},
+             nullptr);
+}
+
+void copy_bytes(std::byte* to, cuda::Stream* to_stream, std::span<const std::byte> from,
+                cuda::Stream* from_stream) {
+  using cuda::Queue;
+  if (from.empty()) return;
+  if (from_stream == nullptr && to_stream == nullptr) {
+    std::ranges::copy(from, to);
+  } else if (from_stream == nullptr) {
+    Queue::use(*to_stream, [&](Queue& queue) { queue.upload(to, from); });
+  } else if (to_stream == nullptr) {
+    Queue::use(*from_stream, [&](Queue& queue) { queue.download({to, from.size()}, from.data()); });
+  } else if (&from_stream->gpu() == &to_stream->gpu()) {
+    Queue::use(*to_stream, [&](Queue& queue) { copy_within_gpu(to, queue, from, *from_stream); });
+  } else {
+    std::vector<std::byte> between(from.size());
+    copy_bytes(between.data(), nullptr, from, from_stream);
+    copy_bytes(to, to_stream, between, nullptr);
+  }
 }
 
 void move_tensors(const Value& value, cuda::Stream* stream) {

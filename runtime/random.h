@@ -7,6 +7,8 @@
 #include <random>
 #include <utility>
 
+#include "runtime/twister.h"
+
 namespace relight {
 
 /// Gives the numbers that PyTorch's CPU generator gives after `torch.manual_seed`.
@@ -15,7 +17,7 @@ class Generator {
   /// As in PyTorch, only the seed's lower half counts.
   explicit Generator(uint64_t seed) : twister_(static_cast<uint32_t>(seed)) {}
 
-  uint32_t bits32() { return static_cast<uint32_t>(twister_()); }
+  uint32_t bits32() { return twister_(); }
   uint64_t bits64() {
     const uint64_t upper = bits32();
     return upper << 32 | bits32();
@@ -34,8 +36,10 @@ class Generator {
     return radius * std::cos(angle);
   }
 
+  MersenneTwister& twister() { return twister_; }
+
  private:
-  std::mt19937 twister_;
+  MersenneTwister twister_;
   std::optional<double> spare_normal_;
 };
 

@@ -151,6 +151,7 @@ void copy_elements(const Tensor& to, const Tensor& from) {
     GpuScope::call("aten::copy_", {to, from, false});
     return;
   }
+  if (from.stream() != nullptr) return copy_elements(to, to_host(from));
   if (!to.storage()->overlaps(*from.storage()) && is_tiling(to.layout(), from.layout())) {
     return copy_tiles(to, from);
   }

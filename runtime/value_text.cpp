@@ -31,8 +31,7 @@ std::string structure_text(const Value& value, std::string (*show)(const Value&)
     case Value::Tag::integer:
       return std::to_string(value.as_int());
     case Value::Tag::device:
-      return value.as_device() == Device::cuda ? "cuda:0"
-                                               : std::string(device_type_name(value.as_device()));
+      return device_name(value.as_device());
     case Value::Tag::tensor: {
       const Tensor& tensor = value.as_tensor();
       return fmt::format("[{}]\n[ CPU{}Type{{{}}} ]", joined(tensor_elements(tensor), show),

@@ -223,6 +223,11 @@ bool AliasDb::is_allocated(const Var* var) const {
   return any_of(points_to_[var->id()], [&](MemoryLocation each) { return each.origin() == var; });
 }
 
+bool AliasDb::is_local(const Var* var) const {
+  return !any_of(own_locations(var, points_to_),
+                 [](auto each) { return each.origin() == nullptr; });
+}
+
 bool AliasDb::has_writers(const Var* var) const {
   return any_of(own_locations(var, points_to_), [&](MemoryLocation location) {
     return writes_.has_writers(location) ||

@@ -26,6 +26,8 @@ class AliasDb {
   bool is_fresh(const Var* var) const;
   /// Whether its node allocates the value, be it a container of what existed before.
   bool is_allocated(const Var* var) const;
+  /// Whether the value itself is sure to be memory that the graph has allocated.
+  bool is_local(const Var* var) const;
   /// Whether the graph may write the value, or the baseline may after an exit.
   bool has_writers(const Var* var) const;
   /// Whether the value may outlive the call, be reached through an attribute or a container, or be

@@ -52,7 +52,7 @@ std::optional<std::span<Var* const>> known_items(const Var* list, const Node* us
 
 Fact local_fact(const Var* var) {
   if (const SymLayout* layout = var->layout()) {
-    return SymLayout{layout->dtype, layout->sizes, layout->strides};
+    return SymLayout{layout->dtype, layout->sizes, layout->strides, 0, layout->is_on_host};
   }
   if (const Value* value = var->constant()) {
     return is_literal(*value) ? Fact(*value) : Unknown{var->type};
@@ -102,7 +102,8 @@ bool same_fact(const Fact& a, const Fact& b) {
   const auto* a_layout = std::get_if<SymLayout>(&a);
   const auto* b_layout = std::get_if<SymLayout>(&b);
   if (a_layout != nullptr && b_layout != nullptr)
-    return same_shape_and_strides(*a_layout, *b_layout);
+    return same_shape_and_strides(*a_layout, *b_layout) &&
+           a_layout->is_on_host == b_layout->is_on_host;
   const std::optional<SymInt> a_integer = as_integer(a);
   const std::optional<SymInt> b_integer = as_integer(b);
   return a_integer && b_integer && identical(*a_integer, *b_integer);

@@ -1,12 +1,19 @@
 #pragma once
 
+#include <memory>
+
 #include "compiler/cache/kernel_cache.h"
-#include "compiler/kernel/kernel.h"
+#include "compiler/region/gpu_program.h"
+#include "runtime/cuda/code.h"
 #include "runtime/cuda/gpu_kernel.h"
 
 namespace relight {
 
-/// Equal kernels are compiled once, and stay loaded until the process ends. Any thread may call it.
-const cuda::GpuKernel& compile_for_gpu(const Kernel& kernel, const KernelCache& cache = {});
+/// Loads the program as one module. Equal programs share theirs, which is unloaded some time after
+/// its last use. Any thread may call it.
+std::shared_ptr<const cuda::Code> compile_for_gpu(const cuda::Gpu& gpu, const GpuProgram& program,
+                                                  const KernelCache& cache = {});
+
+cuda::KernelShape shape_of(const Kernel& kernel);
 
 }  // namespace relight

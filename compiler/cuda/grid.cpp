@@ -1,22 +1,17 @@
 #include "compiler/cuda/grid.h"
 
 #include <algorithm>
-#include <map>
 #include <span>
 #include <stdexcept>
 #include <vector>
 
-#include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/Module.h>
+#include <llvm/Support/SaveAndRestore.h>
 
-#include "compiler/cuda/sweep.h"
+#include "compiler/cuda/accruals.h"
 #include "compiler/cuda/team.h"
-#include "compiler/llvm/accumulator.h"
 
 namespace relight {
 namespace {
-
-namespace intrinsic = llvm::Intrinsic;
 
 /// A GPU's stack is slower than computing a value again.
 ActionOrder order_without_buffers(const Kernel& kernel) {
@@ -31,135 +26,34 @@ std::vector<Action> flattened(const NestedActions& nested) {
   return actions;
 }
 
-/// The entry states no launch bounds. Any number of registers fits a block, and with bounds ptxas
-/// spills.
-llvm::Function& declare_entry(const Kernel& kernel, const std::string& name, llvm::Module& module) {
-  llvm::IRBuilder<> types(module.getContext());
-  std::vector<llvm::Type*> parameters = slot_types(kernel, module.getContext());
-  if (kernel.splits_loops)
-    parameters.insert(parameters.end(), {types.getPtrTy(), types.getInt64Ty()});
-  auto* signature = llvm::FunctionType::get(types.getVoidTy(), parameters, /*isVarArg=*/false);
-  auto* entry = llvm::Function::Create(signature, llvm::Function::ExternalLinkage, name, module);
-  entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  // An input that is both read-only and unaliased goes through the read-only cache.
-  for (size_t number = 0; const Access& access : accesses_of(kernel)) {
-    const bool is_input = number++ < kernel.inputs.size();
-    if (access.is_number || access.is_in_place) continue;
-    entry->addParamAttr(access.slot, llvm::Attribute::NoAlias);
-    if (is_input) entry->addParamAttr(access.slot, llvm::Attribute::ReadOnly);
-  }
-  return *entry;
-}
-
-/// One thread's totals during one pass.
-class Totals {
- public:
-  /// Float sums move into float64 every `block_trips` trips round the loop, unless that is 0.
-  Totals(Emitter& emitter, const Kernel& kernel, const LoopPass& pass, int64_t block_trips)
-      : emitter_(emitter), kernel_(kernel), block_trips_(block_trips) {
-    const auto is_sum = [&](uint32_t number) { return is_float_sum(kernel.reductions[number]); };
-    const bool has_blocks = block_trips > 0 && std::ranges::any_of(pass.reductions, is_sum);
-    for (const uint32_t number : pass.reductions) {
-      accumulators_.try_emplace(number, emitter, kernel.reductions[number],
-                                Accumulator::Shape{.has_blocks = has_blocks});
-    }
-    if (!has_blocks) return;
-    trips_ = emitter.new_variable(emitter.getInt32Ty());
-    emitter.CreateStore(emitter.getInt32(0), trips_);
-  }
-
-  void add(uint32_t reduction, llvm::Value* term, llvm::Value* factor = nullptr) {
-    accumulators_.at(reduction).add(term, factor, std::nullopt, 0);
-  }
-
-  /// Adds the term of each lane to the reduction's total.
-  void add_terms(uint32_t reduction, const Cursor& at) {
-    const StepList steps = terms_of(kernel_, kernel_.reductions[reduction]);
-    for (int64_t lane = 0; lane < (at.points() ? at.points()->count : 1); ++lane) {
-      const auto operand = [&](size_t index) {
-        return index < steps.size() ? emitter_.lane_of(at.value(steps[index]), lane) : nullptr;
-      };
-      add(reduction, operand(0), operand(1));
-    }
-  }
-
-  void end_trip() {
-    if (trips_ == nullptr) return;
-    llvm::Value* trips = emitter_.CreateAdd(emitter_.read(trips_), emitter_.getInt32(1));
-    emitter_.CreateStore(trips, trips_);
-    emitter_.when(
-        emitter_.CreateIsNull(emitter_.CreateURem(trips, emitter_.getInt32(block_trips_))), [&] {
-          for (auto& [number, accumulator] : accumulators_) accumulator.end_block();
-        });
-  }
-
-  /// Gives the totals of the whole team.
-  std::vector<Total> finish(Team& team) {
-    std::vector<Total> totals;
-    for (auto& [number, accumulator] : accumulators_) {
-      accumulator.end_block();
-      totals.push_back({&kernel_.reductions[number], accumulator.total()});
-    }
-    team.combine(totals);
-    return totals;
-  }
-
- private:
-  Emitter& emitter_;
-  const Kernel& kernel_;
-  int64_t block_trips_;
-  std::map<uint32_t, Accumulator> accumulators_;
-  /// The count of trips round the loop, or null unless sums go in blocks.
-  llvm::AllocaInst* trips_ = nullptr;
-};
-
 class Grid {
  public:
-  Grid(const Kernel& kernel, llvm::Function& entry)
-      : kernel_(kernel),
+  Grid(GpuEmitter& emitter, const Kernel& kernel)
+      : emitter_(emitter),
+        kernel_(kernel),
         lanes_(std::max<int64_t>(kernel.lanes, 1)),
         order_(order_without_buffers(kernel)),
-        emitter_(entry, Target::gpu(), libdevice_prefix),
-        team_(emitter_, kernel.team),
-        part_(emitter_.getInt64(0)),
-        parts_(emitter_.getInt64(1)) {
-    std::vector<llvm::Value*> slots;
-    for (llvm::Argument& slot : entry.args()) slots.push_back(&slot);
-    emitter_.set_slots(std::move(slots));
-    if (!kernel.splits_loops) return;
-    part_ = special_register(emitter_, intrinsic::nvvm_read_ptx_sreg_ctaid_y);
-    parts_ = special_register(emitter_, intrinsic::nvvm_read_ptx_sreg_nctaid_y);
-  }
+        team_(emitter, kernel.team),
+        part_(kernel.splits_loops ? emitter.block_along_y() : emitter.getInt64(0)),
+        parts_(kernel.splits_loops ? emitter.blocks_along_y() : emitter.getInt64(1)) {}
 
-  void emit() {
+  void emit(Share threads) {
     const Cursor outside(emitter_, kernel_);
     Sweep sweep(emitter_, kernel_, std::nullopt, outside);
     points_ = sweep.point_count();
+    llvm::Value* team = emitter_.getInt64(kernel_.team);
+    const Share teams = {emitter_.CreateUDiv(threads.first, team),
+                         emitter_.CreateUDiv(threads.threads, team)};
     const std::vector<Action> actions = flattened(order_.depths);
     const auto emit_point = [&](Cursor at, llvm::Value* number) {
       point_ = number;
-      emit_from(actions, at, 0);
+      kernel_.keeps_rows ? emit_row(actions, at) : emit_from(actions, at, 0);
     };
-    if (kernel_.loops.empty()) {
-      sweep.quickly(share_of_points(), lanes_, emit_point);
-    } else {
-      sweep.plainly(share_of_points(), emit_point);
-    }
-    emitter_.CreateRetVoid();
+    if (kernel_.loops.empty()) return sweep.quickly(teams, lanes_, emit_point);
+    sweep.plainly(teams, emit_point);
   }
 
  private:
-  Share share_of_points() {
-    llvm::Value* block = special_register(emitter_, intrinsic::nvvm_read_ptx_sreg_ctaid_x);
-    llvm::Value* blocks = special_register(emitter_, intrinsic::nvvm_read_ptx_sreg_nctaid_x);
-    llvm::Value* thread = special_register(emitter_, intrinsic::nvvm_read_ptx_sreg_tid_x);
-    llvm::Value* threads = special_register(emitter_, intrinsic::nvvm_read_ptx_sreg_ntid_x);
-    llvm::Value* team = emitter_.getInt64(kernel_.team);
-    return {
-        emitter_.CreateUDiv(emitter_.CreateAdd(emitter_.CreateMul(block, threads), thread), team),
-        emitter_.CreateUDiv(emitter_.CreateMul(blocks, threads), team)};
-  }
-
   Share share_of_loops() {
     llvm::Value* team = emitter_.getInt64(kernel_.team);
     return {emitter_.CreateAdd(emitter_.CreateMul(part_, team), team_.member()),
@@ -179,7 +73,7 @@ class Grid {
         at.compute(action.index);
       } else if (action.kind == Action::Kind::store) {
         emitter_.when(emitter_.CreateIsNull(share_of_loops().first),
-                      [&] { at.store(action.index); });
+                      [&] { store(action.index, at); });
       } else if (const LoopPass& pass = order_.passes[action.index]; !kernel_.splits_loops) {
         set_totals(run_pass(pass, at), at);
       } else {
@@ -195,19 +89,81 @@ class Grid {
     }
   }
 
+  void store(uint32_t output, Cursor& at) {
+    if (!kernel_.has_collisions || !kernel_.outputs[output].accrual) return at.store(output);
+    accrue_atomically(emitter_, kernel_, output, at);
+  }
+
+  /// A row whose address does not suit vectors is read again in each pass.
+  void emit_row(std::span<const Action> actions, const Cursor& at) {
+    llvm::Value* is_aligned = Sweep(emitter_, kernel_, 0, at).allows_vectors(lanes_);
+    emitter_.when(is_aligned, [&] { emit_row_in_registers(actions, at); });
+    emitter_.when(emitter_.CreateNot(is_aligned), [&] {
+      Cursor unaligned = at;
+      const llvm::SaveAndRestore one_by_one(lanes_, int64_t{1});
+      emit_from(actions, unaligned, 0);
+    });
+  }
+
+  /// Each of a thread's trips round the loop has code and a cursor of its own, which all passes
+  /// share. So nothing is loaded or computed twice.
+  void emit_row_in_registers(std::span<const Action> actions, Cursor at) {
+    struct Trip {
+      Cursor at;
+      llvm::Value* exists;
+    };
+    const int64_t vectors = kernel_.loops.front().extents.front().value / lanes_;
+    std::vector<Trip> trips;
+    for (int64_t first = 0; first < vectors; first += kernel_.team) {
+      llvm::Value* own = emitter_.CreateAdd(team_.member(), emitter_.getInt64(first));
+      llvm::Value* last = emitter_.getInt64(vectors - 1);
+      const bool is_full = first + kernel_.team <= vectors;
+      // A trip beyond the end repeats the last, but neither adds nor stores.
+      llvm::Value* number =
+          emitter_.CreateMul(is_full ? own : emitter_.least(own, last), emitter_.getInt64(lanes_));
+      trips.push_back({Sweep(emitter_, kernel_, 0, at).locate(number, lanes_),
+                       is_full ? emitter_.getTrue() : emitter_.CreateICmpSLE(own, last)});
+    }
+    for (const Action& action : actions) {
+      if (action.kind != Action::Kind::run_pass) {
+        emit_from({&action, 1}, at, 0);
+        continue;
+      }
+      const LoopPass& pass = order_.passes[action.index];
+      Totals totals(emitter_, kernel_, pass, /*block_trips=*/0);
+      for (Trip& trip : trips) {
+        trip.at.catch_up_with(at);
+        for (const Action& inner : flattened(pass.levels)) {
+          if (inner.kind == Action::Kind::compute) {
+            trip.at.demand(inner.index);
+          } else {
+            emitter_.when(trip.exists, [&] { act(inner, trip.at, totals); });
+          }
+        }
+      }
+      set_totals(totals.finish(team_), at);
+    }
+  }
+
+  static void act(const Action& action, Cursor& at, Totals& totals) {
+    if (action.kind == Action::Kind::compute) at.compute(action.index);
+    if (action.kind == Action::Kind::store) at.store(action.index);
+    if (action.kind == Action::Kind::accumulate) totals.add_terms(action.index, at);
+  }
+
   /// Gives the team's totals.
   std::vector<Total> run_pass(const LoopPass& pass, Cursor outside) {
-    outside.start_scans(pass.loop);
     Sweep sweep(emitter_, kernel_, pass.loop, outside);
+    if (kernel_.team > 1 && pass.reductions.empty() && is_ordered(kernel_)) {
+      scan_in_warp(emitter_, kernel_, sweep, team_.member());
+      return {};
+    }
+    outside.start_scans(pass.loop);
     Totals totals(emitter_, kernel_, pass,
                   is_short(sweep.point_count()) ? 0 : block_terms / lanes_);
     const std::vector<Action> actions = flattened(pass.levels);
     sweep.quickly(share_of_loops(), lanes_, [&](Cursor at, llvm::Value*) {
-      for (const Action& action : actions) {
-        if (action.kind == Action::Kind::compute) at.compute(action.index);
-        if (action.kind == Action::Kind::store) at.store(action.index);
-        if (action.kind == Action::Kind::accumulate) totals.add_terms(action.index, at);
-      }
+      for (const Action& action : actions) act(action, at, totals);
       totals.end_trip();
     });
     return totals.finish(team_);
@@ -253,10 +209,10 @@ class Grid {
     return totals.finish(team_);
   }
 
+  GpuEmitter& emitter_;
   const Kernel& kernel_;
-  const int64_t lanes_;
+  int64_t lanes_;
   const ActionOrder order_;
-  Emitter emitter_;
   Team team_;
   /// Which of the teams that share a point this is, and how many there are.
   llvm::Value* part_;
@@ -268,12 +224,12 @@ class Grid {
 
 }  // namespace
 
-void emit_grid(const Kernel& kernel, const std::string& name, llvm::Module& module) {
+void emit_grid(GpuEmitter& emitter, const Kernel& kernel, Share threads) {
   const auto would_race = [](const Access& input) { return input.is_in_place && !input.loop; };
   if ((kernel.team > 1 || kernel.splits_loops) && std::ranges::any_of(kernel.inputs, would_race)) {
     throw std::logic_error("one thread of a team would overwrite what the others have yet to read");
   }
-  Grid(kernel, declare_entry(kernel, name, module)).emit();
+  Grid(emitter, kernel).emit(threads);
 }
 
 int phase_count(const Kernel& kernel) {

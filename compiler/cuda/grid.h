@@ -1,31 +1,22 @@
-#pragma once
-
-// A kernel as a CUDA entry, which is right on a grid of any size.
+// A kernel on a GPU's threads, which is right for any number of them.
 //
-// Its parameters are the slots. The teams of the grid's x dimension stride over the points.
+// The teams of the grid's x dimension stride over the points.
 //
 // A kernel that splits its loops deals each point's loops out over the y dimension too, and is
 // launched once for each of its *phases*. In phase N, the Nth pass with reductions runs, and leaves
-// partial totals in memory for the later phases to combine. Two more parameters give that memory,
-// with 8 bytes for each reduction, part and point, and the phase.
+// partial totals in memory for the later phases to combine. Two slots behind the kernel's own give
+// that memory, with 8 bytes for each reduction, part and point, and the phase.
+#pragma once
 
-#include <cstddef>
-#include <string>
-#include <string_view>
-
-#include "compiler/kernel/kernel.h"
-
-namespace llvm {
-class Module;
-}
+#include "compiler/cuda/sweep.h"
+#include "compiler/cuda/threads.h"
 
 namespace relight {
 
 inline constexpr size_t split_parameters = 2;
-/// Goes before the C library's names.
-inline constexpr std::string_view libdevice_prefix = "__nv_";
 
-void emit_grid(const Kernel& kernel, const std::string& name, llvm::Module& module);
+/// `threads` has this thread's number among all that share the kernel, and their count.
+void emit_grid(GpuEmitter& emitter, const Kernel& kernel, Share threads);
 
 /// 1 unless the kernel splits its loops.
 int phase_count(const Kernel& kernel);

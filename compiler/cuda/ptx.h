@@ -1,15 +1,13 @@
 #pragma once
 
-#include <span>
 #include <string>
 
-#include "compiler/kernel/kernel.h"
-#include "runtime/cuda/library.h"
+#include "compiler/region/gpu_program.h"
 
 namespace relight {
 
-/// One PTX module for a compute capability such as 80, with the entry `kernel_N` for the Nth
-/// kernel.
-std::string emit_ptx(std::span<const Kernel> kernels, int compute_capability);
+/// One PTX module for a compute capability such as 80. Its entries are `kernel_N`, `sequence_N` and
+/// `loop_N` for the Nth of each kind.
+std::string emit_ptx(const GpuProgram& program, int compute_capability);
 
 }  // namespace relight

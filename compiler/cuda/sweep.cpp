@@ -65,7 +65,6 @@ llvm::Value* Sweep::allows_vectors(int64_t lanes) {
   return emitter_.CreateIsNull(remainders);
 }
 
-/// Divides in the width of `number`.
 Cursor Sweep::locate(llvm::Value* number, int64_t lanes) {
   std::vector<llvm::Value*> positions(extents_.size());
   for (size_t level = extents_.size() - 1; level > 0; --level) {

@@ -33,10 +33,12 @@ class Sweep {
   /// allow that, and plainly for whatever is left. So the body is emitted twice.
   void quickly(Share share, int64_t lanes, Body body);
 
- private:
   llvm::Value* allows_vectors(int64_t lanes);
+  /// The cursor at so many points from the one with this number on. It divides in the number's
+  /// width.
   Cursor locate(llvm::Value* number, int64_t lanes);
 
+ private:
   Emitter& emitter_;
   const Kernel& kernel_;
   std::optional<uint32_t> loop_;

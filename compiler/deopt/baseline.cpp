@@ -1,7 +1,6 @@
 #include "compiler/deopt/baseline.h"
 
 #include <algorithm>
-#include <array>
 
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
@@ -12,7 +11,9 @@
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/join_in_place.h"
+#include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/worklist.h"
+#include "runtime/device.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -88,9 +89,11 @@ void tidy_baseline(Graph& graph) {
     check(node->kind() < NodeKind::resume_point, "only the optimizer may make {}", node->name());
     for (Var* output : node->outputs()) output->fact = Unknown();
   });
+  std::vector<Rule> rules = {remove_unused_code, fold_constants, eliminate_containers,
+                             fold_queries};
+  if (DeviceScope::is_gpu()) rules.push_back(avoid_waits());
   Editor editor(graph);
-  run_to_fixed_point(editor, std::array<Rule, 4>{remove_unused_code, fold_constants,
-                                                 eliminate_containers, fold_queries});
+  run_to_fixed_point(editor, rules);
 }
 
 void instrument_baseline(Graph& graph) {

@@ -7,31 +7,63 @@
 namespace relight {
 namespace {
 
-/// Calls `visit(node, point)` for guards and resume points, with the resume point that is in force
-/// before each, or null. Returns the one in force after the block. `visit` may erase a guard, and a
-/// resume point that another makes needless.
+/// Whether the tensor, or the one that it is a view of, is made behind the resume point.
+bool is_made_behind(const Var* tensor, const Node* point) {
+  const Node* maker = tensor->node();
+  if (maker->is(NodeKind::guard)) return is_made_behind(maker->input(tensor->index()), point);
+  if (maker->op() == nullptr || !tensor->type->is(Type::Kind::tensor)) return false;
+  const Schema& schema = maker->op()->schema;
+  const char set = schema.results[tensor->index()].alias_set;
+  if (set == 0) return maker->op()->computes_tensor() && point->dominates(maker);
+  return set == schema.arguments.front().alias_set && is_made_behind(maker->input(0), point);
+}
+
+/// A rewrite may put writes to its own temporaries in the place of pure work. An exit can ignore
+/// those, since the interpreter never sees that memory.
+bool can_be_ignored(const Node* node, const Node* point) {
+  if (point == nullptr || node->op() == nullptr) return false;
+  // Nothing runs behind an error.
+  if (node->op()->traits.has_side_effects) return node->op()->traits.raises;
+  for (size_t index = 0; const Parameter& parameter : node->op()->schema.arguments) {
+    if (parameter.is_written && !is_made_behind(node->input(index), point)) return false;
+    ++index;
+  }
+  return true;
+}
+
+/// The resume point that is in force, or null.
+struct Point {
+  Node* node = nullptr;
+  /// Whether anything has been written since. A later point then saves repeating that.
+  bool is_stale = true;
+};
+
+/// Calls `visit(node, point)` for guards and resume points, with the point before each. Returns the
+/// one after the block. `visit` may erase a guard, and a resume point that another makes needless.
 template <class Visit>
-Node* walk(const Block* block, Node* point, const Visit& visit) {
+Point walk(const Block* block, Point point, const Visit& visit) {
   for (Node* node : block->nodes()) {
     if (node->is(NodeKind::resume_point) || node->is(NodeKind::guard)) {
+      const bool takes_over = point.is_stale && node->is(NodeKind::resume_point);
       visit(node, point);
-      if (point == nullptr && node->is(NodeKind::resume_point)) point = node;
+      if (takes_over) point = {node, false};
     } else if (node->is(NodeKind::branch)) {
-      const bool then_keeps = walk(node->block(0), point, visit) == point;
-      const bool else_keeps = walk(node->block(1), point, visit) == point;
-      if (!then_keeps || !else_keeps) point = nullptr;
+      const Point first = walk(node->block(0), point, visit);
+      const Point second = walk(node->block(1), point, visit);
+      point.is_stale = first.is_stale || second.is_stale;
+      if (first.node != point.node || second.node != point.node) point = {};
     } else if (node->is(NodeKind::loop)) {
-      walk(node->block(), nullptr, visit);
-      point = nullptr;
+      walk(node->block(), {}, visit);
+      point = {};
     } else if (has_own_effect(node)) {
-      point = nullptr;
+      point = {can_be_ignored(node, point.node) ? point.node : nullptr};
     }
   }
   return point;
 }
 
-void require_resume_point(const Node* node, const Node* point) {
-  if (node->is(NodeKind::guard) && point == nullptr) {
+void require_resume_point(const Node* node, Point point) {
+  if (node->is(NodeKind::guard) && point.node == nullptr) {
     throw std::logic_error("a guard has no resume point");
   }
 }
@@ -51,17 +83,17 @@ void bind(Editor& editor, Node* guard, const Node* point) {
 }  // namespace
 
 void prune_resume_points(Editor& editor) {
-  walk(editor.graph().body(), nullptr, [&](Node* node, const Node* point) {
-    if (node->is(NodeKind::resume_point) && point != nullptr) editor.erase(node);
+  walk(editor.graph().body(), {}, [&](Node* node, Point point) {
+    if (node->is(NodeKind::resume_point) && !point.is_stale) editor.erase(node);
   });
 }
 
 void bind_guards(Editor& editor) {
   std::vector<Node*> points;
-  walk(editor.graph().body(), nullptr, [&](Node* node, const Node* point) {
+  walk(editor.graph().body(), {}, [&](Node* node, Point point) {
     require_resume_point(node, point);
     if (node->is(NodeKind::guard)) {
-      bind(editor, node, point);
+      bind(editor, node, point.node);
     } else {
       points.push_back(node);
     }
@@ -69,6 +101,6 @@ void bind_guards(Editor& editor) {
   for (Node* point : points) editor.erase(point);
 }
 
-void verify_resume_points(const Graph& graph) { walk(graph.body(), nullptr, require_resume_point); }
+void verify_resume_points(const Graph& graph) { walk(graph.body(), {}, require_resume_point); }
 
 }  // namespace relight

@@ -21,6 +21,7 @@ Compiled compile_composite(const Operator& op) {
                          : results.size() == 1 ? results[0]
                                                : Type::tuple(results);
   Definitions nothing_else;
+  const DeviceScope for_any_device(Device::cpu);
   return Lowering(nothing_else, file, 0).function(schema, result, parse_function_body(file.source));
 }
 

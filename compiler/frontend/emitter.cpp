@@ -100,14 +100,36 @@ Var* Emitter::try_call(std::span<const Operator* const> overloads, const CallArg
   if (op->form == Form::composite) {
     Var* result = inline_call(compiled_composite(*op), inputs, Cloner::Locations::replace);
     if (op->schema.results.size() > 1) return pack_results(op->schema, items(result));
-    return op->schema.results.empty() ? result : cast(result, match->result_type(0));
+    if (op->schema.results.empty()) return result;
+    return on_chosen_device(op->schema, inputs, cast(result, match->result_type(0)));
   }
   const Node* node = builder.call(*op, inputs);
   if (op->traits.raises) throw Unreachable();
   for (size_t i = 0; i < node->outputs().size(); ++i) {
     node->output(i)->type = modest(match->result_type(i));
   }
-  return pack_results(op->schema, node->outputs());
+  return on_chosen_device(op->schema, inputs, pack_results(op->schema, node->outputs()));
+}
+
+/// A factory makes its tensor on the module's device, and this moves it to the one that the call
+/// names, or else to that of the tensor which it imitates.
+Var* Emitter::on_chosen_device(const Schema& schema, Vars inputs, Var* result) {
+  const auto given = [&](std::string_view name) -> Var* {
+    const auto parameter = std::ranges::find(schema.arguments, name, &Parameter::name);
+    if (parameter == schema.arguments.end()) return nullptr;
+    Var* input = inputs[parameter - schema.arguments.begin()];
+    return input->constant() != nullptr && input->constant()->is_none() ? nullptr : input;
+  };
+  if (!DeviceScope::is_gpu() ||
+      std::ranges::count(schema.arguments, "device", &Parameter::name) == 0 ||
+      !result->type->is(Type::Kind::tensor) || schema.results.front().alias_set != 0 ||
+      schema.name.starts_with("relight::")) {
+    return result;
+  }
+  if (given("device") == nullptr)
+    return given("self") != nullptr ? call("relight::move_like", {result, given("self")}) : result;
+  // Only a trace spells this option out.
+  return given("pin_memory") != nullptr ? result : call("relight::move", {result, given("device")});
 }
 
 Var* Emitter::pack_results(const Schema& schema, Vars results) {

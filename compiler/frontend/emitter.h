@@ -76,6 +76,7 @@ class Emitter {
 
  private:
   TypePtr modest(TypePtr type) const;
+  Var* on_chosen_device(const Schema& schema, Vars inputs, Var* result);
   Var* pack_results(const Schema& schema, Vars results);
 
   std::array<Var*, 2> truths_ = {};

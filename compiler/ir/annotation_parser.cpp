@@ -126,6 +126,8 @@ std::optional<SymLayout> AnnotationParser::layout(DType dtype) {
       layout.strides = list<SymSizes>([&] { return sum(); });
     } else if (scanner_.accept("offset=")) {
       layout.offset = sum();
+    } else if (scanner_.accept("on_host=")) {
+      layout.is_on_host = scanner_.integer() != 0;
     } else if (scanner_.accept("requires_grad=") || scanner_.accept("device=")) {
       scanner_.word(":");
     } else if (scanner_.accept("*")) {
@@ -196,7 +198,7 @@ Value AnnotationParser::value(const Type& type) {
   if (type.is(Type::Kind::boolean) && literal.is_number()) return literal.to_double() != 0;
   if (type.is(Type::Kind::floating) && literal.is_number()) return literal.to_double();
   if (type.is(Type::Kind::device) && literal.is(Value::Tag::string)) {
-    return literal.as_string() == "cpu" ? Device::cpu : Device::cuda;
+    return device_named(literal.as_string());
   }
   if (!literal.has_type(type)) scanner_.fail_here("expected a value of type " + type.str());
   return literal;

@@ -36,6 +36,8 @@ struct TensorGuess {
   std::vector<Spread> strides;
   /// Whether tensors of another dtype or rank take turns with these.
   bool has_rivals = false;
+  /// As in a `SymLayout`.
+  bool is_on_host = false;
 
   bool operator==(const TensorGuess&) const = default;
 };

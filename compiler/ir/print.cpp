@@ -34,6 +34,7 @@ std::string layout_text(const SymLayout& layout) {
     parts.push_back("strides=[" + joined(layout.strides, &SymInt::str) + "]");
   }
   if (!identical(layout.offset, 0)) parts.push_back("offset=" + layout.offset.str());
+  if (layout.is_on_host) parts.emplace_back("on_host=1");
   return fmt::format("{}({})", scalar_type_name(layout.dtype), joined(parts));
 }
 

@@ -52,6 +52,14 @@ std::string print_heading(const Kernel& kernel) {
   if (kernel.lanes != 0) text += fmt::format(", in {} lanes", kernel.lanes);
   if (kernel.team != 1) text += fmt::format(", in teams of {}", kernel.team);
   if (kernel.splits_loops) text += ", splitting loops";
+  if (kernel.keeps_rows) text += ", keeping rows";
+  if (kernel.has_collisions) text += ", with collisions";
+  if (const std::optional<BlockTiles>& tiles = kernel.block_tiles) {
+    text += fmt::format("\nblocks of {} rows by {} columns, along", tiles->rows, tiles->columns);
+    for (const BlockTiles::Role role : tiles->roles)
+      text += std::array{" batches", " rows", " columns"}[static_cast<size_t>(role)];
+    if (tiles->uses_tensor_cores) text += ", on tensor cores";
+  }
   if (const std::optional<Tiles>& tiles = kernel.tiles) {
     text += fmt::format(
         "\ntiles of {} vectors by {} rows from {} axes, in blocks of {}, over {} columns, {} deep, "
@@ -118,6 +126,29 @@ bool is_ordered(const Kernel& kernel) {
                              [](const Access& output) { return output.lookup || output.accrual; });
 }
 
+std::vector<uint64_t> varying_axes(const Kernel& kernel) {
+  std::vector<uint64_t> varying;
+  const auto of_result = [&](std::optional<uint32_t> result) {
+    return result ? varying[kernel.body.outputs[*result]] : 0;
+  };
+  for (const Step& step : kernel.body.steps) {
+    uint64_t axes = 0;
+    for (uint32_t index = 0; index < info(step.primitive).arity; ++index)
+      axes |= varying[step.operands[index]];
+    if (step.primitive == Primitive::input && step.immediate < kernel.inputs.size()) {
+      const Access& access = kernel.inputs[step.immediate];
+      axes = of_result(access.lookup);
+      for (size_t axis = 0; axis < access.strides.size(); ++axis)
+        axes |= uint64_t{!access.strides[axis].is(0)} << axis;
+    } else if (step.primitive == Primitive::input) {
+      const Reduction& reduction = kernel.reductions[step.immediate - kernel.inputs.size()];
+      axes = of_result(reduction.term) | of_result(reduction.factor);
+    }
+    varying.push_back(axes);
+  }
+  return varying;
+}
+
 std::optional<uint32_t> input_of(const Formula& formula, uint32_t result) {
   const Step* step = &formula.steps[formula.outputs[result]];
   if (step->primitive == Primitive::cast) step = &formula.steps[step->operands[0]];
@@ -131,10 +162,10 @@ std::string print_kernel(const Kernel& kernel) {
 }
 
 std::string describe_kernel(const Kernel& kernel) {
-  std::string name = kernel.tiles              ? "tiles_"
-                     : is_ordered(kernel)      ? "ordered_"
-                     : kernel.vectorizes_loops ? "rows_"
-                                               : "map_";
+  std::string name = kernel.tiles || kernel.block_tiles ? "tiles_"
+                     : is_ordered(kernel)               ? "ordered_"
+                     : kernel.vectorizes_loops          ? "rows_"
+                                                        : "map_";
   name += describe_extents(kernel.axes);
   for (const Loop& loop : kernel.loops) name += "_loop_" + describe_extents(loop.extents);
 

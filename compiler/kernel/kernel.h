@@ -123,6 +123,21 @@ struct Tiles {
   bool operator==(const Tiles&) const = default;
 };
 
+/// How a GPU runs a kernel with a block of threads for each tile of rows and columns, whose
+/// operands pass through shared memory. If it has reductions, these are dot products of a factor
+/// that is the same along the columns and one that is the same along the rows. Otherwise it
+/// transposes.
+struct BlockTiles {
+  enum class Role : uint8_t { batch, row, column };
+  /// One for each axis. The last is among the columns.
+  std::vector<Role> roles;
+  int64_t rows;
+  int64_t columns;
+  bool uses_tensor_cores = false;
+
+  bool operator==(const BlockTiles&) const = default;
+};
+
 /// A loop nest in which no output overlaps itself, another output, or an input other than in place.
 /// So the points of the axes may run in any order. So may those of a loop, unless an output has a
 /// lookup or an accrual: the kernel is then *ordered*, and neither vectors nor threads share a
@@ -144,12 +159,20 @@ struct Kernel {
   /// The vectors' width, or 0 to leave it to the back end. It need not be a power of two.
   uint32_t lanes = 0;
   /// On a GPU, the threads that share the loops of each point: a power of two up to `warp_threads`,
-  /// or `block_threads`. With more than one, only an access in a loop may be in place.
+  /// or a whole block. With more than one, only an access in a loop may be in place. The team of an
+  /// ordered kernel is a warp, and only a scan has one.
   uint32_t team = 1;
+  /// Whether each thread of a team keeps its share of a constant loop in registers, from one pass
+  /// to the next.
+  bool keeps_rows = false;
+  /// Whether different points may store to one element, on a GPU. An accrual is then atomic, and
+  /// any other store may win.
+  bool has_collisions = false;
   /// Whether several teams of a GPU share the loops of each point. If so, only an access in a loop
   /// may be in place.
   bool splits_loops = false;
   std::optional<Tiles> tiles;
+  std::optional<BlockTiles> block_tiles;
 
   bool operator==(const Kernel&) const = default;
 };
@@ -166,6 +189,8 @@ std::span<const Index> strides_in(const Access& access, std::optional<uint32_t> 
 
 bool is_ordered(const Kernel& kernel);
 
+/// For each step of the body, a bit for each axis along which its value varies.
+std::vector<uint64_t> varying_axes(const Kernel& kernel);
 /// The number of the input that a result of the formula is, perhaps after a cast.
 std::optional<uint32_t> input_of(const Formula& formula, uint32_t result);
 

@@ -20,6 +20,8 @@ struct SlotSource {
     constant_address,  ///< An address in one of the plan's constants.
     input_number,      ///< The group's input `index` itself.
     integer,           ///< The integer `value` itself.
+    fault_address,     ///< An address in the call's record of a bad index.
+    fault_site,        ///< The number under which the host knows this check of indices.
   };
 
   Kind kind;
@@ -76,6 +78,9 @@ struct GroupPlan {
   /// instead.
   std::vector<std::pair<Footprint, Footprint>> disjoint;
   std::vector<Footprint> distinct;
+
+  /// Only the plan of an index check has this: what to say of a bad index, or else an empty string.
+  std::optional<std::string> complaint;
 
   bool is_always_launched() const { return disjoint.empty() && distinct.empty(); }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/kernel/block_tiles.h"
 #include "compiler/kernel/gpu_mapping.h"
 #include "compiler/kernel/launch_builder.h"
 #include "runtime/device.h"
@@ -31,6 +32,16 @@ constexpr size_t most_separate_addresses = 16;
 /// A kernel that stores this many results at each point needs all the registers, one for each.
 constexpr size_t many_stores = 16;
 
+/// One thread of a GPU runs the loop of a scatter up to these lengths. A total waits for the one
+/// before it, and so takes longer than a store does.
+constexpr int64_t longest_serial_scatter = 64;
+constexpr int64_t longest_serial_accrual = 8;
+/// This many such loops keep a GPU busy, and give the same sums each time.
+constexpr int64_t enough_serial_accruals = 16384;
+constexpr int64_t narrowest_atomic = 4;
+constexpr int64_t fewest_terms_for_a_team = 32;
+constexpr int64_t few_results = 32768;
+
 void order_and_merge(SymKernel& kernel, Axes& axes) {
   const std::vector<SymAccess*> accesses = kernel.accesses();
   const SymAccess* leader = *std::ranges::max_element(accesses, {}, [&](const SymAccess* access) {
@@ -51,6 +62,7 @@ class Scheduler {
     if (kernel_.parallel.empty()) kernel_.parallel.push_back(kernel_.add_axis(1));
     const SymAccess& store = kernel_.stores.front();
     if (store.loop && (store.lookup || store.accrual)) return keep_order();
+    if (!target_.is_cpu() && kernel_.has_contraction) return contract_on_gpu();
     if (const std::optional<size_t> axis = vector_axis()) {
       std::rotate(std::ranges::find(kernel_.parallel, *axis),
                   std::ranges::find(kernel_.parallel, *axis) + 1, kernel_.parallel.end());
@@ -113,7 +125,7 @@ class Scheduler {
   void keep_order() {
     const size_t axis = kernel_.parallel.back();
     const auto is_strided = [&](const SymAccess* access) { return access->is_strided_along(axis); };
-    if (!target_.is_cpu()) return launch();
+    if (!target_.is_cpu()) return collides() ? launch_with_collisions() : launch();
     if (std::ranges::any_of(kernel_.accesses(), is_strided)) {
       kernel_.parallel.push_back(kernel_.add_axis(1));
       return launch();
@@ -123,6 +135,38 @@ class Scheduler {
     const int64_t sharers = kernel_.parallel.size() == 1 ? target_.threads : 1;
     const int64_t lines = ceil_div(kernel_.extents[axis].hint(), line * sharers);
     launch_in_tiles(std::min(std::min(lines, most_lines_in_a_tile) * line, range_alignment));
+  }
+
+  /// Whether a GPU's threads had better share the loop of a scatter too.
+  bool collides() const {
+    const SymAccess& store = kernel_.stores.front();
+    if (!store.lookup) return false;
+    const int64_t length = kernel_.typical_points(kernel_.loops[*store.loop]);
+    if (!store.accrual) return length > longest_serial_scatter;
+    return item_size(store.dtype) >= narrowest_atomic && length > longest_serial_accrual &&
+           kernel_.typical_points(kernel_.parallel) < enough_serial_accruals;
+  }
+
+  void launch_with_collisions() {
+    const Axes loop = std::exchange(kernel_.loops, {}).front();
+    kernel_.parallel.insert(kernel_.parallel.begin(), loop.begin(), loop.end());
+    // An axis of one point must not come last, as neighbouring threads go along the last.
+    if (identical(kernel_.extents[kernel_.parallel.back()], 1)) kernel_.parallel.pop_back();
+    for (SymAccess* access : kernel_.accesses()) access->loop.reset();
+    add(kernel_, false, 0);
+    plan_.launches.back().kernel.has_collisions = true;
+  }
+
+  /// Without tiles, each result gets a thread. It gets a team if the results alone are too few.
+  void contract_on_gpu() {
+    const int64_t terms = kernel_.typical_points(kernel_.loops.front());
+    const bool is_dense = std::ranges::all_of(kernel_.loads, [&](const SymAccess& load) {
+      return !load.loop || !load.is_strided_along(kernel_.loops[*load.loop].back());
+    });
+    vectorizes_loops_ = terms >= fewest_terms_for_a_team &&
+                        (is_dense || kernel_.typical_points(kernel_.parallel) < few_results);
+    Launch plain = LaunchBuilder(kernel_, false).launch;
+    choose_block_tiles(plain, target_) ? add(kernel_, vectorizes_loops_, 0) : launch();
   }
 
   /// Splits the last axis into tiles whose accumulators fill the registers.
@@ -185,7 +229,11 @@ class Scheduler {
     Launch launch = LaunchBuilder(kernel, target_.is_cpu() && has_many_addresses).launch;
     launch.kernel.vectorizes_loops = vectorizes_loops;
     launch.kernel.lanes = lanes;
-    if (!target_.is_cpu()) map_to_gpu(launch);
+    if (!target_.is_cpu()) {
+      const bool may_tile = kernel.has_contraction || kernel.loops.empty();
+      if (may_tile) launch.kernel.block_tiles = choose_block_tiles(launch, target_);
+      if (!launch.kernel.block_tiles) map_to_grid(launch);
+    }
     plan_.launches.push_back(std::move(launch));
   }
 
@@ -207,6 +255,7 @@ class Scheduler {
   bool is_worth_repacking(const SymAccess& load) const {
     // Threads would share the scratch, each for a strip of its own.
     if (plan_.strips) return false;
+    if (!target_.is_cpu() && kernel_.has_contraction) return false;
     if (load.is_number() || load.lookup || (vectorizes_loops_ && !load.loop)) return false;
     const Axes& loop = load.loop ? kernel_.loops[*load.loop] : Axes();
     if (!load.is_strided_along(vectorizes_loops_ ? loop.back() : kernel_.parallel.back()))

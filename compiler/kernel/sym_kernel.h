@@ -31,7 +31,8 @@ struct SymAccess {
     return !is_number() && position.varies_along(axis) && !identical(position.step(axis), 1);
   }
   bool is_number() const {
-    return kind == SlotSource::Kind::input_number || kind == SlotSource::Kind::integer;
+    return kind == SlotSource::Kind::input_number || kind == SlotSource::Kind::integer ||
+           kind == SlotSource::Kind::fault_site;
   }
 };
 

@@ -156,6 +156,7 @@ class Tracer {
     if (node->has_form(Form::contraction)) return contract(node, at);
     if (node->has_form(Form::block_map)) return element_of_block(node, at);
     if (node->has_form(Form::gather)) return gather(node, at);
+    if (node->has_form(Form::margins)) return within_margins(node, at);
     if (node->has_form(Form::positions)) return own_index(at.front());
     if (node->has_form(Form::concatenation)) return cast(element_of_part(node, at), layout.dtype);
 
@@ -192,6 +193,37 @@ class Tracer {
         source_of(root_of(source), storage_index(rows, broadcast_map(at, rows.sizes)));
     access.loop = loop_of(at);
     return read(std::move(access), {offset});
+  }
+
+  /// The access has the strides of the tensor, as if it went on into the margins. Its lookup steps
+  /// back from there to an element that exists.
+  Expr within_margins(const Node* node, IndexMap at) {
+    Var* source = node->input(0);
+    const SymLayout layout = layout_in_root(source);
+    const std::optional<uint32_t> loop = loop_of(at);
+    const std::span<Var* const> margins = node->inputs().subspan(2);
+    Expr is_inside = formula_.constant(true);
+    IndexMap moved(at.size());
+    SymInt shift = 0;
+    for (size_t pair = 0; pair < std::min(margins.size() / 2, at.size()); ++pair) {
+      const int64_t before = margins[2 * pair]->constant()->as_int();
+      if (before == 0 && margins[2 * pair + 1]->constant()->as_int() == 0) continue;
+      const size_t dim = at.size() - 1 - pair;
+      at[dim].start -= before;
+      const Expr index = own_index(at[dim]);
+      is_inside = is_inside & (index >= 0) & (index < integer(layout.sizes[dim]));
+      shift += std::exchange(at[dim].start, 0) * layout.strides[dim];
+      moved[dim] = at[dim];
+    }
+    AffineIndex reach = storage_index(layout, moved);
+    reach.start = 0;
+    SymAccess access = source_of(root_of(source), storage_index(layout, at));
+    access.loop = loop;
+    const Expr element =
+        read(std::move(access), {where(is_inside, integer(shift), -own_index(reach))});
+    const Expr margin = cast(formula_.constant(*node->input(1)->constant()), layout.dtype);
+    const DType wide = widened(layout.dtype);
+    return cast(where(is_inside, cast(element, wide), cast(margin, wide)), layout.dtype);
   }
 
   Expr reduce(const Node* node, const IndexMap& at) {
@@ -248,7 +280,7 @@ class Tracer {
     const auto product = [&] {
       SymAccess weights = access_to(node->input(1), broadcast_map(at, right));
       weights.is_frozen = has_frozen_weights(node);
-      const Expr term = read(access_to(node->input(0), broadcast_map(at, left)));
+      const Expr term = element(node->input(0), broadcast_map(at, left), node);
       return term * cast(read(std::move(weights)), term.dtype());
     };
     if (extents.empty()) return product();

@@ -68,6 +68,28 @@ void Cursor::compute(uint32_t step) {
   }
 }
 
+llvm::Value* Cursor::demand(uint32_t step) {
+  if (values_[step] != nullptr) return values_[step];
+  const Step& what = kernel_->body.steps[step];
+  if (!reduction_of(*kernel_, what)) {
+    for (const uint32_t source : sources_of(*kernel_, what)) demand(source);
+  }
+  compute(step);
+  return values_[step];
+}
+
+void Cursor::catch_up_with(const Cursor& outside) {
+  for (auto [own, other] : llvm::zip_equal(values_, outside.values_)) {
+    if (own == nullptr) own = other;
+  }
+}
+
+llvm::Value* Cursor::target(uint32_t output) const {
+  llvm::Value* address = addresses_[kernel_->inputs.size() + output];
+  locate(address, kernel_->outputs[output]);
+  return address;
+}
+
 llvm::Value* Cursor::read(uint32_t input) {
   const Access& access = kernel_->inputs[input];
   llvm::Value* address = addresses_[input];

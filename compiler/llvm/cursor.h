@@ -37,11 +37,20 @@ class Cursor {
   llvm::Value* address(size_t access) const { return addresses_[access]; }
   void set_total(uint32_t reduction, llvm::Value* total) { totals_[reduction] = total; }
 
+  /// Takes a step's value from elsewhere, in place of computing it.
+  void set_value(uint32_t step, llvm::Value* value) { values_[step] = value; }
+  /// Takes the values that `outside` has computed since this cursor was made from it.
+  void catch_up_with(const Cursor& outside);
+
   /// Must be called before each pass through a loop.
   void start_scans(uint32_t loop);
 
   void compute(uint32_t step);
+  /// Also computes whatever the step needs and has no value yet. A reduction must have its total.
+  llvm::Value* demand(uint32_t step);
   void store(uint32_t output);
+  /// Where an output goes at a single point. Its lookup must have a value.
+  llvm::Value* target(uint32_t output) const;
 
   /// A buffer has room for the step's value at each point of its loop, whose extents are constant.
   void save(uint32_t step, llvm::Value* buffer);

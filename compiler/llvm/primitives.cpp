@@ -87,6 +87,14 @@ class Emitter::ElementaryOps {
     return {emitter_, emitter_->multiply_add(a.value, b.value, c.value)};
   }
 
+  /// The CPU rounds the float64 function's result. A GPU has a function of relight's that does so.
+  llvm::Value* from_library(Primitive primitive, llvm::Value* x) const {
+    const std::string name(library_function(primitive, DType::float64)->name);
+    if (!emitter_->target().is_cpu()) return emitter_->call_library(name + "f", x);
+    llvm::Value* wide = emitter_->cast(x, DType::float32, DType::float64);
+    return emitter_->CreateFPTrunc(emitter_->call_library(name, wide), floats_);
+  }
+
   Float patch(Float result, Mask lanes, Primitive primitive, Float x) const {
     Emitter& emitter = *emitter_;
     llvm::BasicBlock* usual = emitter.GetInsertBlock();
@@ -96,10 +104,8 @@ class Emitter::ElementaryOps {
                          llvm::MDBuilder(emitter.getContext()).createUnlikelyBranchWeights());
 
     emitter.SetInsertPoint(rare);
-    llvm::Value* wide = emitter.cast(x.value, DType::float32, DType::float64);
-    wide = emitter.call_library(library_function(primitive, DType::float64)->name, wide);
     llvm::Value* patched =
-        emitter.CreateSelect(lanes, emitter.CreateFPTrunc(wide, floats_), result.value);
+        emitter.CreateSelect(lanes, from_library(primitive, x.value), result.value);
     rare = emitter.GetInsertBlock();
     emitter.CreateBr(after);
 

@@ -39,6 +39,8 @@ std::optional<std::vector<Value>> try_call(const Operator& op, std::span<const V
     if (op.form != Form::view && op.form != Form::query) {
       for (Value& argument : readable) argument = to_host(argument);
     }
+    // What folding makes is on the host, wherever it belongs.
+    const DeviceScope scope(op.computes_tensor() ? Device::cpu : DeviceScope::current());
     const Value result = op.call(readable);
     const size_t count = op.schema.results.size();
     return count > 1 ? result.as_tuple() : std::vector(count, result);
@@ -76,9 +78,10 @@ Var* materialize(Builder& builder, const SymInt& integer) {
   return var;
 }
 
-Var* constant_tensor(Builder& builder, const Tensor& tensor) {
+Var* constant_tensor(Builder& builder, const Tensor& tensor, bool is_on_host) {
   SymLayout layout = symbolic(tensor.layout());
   layout.offset = 0;
+  layout.is_on_host = is_on_host;
   Var* var = builder.constant(tensor);
   if (is_computable(layout.dtype)) var->fact = std::move(layout);
   return var;

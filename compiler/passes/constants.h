@@ -25,7 +25,8 @@ Var* materialize(Builder& builder, const Value& value, const TypePtr& type);
 Var* materialize(Builder& builder, const SymInt& integer);
 
 /// A constant tensor with its layout as a fact, which holds while its constancy does.
-Var* constant_tensor(Builder& builder, const Tensor& tensor);
+/// What folding has made moves to the GPU at assembly, unless it `is_on_host`.
+Var* constant_tensor(Builder& builder, const Tensor& tensor, bool is_on_host);
 
 /// Guards the constancy of a constant tensor or list, or of an attribute of a constant object.
 /// A tensor that folding made needs no guard, as the program cannot reach it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/devices.h"
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
 #include "compiler/ir/speculation.h"
@@ -62,14 +63,22 @@ bool is_plain(const Value& value) {
   return items.size() <= most_folded_items && std::ranges::all_of(items, is_plain);
 }
 
+/// An empty literal has its type only once it is cast. A list of the model's may not stay empty.
+bool is_untyped_literal(const Var* var) {
+  const Value* value = var->constant();
+  return value != nullptr && value->is(Value::Tag::list) &&
+         !value->as_list().constancy().has_begun() && value->as_list().items.empty();
+}
+
 std::vector<Var*> materialize_results(Builder& builder, const Node* call,
                                       const std::vector<Value>& results) {
   std::vector<Var*> vars;
   vars.reserve(results.size());
   for (const Value& result : results) {
-    vars.push_back(result.is_tensor()
-                       ? constant_tensor(builder, result.as_tensor())
-                       : materialize(builder, result, call->output(vars.size())->type));
+    vars.push_back(
+        result.is_tensor()
+            ? constant_tensor(builder, result.as_tensor(), runs_on_host(call).value_or(false))
+            : materialize(builder, result, call->output(vars.size())->type));
   }
   return vars;
 }
@@ -174,7 +183,7 @@ void fold_view(Editor& editor, Node* view, const ConstantOperands& operands) {
 
   const auto build = [&](Builder& builder) {
     for (Var* tensor : operands.tensors) guard_unchanged(builder, tensor);
-    Var* constant = constant_tensor(builder, results->front().as_tensor());
+    Var* constant = constant_tensor(builder, results->front().as_tensor(), is_on_host(output));
     constant->name = output->name;
     return constant;
   };
@@ -198,6 +207,10 @@ void fold_constants(Editor& editor, Node* node) {
     case NodeKind::cast:
       if (node->input()->type->is_subtype_of(*node->output()->type)) {
         editor.replace(node, {node->input()});
+      } else if (is_untyped_literal(node->input())) {
+        editor.rebuild(node, [&](Builder& builder) {
+          return std::vector{builder.constant(*node->input()->constant(), node->output()->type)};
+        });
       }
       return;
     case NodeKind::branch:
@@ -226,7 +239,10 @@ void fold_tensors(Editor& editor, Node* node) {
   const AliasDb& aliases = editor.aliases();
   const auto operands = constant_operands(node, aliases);
   // A formula of numbers alone costs nothing inside a kernel.
-  if (!operands || (operands->tensors.empty() && node->has_form(Form::pointwise))) return;
+  if (!operands || (operands->tensors.empty() && node->has_form(Form::pointwise) &&
+                    !is_on_host(node->output()))) {
+    return;
+  }
   if (node->has_form(Form::view)) return fold_view(editor, node, *operands);
 
   int64_t most_elements = small_tensor_elements;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/devices.h"
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
 #include "compiler/ir/speculation.h"
@@ -124,6 +125,8 @@ void infer_call(Editor& editor, Node* call) {
   if (may_show_other_strides(call, facts.front()) || std::ranges::any_of(facts, is_unwieldy))
     return;
   if (!assumptions.conditions().empty() && !may_assume(call, assumptions.conditions())) return;
+  const std::optional<bool> on_host = is_answered ? false : runs_on_host(call);
+  if (!on_host) return;
 
   editor.insert(call, [&](Builder& builder) {
     for (const Condition& condition : assumptions.conditions()) {
@@ -137,6 +140,7 @@ void infer_call(Editor& editor, Node* call) {
     return;
   }
   for (size_t index = 0; index < facts.size(); ++index) {
+    std::get<SymLayout>(facts[index]).is_on_host = *on_host;
     editor.set_fact(call->output(index), std::move(facts[index]));
   }
 }

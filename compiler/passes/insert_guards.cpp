@@ -48,16 +48,23 @@ void note_guessed(const Node* profile, const Fact& fact) {
   profile->graph().speculation().facts.push_back({profile->site, fact});
 }
 
-bool describes(const Spread& spread, const SymInt& size) {
-  return spread.varies() != size.is_constant() && spread.typical == size.hint();
+bool describes(const Spread& spread, const SymInt& size, const Speculation& speculation) {
+  if (spread.varies() == size.is_constant()) return false;
+  if (spread.typical == size.hint()) return true;
+  // The latest call may have skipped the loop in which the spread was seen.
+  const auto origin = speculation.origins.find(size.as_symbol());
+  return origin != speculation.origins.end() && origin->second.seen.min <= spread.min &&
+         spread.max <= origin->second.seen.max;
 }
 
-bool describes(const TensorGuess& guess, const SymLayout& layout) {
-  const auto each = [](const Spread& spread, const SymInt& size) {
-    return describes(spread, size);
+bool describes(const TensorGuess& guess, const SymLayout& layout, const Speculation& speculation) {
+  const auto each = [&](const Spread& spread, const SymInt& size) {
+    return describes(spread, size, speculation);
   };
-  if (guess.dtype != layout.dtype || !std::ranges::equal(guess.sizes, layout.sizes, each))
+  if (guess.dtype != layout.dtype || guess.is_on_host != layout.is_on_host ||
+      !std::ranges::equal(guess.sizes, layout.sizes, each)) {
     return false;
+  }
   return guess.order ? guess.order == dense_order(layout)
                      : std::ranges::equal(guess.strides, layout.strides, each);
 }
@@ -98,7 +105,8 @@ class GuardInserter {
         constant->as_tensor().storage()->constancy().holds()) {
       return editor.insert(profile, [&](Builder& builder) {
         guard_unchanged(builder, tensor);
-        return constant_tensor(builder, constant->as_tensor());
+        return constant_tensor(builder, constant->as_tensor(),
+                               stays_on_host(constant->as_tensor()));
       });
     }
     if (!is_computed_with(profile->output())) return nullptr;
@@ -115,6 +123,7 @@ class GuardInserter {
 
     Matches check;
     SymLayout layout = layout_for(editor, profile, *guess, check);
+    layout.is_on_host = guess->is_on_host;
     note_guessed(profile, layout);
     return editor.insert(profile, [&](Builder& builder) {
       return guard_fact(builder, tensor, std::move(layout), std::move(check));
@@ -127,7 +136,9 @@ class GuardInserter {
     if (loop == nullptr || !carried->type->is(Type::Kind::tensor)) return false;
     const size_t index = carried->index();
     const Var* initial = loop->input(index + 1);
-    if (initial->layout() == nullptr || !describes(guess, *initial->layout())) return false;
+    if (initial->layout() == nullptr ||
+        !describes(guess, *initial->layout(), profile->graph().speculation()))
+      return false;
 
     const Fact fact = local_fact(initial);
     note_guessed(profile, fact);

@@ -123,7 +123,8 @@ class Joiner {
   bool plan() {
     const std::optional<SymInt> count = trip_count(found_.loop);
     const SymLayout* part = found_.part()->layout();
-    if (!count || part == nullptr || found_.join->input(1)->constant() == nullptr ||
+    if (!count || part == nullptr || part->is_on_host ||
+        found_.join->input(1)->constant() == nullptr ||
         !editor_.is_in_scope(local_fact(found_.part()), found_.loop) ||
         editor_.aliases().may_be_reshaped(found_.join->output()) ||
         first_resume_point(found_.loop) == nullptr) {

@@ -40,6 +40,8 @@ struct Target {
   int vector_bytes = 0;
   int vector_registers = 0;
   bool has_fused_multiply_add = true;
+  /// Whether a GPU's own kernels multiply 16-bit floats on its tensor cores.
+  bool uses_tensor_cores = false;
   /// How many threads share a kernel.
   int threads = 1;
 };

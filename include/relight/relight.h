@@ -126,7 +126,8 @@ typedef struct relight_tensor {
   const int64_t* strides; /* These count elements and are never negative. NULL is row-major. */
   uint32_t flags;
   relight_device device;
-  void* cuda_stream; /* The CUstream that orders its reads and writes. */
+  void*
+      cuda_stream; /* The CUstream that orders its reads and writes. It must outlive a wrapping. */
 } relight_tensor;
 
 /* A row-major tensor on the CPU, with undefined elements. */
@@ -158,6 +159,24 @@ RELIGHT_API relight_status relight_from_dlpack_versioned(struct DLManagedTensorV
 RELIGHT_API relight_status relight_to_dlpack_versioned(const relight_value* tensor,
                                                        struct DLManagedTensorVersioned** managed);
 
+/* Memory on GPUs. Modules keep what their calls have freed, until they are unloaded. */
+
+/* Gives that back now. It waits for the modules' streams. */
+RELIGHT_API void relight_trim_gpu_memory(void);
+
+/* Any thread may call these functions, with the device's primary context current. */
+typedef struct relight_gpu_allocator {
+  /* Gives NULL, or memory that is aligned to 256 bytes and ready for work on the stream. */
+  void* (*allocate)(void* context, size_t bytes, int device, void* cuda_stream);
+  /* No work uses the memory any more. */
+  void (*free)(void* context, void* memory, size_t bytes, int device);
+  void* context;
+} relight_gpu_allocator;
+
+/* All modules take their memory from it from now on, in large pieces. NULL stands for the driver.
+ */
+RELIGHT_API relight_status relight_set_gpu_allocator(const relight_gpu_allocator* allocator);
+
 /* Operators of the host's. */
 
 typedef struct relight_operator {
@@ -185,6 +204,12 @@ enum {
   RELIGHT_JIT_OFF = 2
 };
 
+enum {
+  RELIGHT_TENSOR_CORES = 1, /* relight's own kernels use them for 16-bit floats. */
+  /* A call does not wait to learn of a bad index. A later one that does wait fails for it. */
+  RELIGHT_DEFER_INDEX_ERRORS = 2
+};
+
 /* Zero is each field's default, and later releases add fields only at the end. */
 typedef struct relight_options {
   size_t size; /* sizeof(relight_options) */
@@ -192,12 +217,14 @@ typedef struct relight_options {
   int32_t threads;      /* The threads of one kernel, with the caller. 0 is one per core. */
   int32_t copy_weights; /* Unless 0, no weight stays in the file's pages. */
   relight_device device;
-  void* cuda_stream;        /* A CUstream of the first GPU. NULL is its default stream. */
+  void* cuda_stream;        /* A CUstream of the GPU. NULL is its default stream. */
   const char* cache_folder; /* The kernel cache's folder. NULL is the usual one, and "" none. */
   size_t memory_limit;      /* The most bytes for the tensors of the module and its clones. */
   const relight_operator* operators;
   size_t operator_count;
-  double time_limit; /* The most seconds for each call, and for the scripts that loading runs. */
+  double time_limit;   /* The most seconds for each call, and for the scripts that loading runs. */
+  int32_t cuda_device; /* The GPU's number. */
+  uint32_t cuda_flags;
 } relight_options;
 
 /* An archive of torch.jit.save or torch.export.save, or TorchScript source. `options` may be NULL.
@@ -217,6 +244,13 @@ RELIGHT_API void relight_unload(relight_module* module);
 RELIGHT_API relight_status relight_call(relight_module* module, const char* method,
                                         relight_value* const* arguments, size_t count,
                                         relight_value** result);
+/* Does the same for a caller whose work goes to another CUstream than the module's. The results are
+ * ordered by that one, and if the host is capturing it, the call joins the graph. */
+RELIGHT_API relight_status relight_call_on_stream(relight_module* module, const char* method,
+                                                  relight_value* const* arguments, size_t count,
+                                                  void* cuda_stream, relight_value** result);
+/* Waits for the module's work on a GPU, and fails for a bad index whose error was deferred. */
+RELIGHT_API relight_status relight_synchronize(relight_module* module);
 /* Writes each tensor and number of the result, in order, to a tensor of the same dtype and sizes. A
  * number takes any tensor of one element that can hold it, and a None leaves its output alone. A
  * NULL output drops its result. An output that does not fit shows only after the method has run. */

@@ -42,7 +42,7 @@ struct Options {
   /// Whether no weight stays in the file's pages.
   bool copy_weights = false;
   Device device = Device::cpu;
-  /// A `CUstream` of the first GPU. Null is its default stream.
+  /// A `CUstream` of the GPU. Null is its default stream.
   void* cuda_stream = nullptr;
   /// The folder for compiled kernels. Leave it unset for the usual one, or make it empty for none.
   std::optional<std::filesystem::path> cache_folder = {};
@@ -51,11 +51,20 @@ struct Options {
   std::vector<Operator> operators = {};
   /// The most seconds for each call, and for the scripts that loading runs. 0 means no limit.
   double time_limit = 0;
+  /// The GPU's number.
+  int cuda_device = 0;
+  /// Whether relight's own kernels use tensor cores for 16-bit floats.
+  bool tensor_cores = false;
+  /// Whether a call on a GPU returns without learning of a bad index. A later wait then reports it.
+  bool defer_index_errors = false;
 };
 
 /// Seeds this thread's generator, so that its calls draw what PyTorch's CPU kernels draw after
 /// `torch.manual_seed`.
 inline void manual_seed(uint64_t seed) { relight_manual_seed(seed); }
+
+/// Gives back the memory on GPUs that modules keep for their later calls.
+inline void trim_gpu_memory() { relight_trim_gpu_memory(); }
 
 /// A method's or an attribute's name, for the length of a call. It never allocates.
 class Name {
@@ -92,6 +101,12 @@ class Module {
   Value call(Name method, Span<Value> arguments = {}) {
     return ask(relight_call, method.c_str(), detail::handles(arguments), arguments.size());
   }
+  /// Gives results that the caller's `CUstream` orders, and joins a graph that it is capturing.
+  Value call_on_stream(Name method, Span<Value> arguments, void* cuda_stream) {
+    return ask(relight_call_on_stream, method.c_str(), detail::handles(arguments), arguments.size(), cuda_stream);
+  }
+  /// Waits for the module's work on a GPU, and throws for a bad index whose error was deferred.
+  void synchronize() { detail::check(relight_synchronize(handle())); }
   /// Writes each tensor and number of the result, in order, to one of the tensors in `outputs`.
   void call_into(Name method, Span<Value> arguments, Span<Value> outputs) {
     detail::check(relight_call_into(handle(), method.c_str(), detail::handles(arguments),
@@ -172,6 +187,9 @@ class Module {
     plain.operators = table.data();
     plain.operator_count = table.size();
     plain.time_limit = options.time_limit;
+    plain.cuda_device = options.cuda_device;
+    if (options.tensor_cores) plain.cuda_flags |= RELIGHT_TENSOR_CORES;
+    if (options.defer_index_errors) plain.cuda_flags |= RELIGHT_DEFER_INDEX_ERRORS;
     return {detail::result_of<relight_module*>(function, arguments..., &plain), operators};
   }
 

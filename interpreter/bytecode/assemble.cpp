@@ -8,6 +8,8 @@
 #include "interpreter/bytecode/bytecode.h"
 #include "interpreter/bytecode/lifetimes.h"
 #include "interpreter/bytecode/memory_plan.h"
+#include "interpreter/gpu/gpu_plan.h"
+#include "interpreter/gpu/link.h"
 #include "interpreter/native/choose_loops.h"
 #include "runtime/support/error.h"
 
@@ -44,13 +46,14 @@ class Assembler {
  public:
   /// `backend` is null for a baseline graph.
   Assembler(const Graph& graph, Lifetimes lifetimes, const MemoryPlan& memory, bool profiling,
-            const Backend* backend)
+            const Backend* backend, GpuPlan gpu = {})
       : graph_(graph),
         profiling_(profiling),
         backend_(backend),
         operand_of_(graph.var_count()),
         lifetimes_(std::move(lifetimes)),
-        memory_(memory) {}
+        memory_(memory),
+        gpu_(std::move(gpu)) {}
 
   Bytecode assemble() {
     const Block* body = graph_.body();
@@ -73,13 +76,19 @@ class Assembler {
 
   void emit_nodes(const Block* block) {
     emit_drops(block->head());
+    std::optional<size_t> replay;
     for (const Node* node : block->nodes()) {
+      if (gpu_.stretch_starts.contains(node)) replay = emit(Opcode::replay, node);
       const size_t before = pending_.size();
       emit_node(node);
       if (pending_.size() > before && node->blocks().empty()) {
-        pending_.back().drops = release(dying_at(node));
+        std::ranges::copy(release(dying_at(node)), std::back_inserter(pending_.back().drops));
       } else {
         emit_drops(node);
+      }
+      if (gpu_.stretch_ends.contains(node)) {
+        emit(Opcode::record, node);
+        land(replay.value());
       }
     }
   }
@@ -93,7 +102,7 @@ class Assembler {
         operand_of_[node->output()->id()] = constant({});
         return;
       case NodeKind::call:
-        return emit_call(node);
+        return memory_.groups.contains(node) ? emit_group(node) : emit_call(node);
       case NodeKind::branch:
         return emit_branch(node);
       case NodeKind::loop:
@@ -306,7 +315,7 @@ class Assembler {
 
   size_t emit(Opcode opcode, const Node* node, Operands inputs = {}, Operands outputs = {}) {
     code_.instructions.push_back({.opcode = opcode, .op = node->op()});
-    code_.origins.push_back({node->location, node});
+    code_.origins.push_back({node->location, node, gpu_.private_effects.contains(node)});
     pending_.push_back({std::move(inputs), std::move(outputs)});
     return pending_.size() - 1;
   }
@@ -389,6 +398,7 @@ class Assembler {
   std::map<std::optional<DType>, Operands> free_registers_;
   Lifetimes lifetimes_;
   const MemoryPlan& memory_;
+  const GpuPlan gpu_;
 };
 
 }  // namespace
@@ -400,11 +410,15 @@ Bytecode compile_baseline(const Graph& graph, bool profiling) {
 Bytecode compile_optimized(const Graph& graph, const Backend& backend) {
   Lifetimes lifetimes(graph);
   const MemoryPlan memory = plan_memory(graph, lifetimes, backend);
-  Bytecode code = Assembler(graph, std::move(lifetimes), memory, false, &backend).assemble();
-  for (const Value& constant : code.constants) {
-    if (constant.is_tensor()) constant.as_tensor().storage()->move_to(backend.stream);
+  const bool is_cpu = backend.target.is_cpu();
+  Bytecode code = Assembler(graph, std::move(lifetimes), memory, false, &backend,
+                            is_cpu ? GpuPlan() : plan_for_gpu(graph, memory, backend))
+                      .assemble();
+  if (!is_cpu) {
+    link_for_gpu(code, graph, memory, backend);
+  } else if (backend.compile_region) {
+    compile_native_loops(code, memory, backend);
   }
-  if (backend.compile_region) compile_native_loops(code, memory, backend);
   return code;
 }
 

@@ -22,13 +22,21 @@ Backend cpu_backend(const Target& target, const KernelCache& cache) {
           .constants = constants};
 }
 
+/// The CPU's code is for the host to follow the loops that run on the GPU.
 Backend gpu_backend(const Target& target, const KernelCache& cache, cuda::Stream* stream) {
-  const auto compile = [stream, cache](const Kernel& kernel) {
-    const cuda::GpuKernel* loaded = nullptr;
-    stream->with_room([&] { loaded = &compile_for_gpu(kernel, cache); });
-    return loaded;
+  Backend backend = cpu_backend(Target::host(1), cache);
+  backend.target = target;
+  backend.stream = stream;
+  backend.compile = nullptr;
+  backend.constants = nullptr;
+  backend.compile_program = [stream, cache](const GpuProgram& program) {
+    std::shared_ptr<const cuda::Code> code;
+    cuda::Stream::with_room([&] { code = compile_for_gpu(stream->gpu(), program, cache); });
+    return code;
   };
-  return {.target = target, .stream = stream, .compile = compile};
+  backend.shape_of = shape_of;
+  backend.replays = true;
+  return backend;
 }
 
 }  // namespace

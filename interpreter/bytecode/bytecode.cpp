@@ -17,8 +17,8 @@ std::string_view opcode_name(Opcode opcode) {
       "make_tuple",    "make_list",      "make_dict",    "make_object", "unpack",
       "get_attribute", "set_attribute",  "is_instance",  "finish",      "profile",
       "loop_header",   "guard",          "bail_out",     "evaluate",    "view",
-      "element",       "launch"};
-  static_assert(names.size() == static_cast<size_t>(Opcode::launch) + 1);
+      "element",       "launch",         "replay",       "record"};
+  static_assert(names.size() == static_cast<size_t>(Opcode::record) + 1);
   return names[static_cast<size_t>(opcode)];
 }
 
@@ -49,11 +49,13 @@ std::string detail(const Instruction& instruction, const Node* node) {
     case Opcode::jump_unless:
     case Opcode::loop_next:
     case Opcode::guard:
+    case Opcode::replay:
       return fmt::format(" @{}", instruction.target);
     case Opcode::launch:
       return fmt::format(" #{}", instruction.immediate);
     case Opcode::assign:
     case Opcode::drop:
+    case Opcode::record:
       return "";
     default:
       return print_attribute(node->attribute);
@@ -61,6 +63,17 @@ std::string detail(const Instruction& instruction, const Node* node) {
 }
 
 }  // namespace
+
+std::vector<uint32_t> usual_instructions(const Bytecode& code, uint32_t begin, uint32_t end) {
+  std::vector<uint32_t> indices;
+  for (uint32_t index = begin; index < end;) {
+    indices.push_back(index);
+    const Instruction& instruction = code.instructions[index];
+    const bool skips = instruction.opcode == Opcode::guard || instruction.opcode == Opcode::launch;
+    index = skips ? instruction.target : index + 1;
+  }
+  return indices;
+}
 
 std::string print_bytecode(const Bytecode& bytecode) {
   std::string text;

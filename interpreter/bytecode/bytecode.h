@@ -15,12 +15,17 @@
 
 namespace relight {
 
+class Stretch;
+struct GpuLoop;
+
 /// Where an instruction came from.
 struct Origin {
   LocationPtr location;
   /// The interpreter only passes this on, to those who keep the graph: an observer, a stress test
   /// or the policy that looks into a failed guard.
   const Node* node;
+  /// Whether it writes only what nobody can see if the call fails. Only code for a GPU knows that.
+  bool is_private = false;
 };
 
 /// It runs without the graph that it was made from, unless that has the assertions of
@@ -40,6 +45,8 @@ struct Bytecode {
   std::vector<LayoutFormula> layouts;
   std::vector<CompiledGroup> groups;
   std::vector<NativeLoop> native_loops;
+  std::vector<std::shared_ptr<GpuLoop>> gpu_loops;
+  std::vector<std::shared_ptr<Stretch>> stretches;
 
   /// What the checks and the formulas refer to.
   std::shared_ptr<const SymbolTable> symbols;
@@ -53,6 +60,10 @@ struct Bytecode {
     return origins[&instruction - instructions.data()];
   }
 };
+
+/// The instructions of a range, without the code that follows a guard or a launch in case that
+/// fails.
+std::vector<uint32_t> usual_instructions(const Bytecode& code, uint32_t begin, uint32_t end);
 
 /// Assembles a graph that was never optimized. Without `profiling`, profiles and hot loops are left
 /// out.

@@ -31,6 +31,8 @@ class CompiledGroup::Preparation {
     base_count_ += plan_.constants.size();
     first_strip_buffer_ = base_count_;
     if (plan_.strips) base_count_ += plan_.strips->row_lengths.size();
+    first_fault_slot_ = base_count_;
+    if (plan_.complaint) base_count_ += std::tuple_size_v<decltype(FrameState::fault_slots)>;
   }
 
   uint32_t base_count() const { return base_count_; }
@@ -89,6 +91,10 @@ class CompiledGroup::Preparation {
         return element(first_constant_ + index, plan_.constants[index].dtype());
       case SlotSource::Kind::input_number:
         return {inputs_[index], SizeFormula()};
+      case SlotSource::Kind::fault_address:
+        return element(first_fault_slot_, DType::int64);
+      case SlotSource::Kind::fault_site:
+        return {first_fault_slot_ + 1, SizeFormula()};
       case SlotSource::Kind::integer:
         break;
     }
@@ -103,11 +109,12 @@ class CompiledGroup::Preparation {
   std::vector<uint32_t> scratch_;
   uint32_t first_constant_ = 0;
   uint32_t first_strip_buffer_ = 0;
+  uint32_t first_fault_slot_ = 0;
 };
 
 CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::optional<Swap>> swaps,
                              const Backend& backend)
-    : stream_(backend.stream), constants_(group.plan.constants) {
+    : stream_(backend.stream), constants_(group.plan.constants), complaint_(group.plan.complaint) {
   for (const Tensor& constant : constants_) constant.storage()->move_to(stream_);
   const GroupPlan& plan = group.plan;
   const Preparation preparation(group, buffers_);
@@ -120,7 +127,8 @@ CompiledGroup::CompiledGroup(const PlannedGroup& group, std::span<const std::opt
   for (const Launch& launch : plan.launches) {
     const bool is_in_strips = strips_ && launches_.size() == plan.strips->first_launch;
     (is_in_strips ? strips_->launches : launches_)
-        .push_back(preparation.launch(launch, backend.compile(launch.kernel)));
+        .push_back(preparation.launch(
+            launch, backend.target.is_cpu() ? backend.compile(launch.kernel) : nullptr));
   }
   for (const uint32_t input : plan.written) {
     if (!group.input_buffers[input]) written_.push_back(preparation.operand(input));

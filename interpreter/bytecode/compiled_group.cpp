@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/cuda/gpu_kernel.h"
+#include "runtime/cuda/scope.h"
 #include "runtime/support/thread_pool.h"
 
 namespace relight {
@@ -29,9 +29,7 @@ int64_t bits_of(const Value& value) {
   return value.is(Value::Tag::boolean) ? int64_t{value.as_bool()} : value.as_int();
 }
 
-KernelFunction CompiledGroup::function(size_t launch) const {
-  return *std::get<std::shared_ptr<const KernelFunction>>(launches_[launch].kernel);
-}
+KernelFunction CompiledGroup::function(size_t launch) const { return *launches_[launch].kernel; }
 
 inline Value CompiledGroup::Output::make(FrameState& frame, cuda::Stream* stream) const {
   if (swap && frame.registers[swap->spare].is_tensor()) {
@@ -51,23 +49,23 @@ inline void CompiledGroup::Output::keep_donor(FrameState& frame) const {
   }
 }
 
-inline std::byte* CompiledGroup::ArenaBuffer::address(FrameState& frame,
-                                                      cuda::Stream* stream) const {
+inline size_t CompiledGroup::ArenaBuffer::size(const FrameState& frame) const {
+  if (!layout) return 0;
+  return layout->fixed() != nullptr ? layout->fixed_size()
+                                    : storage_size(layout->evaluate(frame.symbols.data()));
+}
+
+inline std::byte* CompiledGroup::ArenaBuffer::address(FrameState& frame) const {
   Buffer& memory = frame.arena[buffer];
-  if (layout) {
-    const size_t size = layout->fixed() != nullptr
-                            ? layout->fixed_size()
-                            : storage_size(layout->evaluate(frame.symbols.data()));
-    if (size > memory.size()) {
-      memory = {};  // Or both would count against a limit.
-      memory = Buffer(size, stream);
-    }
+  if (const size_t needed = size(frame); needed > memory.size()) {
+    memory = {};  // Or both would count against a limit.
+    memory = Buffer(needed);
   }
   return memory.data();
 }
 
 inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64_t* symbols,
-                                               cuda::Stream* stream) const {
+                                               cuda::Queue* queue) const {
   const int64_t count = extent.evaluate(symbols);
   const int64_t steps = work.evaluate(symbols);
   if (count == 0 || steps == 0) return;
@@ -75,10 +73,11 @@ inline void CompiledGroup::CompiledLaunch::run(const int64_t* bases, const int64
   for (Slot* value = values.data(); const auto& [base, offset] : slots) {
     (value++)->integer = bases[base] + offset.evaluate(symbols);
   }
-  if (stream != nullptr)
-    return std::get<const cuda::GpuKernel*>(kernel)->enqueue(
-        *stream, {reinterpret_cast<const int64_t*>(values.data()), values.size()});
-  const KernelFunction function = *std::get<std::shared_ptr<const KernelFunction>>(kernel);
+  if (queue != nullptr) {
+    return gpu_kernel.submit(
+        *queue, {reinterpret_cast<const int64_t*>(values.data()), values.size()}, count * steps);
+  }
+  const KernelFunction function = *kernel;
   if (count * steps < fewest_shared_steps) {
     function(values.data(), 0, count);
     return;
@@ -145,6 +144,28 @@ bool CompiledGroup::has_overlap(const Instruction& instruction, const FrameState
   });
 }
 
+/// On a GPU, the buffers are only scratch. It is a recording that gives temporaries fixed places.
+void CompiledGroup::submit(const Instruction& instruction, FrameState& frame, const int64_t* bases,
+                           int64_t* base) const {
+  SmallVector<Ref<Storage>> scratch;
+  for (const ArenaBuffer& buffer : buffers_)
+    *base++ =
+        address_bits(scratch.emplace_back(make_ref<Storage>(buffer.size(frame), stream_))->data());
+  for (const Tensor& constant : constants_) *base++ = address_bits(constant.bytes());
+  if (complaint_) std::ranges::copy(frame.fault_slots, base);
+
+  cuda::Queue& queue = GpuScope::current_queue();
+  for (const CompiledLaunch& launch : launches_) launch.run(bases, frame.symbols.data(), &queue);
+  for (const std::span<const Operand> operands : {instruction.inputs, instruction.outputs}) {
+    for (const Operand operand : operands) {
+      if (const Value& value = frame.read(operand); value.is_tensor())
+        queue.keep(value.as_tensor().storage());
+    }
+  }
+  for (const Ref<Storage>& storage : scratch) queue.keep(storage);
+  for (const Tensor& constant : constants_) queue.keep(constant.storage());
+}
+
 bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const {
   if (!disjoint_.empty() && has_overlap(instruction, frame)) return false;
   for (const LayoutFormula& layout : distinct_) {
@@ -160,14 +181,17 @@ bool CompiledGroup::run(const Instruction& instruction, FrameState& frame) const
     tensor = output.make(frame, stream_);
     *base++ = address_bits(tensor.as_tensor().bytes());
   }
-  for (const ArenaBuffer& buffer : buffers_) *base++ = address_bits(buffer.address(frame, stream_));
-  for (const Tensor& constant : constants_) *base++ = address_bits(constant.bytes());
-
   for (const uint32_t input : written_) {
     frame.read(instruction.inputs[input]).as_tensor().storage()->constancy().end();
   }
+  if (stream_ != nullptr) {
+    submit(instruction, frame, bases.data(), base);
+    return true;
+  }
+  for (const ArenaBuffer& buffer : buffers_) *base++ = address_bits(buffer.address(frame));
+  for (const Tensor& constant : constants_) *base++ = address_bits(constant.bytes());
   for (const CompiledLaunch& launch : launches_)
-    launch.run(bases.data(), frame.symbols.data(), stream_);
+    launch.run(bases.data(), frame.symbols.data(), nullptr);
   if (strips_) strips_->run({bases.data(), bases.size()}, frame.symbols.data());
   for (const Output& output : outputs_) output.keep_donor(frame);
   return true;

@@ -40,6 +40,10 @@ class CompiledGroup {
   /// The packed weights that its kernels read.
   std::span<const Tensor> constants() const { return constants_; }
 
+  /// What an index check on a GPU says of a bad index, if it is one.
+  const std::optional<std::string>& complaint() const { return complaint_; }
+  /// A GPU's kernels are loaded together, once all groups are there.
+  cuda::GpuKernel& gpu_kernel(size_t launch) { return launches_[launch].gpu_kernel; }
   /// The machine code of one of the plan's launches on a CPU, which is not in strips.
   KernelFunction function(size_t launch) const;
 
@@ -59,11 +63,12 @@ class CompiledGroup {
     /// The layout that the buffer must hold, if the group fills it.
     std::optional<LayoutFormula> layout;
 
-    std::byte* address(FrameState& frame, cuda::Stream* stream) const;
+    size_t size(const FrameState& frame) const;
+    std::byte* address(FrameState& frame) const;
   };
   /// A slot is the sum of an offset and a *base*. The bases are 0, and then the address or the bits
   /// of each input operand, of each output operand, of each of `buffers_`, of each of `constants_`,
-  /// and of a strip's buffers.
+  /// and of a strip's buffers or a check's `fault_slots`.
   struct SlotFormula {
     uint32_t base;
     SizeFormula offset;
@@ -74,8 +79,9 @@ class CompiledGroup {
     SizeFormula extent;
     SizeFormula work;
     int64_t alignment;
+    cuda::GpuKernel gpu_kernel;
 
-    void run(const int64_t* bases, const int64_t* symbols, cuda::Stream* stream) const;
+    void run(const int64_t* bases, const int64_t* symbols, cuda::Queue* queue) const;
   };
   /// A plan's `Strips`.
   struct StripLoop {
@@ -99,6 +105,10 @@ class CompiledGroup {
 
   bool has_overlap(const Instruction& instruction, const FrameState& frame) const;
 
+  /// `base` points behind those of the operands.
+  void submit(const Instruction& instruction, FrameState& frame, const int64_t* bases,
+              int64_t* base) const;
+
   /// The stream is null on the CPU.
   cuda::Stream* stream_;
   std::vector<Output> outputs_;
@@ -110,6 +120,7 @@ class CompiledGroup {
   std::vector<std::pair<ByteRange, ByteRange>> disjoint_;
   std::vector<LayoutFormula> distinct_;
   std::vector<Tensor> constants_;
+  std::optional<std::string> complaint_;
   size_t base_count_ = 0;
 };
 

@@ -22,6 +22,8 @@ struct FrameState {
   std::span<int64_t> symbols;
   /// The buffers of the memory plan, which start empty.
   LocalVector<Buffer, 8> arena;
+  /// On a GPU, what the check of indices that is due needs: the record's address, and its site.
+  std::array<int64_t, 2> fault_slots{};
 };
 
 }  // namespace relight

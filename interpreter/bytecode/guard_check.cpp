@@ -79,7 +79,7 @@ GuardCheck::Prepared GuardCheck::prepare(const Matches& check, const Fact& fact)
   std::span<const Symbol* const> unbound = check.binds;
   const auto* layout = std::get_if<SymLayout>(&fact);
   if (layout == nullptr) return SizeCheck(std::get<SymInt>(fact), unbound);
-  LayoutCheck prepared{layout->dtype};
+  LayoutCheck prepared{layout->dtype, DeviceScope::is_gpu() && !layout->is_on_host};
   for (const SymInt& size : layout->sizes) prepared.sizes.emplace_back(size, unbound);
   for (const SymInt& stride : layout->strides) prepared.strides.emplace_back(stride, unbound);
   return prepared;
@@ -111,7 +111,9 @@ bool GuardCheck::holds(const Value& operand, int64_t* symbols) const {
   return std::visit(
       Overloaded{
           [&](const LayoutCheck& layout) {
-            return operand.is_tensor() && layout.holds(operand.as_tensor().layout(), symbols);
+            return operand.is_tensor() &&
+                   (operand.as_tensor().stream() != nullptr) == layout.is_on_gpu &&
+                   layout.holds(operand.as_tensor().layout(), symbols);
           },
           [&](const SizeCheck& size) {
             return operand.is(Value::Tag::integer) && size.holds(operand.as_int(), symbols);

@@ -53,6 +53,7 @@ class GuardCheck {
  private:
   struct LayoutCheck {
     DType dtype;
+    bool is_on_gpu;
     std::vector<SizeCheck> sizes;
     std::vector<SizeCheck> strides;
 

@@ -29,7 +29,8 @@ enum class Opcode : uint8_t {
   /// `(condition)`.
   jump_unless,
   /// `(counter, limit, condition)`: goes to `target` unless an iteration is due. If the loop has
-  /// machine code, `immediate` is 1 more than its number, and that code runs the iterations.
+  /// machine code or a GPU's kernel, `immediate` is 1 more than its number, and that runs the
+  /// iterations.
   loop_test,
   /// `(counter, limit, condition)`: counts, and goes to `target` if another iteration is due.
   /// `immediate` is that of the `loop_test`.
@@ -68,6 +69,12 @@ enum class Opcode : uint8_t {
   /// Runs the group `immediate` and goes to `target`. If its inputs may overlap, code follows that
   /// runs its nodes one by one, and is skipped unless they do.
   launch,
+  /// Begins the stretch `immediate` on a GPU. Goes to `target`, behind its end, if a recording has
+  /// done
+  /// its work.
+  replay,
+  /// Ends that stretch, and keeps the recording if one is under way.
+  record,
 };
 
 /// A register, or for a negative operand the constant `~operand`.

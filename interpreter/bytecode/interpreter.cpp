@@ -7,6 +7,8 @@
 #include "interpreter/bytecode/retreat.h"
 #include "interpreter/events.h"
 #include "interpreter/gpu/gpu_call.h"
+#include "interpreter/gpu/gpu_loop.h"
+#include "interpreter/gpu/stretch.h"
 #include "interpreter/interruption.h"
 #include "interpreter/module/own_slots.h"
 #include "runtime/containers.h"
@@ -60,8 +62,7 @@ class Frame final : Stepper {
     LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
     for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
     const Arguments all(arguments.data(), arguments.size(), at_->immediate);
-    Value result =
-        context_.gpu == nullptr ? op.run(all) : context_.gpu->run(op, all, origin().location);
+    Value result = context_.gpu == nullptr ? op.run(all) : context_.gpu->run(op, all, origin());
     if (at_->outputs.size() == 1) {
       output() = std::move(result);
     } else if (!at_->outputs.empty()) {
@@ -150,10 +151,32 @@ class Frame final : Stepper {
   /// Where an iteration that is due goes on: at `body`, or wherever the loop's machine code stops.
   const Instruction* iterate(const Instruction* body) {
     if (at_->immediate == 0) return body;
+    if (context_.gpu != nullptr) return iterate_on_gpu(body);
     const NativeLoop& loop = code_.native_loops[at_->immediate - 1];
     int64_t& kernels = context_.stats.kernels;
     if (observer_ == nullptr) return &code_.instructions[loop.run(code_, state_, *this, kernels)];
     return observe_loop(loop);
+  }
+
+  [[gnu::noinline]] const Instruction* iterate_on_gpu(const Instruction* body) {
+    poll();
+    const GpuLoop& loop = *code_.gpu_loops[at_->immediate - 1];
+    if (loop.has_writes && context_.retreat != nullptr) close_retreat();
+    const Event::Clock::time_point begin =
+        observer_ != nullptr ? Event::Clock::now() : Event::Clock::time_point();
+    int64_t kernels = 0;
+    const std::optional<uint32_t> next = loop.run(code_, state_, *context_.gpu, kernels);
+    if (!next) return body;
+    context_.stats.kernels += kernels;
+    report(observer_, Event::Stepped{origin().node, kernels, symbols()}, begin);
+    return &code_.instructions[*next];
+  }
+
+  /// An observer wants to see each step, and a retreat each effect.
+  [[gnu::noinline]] bool replay() {
+    poll();
+    if (observer_ != nullptr || context_.retreat != nullptr) return false;
+    return code_.stretches[at_->immediate]->replay(state_, *context_.gpu, context_.stats, take_);
   }
 
   /// An observer sees a native loop as one step, and nothing of those inside.
@@ -191,7 +214,7 @@ class Frame final : Stepper {
 
   void before_write() const {
     if (context_.retreat != nullptr) close_retreat();
-    if (context_.gpu != nullptr) context_.gpu->before_write();
+    if (context_.gpu != nullptr && !origin().is_private) context_.gpu->before_write();
   }
 
   /// Returns whether the kernels ran.
@@ -199,6 +222,8 @@ class Frame final : Stepper {
     poll();
     const CompiledGroup& group = code_.groups[at_->immediate];
     if (group.writes()) before_write();
+    if (group.complaint())
+      state_.fault_slots = context_.gpu->begin_check(origin(), *group.complaint());
     const auto run = [&] { return group.run(*at_, state_); };
     if (!(observer_ == nullptr ? run() : observe(group.launch_count(), run))) return false;
     context_.stats.kernels += group.launch_count();
@@ -218,6 +243,8 @@ class Frame final : Stepper {
   Transfer::Cause exit_cause_ = Transfer::Cause::failed_guard;
   Value refused_;
   FrameState state_;
+  /// The recording of a stretch, while one is under way.
+  Stretch::TakePtr take_;
 };
 
 const Instruction* Frame::execute() {
@@ -295,6 +322,12 @@ const Instruction* Frame::execute() {
       break;
     case Opcode::launch:
       if (launch()) next = target();
+      break;
+    case Opcode::replay:
+      return replay() ? target() : next;
+    case Opcode::record:
+      if (take_ != nullptr)
+        code_.stretches[at_->immediate]->keep(std::move(take_), state_, context_.stats);
       break;
     case Opcode::finish:
     case Opcode::loop_header:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/fusion_group.h"
+#include "compiler/kernel/index_check.h"
 #include "interpreter/bytecode/constant_pool.h"
 #include "interpreter/bytecode/size_formula.h"
 
@@ -78,10 +79,15 @@ class Buffers {
 
 class Planner {
  public:
-  explicit Planner(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {}
+  Planner(const Lifetimes& lifetimes, const Target& target)
+      : lifetimes_(lifetimes), target_(target) {}
 
   MemoryPlan plan(const Graph& graph, const Backend& backend) {
     for_each_within(graph.body(), [&](const Node* node) {
+      const Node* owner = node->owner();
+      if (is_plannable_check(node, backend.target) &&
+          (owner == nullptr || !owner->is(NodeKind::fusion_group)))
+        memory_.groups[node].plan = plan_index_check(node, backend.target);
       if (!is_outermost_group(node)) return;
       GroupPlan& group = memory_.groups[node].plan = plan_group(node, backend.target);
       release_packed_constants(node, group);
@@ -97,7 +103,7 @@ class Planner {
  private:
   void visit(const Block* block) {
     for (const Node* node : block->nodes()) {
-      if (node->is(NodeKind::fusion_group)) {
+      if (memory_.groups.contains(node)) {
         place(node, memory_.groups.at(node));
       } else {
         for (const Block* nested : node->blocks()) visit(nested);
@@ -137,7 +143,7 @@ class Planner {
   }
 
   bool needs_no_tensor(const Var* output) const {
-    return is_always_launched(output->node()) &&
+    return target_.is_cpu() && is_always_launched(output->node()) &&
            std::ranges::all_of(output->uses(), [&](const Use& use) {
              return is_always_launched(use.node->owner());
            });
@@ -145,7 +151,7 @@ class Planner {
 
   const Var* find_donor(const Node* node, const PlannedGroup& group,
                         const SymLayout& layout) const {
-    if (!is_in_loop(node)) return nullptr;
+    if (!target_.is_cpu() || !is_in_loop(node)) return nullptr;
     const LayoutFormula formula(layout);
     if (formula.fixed() == nullptr || formula.fixed_size() > largest_swapped) return nullptr;
     const auto found = std::ranges::find_if(group.plan.inputs, [&](const Var* input) {
@@ -157,6 +163,7 @@ class Planner {
   }
 
   const Lifetimes& lifetimes_;
+  const Target& target_;
   MemoryPlan memory_;
   Buffers buffers_;
 };
@@ -170,7 +177,7 @@ const Tensor* folded_tensor(const Node* node) {
 }
 
 MemoryPlan plan_memory(const Graph& graph, const Lifetimes& lifetimes, const Backend& backend) {
-  return Planner(lifetimes).plan(graph, backend);
+  return Planner(lifetimes, backend.target).plan(graph, backend);
 }
 
 }  // namespace relight

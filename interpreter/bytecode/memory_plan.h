@@ -5,6 +5,8 @@
 // One that only kernels read is a bare buffer in the call's arena, as all scratch is, and buffers
 // serve one temporary after another. Any other is a tensor that owns its memory. So nothing in the
 // arena can be reached from an operator, a container, a result or an exit.
+//
+// On a GPU every output is a tensor, and a check of indices has a plan like that of a group.
 
 #include <cstdint>
 #include <optional>

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "compiler/deopt/baseline.h"
+#include "compiler/frontend/composites.h"
 #include "compiler/passes/constants.h"
 #include "runtime/containers.h"
 #include "runtime/operator/pointwise.h"
@@ -39,10 +40,13 @@ Var* build(Builder& builder, const Value& value, const TypePtr& type) {
 
 }  // namespace
 
-GenericCall::GenericCall(const Operator& op, Arguments arguments) : op_(op), arguments_(arguments) {
+GenericCall::GenericCall(const Operator& op, Arguments arguments, Integers integers)
+    : op_(op), arguments_(arguments), integers_(integers) {
   for (size_t index = 0; index < arguments.size(); ++index) {
     if (is_variable(index)) {
       key_.push_back(static_cast<int64_t>(arguments[index].tag()));
+      if (integers == Integers::variable && arguments[index].is(Value::Tag::integer))
+        key_.push_back(magnitude(std::max<int64_t>(arguments[index].as_int(), -1)));
       variables_.push_back(arguments[index]);
     } else {
       describe(arguments[index]);
@@ -52,6 +56,9 @@ GenericCall::GenericCall(const Operator& op, Arguments arguments) : op_(op), arg
 
 /// A divisor must be known, for a kernel cannot fail.
 bool GenericCall::is_variable(size_t argument) const {
+  const Value& given = arguments_[argument];
+  if (integers_ == Integers::variable)
+    return given.is(Value::Tag::integer) || given.is(Value::Tag::floating);
   const Pointwise* formula = op_.pointwise.get();
   if (formula == nullptr || !formula->is_operand(argument) || !arguments_[argument].is_number())
     return false;
@@ -84,7 +91,7 @@ void GenericCall::describe(const Value& value) {
     case Value::Tag::floating:
       return key_.push_back(std::bit_cast<int64_t>(value.as_float()));
     default:
-      // None or a device. No operator on tensors takes anything else.
+      // None or a device, of which no kernel asks. No operator on tensors takes anything else.
       return;
   }
 }
@@ -115,15 +122,21 @@ std::unique_ptr<Graph> GenericCall::profiled_graph() const {
                                             : build(builder, value, parameter.type));
   }
   const std::span<Var* const> results = builder.call(op_, operands)->outputs();
-  body->add_result(op_.writes()          ? builder.constant({})
-                   : results.size() == 1 ? results.front()
-                                         : builder.tuple(results));
+  body->add_result(op_.writes() || results.empty() ? builder.constant({})
+                   : results.size() == 1           ? results.front()
+                                                   : builder.tuple(results));
 
+  if (op_.form == Form::composite) {
+    frontend::inline_composites(*graph);
+    tidy_baseline(*graph);
+  }
   instrument_baseline(*graph);
   for (Node* node : body->nodes()) {
     if (!node->is(NodeKind::profile) || node->input()->node() != body->head()) continue;
     const Value& variable = variables_[node->input()->index()];
     if (variable.is_tensor()) node->attribute = Guess(generic_guess(variable.as_tensor().layout()));
+    if (integers_ == Integers::variable && variable.is(Value::Tag::integer))
+      node->attribute = Guess(Spread{INT64_MIN, INT64_MAX, variable.as_int()});
   }
   return graph;
 }

@@ -8,6 +8,18 @@
 
 namespace relight {
 
+/// Values in a row as the arguments of a call. They must outlive it.
+class ArgumentRow {
+ public:
+  explicit ArgumentRow(std::span<const Value> values) {
+    for (const Value& value : values) pointers_.push_back(&value);
+  }
+  operator Arguments() const { return {pointers_.data(), pointers_.size()}; }
+
+ private:
+  SmallVector<const Value*, 12> pointers_;
+};
+
 /// One call of an operator, parted into what code for it is specialized on, and what that code
 /// takes as arguments: the tensors, and the numbers that are operands of a formula.
 class GenericCall {
@@ -17,7 +29,10 @@ class GenericCall {
   /// value of any other argument that is no variable.
   using Key = SmallVector<int64_t, 48>;
 
-  GenericCall(const Operator& op, Arguments arguments);
+  /// Whether the arguments that are ints or floats are variables too, as sizes and counts may be.
+  enum class Integers : bool { fixed, variable };
+
+  GenericCall(const Operator& op, Arguments arguments, Integers integers);
 
   const Key& key() const { return key_; }
   const std::vector<Value>& variables() const { return variables_; }
@@ -33,6 +48,7 @@ class GenericCall {
 
   const Operator& op_;
   Arguments arguments_;
+  Integers integers_;
   Key key_;
   std::vector<Value> variables_;
   SmallVector<int64_t, 16> distinct_sizes_;

@@ -11,8 +11,8 @@ Value converted(const Value& value, const Type& type) {
   if (value.has_type(type)) return value;
   if (type.is(Type::Kind::floating) && value.is_number()) return value.to_double();
   if (type.is(Type::Kind::device) && value.is(Value::Tag::string)) {
-    if (value.as_string() == "cpu") return Device::cpu;
-    if (value.as_string() == "cuda" || value.as_string() == "cuda:0") return Device::cuda;
+    const std::string& name = value.as_string();
+    if (name == "cpu" || name == "cuda" || name.starts_with("cuda:")) return device_named(name);
   }
   const std::vector<TypePtr>& elements = type.elements();
   if (type.is(Type::Kind::one_of)) {
@@ -64,8 +64,8 @@ void check_devices(std::string_view name, std::span<const Value> arguments,
                    const cuda::Stream* stream) {
   for (const Value& argument : arguments) {
     for_each_tensor(argument, [&](const Tensor& tensor) {
-      check(tensor.stream() == stream,
-            "{}() was given a tensor that is not on the module's device and stream", name);
+      check(tensor.stream() == stream, "{}() was given a tensor that is not on the module's device",
+            name);
     });
   }
 }

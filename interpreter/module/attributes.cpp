@@ -9,6 +9,7 @@
 #include "interpreter/module/slots.h"
 #include "interpreter/module/turns.h"
 #include "interpreter/module/update.h"
+#include "runtime/cuda/queue.h"
 #include "runtime/deep_copy.h"
 #include "runtime/device.h"
 #include "runtime/nested_values.h"
@@ -167,6 +168,8 @@ void Attributes::set(const Named& values, const State& state, Turns& turns, cuda
 
   // Putting outdates compiled code, so it comes after all that can be refused.
   put_all(update.new_values(stream), *next);
+  // The compiler reads constants without regard to the stream.
+  if (stream != nullptr) cuda::Queue::use(*stream, &cuda::Queue::wait);
   const auto is_unset = [&](const std::string& flag) {
     return find_slot(self_, flag, next.get()).value(next.get()).is_same(false);
   };

@@ -25,6 +25,13 @@
 namespace relight {
 namespace {
 
+/// A trace has such a tensor for each Python number. It stays on the CPU, with the sizes that it
+/// meets.
+bool is_wrapped_number(const Value& value) {
+  return value.is_tensor() && value.as_tensor().rank() == 0 &&
+         (value.as_tensor().dtype() == DType::int64 || value.as_tensor().dtype() == DType::float64);
+}
+
 /// The methods compiled so far form a list that only grows, so that calls search it without a lock.
 struct CompiledMethod {
   CompiledMethod(std::string_view method_name, std::unique_ptr<Function> compiled,
@@ -48,7 +55,7 @@ struct Module::Shared {
     explicit Frontend(Shared& shared)
         : lock_(shared.frontend_mutex),
           operators_(shared.engine.options.operators.get()),
-          device_(shared.engine.options.device) {}
+          device_(shared.engine.device_scope()) {}
 
    private:
     ForkDelay delay_;
@@ -145,7 +152,19 @@ struct Module::Shared {
     return learn_state();
   }
 
+  /// Does work outside a call that copies elements, for which a GPU needs kernels.
+  template <class Work>
+  void on_device(const Work& work) const {
+    if (engine.gpu_operators == nullptr) return work();
+    CallStats unwanted;
+    GpuCall(*engine.gpu_operators, unwanted).complete([&] {
+      work();
+      return Value();
+    });
+  }
+
   void move_to_device(const Value& value) const {
+    const cuda::Aside aside(engine.backend.stream);
     if (engine.backend.stream != nullptr) move_tensors(value, engine.backend.stream);
   }
 
@@ -153,7 +172,8 @@ struct Module::Shared {
     for (const Parameter& parameter : method.signature.arguments)
       move_to_device(parameter.default_value.value_or(Value()));
     for_each_within(method.graph->body(), [&](const Node* node) {
-      if (node->is(NodeKind::constant)) move_to_device(node->get<Value>());
+      if (node->is(NodeKind::constant) && !is_wrapped_number(node->get<Value>()))
+        move_to_device(node->get<Value>());
     });
   }
 
@@ -304,18 +324,13 @@ void Module::call_into(std::string_view name, std::span<Value> arguments,
 }
 
 void Module::write_result(const Value& result, std::span<const Value> outputs) {
-  if (shared_->engine.gpu_operators == nullptr) return write_outputs(result, outputs);
-  CallStats unwanted;
-  GpuCall(*shared_->engine.gpu_operators, unwanted).complete([&] {
-    write_outputs(result, outputs);
-    return Value();
-  });
+  shared_->on_device([&] { write_outputs(result, outputs); });
 }
 
 void Module::set_attributes(const Attributes::Named& values) {
   const State& state = shared_->state();
   const MemoryLimit::Scope limit(shared_->engine.memory_limit.get());
-  attributes_->set(values, state, *turns_, stream());
+  shared_->on_device([&] { attributes_->set(values, state, *turns_, stream()); });
   shared_->for_each_policy([](Policy& policy) { policy.forget_old_settings(); });
 }
 
@@ -335,7 +350,9 @@ std::map<std::string, std::string> Module::extra_files() const {
 void Module::move_to_device(const Value& value) { move_tensors(value, stream()); }
 
 void Module::synchronize() {
-  if (stream() != nullptr) stream()->synchronize();
+  if (stream() == nullptr) return;
+  CallStats unwanted;
+  GpuCall(*shared_->engine.gpu_operators, unwanted).synchronize();
 }
 
 cuda::Stream* Module::stream() const { return shared_->engine.backend.stream; }

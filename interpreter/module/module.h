@@ -80,7 +80,7 @@ class Module {
 
   /// Moves the storage of each tensor in the value, so that views stay views.
   void move_to_device(const Value& value);
-  /// Waits for the GPU, if the module is on one.
+  /// Waits for the GPU, if the module is on one. Fails on a bad index whose error was deferred.
   void synchronize();
   /// The stream of the module's GPU, or null on the CPU.
   cuda::Stream* stream() const;

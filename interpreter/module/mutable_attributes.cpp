@@ -6,8 +6,8 @@
 #include "compiler/ir/builder.h"
 #include "interpreter/module/access.h"
 #include "interpreter/module/slots.h"
-#include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
+#include "runtime/device.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -152,12 +152,8 @@ KeptConstants::KeptConstants(const AttributeWrites& writes) {
 KeptConstants::~KeptConstants() {
   for (const auto& [storage, copy] : storages_) {
     if (storage->constancy().holds()) continue;
-    if (storage->stream() == nullptr) {
-      std::copy_n(copy->data(), copy->size(), storage->data());
-      continue;
-    }
     try {
-      storage->stream()->upload(storage->data(), {copy->data(), copy->size()});
+      copy_bytes(storage->data(), storage->stream(), {copy->data(), copy->size()}, nullptr);
     } catch (const Error&) {
       return;  // The stream is broken, and tells its next user.
     }

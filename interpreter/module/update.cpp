@@ -64,8 +64,13 @@ bool can_overwrite(const Value& given, const Value& present) {
          has_same_shape(given.as_tensor(), present.as_tensor());
 }
 
+Tensor brought_to(cuda::Stream* stream, const Tensor& tensor) {
+  if (tensor.stream() == stream) return tensor;
+  return tensor.stream() == nullptr ? to_gpu(tensor, *stream) : copy_with_strides(tensor, stream);
+}
+
 void write_elements(const Tensor& target, const Assignment& assignment) {
-  const Tensor given = to_host(assignment.value.as_tensor());
+  const Tensor given = brought_to(target.stream(), assignment.value.as_tensor());
   copy_elements(target, given);
   check(has_distinct_elements(target.layout()) || has_same_bits(target, given),
         "elements of '{}' share their memory, but were given different values", assignment.name);
@@ -73,8 +78,10 @@ void write_elements(const Tensor& target, const Assignment& assignment) {
 
 /// The copy has the model's order of strides, on which its `view`s may count.
 Tensor copy_like(const Tensor& present, const Tensor& given) {
-  Tensor copy = Tensor::empty(dense_like(present.layout()));
-  copy_elements(copy, to_host(given));
+  // What comes from the host is best arranged there, which needs no kernel.
+  cuda::Stream* stream = given.stream() != nullptr ? present.stream() : nullptr;
+  Tensor copy = Tensor::empty(dense_like(present.layout()), stream);
+  copy_elements(copy, brought_to(stream, given));
   return copy;
 }
 
@@ -147,7 +154,7 @@ bool Update::copies_state() const {
 
 std::map<AttributeSlot, NewValue> Update::new_values(cuda::Stream* stream) const {
   std::map<AttributeSlot, NewValue> values;
-  DeepCopier mover(nullptr, [&](const Storage& storage) { return !moving_.contains(&storage); });
+  DeepCopier mover(stream, [&](const Storage& storage) { return !moving_.contains(&storage); });
   for (const auto& [slot, is_state] : followers_)
     values[slot] = {mover.copy(slot.value(own_)), is_state};
   for (const auto& [assignment, way, is_state] : steps_) {

@@ -27,17 +27,6 @@ bool fits_in_room(const SymLayout& layout) {
          formula.fixed_size() <= largest_unboxed;
 }
 
-std::vector<uint32_t> LoopSource::usual_instructions() const {
-  std::vector<uint32_t> indices;
-  for (uint32_t index = begin; index < end;) {
-    indices.push_back(index);
-    const Instruction& instruction = code.instructions[index];
-    const bool skips = instruction.opcode == Opcode::guard || instruction.opcode == Opcode::launch;
-    index = skips ? instruction.target : index + 1;
-  }
-  return indices;
-}
-
 std::optional<DType> LoopSource::number_dtype(Operand operand) const {
   if (operand >= 0) return code.register_dtypes[operand];
   const Value& constant = code.constants[~operand];

@@ -16,8 +16,9 @@ struct LoopSource {
   uint32_t begin;
   uint32_t end;
 
-  /// Leaves out the code that follows a guard or a launch in case that fails.
-  std::vector<uint32_t> usual_instructions() const;
+  std::vector<uint32_t> usual_instructions() const {
+    return relight::usual_instructions(code, begin, end);
+  }
   /// Whether the instruction usually needs no errand.
   bool has_machine_code(uint32_t index) const;
 

@@ -18,25 +18,19 @@ Region::Variables locals_of(const NativeLoop::Mirrors& mirrors) {
 
 }  // namespace
 
-LoopWriter::LoopWriter(const LoopSource& loop, std::span<const RegisterSet> live)
-    : source(loop), live_(live), used_(loop.code.register_dtypes.size()), unboxed_(used_) {
+LoopWriter::LoopWriter(const LoopSource& loop, std::span<const RegisterSet> live,
+                       RegisterSet unboxed)
+    : source(loop), live_(live), used_(unboxed.size()), unboxed_(std::move(unboxed)) {
   // A frame has room for one symbol more than its code has.
   for (uint32_t symbol = 0; symbol <= source.code.symbol_count; ++symbol) new_cell();
   loop_.launch_count = new_local(DType::int64);
-
   for (const uint32_t index : source.usual_instructions()) {
     const Instruction& instruction = source.code.instructions[index];
-    const bool unboxes = instruction.opcode == Opcode::launch && source.has_machine_code(index);
     for (const Operand input : instruction.inputs) {
       if (input >= 0) used_.set(input);
     }
-    for (const Operand output : instruction.outputs) {
-      used_.set(output);
-      if (unboxes) unboxed_.set(output);
-    }
+    for (const Operand output : instruction.outputs) used_.set(output);
   }
-  follow_moves(std::span(source.code.instructions).subspan(source.begin, source.end - source.begin),
-               unboxed_);
 }
 
 const NativeLoop::Mirror& LoopWriter::mirror(Operand operand) {
@@ -52,6 +46,11 @@ const NativeLoop::Mirror& LoopWriter::mirror(Operand operand) {
   }
   loop_.references.push_back(made);
   return made;
+}
+
+size_t LoopWriter::reference_number(Operand operand) {
+  mirror(operand);
+  return std::ranges::find(loop_.references, operand, &Mirror::operand) - loop_.references.begin();
 }
 
 NativeLoop::Mirrors LoopWriter::mirrors(std::span<const Operand> operands) {
@@ -176,14 +175,16 @@ void LoopWriter::leave_for(uint32_t instruction) {
   add(Region::Leave{static_cast<uint32_t>(loop_.exits.size() - 1), std::move(saved)});
 }
 
-NativeLoop LoopWriter::compile(const Backend& backend) && {
+std::pair<NativeLoop, Region> LoopWriter::complete() {
   loop_.live_numbers = live_numbers(source.begin);
-  const Region region = finish();
-  loop_.function = backend.compile_region(region);
+  Region region = finish();
   loop_.cells.resize(region.variables.size());
-  for (const auto& [pointer, cell] : addresses_)
+  for (const auto& [pointer, cell] : addresses_) {
     loop_.cells[cell].integer = reinterpret_cast<intptr_t>(pointer);
-  return std::move(loop_);
+    loop_.address_cells.push_back(cell);
+  }
+  std::ranges::sort(loop_.address_cells);
+  return {std::move(loop_), std::move(region)};
 }
 
 }  // namespace relight

@@ -15,11 +15,14 @@ class LoopWriter : public RegionBuilder {
   using Mirror = NativeLoop::Mirror;
   using Errand = NativeLoop::Errand;
 
-  LoopWriter(const LoopSource& loop, std::span<const RegisterSet> live);
+  /// The registers of `unboxed` get a room.
+  LoopWriter(const LoopSource& loop, std::span<const RegisterSet> live, RegisterSet unboxed);
 
   const LoopSource& source;
 
   const Mirror& mirror(Operand operand);
+  /// The position of an operand that is no number among the loop's `references`.
+  size_t reference_number(Operand operand);
   const NativeLoop::BufferMirror& mirror_of_buffer(uint32_t buffer);
   /// A number, or a tensor's address.
   Expr bits(Operand operand);
@@ -46,7 +49,8 @@ class LoopWriter : public RegionBuilder {
   /// Leaves the rest to the interpreter, from this instruction on.
   void leave_for(uint32_t instruction);
 
-  NativeLoop compile(const Backend& backend) &&;
+  /// Gives the loop, which has no function yet, and the region for that.
+  std::pair<NativeLoop, Region> complete();
 
  private:
   NativeLoop::Mirrors mirrors(std::span<const Operand> operands);

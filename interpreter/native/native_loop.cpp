@@ -93,31 +93,23 @@ class Visit {
     return goes_on ? NativeLoop::went_on : NativeLoop::jumped;
   }
 
-  /// Copies from the frame to the cells. A number that no path reads is `None`.
+  /// Copies from the frame to the cells.
   void take(const Mirror& mirror) {
     const Value& value = frame_.read(mirror.operand);
     Slot& bits = cells_[mirror.bits];
     if (!mirror.dtype) {
       state_of(mirror) = value.is_none() ? NativeLoop::empty : NativeLoop::in_frame;
       if (value.is_tensor() || value.is_number()) bits.integer = bits_of(value);
-    } else if (value.is_none()) {
-      bits.integer = 0;
-    } else if (mirror.dtype == DType::float64) {
-      bits.floating = value.to_double();
     } else {
-      bits.integer = to_int(value);
+      bits = mirror.bits_for(value);
     }
   }
 
   /// Copies from the cells to the frame.
   void give(const Mirror& mirror) {
     const Slot bits = cells_[mirror.bits];
-    if (mirror.dtype == DType::float64) {
-      register_of(mirror) = bits.floating;
-    } else if (mirror.dtype == DType::boolean) {
-      register_of(mirror) = bits.integer != 0;
-    } else if (mirror.dtype) {
-      register_of(mirror) = bits.integer;
+    if (mirror.dtype) {
+      register_of(mirror) = mirror.number_for(bits);
     } else if (state_of(mirror) > 0) {
       const Tensor boxed = Tensor::empty(loop_.layouts[state_of(mirror) - 1]);
       std::memcpy(boxed.bytes(), bits.pointer, boxed.storage()->size());
@@ -163,6 +155,18 @@ class Visit {
 };
 
 }  // namespace
+
+Slot NativeLoop::Mirror::bits_for(const Value& number) const {
+  // A number that no path reads is `None`.
+  if (number.is_none()) return {.integer = 0};
+  return dtype == DType::float64 ? Slot{.floating = number.to_double()}
+                                 : Slot{.integer = to_int(number)};
+}
+
+Value NativeLoop::Mirror::number_for(Slot number_bits) const {
+  if (dtype == DType::float64) return number_bits.floating;
+  return dtype == DType::boolean ? Value(number_bits.integer != 0) : Value(number_bits.integer);
+}
 
 uint32_t NativeLoop::run(const Bytecode& code, FrameState& frame, Stepper& stepper,
                          int64_t& launches) const {

@@ -52,6 +52,10 @@ struct NativeLoop {
     /// Holds the address of room for an unboxed tensor, if the register can have one. Registers
     /// trade their rooms when such a tensor moves.
     std::optional<uint32_t> room;
+
+    /// For a register for numbers, these convert between its value and its bits.
+    Slot bits_for(const Value& number) const;
+    Value number_for(Slot number_bits) const;
   };
   using Mirrors = std::vector<Mirror>;
 
@@ -98,6 +102,8 @@ struct NativeLoop {
   std::shared_ptr<const RegionFunction> function;
   /// What the cells hold at first. The symbols take the first ones.
   std::vector<Slot> cells;
+  /// Those that start with the address of something that outlives the loop.
+  std::vector<uint32_t> address_cells;
   /// The registers for numbers that an iteration starts from, and all the other operands.
   Mirrors live_numbers;
   Mirrors references;

@@ -18,7 +18,9 @@ std::vector<RegisterSet> live_registers(const Bytecode& code) {
     for (size_t index = live.size(); index-- > 0;) {
       const Instruction& instruction = code.instructions[index];
       RegisterSet needed = may_go_on(instruction.opcode) ? live[index + 1] : none;
-      if (instruction.target != 0) needed |= live[instruction.target];
+      // A replay stands for the instructions that it skips.
+      if (instruction.target != 0 && instruction.opcode != Opcode::replay)
+        needed |= live[instruction.target];
       for (const Operand output : instruction.outputs) needed.reset(output);
       for (const Operand input : instruction.inputs) {
         if (input >= 0) needed.set(input);

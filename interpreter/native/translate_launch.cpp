@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/code_size.h"
+#include "interpreter/native/launch_operands.h"
 
 namespace relight {
 namespace {
@@ -19,23 +20,6 @@ bool is_worth_inlining(const Launch& launch) {
          code_size(launch.kernel.body) <= largest_inlined;
 }
 
-/// The elements from a layout's first to its last, if it has any.
-SymInt span_of(const SymLayout& layout) {
-  SymInt length = 1;
-  for (int64_t dim = 0; dim < layout.rank(); ++dim)
-    length += (layout.sizes[dim] - 1) * layout.strides[dim];
-  return length;
-}
-
-/// The instruction's operand for each of a group's inputs or outputs that is not in the arena.
-std::vector<Operand> operands_for(std::span<const std::optional<uint32_t>> buffers,
-                                  std::span<const Operand> operands) {
-  std::vector<Operand> all;
-  for (size_t next = 0; const std::optional<uint32_t>& buffer : buffers)
-    all.push_back(buffer ? 0 : operands[next++]);
-  return all;
-}
-
 class LaunchTranslator {
  public:
   LaunchTranslator(LoopWriter& writer, uint32_t index)
@@ -45,8 +29,7 @@ class LaunchTranslator {
         compiled_(writer.source.code.groups[instruction_.immediate]),
         group_(writer.source.group(index)),
         plan_(group_.plan),
-        inputs_(operands_for(group_.input_buffers, instruction_.inputs)),
-        outputs_(operands_for(group_.output_buffers, instruction_.outputs)) {}
+        operands_(writer, index) {}
 
   void translate() {
     const auto delegate = [&writer = writer_, errand = errand(), index = index_,
@@ -60,9 +43,9 @@ class LaunchTranslator {
     if (!writer_.source.has_machine_code(index_)) return delegate();
 
     writer_.expect(is_ready(), delegate);
-    for (size_t output = 0; output < outputs_.size(); ++output) {
+    for (size_t output = 0; output < plan_.outputs.size(); ++output) {
       if (group_.output_buffers[output]) continue;
-      const NativeLoop::Mirror& tensor = writer_.mirror(outputs_[output]);
+      const NativeLoop::Mirror& tensor = writer_.mirror(operands_.output_operand(output));
       writer_.assign({{tensor.bits, writer_.read(tensor.room.value())},
                       {tensor.state, writer_.unboxed_state(plan_.outputs[output])}});
     }
@@ -89,7 +72,8 @@ class LaunchTranslator {
     for (const auto& [buffer, layout] : filled_buffers())
       errand.buffers.push_back(writer_.mirror_of_buffer(buffer));
     for (const uint32_t input : plan_.written) {
-      if (!group_.input_buffers[input]) errand.written.push_back(writer_.mirror(inputs_[input]));
+      if (!group_.input_buffers[input])
+        errand.written.push_back(writer_.mirror(operands_.input_operand(input)));
     }
     return errand;
   }
@@ -109,12 +93,10 @@ class LaunchTranslator {
     }
     for (const uint32_t input : plan_.written) {
       if (group_.input_buffers[input]) continue;
-      const Expr state = writer_.state(inputs_[input]);
+      const Expr state = writer_.state(operands_.input_operand(input));
       all = all & ((state > 0) | (state == writer_.integer(NativeLoop::writable)));
     }
-    for (const auto& [first, second] : plan_.disjoint)
-      all = all & ((end_of(first) <= start_of(second)) | (end_of(second) <= start_of(first)));
-    return all;
+    return all & operands_.are_disjoint();
   }
 
   /// This counts in floating point, so that no sizes can wrap around to a small product.
@@ -124,59 +106,14 @@ class LaunchTranslator {
     return all;
   }
 
-  Expr start_of(const Footprint& footprint) {
-    return moved(input(footprint.input), footprint.layout.offset, footprint.layout.dtype);
-  }
-
-  Expr end_of(const Footprint& footprint) {
-    return moved(start_of(footprint), span_of(footprint.layout), footprint.layout.dtype);
-  }
-
   void run_kernel(size_t number) {
     const Launch& launch = plan_.launches[number];
     std::vector<Expr> operands = {writer_.trace(launch.outer_extent)};
-    for (const SlotSource& source : launch.slots) operands.push_back(slot(source));
+    for (const SlotSource& source : launch.slots) operands.push_back(operands_.slot(source));
     if (is_worth_inlining(launch))
       return writer_.add(Region::RunKernel{writer_.formula_of(operands), launch.kernel});
     operands.push_back(writer_.address(reinterpret_cast<const void*>(compiled_.function(number))));
     writer_.add(Region::RunKernel{writer_.formula_of(operands)});
-  }
-
-  Expr slot(const SlotSource& source) {
-    const uint32_t index = source.index;
-    switch (source.kind) {
-      case SlotSource::Kind::input_address:
-        return moved(input(index), source.value, plan_.inputs[index]->layout()->dtype);
-      case SlotSource::Kind::output_address:
-        return moved(output(index), source.value, plan_.outputs[index].dtype);
-      case SlotSource::Kind::scratch_address:
-        return moved(buffer(group_.scratch_buffers[index]), source.value,
-                     plan_.scratch[index].dtype);
-      case SlotSource::Kind::constant_address: {
-        const Tensor& packed = compiled_.constants()[index];
-        return moved(writer_.address(packed.bytes()), source.value, packed.dtype());
-      }
-      case SlotSource::Kind::input_number:
-        return input(index);
-      case SlotSource::Kind::integer:
-        return writer_.trace(source.value);
-      case SlotSource::Kind::strip_address:
-        break;
-    }
-    throw std::logic_error("a chain has no machine code in a loop");
-  }
-
-  Expr moved(Expr address, const SymInt& elements, DType dtype) {
-    return address + writer_.trace(elements * item_size(dtype));
-  }
-  Expr buffer(uint32_t number) { return writer_.read(writer_.mirror_of_buffer(number).address); }
-  Expr input(uint32_t number) {
-    const std::optional<uint32_t> in_arena = group_.input_buffers[number];
-    return in_arena ? buffer(*in_arena) : writer_.bits(inputs_[number]);
-  }
-  Expr output(uint32_t number) {
-    const std::optional<uint32_t> in_arena = group_.output_buffers[number];
-    return in_arena ? buffer(*in_arena) : writer_.bits(outputs_[number]);
   }
 
   LoopWriter& writer_;
@@ -185,8 +122,7 @@ class LaunchTranslator {
   const CompiledGroup& compiled_;
   const PlannedGroup& group_;
   const GroupPlan& plan_;
-  const std::vector<Operand> inputs_;
-  const std::vector<Operand> outputs_;
+  LaunchOperands operands_;
 };
 
 }  // namespace

@@ -1,138 +1,64 @@
 #include "interpreter/native/translate_loop.h"
 
-#include "interpreter/native/loop_writer.h"
+#include "interpreter/native/loop_translator.h"
 #include "interpreter/native/translate_launch.h"
 
 namespace relight {
 namespace {
 
-/// A loop looks for an interruption whenever it has done this much work, which takes about a
-/// millisecond at most. An instruction counts as 1, and a launch as more.
+/// This takes about a millisecond at most.
 constexpr int64_t work_between_polls = int64_t{1} << 16;
-constexpr int64_t work_of_a_launch = 512;
 
-class Translator {
+RegisterSet unboxed_registers(const LoopSource& loop) {
+  RegisterSet unboxed(loop.code.register_dtypes.size());
+  for (const uint32_t index : loop.usual_instructions()) {
+    const Instruction& instruction = loop.code.instructions[index];
+    if (instruction.opcode != Opcode::launch || !loop.has_machine_code(index)) continue;
+    for (const Operand output : instruction.outputs) unboxed.set(output);
+  }
+  follow_moves(std::span(loop.code.instructions).subspan(loop.begin, loop.end - loop.begin),
+               unboxed);
+  return unboxed;
+}
+
+class CpuLoopTranslator final : LoopTranslator {
  public:
-  Translator(const LoopSource& loop, std::span<const RegisterSet> live, const Backend& backend)
-      : loop_(loop), backend_(backend), writer_(loop, live) {}
+  CpuLoopTranslator(const LoopSource& loop, std::span<const RegisterSet> live,
+                    const Backend& backend)
+      : LoopTranslator(loop, live, unboxed_registers(loop), work_between_polls),
+        backend_(backend) {}
 
-  NativeLoop translate() && {
-    writer_.assign(work_left_, writer_.integer(work_between_polls));
-    for (const uint32_t index : loop_.usual_instructions()) {
-      writer_.place(writer_.label_of(index));
-      translate(loop_.code.instructions[index], index);
-    }
-    writer_.place(writer_.label_of(loop_.end));
-    writer_.leave_for(loop_.end);
-    return std::move(writer_).compile(backend_);
+  NativeLoop compile() && {
+    translate_body();
+    auto [native, region] = writer_.complete();
+    native.function = backend_.compile_region(region);
+    return std::move(native);
   }
 
  private:
-  void translate(const Instruction& instruction, uint32_t index) {
-    if (instruction.opcode == Opcode::launch) return translate_launch(writer_, index);
-    if (instruction.opcode == Opcode::guard) return guard(instruction, index);
-    if (!loop_.has_machine_code(index)) {
-      const Expr has_jumped = writer_.send(writer_.errand_for(index));
-      if (instruction.target != 0) writer_.jump_if(has_jumped, target_of(instruction));
-      return;
-    }
-    switch (instruction.opcode) {
-      case Opcode::call:
-      case Opcode::compute:
-        compute(instruction, index);
-        break;
-      case Opcode::assign:
-        return assign(instruction, index);
-      case Opcode::jump:
-        return writer_.jump(target_of(instruction));
-      case Opcode::jump_unless:
-        return writer_.jump_if(input(instruction) == 0, target_of(instruction));
-      case Opcode::loop_test:
-        return writer_.jump_if(is_iteration_due(instruction) == 0, target_of(instruction));
-      case Opcode::loop_next:
-        return repeat(instruction, index);
-      case Opcode::evaluate:
-        give(instruction, writer_.trace(std::get<SymInt>(loop_.node(index)->output()->fact)));
-        break;
-      case Opcode::element:
-        read_element(instruction, loop_.node(index)->input()->layout()->dtype);
-        break;
-      default:
-        break;
-    }
-    writer_.clear(instruction.drops, index);
+  void launch(uint32_t index) override { translate_launch(writer_, index); }
+
+  void delegate(const Instruction& instruction, uint32_t index) override {
+    const Expr has_jumped = writer_.send(writer_.errand_for(index));
+    if (instruction.target != 0) writer_.jump_if(has_jumped, target_of(instruction));
   }
 
-  Expr input(const Instruction& instruction, size_t position = 0) {
-    return writer_.bits(instruction.inputs[position]);
-  }
-  uint32_t output(const Instruction& instruction) {
-    return writer_.mirror(instruction.outputs.front()).bits;
-  }
-  void give(const Instruction& instruction, Expr value) {
-    writer_.assign(output(instruction), value);
-  }
-  uint32_t target_of(const Instruction& instruction) {
-    return writer_.label_of(instruction.target);
+  void copy(Operand from, Operand to, uint32_t index) override { writer_.copy(from, to, index); }
+  void move(Operand from, Operand to, uint32_t index) override { writer_.move(from, to, index); }
+  void clear(std::span<const Operand> registers, uint32_t index) override {
+    writer_.clear(registers, index);
   }
 
-  void leave_unless(Expr condition, uint32_t index) {
-    writer_.expect(condition, [this, index] { writer_.leave_for(index); });
+  void pause(const Instruction& /*loop_next*/, uint32_t index) override {
+    writer_.send({NativeLoop::Errand::Kind::poll, index});
   }
 
-  void compute(const Instruction& instruction, uint32_t index) {
-    const auto& [formula, unary_function, binary_function] = instruction.op->arithmetic;
-    if (formula != nullptr) {
-      const Expr result = formula(input(instruction), writer_.bits(instruction.inputs.back()));
-      leave_unless(writer_.formulas().take_demands(), index);
-      return give(instruction, result);
-    }
-    std::vector<Expr> operands = {writer_.address(
-        unary_function != nullptr ? reinterpret_cast<const void*>(unary_function)
-                                  : reinterpret_cast<const void*>(binary_function))};
-    for (const Operand operand : instruction.inputs)
-      operands.push_back(cast(writer_.bits(operand), DType::float64));
-    writer_.add(Region::Call{output(instruction), writer_.formula_of(operands)});
-  }
-
-  void read_element(const Instruction& instruction, DType dtype) {
-    const Expr offset = input(instruction, 1) * writer_.integer(item_size(dtype));
-    give(instruction, writer_.load(dtype, input(instruction) + offset));
-  }
-
-  void assign(const Instruction& instruction, uint32_t index) {
-    const size_t copied = instruction.inputs.size() - instruction.drops.size();
-    for (size_t position = 0; position < instruction.inputs.size(); ++position) {
-      const Operand from = instruction.inputs[position];
-      const Operand to = instruction.outputs[position];
-      position < copied ? writer_.copy(from, to, index) : writer_.move(from, to, index);
-    }
-  }
-
-  Expr is_iteration_due(const Instruction& instruction) {
-    return (input(instruction, 0) < input(instruction, 1)) & input(instruction, 2);
-  }
-
-  void repeat(const Instruction& loop_next, uint32_t index) {
-    int64_t work = 0;
-    for (uint32_t each = loop_next.target; each <= index; ++each)
-      work += loop_.code.instructions[each].opcode == Opcode::launch ? work_of_a_launch : 1;
-    writer_.assign({{writer_.mirror(loop_next.inputs.front()).bits, input(loop_next) + 1},
-                    {work_left_, writer_.read(work_left_) - writer_.integer(work)}});
-
-    const uint32_t polled = writer_.new_label();
-    writer_.expect(writer_.read(work_left_) >= 0, [this, index, polled] {
-      writer_.send({NativeLoop::Errand::Kind::poll, index});
-      writer_.assign(work_left_, writer_.integer(work_between_polls));
-      writer_.jump(polled);
-    });
-    writer_.place(polled);
-    writer_.jump_if(is_iteration_due(loop_next), target_of(loop_next));
-  }
-
-  void guard(const Instruction& instruction, uint32_t index) {
+  void guard(const Instruction& instruction, uint32_t index) override {
     if (loop_.has_machine_code(index)) {
-      leave_unless(holds(instruction, loop_.node(index)), index);
+      const GuardCheck& check = loop_.code.checks[instruction.immediate];
+      leave_unless(check.is_about_constants() ? are_unchanged(check.flags())
+                                              : holds(instruction, loop_.node(index)),
+                   index);
       if (!backend_.stresses_guards) return;
     } else if (!backend_.stresses_guards) {
       pass_if_unboxed(instruction, loop_.node(index));
@@ -152,28 +78,6 @@ class Translator {
                       target_of(instruction));
   }
 
-  Expr holds(const Instruction& instruction, const Node* guard) {
-    FormulaBuilder& formulas = writer_.formulas();
-    if (const auto* condition = guard->check<Condition>()) return condition->trace(formulas);
-    if (guard->check<Unreached>() != nullptr) return formulas.constant(false);
-    if (guard->check<Unchanged>() != nullptr)
-      return are_unchanged(loop_.code.checks[instruction.immediate].flags());
-
-    const Expr actual = input(instruction);
-    if (const auto* equals = guard->check<Equals>()) {
-      const bool may_be_same =
-          equals->value.is_number() && equals->value.number_dtype() == actual.dtype();
-      return may_be_same ? actual == formulas.constant(equals->value) : formulas.constant(false);
-    }
-    const auto* expected = std::get_if<SymInt>(&guard->output()->fact);
-    if (expected == nullptr || actual.dtype() != DType::int64) return formulas.constant(false);
-    if (guard->check<Matches>()->binds.empty()) return actual == writer_.trace(*expected);
-    const Symbol& symbol = *expected->as_symbol();
-    writer_.assign(symbol.index, actual);
-    return (actual >= writer_.integer(symbol.bounds.min)) &
-           (actual <= writer_.integer(symbol.bounds.max));
-  }
-
   Expr are_unchanged(std::span<const Constancy* const> flags) {
     Expr all = writer_.formulas().constant(true);
     for (const Constancy* each : flags)
@@ -181,17 +85,14 @@ class Translator {
     return all;
   }
 
-  const LoopSource& loop_;
   const Backend& backend_;
-  LoopWriter writer_;
-  const uint32_t work_left_ = writer_.new_local(DType::int64);
 };
 
 }  // namespace
 
 NativeLoop translate_loop(const LoopSource& loop, std::span<const RegisterSet> live,
                           const Backend& backend) {
-  return Translator(loop, live, backend).translate();
+  return CpuLoopTranslator(loop, live, backend).compile();
 }
 
 }  // namespace relight

@@ -64,7 +64,7 @@ bool is_opened(const Value& value, Distinctions distinctions, int depth) {
 ClassKey with_value(ClassKey key, const Value& value, Distinctions distinctions, int depth) {
   if (value.is_tensor()) {
     const Layout& layout = value.as_tensor().layout();
-    uint64_t shape = layout.rank();
+    uint64_t shape = 2 * layout.rank() + (value.as_tensor().stream() != nullptr ? 1 : 0);
     if (distinctions.details) {
       for (const int64_t size : layout.sizes) shape = shape * 3 + std::min<int64_t>(size, 2);
     }

@@ -17,8 +17,14 @@ KernelCache open_cache(const Options& options) {
 }
 
 Backend choose_backend(const Options& options, const ThreadPool& pool, const KernelCache& cache) {
-  if (options.device == Device::cuda)
-    return make_backend(Target::gpu(), cache, &cuda::Stream::get(options.cuda_stream));
+  if (options.device == Device::cuda) {
+    constexpr int least_capability_for_tensor_cores = 80;
+    const cuda::Gpu& gpu = cuda::Gpu::get(options.cuda_device);
+    Target target = Target::gpu();
+    target.uses_tensor_cores =
+        options.tensor_cores && gpu.compute_capability() >= least_capability_for_tensor_cores;
+    return make_backend(target, cache, &cuda::Stream::get(gpu, options.cuda_stream));
+  }
   return make_backend(options.target.value_or(Target::host(pool.threads())), cache);
 }
 
@@ -32,7 +38,9 @@ Engine::Engine(Options engine_options)
       stress(options.fail_guard_every, options.interference),
       cache(open_cache(options)),
       backend(choose_backend(options, *pool, cache)),
-      gpu_operators(backend.stream != nullptr ? std::make_unique<GpuOperators>(backend) : nullptr) {
+      gpu_operators(backend.stream != nullptr
+                        ? std::make_unique<GpuOperators>(backend, options.defers_index_errors)
+                        : nullptr) {
   check(options.hot_after >= 0 && options.hot_loop_after >= 0, "a threshold cannot be negative");
   if (!options.disabled_passes.empty()) check_disabled_passes(options.disabled_passes);
 }

@@ -17,6 +17,11 @@ struct Engine {
   /// The observer, or null if nobody listens.
   const Observer* observer() const { return options.observer ? &options.observer : nullptr; }
 
+  /// What a thread needs in order to run or compile the module's methods.
+  DeviceScope device_scope() const {
+    return DeviceScope(device_of(backend.stream), backend.target.uses_tensor_cores);
+  }
+
   const Options options;
   const std::shared_ptr<ThreadPool> pool;
   /// It is null where the host has set no limit.
@@ -26,6 +31,8 @@ struct Engine {
   const KernelCache cache;
   /// On the CPU, only the jobs of `compiler` use it, and they run one at a time.
   const Backend backend;
+  /// It ends behind all that holds memory of the stream.
+  const cuda::Stream::Use stream_use{backend.stream};
   /// Only a module on a GPU has these.
   const std::unique_ptr<GpuOperators> gpu_operators;
   CompileQueue compiler{options.verify};

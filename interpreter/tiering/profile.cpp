@@ -62,7 +62,9 @@ Guess first_guess(const Value& value) {
     return value.is_reference() && !is_model ? Guess() : value;
   }
   const Layout& layout = value.as_tensor().layout();
-  TensorGuess guess{.dtype = layout.dtype, .order = dense_order(layout)};
+  TensorGuess guess{.dtype = layout.dtype,
+                    .order = dense_order(layout),
+                    .is_on_host = stays_on_host(value.as_tensor())};
   std::ranges::transform(layout.sizes, std::back_inserter(guess.sizes), Spread::of);
   std::ranges::transform(layout.strides, std::back_inserter(guess.strides), Spread::of);
   return guess;
@@ -72,7 +74,8 @@ bool is_of_kind(const Guess& guess, const Value& value) {
   const auto* tensor = std::get_if<TensorGuess>(&guess);
   if (tensor == nullptr || !value.is_tensor()) return tensor == nullptr && !value.is_tensor();
   return tensor->dtype == value.as_tensor().dtype() &&
-         std::ssize(tensor->sizes) == value.as_tensor().rank();
+         std::ssize(tensor->sizes) == value.as_tensor().rank() &&
+         tensor->is_on_host == stays_on_host(value.as_tensor());
 }
 
 /// `value` is of the guess's kind.

@@ -18,7 +18,8 @@ constexpr size_t bytes_per_launch = 8192;
 
 std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
   const Options& options = engine.options;
-  const DeviceScope scope(options.device);
+  const DeviceScope scope = engine.device_scope();
+  const cuda::Aside aside(engine.backend.stream);
   std::unique_ptr<Graph> graph = with_guesses(*order.track->unit.graph, order.profile);
   graph->speculation().settings = order.settings;
   report(engine.observer(),
@@ -51,7 +52,8 @@ CompiledKernel compile_kernel(const Kernel& kernel, Engine& engine) {
 }
 
 Bytecode assemble(const Graph& optimized, Engine& engine, const StandIns& stand_ins) {
-  const DeviceScope scope(engine.options.device);
+  const DeviceScope scope = engine.device_scope();
+  const cuda::Aside aside(engine.backend.stream);
   Backend backend = engine.backend;
   backend.compile = [&](const Kernel& kernel) { return compile_kernel(kernel, engine); };
   backend.stresses_guards = engine.stress.is_on();

@@ -20,11 +20,13 @@ def load(
     jit: Literal["background", "blocking", "off"] = "background",
     threads: int = 0,
     copy_weights: bool = False,
-    device: Literal["cpu", "cuda"] = "cpu",
+    device: str = "cpu",
     cuda_stream: int = 0,
     cache_folder: str | os.PathLike[str] | None = None,
     memory_limit: int = 0,
     time_limit: float = 0,
+    tensor_cores: bool = False,
+    defer_index_errors: bool = False,
 ) -> Module:
     """Loads what torch.jit.save or torch.export.save wrote, or TorchScript source.
 
@@ -32,22 +34,31 @@ def load(
     jit: whether another thread compiles, the calling one, or none.
     threads: for one kernel, the caller included. 0 for one for each usable core.
     copy_weights: whether no weight stays in the file's pages.
-    cuda_stream: as in `torch.cuda.current_stream().cuda_stream`.
+    device: "cpu", "cuda", or a name such as "cuda:1".
+    cuda_stream: for the module's own work. Each call is also ordered with torch's current stream.
     cache_folder: for compiled kernels. None for the usual one, and "" for none.
     memory_limit: in bytes, for the tensors of the module and its clones. 0 for none.
     time_limit: in seconds, for each call, and for the scripts that loading runs. 0 for none.
+    tensor_cores: whether relight's own kernels use them for 16-bit floats.
+    defer_index_errors: whether a bad index on a GPU raises only when something next waits.
     """
     if min(threads, cuda_stream, memory_limit) < 0:
         raise ValueError("threads, cuda_stream and memory_limit cannot be negative")
+    kind, _, index = str(device).partition(":")
+    if index and not (kind == "cuda" and index.isascii() and index.isdigit() and len(index) < 4):
+        raise ValueError(f"there is no device {device!r}")
     options: dict[str, Any] = {
         "jit": _code("jit", jit, _JIT_MODES),
         "threads": threads,
         "copy_weights": copy_weights,
-        "device": _code("device", device, _DEVICES),
+        "device": _code("device", kind, _DEVICES),
         "cuda_stream": cuda_stream,
         "cache_folder": None if cache_folder is None else os.fsencode(cache_folder),
         "memory_limit": memory_limit,
         "time_limit": time_limit,
+        "cuda_device": int(index or 0),
+        "tensor_cores": tensor_cores,
+        "defer_index_errors": defer_index_errors,
     }
     if isinstance(source, bytes | bytearray | memoryview):
         contents = bytes(source)
@@ -59,6 +70,11 @@ def load(
 def manual_seed(seed: int) -> None:
     """This thread's calls then draw what PyTorch's CPU kernels draw after `torch.manual_seed`."""
     _native.manual_seed(operator.index(seed) % 2**64)
+
+
+def trim_gpu_memory() -> None:
+    """Gives back the memory on GPUs that modules keep for their later calls."""
+    _native.trim_gpu_memory()
 
 
 class Module:
@@ -99,6 +115,10 @@ class Module:
     def allow_compilation(self, allowed: bool) -> None:
         """For the module and its clones."""
         self._native.allow_compilation(allowed)
+
+    def synchronize(self) -> None:
+        """Waits for the module's work on a GPU. Raises for a bad index whose error was deferred."""
+        self._native.synchronize()
 
     def cancel(self) -> None:
         """From another thread. The calls that are under way raise `Interrupted`."""

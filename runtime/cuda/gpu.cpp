@@ -1,45 +1,49 @@
 #include "runtime/cuda/gpu.h"
 
-#include <array>
+#include <map>
 #include <tuple>
-
-#include "runtime/support/error.h"
 
 namespace relight::cuda {
 namespace {
 
 constexpr int least_compute_capability = 75;
 
-/// Lets this thread load code although the host is capturing a graph on another.
-class RelaxedCapture {
- public:
-  explicit RelaxedCapture(const Driver& driver) : driver_(driver) {
-    driver.exchange_capture_mode(&mode_);
-  }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { std::ignore = driver_.exchange_capture_mode.attempt(&mode_); }
-
- private:
-  const Driver& driver_;
-  CaptureMode mode_ = CaptureMode::relaxed;
-};
-
 }  // namespace
 
-const Gpu& Gpu::get() {
+const Driver& Driver::get() {
+  static const Driver* const driver = [] {
+    auto opened = std::make_unique<Driver>();
+    opened->init(0);
+    return opened.release();
+  }();
+  return *driver;
+}
+
+const Gpu& Gpu::get(int ordinal) {
+  static std::mutex mutex;
+  static auto& gpus = *new std::map<int, const Gpu*>();
+  const std::lock_guard lock(mutex);
+  if (const auto found = gpus.find(ordinal); found != gpus.end()) return *found->second;
   try {
-    static const Gpu* const gpu = new Gpu();
-    return *gpu;
+    const Gpu* gpu = new Gpu(ordinal);
+    return *(gpus[ordinal] = gpu);
   } catch (const Error& error) {
-    fail("there is no GPU to use: {}", error.what());
+    if (ordinal == 0) fail("there is no GPU to use: {}", error.what());
+    fail("there is no GPU {} to use: {}", ordinal, error.what());
   }
 }
 
-Gpu::Gpu() {
-  driver_.init(0);
+const Gpu& Gpu::holding(const void* address) {
+  int ordinal = 0;
+  const int status = Driver::get().get_pointer_attribute.attempt(
+      &ordinal, PointerAttribute::device_ordinal, address);
+  check(status == 0, "the tensor's data is not in the memory of a GPU");
+  return get(ordinal);
+}
+
+Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   int device = 0;
-  driver_.get_device(&device, 0);
+  driver_.get_device(&device, ordinal);
   int major = 0;
   int minor = 0;
   driver_.get_attribute(&major, Attribute::major_capability, device);
@@ -48,33 +52,44 @@ Gpu::Gpu() {
   check(compute_capability_ >= least_compute_capability,
         "the device has compute capability {}.{}, and relight needs 7.5 or higher", major, minor);
   driver_.retain_primary_context(&context_, device);
-  was_opened = true;
+  const Current current(*this);
+  driver_.create_stream(&side_stream_, non_blocking_stream);
+  driver_.create_event(&event_, event_without_timing);
+  last_opened = this;
 }
 
-Gpu::Current::Current(const Gpu& gpu) : driver_(gpu.driver_) { driver_.push_context(gpu.context_); }
+// These calls fail only once the driver is shutting down or has reported a fault. The next call
+// that matters then fails too.
+Gpu::Current::Current(const Gpu& gpu) noexcept
+    : driver_(gpu.driver_), is_pushed_(driver_.push_context.attempt(gpu.context_) == 0) {
+  std::ignore = driver_.exchange_capture_mode.attempt(&outer_mode_);
+}
 
 Gpu::Current::~Current() {
-  // This fails only once the driver is shutting down, or has reported a fault already.
+  std::ignore = driver_.exchange_capture_mode.attempt(&outer_mode_);
   ContextHandle popped = nullptr;
-  std::ignore = driver_.pop_context.attempt(&popped);
+  if (is_pushed_) std::ignore = driver_.pop_context.attempt(&popped);
 }
 
-FunctionHandle Gpu::load(const std::string& ptx, const char* entry) const {
-  const Current current(*this);
-  const RelaxedCapture relaxed(driver_);
-  std::array<char, 2048> log{};
-  std::array options = {JitOption::error_log, JitOption::error_log_size};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a size in a pointer's place.
-  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
-  ModuleHandle module = nullptr;
-  if (const int status = driver_.load_module.attempt(&module, ptx.c_str(), options.size(),
-                                                     options.data(), values.data())) {
-    if (status == out_of_memory_status) driver_.load_module.check(status);
-    fail("the CUDA driver cannot load a kernel: {} {}", driver_.describe(status), log.data());
-  }
-  FunctionHandle function = nullptr;
-  driver_.get_function(&function, module, entry);
-  return function;
+bool Gpu::owns(StreamHandle stream) const {
+  ContextHandle context = nullptr;
+  driver_.get_stream_context(stream, &context);
+  return context == context_;
+}
+
+GraphHandle Gpu::capture_on(StreamHandle stream) const {
+  CaptureStatus status = CaptureStatus::none;
+  GraphHandle graph = nullptr;
+  driver_.get_capture(stream, &status, nullptr, &graph, nullptr, nullptr);
+  return status == CaptureStatus::active ? graph : nullptr;
+}
+
+void Gpu::order(StreamHandle leader, StreamHandle follower) const {
+  if (leader == follower) return;
+  // A wait takes the event as it is at that moment, so one event serves all.
+  const std::lock_guard lock(event_mutex_);
+  driver_.record_event(event_, leader);
+  driver_.wait_for_event(follower, event_, 0);
 }
 
 }  // namespace relight::cuda

@@ -1,16 +1,17 @@
+// Launching a generated kernel, which needs nothing of the compiler.
 #pragma once
 
-// Launching a generated kernel, which needs nothing of the compiler.
-
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "runtime/cuda/driver.h"
-
 namespace relight::cuda {
 
-class Stream;
+class Code;
+class Queue;
+struct Function;
 
 /// The number of points in a loop nest: a constant, times the extents in some of a launch's slots.
 struct PointCount {
@@ -36,22 +37,33 @@ struct KernelShape {
   bool splits_loops;
   int64_t phases;
   int64_t reductions;
+  /// Where a block takes a tile, these are the rows, the columns and the batches, each with the
+  /// number that a tile has.
+  std::vector<std::pair<PointCount, int64_t>> tiled;
 };
 
-/// A kernel that the driver has loaded.
-class GpuKernel {
- public:
-  GpuKernel(FunctionHandle function, KernelShape shape)
-      : function_(function), shape_(std::move(shape)) {}
+/// One of the launches of a fusion group. It has a grid of its own, or is a stage of a sequence, or
+/// is either as its sizes say.
+struct GpuKernel {
+  struct Alone {
+    const Function* function;
+    KernelShape shape;
+  };
+  struct Stage {
+    const Function* sequence;
+    uint32_t number;
+    uint32_t first_parameter;
+    unsigned threads;
+    /// With more steps than this, it runs alone if it can.
+    int64_t most_steps;
+  };
 
-  /// Queues the launches for all points, on a grid that suits the extents in the slots.
-  void enqueue(Stream& stream, std::span<const int64_t> slots) const;
+  /// Submits the launches for all points. `steps` counts the formula's steps over all of them.
+  void submit(Queue& queue, std::span<const int64_t> slots, int64_t steps) const;
 
- private:
-  int64_t part_count(int64_t threads, std::span<const int64_t> slots) const;
-
-  FunctionHandle function_;
-  KernelShape shape_;
+  std::shared_ptr<const Code> code;
+  std::optional<Alone> alone;
+  std::optional<Stage> stage;
 };
 
 }  // namespace relight::cuda

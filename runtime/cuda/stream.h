@@ -1,65 +1,71 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
-#include "runtime/cuda/blas.h"
 #include "runtime/cuda/memory_pool.h"
-#include "runtime/cuda/replays.h"
+#include "runtime/ref.h"
+
+namespace relight {
+class Storage;
+}
 
 namespace relight::cuda {
 
-/// A CUDA stream, with the memory that its work uses. Any thread may use it. It lasts until the
-/// process ends, as tensors may.
-///
-/// Commands wait in a queue until something needs their results or `flush` is called. The driver
-/// then gets them together, as one graph if they have come before.
+/// A CUDA stream, with the memory that its work uses. Any thread may use it. The object lasts until
+/// the process ends, as tensors may, but holds spare memory only while a module uses it.
 class Stream {
  public:
-  /// Gives the stream for the host's `CUstream`, or else relight's own. Fails where there is no
-  /// GPU.
-  static Stream& get(std::optional<void*> handle = {});
+  /// Gives the stream for the host's `CUstream` on that device, or else relight's own.
+  static Stream& get(const Gpu& gpu = Gpu::get(), std::optional<void*> handle = {});
+  /// Gives back the spare memory of all streams.
+  static void trim_all();
 
+  /// A module's claim to the stream. Behind the last one, the host may destroy the stream, and the
+  /// driver may use its handle for another.
+  class Use {
+   public:
+    explicit Use(Stream* stream);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use();
+
+   private:
+    Stream* stream_;
+  };
+
+  const Gpu& gpu() const { return gpu_; }
   StreamHandle handle() const { return handle_; }
+  /// Whether its last module has gone, and nobody has named it since. It may then not exist.
+  bool is_abandoned() const { return is_abandoned_; }
+  /// Whether the host may be capturing it, so that a wait would spoil that. The context must be
+  /// current.
+  bool may_be_capturing() const noexcept;
 
   /// Gives null for 0 bytes. Fails where the memory is not to be had.
   std::byte* allocate(size_t bytes);
-  void free(std::byte* block, size_t bytes) noexcept;
-
-  /// Does work that takes device memory. If it runs out, the stream gives back what it has kept,
-  /// and tries once more.
-  void with_room(const std::function<void()>& work);
-
-  void enqueue(Command command);
-  void flush();
-  /// Waits until all work so far is done.
-  void synchronize();
-
-  /// The host's memory is free again when either returns. `download` waits for the GPU.
-  void upload(std::byte* to, std::span<const std::byte> from);
-  void download(std::span<std::byte> to, const std::byte* from);
+  void free(std::byte* block) noexcept;
+  /// Memory for work that is given in one go. It tends to be at the same address each time.
+  Ref<Storage> arena(size_t bytes);
+  /// Does work that takes device memory. If it runs out, all streams give back their spare memory,
+  /// and it is tried once more.
+  static void with_room(const std::function<void()>& work);
 
  private:
-  /// Holds the lock and makes the context current, and flushes the queue.
-  class Flushed;
-
   Stream(const Gpu& gpu, StreamHandle handle);
-  void issue_queue();
-  void issue(Command& command, StreamHandle stream);
+  std::byte* allocate_in_new_segment(size_t bytes, size_t segment_size, StreamHandle first_user);
+  void trim();
+  void give_back_unused(bool is_idle) noexcept;
 
   const Gpu& gpu_;
   const StreamHandle handle_;
   std::mutex mutex_;
+  int users_ = 0;
+  std::atomic<bool> is_abandoned_ = false;
   MemoryPool memory_;
-  Replays replays_;
-  std::optional<Blas> blas_;
-  std::vector<Command> queue_;
-  /// Why some commands were lost, perhaps another thread's. No later result can be trusted.
-  std::string failure_;
+  Ref<Storage> arena_;
 };
 
 }  // namespace relight::cuda

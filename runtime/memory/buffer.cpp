@@ -1,6 +1,7 @@
 #include "runtime/memory/buffer.h"
 
 #include "runtime/cuda/stream.h"
+#include "runtime/device.h"
 #include "runtime/memory/memory_limit.h"
 
 namespace relight {
@@ -28,19 +29,14 @@ Buffer Buffer::borrow(std::span<std::byte> bytes, cuda::Stream* stream) {
 
 void Buffer::move_to(cuda::Stream* stream) {
   if (stream == stream_) return;
-  if (stream != nullptr) move_to(nullptr);
   Buffer moved(size_, stream);
-  if (stream != nullptr) {
-    stream->upload(moved.data_, {data_, size_});
-  } else {
-    stream_->download({moved.data_, size_}, data_);
-  }
+  copy_bytes(moved.data_, stream, {data_, size_}, stream_);
   swap(moved);
 }
 
 void Buffer::release() noexcept {
   if (limit_ != nullptr) limit_->refund(size_);
-  stream_ == nullptr ? free_block(data_, size_) : stream_->free(data_, size_);
+  stream_ == nullptr ? free_block(data_, size_) : stream_->free(data_);
 }
 
 }  // namespace relight

@@ -14,6 +14,15 @@ bool Operator::computes_tensor() const {
          });
 }
 
+bool Operator::runs_on_host(bool is_first_on_host, bool are_all_on_host) const {
+  if (traits.whereabouts != Whereabouts::with_operands)
+    return traits.whereabouts == Whereabouts::host;
+  const bool gives_its_first = !schema.arguments.empty() &&
+                               schema.arguments.front().type->is(Type::Kind::tensor) &&
+                               (form == Form::view || schema.arguments.front().is_written);
+  return gives_its_first ? is_first_on_host : are_all_on_host;
+}
+
 Value Operator::call(std::span<const Value> arguments) const {
   SmallVector<const Value*, 12> pointers;
   for (const Value& argument : arguments) pointers.push_back(&argument);

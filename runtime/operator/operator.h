@@ -45,6 +45,7 @@ enum class Form : uint8_t {
   scan,           ///< The running totals of its first argument along a dimension.
   concatenation,  ///< A place in its result for each tensor of its first argument.
   padding,        ///< A place in its result for its first argument, and its third all around.
+  margins,        ///< A padding that kernels read in place, at whatever index they need.
   contraction,    ///< Sums the products of its first two arguments over their last dimensions.
   block_map,      ///< A formula from each square window of an image to a square of its result.
   query,          ///< A function of integers and layouts that reads no element.
@@ -55,6 +56,15 @@ enum class Form : uint8_t {
 /// The tensors on a GPU that an operator's `run` can take, because it touches their elements only
 /// through copies or cuBLAS.
 enum class Portability : uint8_t { none, floats, all };
+
+/// Where an operator's results are, in a program that runs on a GPU.
+enum class Whereabouts : uint8_t {
+  /// A view or a written tensor stays where it is. Any other result is on the CPU if the operator
+  /// has tensors and all of them are, and otherwise on the GPU.
+  with_operands,
+  host,
+  gpu,
+};
 
 /// What passes may ask, beyond the schema.
 struct Traits {
@@ -72,15 +82,18 @@ struct Traits {
   bool never_fails = false;
   /// Moves values of the schema's `t` in and out of lists without looking at them.
   bool is_parametric = false;
+  /// Does nothing but append its second argument to its first, a list, which it gives.
+  bool appends = false;
   /// Gives the only element of a tensor as a number.
   bool reads_element = false;
   /// Makes for an exit what optimized code does without, from elements that no longer change.
   bool serves_exits = false;
   /// A matrix product or a convolution, which the statistics count as a kernel.
   bool is_product = false;
-  /// Does nothing but fail, and only if a flag among its arguments is set. So on a GPU it can wait
-  /// until something else needs the host to.
-  bool is_deferrable = false;
+  /// Does nothing but fail where its first argument has an index outside the next two. A GPU only
+  /// notes that, for the host to find at its next wait.
+  bool checks_indices = false;
+  Whereabouts whereabouts = Whereabouts::with_operands;
   Portability portability = Portability::none;
 };
 
@@ -157,6 +170,8 @@ struct Operator {
   bool has_effect() const { return traits.has_side_effects || writes(); }
   /// Whether it computes the elements of a tensor, be it a fresh one or an argument.
   bool computes_tensor() const;
+  /// Applies its `whereabouts` to what is known of a call's tensors.
+  bool runs_on_host(bool is_first_on_host, bool are_all_on_host) const;
   /// Calls `run`, for callers that hold the values in a row.
   Value call(std::span<const Value> arguments) const;
 };

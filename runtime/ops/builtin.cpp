@@ -50,6 +50,7 @@ constexpr std::array families = {
     define_diagonals,
     // creation/
     define_conversions,
+    define_device_moves,
     define_factories,
     define_assignment,
     define_progressions,

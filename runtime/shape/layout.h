@@ -34,6 +34,9 @@ struct LayoutOf {
   SizesOf<Size> sizes;
   SizesOf<Size> strides;
   Size offset = 0;
+  /// In what the optimizer knows of a program for a GPU, whether the tensor is on the CPU instead.
+  /// A tensor's own layout leaves that to its storage.
+  bool is_on_host = false;
 
   int64_t rank() const { return static_cast<int64_t>(sizes.size()); }
   bool operator==(const LayoutOf&) const

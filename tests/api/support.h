@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -11,7 +12,8 @@
 namespace relight {
 
 inline std::string fixture(const std::string& name) {
-  return RELIGHT_SOURCE_DIR "/tests/fixtures/" + name;
+  const char* moved = std::getenv("RELIGHT_FIXTURES");
+  return std::string(moved != nullptr ? moved : RELIGHT_SOURCE_DIR "/tests/fixtures") + "/" + name;
 }
 
 inline std::string contents_of(const std::string& name) {

@@ -45,7 +45,7 @@ Kernel strided_kernel() {
 
 std::string ptx_of(Primitive primitive, int compute_capability = 80) {
   const Kernel kernel = PlainLaunch(PlainNest::dense(formulas_of(primitive).front(), 1000)).kernel;
-  return emit_ptx({&kernel, 1}, compute_capability);
+  return emit_ptx({.kernels = {kernel}}, compute_capability);
 }
 
 class Ptxas : public testing::TestWithParam<int> {};
@@ -58,7 +58,7 @@ TEST_P(Ptxas, AcceptsEveryPrimitiveAndDtype) {
   kernels.push_back(strided_kernel());
   for (const Style style : Style::all(Device::cuda)) kernels.push_back(sample_loop_kernel(style));
   const std::string path = fmt::format("{}relight_{}.ptx", testing::TempDir(), getpid());
-  std::ofstream(path) << emit_ptx(kernels, GetParam());
+  std::ofstream(path) << emit_ptx({.kernels = kernels}, GetParam());
   const std::string command =
       fmt::format("'{0}' -O0 -arch=sm_{1} '{2}' -o '{2}.cubin'", ptxas, GetParam(), path);
   EXPECT_EQ(std::system(command.c_str()), 0);
@@ -80,7 +80,7 @@ class PtxWithoutToolkit : public testing::Test {
 
 // ptxas may fuse a product and a sum unless each names its rounding.
 TEST_F(PtxWithoutToolkit, RoundsEveryOperationExactly) {
-  const std::string ptx = emit_ptx(every_kernel(/*with_libdevice=*/false), 90);
+  const std::string ptx = emit_ptx({.kernels = every_kernel(/*with_libdevice=*/false)}, 90);
   for (const char* exact : {"mul.rn.f32", "add.rn.f64", "div.rn.f32", "sqrt.rn.f32"}) {
     EXPECT_THAT(ptx, HasSubstr(exact));
   }
@@ -96,7 +96,7 @@ TEST_F(PtxWithoutToolkit, NamesTheFunctionThatNeedsIt) {
 
 TEST(Ptx, HasAnEntryForEachKernelAndAParameterForEachSlot) {
   const Kernel kernel = strided_kernel();
-  const std::string ptx = emit_ptx(std::vector{kernel, kernel}, 80);
+  const std::string ptx = emit_ptx({.kernels = {kernel, kernel}}, 80);
   EXPECT_THAT(ptx, HasSubstr(".entry kernel_0("));
   EXPECT_THAT(ptx, HasSubstr(".entry kernel_1("));
   EXPECT_THAT(ptx, HasSubstr(".f64 kernel_1_param_2"));
@@ -114,13 +114,13 @@ TEST(Ptx, KeepsWhatIsWrittenInPlaceOutOfTheReadOnlyCache) {
   const Array x(DType::float32, 0);
   Draft draft({}, {1000});
   draft.write(x, {{1}}, draft.read(x, {{1}}) + 1);
-  const std::string ptx = emit_ptx(std::vector{draft.kernel()}, 80);
+  const std::string ptx = emit_ptx({.kernels = {draft.kernel()}}, 80);
   EXPECT_THAT(ptx, HasSubstr("ld.global.f32"));
   EXPECT_THAT(ptx, Not(HasSubstr("ld.global.nc")));
 }
 
 TEST(Ptx, FusesADotProductAndNeedsNoStack) {
-  const std::string ptx = emit_ptx(std::vector{sample_loop_kernel()}, 80);
+  const std::string ptx = emit_ptx({.kernels = {sample_loop_kernel()}}, 80);
   EXPECT_THAT(ptx, HasSubstr("fma.rn.f32"));
   EXPECT_THAT(ptx, Not(HasSubstr(".local")));
 }
@@ -134,11 +134,12 @@ TEST(Ptx, TargetsTheNewestArchitectureThatTheDeviceRuns) {
 TEST(Ptx, NeedsANewerVersionOnlyForManySlots) {
   Kernel kernel = strided_kernel();
   kernel.slot_count = 512;
-  EXPECT_THAT(emit_ptx({&kernel, 1}, 80), HasSubstr(".version 7.8"));
+  EXPECT_THAT(emit_ptx({.kernels = {kernel}}, 80), HasSubstr(".version 7.8"));
   kernel.slot_count = 513;
-  EXPECT_THAT(emit_ptx({&kernel, 1}, 80), HasSubstr(".version 8.1"));
+  EXPECT_THAT(emit_ptx({.kernels = {kernel}}, 80), HasSubstr(".version 8.1"));
   kernel.slot_count = 4096;
-  EXPECT_THAT([&] { emit_ptx({&kernel, 1}, 80); }, ThrowsMessage<Error>(HasSubstr("at most 4095")));
+  EXPECT_THAT([&] { emit_ptx({.kernels = {kernel}}, 80); },
+              ThrowsMessage<Error>(HasSubstr("at most 4095")));
 }
 
 }  // namespace

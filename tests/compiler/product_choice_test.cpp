@@ -28,9 +28,10 @@ TEST(ProductChoice, FusesSmallProductsAndTilesLargeOnes) {
   }
 }
 
-TEST(ProductChoice, HasNoTilesOnAGpu) {
+TEST(ProductChoice, LeavesOnlyLargeProductsToCublas) {
   EXPECT_EQ(choose_method(linear(1, 768, 768), Target::gpu()), reduction);
-  EXPECT_EQ(choose_method(linear(100, 768, 768), Target::gpu()), library);
+  EXPECT_EQ(choose_method(linear(100, 768, 768), Target::gpu()), tiles);
+  EXPECT_EQ(choose_method(linear(1000, 768, 768), Target::gpu()), library);
 }
 
 TEST(ProductChoice, LeavesToTheLibraryWhatNeitherSuits) {

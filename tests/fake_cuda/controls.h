@@ -11,11 +11,17 @@ struct FakeCudaCounters {
   int64_t kernel_launches;
   int64_t graph_launches;
   int64_t gemms;
-  /// Of a stream, and copies from the device to the host.
+  /// The kernels and products that the device has been given, with each launch of a graph anew.
+  int64_t commands;
+  int64_t node_updates;
+  /// Of a stream, and copies from the device to pageable memory.
   int64_t synchronizations;
+  /// The calls that held the host up for work of the device's.
+  int64_t waits;
   int64_t host_to_device_copies;
   int64_t device_to_host_copies;
   int64_t module_loads;
+  int64_t module_unloads;
   int64_t allocations;
   int64_t frees;
   /// Allocated with cuMemAlloc and not yet freed.
@@ -23,6 +29,18 @@ struct FakeCudaCounters {
 };
 
 void fake_cuda_read_counters(FakeCudaCounters* counters);
+
+/// What the accesses of kernels would cost, counted for each instruction of each warp.
+struct FakeCudaTraffic {
+  /// The different bytes of global memory that the lanes name, and the 32-byte sectors with those.
+  int64_t bytes;
+  int64_t sectors;
+  /// The extra turns that shared memory takes because lanes name different words of one bank.
+  int64_t bank_conflicts;
+};
+
+/// Has the kernels that run from now on add to `traffic`, or with null stops that.
+void fake_cuda_count_traffic(FakeCudaTraffic* traffic);
 
 /// Makes the `nth` cuMemAlloc from now run out of memory, once. 1 is the next, and 0 cancels.
 void fake_cuda_fail_allocation(int64_t nth);

@@ -42,6 +42,8 @@ const char* meaning_of(Status status) {
       return "not allowed in a capture";
     case Status::capture_invalidated:
       return "the capture is invalidated";
+    case Status::capture_isolation:
+      return "a dependency crosses the bounds of a capture";
     case Status::capture_implicit:
       return "the legacy stream meets a capture";
     case Status::capture_wrong_thread:

@@ -28,6 +28,7 @@ enum class Status : int {
   not_supported = 801,
   capture_unsupported = 900,
   capture_invalidated = 901,
+  capture_isolation = 905,
   capture_implicit = 906,
   capture_wrong_thread = 908,
 };

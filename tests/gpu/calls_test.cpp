@@ -29,11 +29,29 @@ TEST_P(Tiers, TellTheProgramWhereItsTensorsAre) {
   EXPECT_EQ(to_text(gpu({filled({3}, 1)})), "(True, False, cuda:0)");
 }
 
-TEST_P(Tiers, NameTheOperatorsThatRanOnTheHost) {
-  GpuModule gpu("def forward(x): return (x * 2).argsort().argsort() + 1", GetParam());
+TEST_P(Tiers, HoldTensorsOnTheCpuToo) {
+  GpuModule gpu(R"(
+def forward(x):
+    y = x.cpu()
+    y.add_(1)
+    two = torch.tensor(2.0, device=y.device)
+    return x * two, y, y.is_cuda, y.cuda() + x)",
+                GetParam());
   gpu.warm_up({filled({3}, 1)});
-  EXPECT_EQ(last_element(gpu({filled({3}, 1)})), 3);
-  EXPECT_THAT(gpu.stats.round_trips, ElementsAre(Pair("aten::argsort", 2)));
+  const std::vector<Value> results = gpu({filled({3}, 1)}).as_tuple();
+  EXPECT_EQ(last_element(results[0]), 2);
+  EXPECT_EQ(results[1].as_tensor().stream(), nullptr);
+  EXPECT_EQ(last_element(results[1]), 2);
+  EXPECT_FALSE(results[2].as_bool());
+  EXPECT_EQ(last_element(results[3]), 3);
+  if (GetParam() != JitMode::off) EXPECT_EQ(gpu.stats.waits, 1);
+}
+
+TEST_P(Tiers, NameTheOperatorsThatRanOnTheHost) {
+  GpuModule gpu("def forward(x): return torch.linalg_det(x * 2) + 1", GetParam());
+  gpu.warm_up({filled({1, 1}, 1)});
+  EXPECT_EQ(last_element(gpu({filled({1, 1}, 1)})), 3);
+  EXPECT_THAT(gpu.stats.round_trips, ElementsAre(Pair("relight::lu", 1)));
 }
 
 TEST_P(Tiers, KeepTheUsualLayersOnTheGpu) {

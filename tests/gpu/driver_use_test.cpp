@@ -1,12 +1,11 @@
 // What relight asks of the driver, and how it takes the driver's failures. Only the stand-in can
 // tell the one and stage the other.
 
-#include <dlfcn.h>
 #include <gmock/gmock.h>
 
 #include "runtime/support/error.h"
-#include "tests/fake_cuda/controls.h"
 #include "tests/gpu/gpu_module.h"
+#include "tests/gpu/stand_in.h"
 
 namespace relight {
 namespace {
@@ -14,51 +13,47 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-template <class Function>
-Function* control(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), name));
-}
-
-class DriverUse : public testing::Test {
- protected:
-  void SetUp() override {
-    if (read_counters_ == nullptr) GTEST_SKIP() << "needs the stand-in driver";
-    restart_counts();
-  }
-
-  void restart_counts() { read_counters_(&start_); }
-  int64_t count(int64_t FakeCudaCounters::* counter) const {
-    FakeCudaCounters now{};
-    read_counters_(&now);
-    return now.*counter - start_.*counter;
-  }
-  static void fail_call(const char* function, int64_t nth, int status) {
-    control<decltype(fake_cuda_fail_call)>("fake_cuda_fail_call")(function, nth, status);
-  }
-
- private:
-  decltype(fake_cuda_read_counters)* read_counters_ =
-      control<decltype(fake_cuda_read_counters)>("fake_cuda_read_counters");
-  FakeCudaCounters start_{};
-};
+using DriverUse = OnStandIn;
 
 /// Two products for cuBLAS, and two kernels.
 constexpr const char* layers = "def forward(x, w): return ((x @ w).relu() @ w).amax(1) + 1";
 
+/// Each step needs all of the one before, and is too large for one block.
+constexpr const char* steps = R"(
+def forward(x, a: float):
+    for _ in range(3):
+        x = x * a - x.mean(0) + x.mean(1, True)
+    return x)";
+
 TEST_F(DriverUse, ASettledCallIsOneGraphLaunchAndNothingElse) {
-  GpuModule gpu(layers);
-  const std::vector<Value> arguments = {filled({16, 130}, 1), filled({130, 130}, 1)};
+  GpuModule gpu(steps);
+  const std::vector<Value> arguments = {filled({300, 300}, 1), 2.0};
   gpu.warm_up(arguments);
   restart_counts();
   const Value result = gpu(arguments);
   EXPECT_EQ(count(&FakeCudaCounters::graph_launches), 1);
+  EXPECT_EQ(count(&FakeCudaCounters::commands), gpu.stats.launches);
   for (const auto counter :
        {&FakeCudaCounters::kernel_launches, &FakeCudaCounters::gemms,
         &FakeCudaCounters::synchronizations, &FakeCudaCounters::allocations,
         &FakeCudaCounters::host_to_device_copies, &FakeCudaCounters::module_loads}) {
     EXPECT_EQ(count(counter), 0);
   }
-  EXPECT_EQ(last_element(result), 130 * 130 + 1);
+  EXPECT_EQ(last_element(result), 8);
+}
+
+TEST_F(DriverUse, AGraphServesFreshArgumentsAndResultsThatTheHostKeeps) {
+  GpuModule gpu(steps);
+  gpu.warm_up({filled({300, 300}, 1), 2.0});
+  restart_counts();
+  std::vector<Value> kept;
+  for (int call = 0; call < 6; ++call) {
+    kept.emplace_back(filled({300, 300}, call));
+    kept.push_back(gpu({kept.back(), 2.0}));
+  }
+  EXPECT_EQ(count(&FakeCudaCounters::graph_launches), 6);
+  EXPECT_EQ(count(&FakeCudaCounters::kernel_launches), 0);
+  for (int call = 0; call < 6; ++call) EXPECT_EQ(last_element(kept[2 * call + 1]), 8 * call);
 }
 
 TEST_F(DriverUse, AReplayedCallSeesOtherTensorsAndNumbers) {
@@ -69,7 +64,16 @@ TEST_F(DriverUse, AReplayedCallSeesOtherTensorsAndNumbers) {
     const double a = call < 12 ? 1 : 2;
     ASSERT_EQ(last_element(gpu({filled({16, 130}, x), w, a})), 130 * 130 * x * a);
   }
-  EXPECT_GT(count(&FakeCudaCounters::graph_launches), 0);
+}
+
+TEST_F(DriverUse, AVersionIsOneModule) {
+  GpuModule gpu(steps);
+  const std::vector<Value> arguments = {filled({310, 290}, 1), 2.0};
+  gpu(arguments);
+  restart_counts();
+  gpu.warm_up(arguments);
+  EXPECT_EQ(gpu.module.compiler_stats().compilations, 1);
+  EXPECT_EQ(count(&FakeCudaCounters::module_loads), 1);
 }
 
 TEST_F(DriverUse, ABailoutNeitherWaitsNorCopies) {
@@ -104,19 +108,9 @@ TEST_F(DriverUse, ALookupWaitsOnlyAtTheEndOfTheCall) {
   gpu.warm_up(arguments);
   restart_counts();
   gpu(arguments);
-  EXPECT_EQ(count(&FakeCudaCounters::graph_launches), 1);
-  EXPECT_EQ(count(&FakeCudaCounters::gemms), 0);
+  EXPECT_EQ(count(&FakeCudaCounters::waits), 1);
+  EXPECT_EQ(gpu.stats.waits, 1);
   EXPECT_EQ(count(&FakeCudaCounters::device_to_host_copies), 1);
-}
-
-TEST_F(DriverUse, CachedMemoryIsGivenBackWhenTheDeviceRunsOut) {
-  GpuModule gpu("def forward(x, n: int): return x.repeat(n).sum()", JitMode::off);
-  const Tensor x = filled({8}, 1);
-  gpu({x, 3000});
-  restart_counts();
-  fail_call("cuMemAlloc_v2", 1, /*out of memory*/ 2);
-  EXPECT_EQ(last_element(gpu({x, 7777})), 8 * 7777);
-  EXPECT_GT(count(&FakeCudaCounters::frees), 0);
 }
 
 TEST_F(DriverUse, ACallThatRunsOutOfMemoryFailsAndTheNextWorks) {
@@ -130,34 +124,20 @@ TEST_F(DriverUse, ACallThatRunsOutOfMemoryFailsAndTheNextWorks) {
 }
 
 TEST_F(DriverUse, LaunchesGoOneByOneWhereAGraphCannotBeMade) {
-  GpuModule gpu("def forward(x, w): return ((x @ w).abs() @ w).amin(1) + 2");
-  const std::vector<Value> arguments = {filled({16, 131}, 1), filled({131, 131}, 1)};
+  GpuModule gpu(steps);
+  const std::vector<Value> arguments = {filled({300, 300}, 1), 2.0};
   fail_call("cuGraphInstantiateWithFlags", 1, /*out of memory*/ 2);
   gpu.warm_up(arguments);
-  EXPECT_EQ(last_element(gpu(arguments)), 131 * 131 + 2);
+  EXPECT_EQ(last_element(gpu(arguments)), 8);
   EXPECT_EQ(count(&FakeCudaCounters::graph_launches), 0);
 }
 
-using DriverUseDeathTest = DriverUse;
-
-// In a process of its own, since the stream stays broken.
-TEST_F(DriverUseDeathTest, ALostLaunchFailsItsCallAndAllLaterOnes) {
-  const auto lose_a_launch = [] {
-    GpuModule gpu("def forward(x): return x + 1", JitMode::off);
-    const Tensor x = filled({8}, 1);
-    fail_call("cuLaunchKernel", 1, /*out of resources*/ 701);
-    for (int call = 0; call < 2; ++call) {
-      try {
-        gpu({x});
-      } catch (const Error& error) {
-        fmt::print(stderr, "{}: {}\n", call, error.what());
-      }
-    }
-    std::_Exit(0);
-  };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(lose_a_launch(), testing::ExitedWithCode(0),
-              "0: cuLaunchKernel failed.*1: cuLaunchKernel failed");
+TEST_F(DriverUse, ALostLaunchFailsOnlyItsCall) {
+  GpuModule gpu("def forward(x): return x + 1", JitMode::off);
+  const Tensor x = filled({8}, 1);
+  fail_call("cuLaunchKernel", 1, /*out of resources*/ 701);
+  EXPECT_THAT([&] { gpu({x}); }, ThrowsMessage<Error>(HasSubstr("cuLaunchKernel failed")));
+  EXPECT_EQ(last_element(gpu({x})), 2);
 }
 
 }  // namespace

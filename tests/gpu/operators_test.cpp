@@ -1,6 +1,6 @@
 // Every operator on the GPU against itself on the CPU, on random and often invalid arguments.
 
-#include <cmath>
+#include <set>
 
 #include <gmock/gmock.h>
 
@@ -10,6 +10,7 @@
 #include "runtime/nested_values.h"
 #include "runtime/operator/registry.h"
 #include "runtime/value_text.h"
+#include "tests/gpu/against_cpu.h"
 #include "tests/ops/random_calls.h"
 #include "tests/support/device.h"
 
@@ -20,37 +21,6 @@ constexpr int shards = 8;
 /// Each call that succeeds compiles a kernel.
 constexpr int valid_calls = 2;
 constexpr uint32_t most_calls = 30;
-
-double tolerance(DType dtype) {
-  if (dtype == DType::float64) return 1e-12;
-  if (dtype == DType::float32) return 1e-5;
-  return dtype == DType::float16 ? 2e-3 : dtype == DType::bfloat16 ? 2e-2 : 0;
-}
-
-void expect_same(const Tensor& got, const Tensor& want) {
-  ASSERT_EQ(got.dtype(), want.dtype());
-  ASSERT_EQ(sizes_text(got.sizes()), sizes_text(want.sizes()));
-  const std::vector<Value> got_elements = tensor_elements(got);
-  for (size_t index = 0; const Value& element : tensor_elements(want)) {
-    const double expected = element.to_double();
-    const double error = std::isfinite(expected)
-                             ? tolerance(real_dtype(want.dtype())) * (1 + std::abs(expected))
-                             : 0;
-    ASSERT_THAT(got_elements[index++].to_double(),
-                testing::NanSensitiveDoubleNear(expected, error));
-  }
-}
-
-void expect_same(const Value& got, const Value& want) {
-  ASSERT_EQ(got.tag(), want.tag()) << to_text(got) << " for " << to_text(want);
-  if (want.is_tensor()) return expect_same(got.as_tensor(), want.as_tensor());
-  if (!want.is(Value::Tag::tuple)) {
-    EXPECT_EQ(to_text(got), to_text(want));
-    return;
-  }
-  for (size_t index = 0; const Value& item : want.as_tuple())
-    expect_same(got.as_tuple().at(index++), item);
-}
 
 /// The result or the message, and the arguments afterwards.
 template <class Run>
@@ -77,18 +47,17 @@ Value run_on_gpu(Engine& engine, const Operator& op, const std::vector<Value>& a
   CallStats stats;
   GpuCall call(*engine.gpu_operators, stats);
   const Value result =
-      call.complete([&] { return call.run(op, {pointers.data(), pointers.size()}, nullptr); });
+      call.complete([&] { return call.run(op, {pointers.data(), pointers.size()}, {}); });
   for_each_tensor(result, [](const Tensor& tensor) { EXPECT_NE(tensor.stream(), nullptr); });
   return result;
 }
 
 bool is_compared(const Operator& op) {
-  const std::string& name = op.schema.name;
-  const bool tells_the_device =
-      name == "prim::device" || name == "prim::is_cpu" || name == "prim::is_cuda";
-  // This one is complete only with the flag that a kernel computes.
-  return op.run && !op.traits.has_side_effects && !op.traits.is_deferrable && !tells_the_device &&
-         RandomCalls(0).facts(op.schema);
+  const std::set<std::string_view> about_devices = {"prim::device",     "prim::is_cpu",
+                                                    "prim::is_cuda",    "aten::get_device",
+                                                    "relight::has_gpu", "relight::module_device"};
+  return op.run && !op.traits.has_side_effects && !about_devices.contains(op.schema.name) &&
+         op.traits.whereabouts == Whereabouts::with_operands && RandomCalls(0).facts(op.schema);
 }
 
 class Operators : public testing::TestWithParam<int> {};

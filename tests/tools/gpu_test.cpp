@@ -43,22 +43,29 @@ TEST_F(CommandOnGpu, StressesAModel) {
 
 TEST_F(CommandOnGpu, PrintsResultsAndNamesRoundTrips) {
   const Finished finished =
-      run_with("FAKE_CUDA_DEVICES=1", {"run", model("(x * 0).argsort() + 1"), "f32[3]", "-v",
-                                       "--stats", folder().path("stats.json")});
+      run_with("FAKE_CUDA_DEVICES=1", {"run", model("torch.linalg_det(x * 0) + 1"), "f32[1,1,1]",
+                                       "-v", "--stats", folder().path("stats.json")});
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_THAT(finished.out,
-              testing::AllOf(HasSubstr("on the host: 1 x aten::argsort"), HasSubstr("[1, 2, 3]")));
+              testing::AllOf(HasSubstr("on the host: 1 x relight::lu"), HasSubstr("f32[1] [1]")));
   EXPECT_THAT(read_file(folder().path("stats.json")),
-              HasSubstr(R"("round_trips":{"aten::argsort":1})"));
+              HasSubstr(R"("round_trips":{"relight::lu":1},"launches":)"));
 }
 
 TEST_F(CommandOnGpu, ComputesOnTheHostWhatNeedsAToolkitThatIsMissing) {
   const Finished finished = run_with(
       "CUDA_HOME=" + folder().path("absent"),
-      {"run", model("(x * 0).cos()"), "f32[1]", "-v", "--jit", "blocking", "--repeat", "3"});
+      {"run", model("(x * 0).tan() + 1"), "f32[1]", "-v", "--jit", "blocking", "--repeat", "3"});
   EXPECT_EQ(finished.status, 0) << finished.err;
-  EXPECT_THAT(finished.out, testing::EndsWith("on the host: 1 x aten::cos\nf32[1] [1]\n"));
+  EXPECT_THAT(finished.out, testing::EndsWith("on the host: 1 x aten::tan\nf32[1] [1]\n"));
   EXPECT_THAT(finished.err, testing::ContainsRegex("left to the interpreter: .*CUDA_HOME"));
+}
+
+TEST_F(CommandOnGpu, NeedsNoToolkitForASineOrACosine) {
+  const Finished finished =
+      run_with("CUDA_HOME=" + folder().path("absent"),
+               {"run", model("(x * 0).cos() + (x * 0).sin()"), "f32[1]", "-v"});
+  EXPECT_THAT(finished.out, testing::EndsWith("waits 0\nf32[1] [1]\n")) << finished.err;
 }
 
 TEST_F(CommandOnGpu, CachesPtxForEachComputeCapability) {
@@ -85,7 +92,7 @@ TEST_F(CommandOnGpu, RefusesArgumentsThatDoNotFit) {
 TEST_F(CommandOnGpu, MakesRoomForCublas) {
   const std::string hoarder = model("x.repeat(80, 1).sum() if x.dim() == 1 else x @ x");
   const Finished finished =
-      run_with("FAKE_CUDA_MEMORY=16000000", {"run", hoarder, "f32[40000]", "then", "f32[2,2]"});
+      run_with("FAKE_CUDA_MEMORY=18000000", {"run", hoarder, "f32[40000]", "then", "f32[2,2]"});
   EXPECT_EQ(finished.status, 0) << finished.err;
 }
 

@@ -218,7 +218,7 @@ TEST_F(Command, OptimizesAfterTheProfiledCalls) {
   EXPECT_EQ(report["calls"][2]["optimized"], false);
   EXPECT_EQ(report["calls"][3], json::parse(R"({"optimized": true, "bailouts": 0, "kernels": 1,
                                                 "interpreted_ops": 0, "round_trips": {},
-                                                "error": null})"));
+                                                "launches": 0, "waits": 0, "error": null})"));
 }
 
 TEST_F(Command, OptimizesAHotLoopWithinItsFirstCall) {

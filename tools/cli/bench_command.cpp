@@ -101,8 +101,10 @@ class Benchmark {
       batch.insert(batch.end(), calls_.begin(), calls_.end());
     }
     const Clock::time_point start = Clock::now();
-    for (Call& arguments : batch) module_.call(common_.method, std::move(arguments));
-    module_.synchronize();
+    for (Call& arguments : batch) {
+      module_.call(common_.method, std::move(arguments));
+      module_.synchronize();
+    }
     return std::max(seconds_since(start), 1e-9);
   }
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <functional>
 #include <map>
+#include <regex>
 
 #include <CLI/CLI.hpp>
 
@@ -75,12 +76,19 @@ void add_limit_options(CLI::App& command, Options& engine) {
       ->type_name("N");
 }
 
+/// Gives nothing for a good name.
+std::string device_complaint(const std::string& name) {
+  if (std::regex_match(name, std::regex("cpu|cuda(:[0-9]{1,2})?"))) return "";
+  return name + " not in {cpu,cuda,cuda:N}";
+}
+
 void add_engine_options(CLI::App& command, Options& engine) {
   static const std::map<std::string, JitMode> jit_modes = {
       {"off", JitMode::off}, {"background", JitMode::background}, {"blocking", JitMode::blocking}};
   const auto set_jit = [&](const std::string& mode) { engine.jit = jit_modes.at(mode); };
   const auto set_device = [&](const std::string& name) {
-    engine.device = name == "cuda" ? Device::cuda : Device::cpu;
+    engine.device = name == "cpu" ? Device::cpu : Device::cuda;
+    engine.cuda_device = static_cast<int>(device_index(device_named(name)).value_or(0));
   };
 
   command.option_defaults()->group("Engine");
@@ -99,8 +107,9 @@ void add_engine_options(CLI::App& command, Options& engine) {
   add_count(command, "--threads", engine.threads, within(0, most_threads),
             "Threads that a kernel may use; 0 for one for each core");
   command.add_option_function<std::string>("--device", set_device, "Where tensors go")
-      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->check(CLI::Validator(device_complaint, "{cpu,cuda,cuda:N}"))
       ->default_str("cpu");
+  command.add_flag("--tensor-cores", engine.tensor_cores, "Use them in relight's own GPU kernels");
   add_limit_options(command, engine);
   add_cache_options(command, engine);
   command.add_flag_callback(

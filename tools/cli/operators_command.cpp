@@ -20,6 +20,7 @@ const char* form_name(Form form) {
       return "view";
     case Form::positions:
       return "positions";
+    case Form::margins:
     case Form::gather:
       return "gather";
     case Form::scatter:

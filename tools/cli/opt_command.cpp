@@ -64,21 +64,37 @@ std::vector<Kernel> distinct_kernels(const Graph& graph, const Target& target) {
   return kernels;
 }
 
-std::string bytecode_text(const Graph& graph, bool is_baseline, const Target& target) {
-  if (is_baseline) return print_bytecode(compile_baseline(graph, true));
+/// Assembles the graph with a back end that compiles nothing. A GPU's program goes to `program`.
+Bytecode dry_assembly(const Graph& graph, const Target& target, GpuProgram& program) {
   const auto is_unbound = [](const Node* node) { return node->is(NodeKind::guard); };
   check(std::ranges::none_of(graph.body()->nodes_recursively(), is_unbound),
         "a graph has no bytecode until bind_guards has run");
-  Backend backend = {.target = target, .compile = [](const Kernel&) { return CompiledKernel(); }};
-  if (target.is_cpu())
-    backend.compile_region = [](const Region&) { return std::make_shared<const RegionFunction>(); };
-  return print_bytecode(compile_optimized(graph, backend));
+  return compile_optimized(
+      graph,
+      {.target = target,
+       .compile = [](const Kernel&) { return std::make_shared<const KernelFunction>(); },
+       .compile_region = [](const Region&) { return std::make_shared<const RegionFunction>(); },
+       .compile_program = [&](const GpuProgram& whole) -> std::shared_ptr<const cuda::Code> {
+         program = whole;
+         return nullptr;
+       },
+       .replays = true});
+}
+
+std::string bytecode_text(const Graph& graph, bool is_baseline, const Target& target) {
+  GpuProgram unwanted;
+  return print_bytecode(is_baseline ? compile_baseline(graph, true)
+                                    : dry_assembly(graph, target, unwanted));
 }
 
 std::string kernels_text(const Graph& graph, const OptOptions& options, const Target& target) {
   const std::vector<Kernel> kernels = distinct_kernels(graph, target);
   check(!kernels.empty(), "there are no kernels: fusion needs the shapes from at least one call");
-  if (options.emit == Emit::ptx) return emit_ptx(kernels, options.compute_capability);
+  if (options.emit == Emit::ptx) {
+    GpuProgram program;
+    dry_assembly(graph, target, program);
+    return emit_ptx(program, options.compute_capability);
+  }
   CpuCompiler compiler(target);
   std::string text;
   for (const Kernel& kernel : kernels) {

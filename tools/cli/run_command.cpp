@@ -44,6 +44,8 @@ Value stats_record(const Outcome& outcome) {
                  {"kernels", outcome.stats.kernels},
                  {"interpreted_ops", outcome.stats.interpreted_ops},
                  {"round_trips", round_trips},
+                 {"launches", outcome.stats.launches},
+                 {"waits", outcome.stats.waits},
                  {"error", outcome.error ? Value(*outcome.error) : Value()}});
 }
 
@@ -51,6 +53,8 @@ void print_stats(int64_t number, const CallStats& stats, int64_t compilations) {
   fmt::print("call {}: {}, kernels {}, interpreted operators {}, bailouts {}, compilations {}\n",
              number, stats.optimized ? "optimized" : "interpreted", stats.kernels,
              stats.interpreted_ops, stats.bailouts, compilations);
+  if (stats.launches + stats.waits > 0)
+    fmt::print("  on the GPU: launches {}, waits {}\n", stats.launches, stats.waits);
   for (const auto& [name, count] : stats.round_trips)
     fmt::print("  on the host: {} x {}\n", count, name);
 }

@@ -108,7 +108,7 @@ class Pickler {
 
   void write_device(Device device) {
     write_global("torch", "device");
-    write_string(device_type_name(device));
+    write_string(device_name(device));
     emit(single);
     emit(call);
   }

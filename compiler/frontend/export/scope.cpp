@@ -109,9 +109,9 @@ Code Scope::code(std::string_view kind, const Json& content) const {
   }
   if (kind == "as_scalar_type") return std::to_string(dtype_code(content));
   if (kind == "as_memory_format") return memory_format_code(content.as_int());
-  // Operators ignore both: every tensor is strided, and stays on its module's device.
+  // Every tensor is strided, and the device of the export stands for that of the module.
   if (kind == "as_layout") return "0";
-  if (kind == "as_device") return R"(torch.device("cpu"))";
+  if (kind == "as_device") return "ops.relight.module_device()";
 
   const Kind& list = kind_named(kind);
   std::vector<Code> items;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/analysis/code_size.h"
+#include "compiler/analysis/devices.h"
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/index_map.h"
 
@@ -29,10 +30,9 @@ constexpr int64_t longest_single_row = 32768;
 
 /// An ordered kernel that has no use for vectors computes at most this much code for its operands.
 constexpr int64_t largest_scalar_operand = 8;
-/// A GPU gives one thread to each ordered loop. That beats a trip to the host only if the loops are
-/// short, or many.
-constexpr int64_t short_ordered_loop = 64;
-constexpr int64_t many_ordered_loops = 256;
+/// A GPU gives at most a warp to each loop of a scan. Few long ones are better cut into pieces.
+constexpr int64_t short_scan = 4096;
+constexpr int64_t many_scans = 256;
 
 double elements_of(const Var* tensor) {
   return static_cast<double>(std::max<int64_t>(typical_count(tensor), 1));
@@ -42,8 +42,8 @@ bool has_usable_layouts(const Node* node) {
   const auto is_usable = [](const Var* var) {
     return var->layout() == nullptr || var->layout()->rank() < most_fused_dims;
   };
-  return !may_fail(node) && node->output()->layout() != nullptr && is_usable(node->output()) &&
-         std::ranges::all_of(node->inputs(), is_usable);
+  return !may_fail(node) && !touches_host(node) && node->output()->layout() != nullptr &&
+         is_usable(node->output()) && std::ranges::all_of(node->inputs(), is_usable);
 }
 
 /// How often a kernel would evaluate an operand that is broadcast to `result`. Copies along a tiny
@@ -76,7 +76,8 @@ bool only_moves_unit_dims(const Node* view) {
 
 bool is_fusible_computation(const Node* node) {
   return (node->has_form(Form::pointwise) || node->has_form(Form::gather) ||
-          node->has_form(Form::positions) || is_core(node) || traced_reduction(node) != nullptr) &&
+          node->has_form(Form::positions) || node->has_form(Form::margins) || is_core(node) ||
+          traced_reduction(node) != nullptr) &&
          has_usable_layouts(node);
 }
 
@@ -95,7 +96,7 @@ bool is_fusible_padding(const Node* node) {
 }
 
 bool is_fusible_in_order(const Node* node, const Target& target) {
-  if (!is_ordered(node) || node->output()->layout() == nullptr) return false;
+  if (!is_ordered(node) || node->output()->layout() == nullptr || touches_host(node)) return false;
   const SymLayout& result = *node->output()->layout();
   const auto has_its_rank = [&](const Var* input) {
     return input->layout() == nullptr || input->layout()->rank() == result.rank();
@@ -112,8 +113,8 @@ bool is_fusible_in_order(const Node* node, const Target& target) {
     if (node->has_uses() || std::ranges::any_of(node->inputs().subspan(1), is_target)) return false;
   }
   const int64_t length = sizes_of(points_of(node))[*ordered_dim(node)].hint();
-  return target.is_cpu() || length <= short_ordered_loop ||
-         typical_count(points_of(node)) / length >= many_ordered_loops;
+  return target.is_cpu() || node->has_form(Form::scatter) || length <= short_scan ||
+         typical_count(points_of(node)) / length >= many_scans;
 }
 
 bool is_list_of_parts(const Node* node) {
@@ -138,7 +139,7 @@ bool must_be_stored(const Var* var) {
     if (user->parent() != var->node()->parent()) return true;
     if (is_transparent_view(user)) return must_be_stored(user->output());
     if (is_fusible_write(user)) return use.index == 0;
-    if (user->has_form(Form::gather)) return use.index == 0;
+    if (user->has_form(Form::gather) || user->has_form(Form::margins)) return use.index == 0;
     if (user->has_form(Form::scatter)) return use.index != 3;
     if (user->has_form(Form::scan)) return false;
     return is_core(user) ||
@@ -218,7 +219,8 @@ const Var* DeferredValues::next_to_store(const Node* node) const {
     if (!contains(operand) ||
         (operand->node()->is(NodeKind::view) && !contains(operand->node()->input())))
       continue;
-    if (is_core(node)) return operand;
+    if (is_core(node) && operand == node->input(0) && is_read_in_place(operand)) continue;
+    if (is_core(node) || node->has_form(Form::margins)) return operand;
     // A kernel cuts its loops at a concatenation's boundaries, which works only where they are its
     // own.
     const bool is_aligned =
@@ -230,9 +232,23 @@ const Var* DeferredValues::next_to_store(const Node* node) const {
   }
   if (node->has_form(Form::reduction)) return for_reduction(node);
   if (is_ordered(node)) return for_order(node);
-  if (joins || is_core(node) || node->is(NodeKind::view)) return nullptr;
+  if (joins || is_core(node) || node->is(NodeKind::view) || node->has_form(Form::margins))
+    return nullptr;
   return for_broadcast(node->has_form(Form::gather) ? operands.subspan(1) : operands,
                        node->output());
+}
+
+/// A GPU's kernel pads and widens such a value as it loads it, at less cost than that of a copy.
+bool DeferredValues::is_read_in_place(const Var* var) const {
+  if (target_.is_cpu()) return false;
+  const Node* node = var->node();
+  if (!contains(var) || node->has_form(Form::margins)) return true;
+  const bool widens =
+      node->has_form(Form::pointwise) && code_size(node) <= 1 &&
+      node->input(0)->layout() != nullptr &&
+      item_size(node->input(0)->layout()->dtype) < item_size(var->layout()->dtype) &&
+      std::ranges::none_of(node->inputs().subspan(1), &Var::layout);
+  return (widens || node->is(NodeKind::view)) && is_read_in_place(node->input(0));
 }
 
 const Var* DeferredValues::for_epilogue(const Node* node) const {
@@ -257,6 +273,8 @@ bool DeferredValues::may_share_loops(const Nodes& cores, const Var* other) const
   if (all.empty()) return !row_finder().rows(other) && !has_concatenation(other);
   all.insert(cores.begin(), cores.end());
   const auto is_contraction = [](const Node* core) { return core->has_form(Form::contraction); };
+  // On a GPU, products share a kernel only where their tiles have the same rows and columns.
+  if (!target_.is_cpu()) return all.size() == 1;
   return all.size() == 1 ||
          (all.size() <= most_contractions && std::ranges::all_of(all, is_contraction));
 }
@@ -339,6 +357,7 @@ const Var* DeferredValues::source_of_rows(const Var* var, RowFinder& finder) con
 }
 
 bool DeferredValues::is_worth_inlining(const Var* operand, int64_t evaluations) const {
+  if (is_read_in_place(operand)) return true;
   const bool is_view = operand->node()->is(NodeKind::view);
   const Var* computed = is_view ? operand->node()->input() : operand;
   const bool reindexes = is_view && !only_moves_unit_dims(operand->node());

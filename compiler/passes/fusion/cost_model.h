@@ -29,6 +29,8 @@ bool must_be_stored(const Var* var);
 /// node must, or had better, be stored before that joins them.
 class DeferredValues {
  public:
+  explicit DeferredValues(const Target& target) : target_(target) {}
+
   Nodes nodes;
 
   bool contains(const Var* var) const {
@@ -56,6 +58,7 @@ class DeferredValues {
     bool reads_memory = false;
   };
 
+  bool is_read_in_place(const Var* var) const;
   const Var* for_epilogue(const Node* node) const;
   bool may_share_loops(const Nodes& cores, const Var* other) const;
   bool repeats_a_core(const Var* view) const;
@@ -69,6 +72,7 @@ class DeferredValues {
   bool is_worth_inlining(const Var* operand, int64_t evaluations) const;
   void add_work(const Node* root, double share, Work& work) const;
 
+  const Target& target_;
   mutable std::unordered_map<const Node*, int64_t> code_sizes_;
 };
 

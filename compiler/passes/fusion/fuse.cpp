@@ -52,7 +52,7 @@ bool reads_beside(const Node* node, const Node* write) {
 /// and writes only its own elements. Whatever does not fit that ends the group.
 class Fuser {
  public:
-  explicit Fuser(Editor& editor) : editor_(editor) {}
+  explicit Fuser(Editor& editor) : editor_(editor), deferred_(editor.target()) {}
 
   void run(Block* block) {
     for (Node* node : block->nodes()) {

@@ -1,6 +1,7 @@
 // Whatever takes a tensor of indices becomes a check of them, and then a gather or a scatter.
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/analysis/facts.h"
 #include "compiler/analysis/fusion_group.h"
@@ -94,9 +95,14 @@ struct Subscript {
 
 /// The indices' dimensions take the place of those that they pick from if these are neighbours, and
 /// otherwise come first.
+int64_t position_of(const Subscript& subscript) {
+  const std::vector<int64_t>& dims = subscript.dims;
+  return dims.back() - dims.front() + 1 == std::ssize(dims) ? dims.front() : 0;
+}
+
 std::string picking(const Subscript& subscript, int64_t rank) {
   const std::vector<int64_t>& dims = subscript.dims;
-  const int64_t position = dims.back() - dims.front() + 1 == std::ssize(dims) ? dims.front() : 0;
+  const int64_t position = position_of(subscript);
   std::vector<int64_t> order;
   for (int64_t dim = 0; dim < rank; ++dim) {
     if (std::ranges::count(dims, dim) == 0) order.push_back(dim);
@@ -161,6 +167,94 @@ def forward(x, indices: List[{0}], values, accumulate: bool):{1}
   return rewrite;
 }
 
+bool writes_on_gpu(const Match& match) {
+  const std::optional<Subscript> indices = Subscript::of(match);
+  const SymLayout* values = match["values"]->layout();
+  if (match.target().is_cpu() || !indices || values == nullptr ||
+      match["accumulate"]->constant() == nullptr)
+    return false;
+  const SymLayout& target = match.layout("x");
+  SymSizes picked;
+  for (int64_t dim = 0; dim < target.rank(); ++dim) {
+    if (std::ranges::count(indices->dims, dim) == 0) picked.push_back(target.sizes[dim]);
+  }
+  picked.insert(picked.begin() + position_of(*indices), indices->sizes.begin(),
+                indices->sizes.end());
+  return (values->dtype == target.dtype || values->rank() == 0) && has_distinct_elements(target) &&
+         fits_into(values->sizes, picked);
+}
+
+/// Any other `x[indices] = values` is a scatter of the rows of a table, which `x` is copied to and
+/// from unless it is one already.
+std::string write_table_scatter(std::string_view item, const Match& match) {
+  const Subscript indices = Subscript::of(match).value();
+  std::vector<int64_t> order = indices.dims;
+  for (int64_t dim = 0; dim < match.layout("x").rank(); ++dim) {
+    if (std::ranges::count(indices.dims, dim) == 0) order.push_back(dim);
+  }
+  std::string rows = "0";
+  std::string row_count = "1";
+  for (const int64_t dim : indices.dims) {
+    rows = fmt::format("({0}) * size{1} + index{1}", rows, dim);
+    row_count += fmt::format(" * size{}", dim);
+  }
+  const int64_t position = position_of(indices);
+  std::vector<int64_t> rows_first(order.size() - indices.dims.size() + indices.sizes.size());
+  std::iota(rows_first.begin(), rows_first.end(), 0);
+  std::rotate(rows_first.begin(), rows_first.begin() + position,
+              rows_first.begin() + position + std::ssize(indices.sizes));
+  return fmt::format(R"(
+def forward(x, indices: List[{0}], values, accumulate: bool):{1}
+    moved, rows = x.permute({2}), {3}
+    rest = moved.size()[{4}:]
+    table = moved.contiguous().view({5}, -1)
+    spread = rows.reshape(rows.numel(), 1).expand(-1, table.size(1))
+    given = values.to(x.dtype).expand(rest[:{6}] + rows.size() + rest[{6}:]).permute(annotate(List[int], {7}))
+    given, whole = given.reshape(spread.size()), table.view(moved.size())
+    table.{8}(0, spread, given)
+    if not moved.is_contiguous():
+        moved.copy_(whole)
+    return x)",
+                     item, indices.checks(), order, rows, indices.dims.size(), row_count, position,
+                     rows_first,
+                     match["accumulate"]->constant()->as_bool() ? "scatter_add_" : "scatter_");
+}
+
+Rewrite table_scatter(std::string_view ir_item, std::string_view item) {
+  Rewrite rewrite = subscript_write(ir_item, item);
+  rewrite.condition = writes_on_gpu;
+  rewrite.write_replacement = [item](const Match& match) {
+    return write_table_scatter(item, match);
+  };
+  return rewrite;
+}
+
+/// `x[mask] = number` needs no positions, for which a GPU's host would have to wait.
+Rewrite fill_through_mask() {
+  return {
+      .pattern =
+          "graph(%x, %indices : Tensor?[], %values): %y = aten::index_put_(%x, %indices, %values, "
+          "False) return (%y)",
+      .replacement = R"(
+def forward(x, indices: List[Optional[Tensor]], values):
+    mask = unchecked_cast(Tensor, indices[0])
+    return x.copy_(torch.where(mask.view(mask.size() + [1] * (x.dim() - mask.dim())), values.to(x.dtype), x)))",
+      .condition =
+          [](const Match& match) {
+            const auto items = known_items(match["indices"], match["y"]->node(), match.aliases());
+            const SymLayout* mask =
+                items && items->size() == 1 ? items->front()->layout() : nullptr;
+            const SymLayout* target = match["x"]->layout();
+            const SymLayout* values = match["values"]->layout();
+            return !match.target().is_cpu() && mask != nullptr && target != nullptr &&
+                   values != nullptr && mask->dtype == DType::boolean && values->rank() == 0 &&
+                   mask->rank() <= target->rank() && has_distinct_elements(*target) &&
+                   identical(mask->sizes,
+                             SymSizes(target->sizes.begin(), target->sizes.begin() + mask->rank()));
+          },
+      .takes_any_call = true};
+}
+
 /// The scatter's kernel looks the rows up itself.
 Rewrite bag_sums() {
   return gather(R"(graph(%x, %index, %bags, %count : int, %scales : Tensor?):
@@ -175,9 +269,8 @@ def forward(x, index, bags, count: int, scales: Optional[Tensor]):
     return sums)",
                 [](const Match& match) {
                   const SymLayout& table = match.layout("x");
-                  return match.target().is_cpu() && table.rank() == 2 &&
-                         widened(table.dtype) == table.dtype && match.layout("index").rank() == 1 &&
-                         has_plain_index(match);
+                  return table.rank() == 2 && widened(table.dtype) == table.dtype &&
+                         match.layout("index").rank() == 1 && has_plain_index(match);
                 });
 }
 
@@ -220,6 +313,9 @@ def forward(x, dim: int, index, sparse: bool):
       subscript("Tensor", "Tensor"),
       subscript_write("Tensor?", "Optional[Tensor]"),
       subscript_write("Tensor", "Tensor"),
+      table_scatter("Tensor?", "Optional[Tensor]"),
+      table_scatter("Tensor", "Tensor"),
+      fill_through_mask(),
       bag_sums(),
   });
   return rule;

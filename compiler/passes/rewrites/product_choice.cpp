@@ -72,11 +72,37 @@ bool suits_reduction(const ProductShape& product) {
                               (product.kind != Kind::sliding && product.weights <= cached_weights));
 }
 
+/// On a GPU, fewer multiplications than this are best fused with all that is around them.
+constexpr int64_t little_work_for_a_gpu = int64_t{1} << 16;
+/// cuBLAS multiplies faster than tiles do, but has no epilogue and takes the host some
+/// microseconds. That repays from about this many multiplications on.
+constexpr int64_t work_for_cublas = int64_t{1} << 26;
+/// A convolution with fewer terms than this, as a depthwise one has, cannot keep tensor cores busy.
+constexpr int64_t terms_for_tensor_cores = 64;
+
+ProductMethod method_on_gpu(const ProductShape& product, const Target& target) {
+  const double work = static_cast<double>(product.results) * static_cast<double>(product.terms);
+  if (work == 0) return ProductMethod::library;
+  if (product.kind == Kind::convolution || product.kind == Kind::sliding) {
+    // Only cuBLAS's tensor cores are worth a copy of all the windows.
+    const bool needs_tensor_cores = widened(product.dtype) != product.dtype &&
+                                    work > work_for_cublas &&
+                                    product.terms >= terms_for_tensor_cores;
+    return needs_tensor_cores && !target.uses_tensor_cores ? ProductMethod::library
+                                                           : ProductMethod::tiles;
+  }
+  if (suits_reduction(product) &&
+      (has_at_most_rows(product, few_rows) || work <= little_work_for_a_gpu))
+    return ProductMethod::reduction;
+  return work <= work_for_cublas ? ProductMethod::tiles : ProductMethod::library;
+}
+
 }  // namespace
 
 ProductMethod choose_method(const ProductShape& product, const Target& target) {
   if (!is_floating(product.dtype) || product.weights == 0) return ProductMethod::library;
-  if (target.is_cpu() && product.results > 0 && suits_tiles(product)) return ProductMethod::tiles;
+  if (!target.is_cpu()) return method_on_gpu(product, target);
+  if (product.results > 0 && suits_tiles(product)) return ProductMethod::tiles;
   return suits_reduction(product) ? ProductMethod::reduction : ProductMethod::library;
 }
 

@@ -128,6 +128,10 @@ Rewrite in_tiles(const ProductForm& form, bool is_wide) {
           }};
 }
 
+bool is_tiled_on_gpu(const Match& match) {
+  return !match.target().is_cpu() && convolution_method(match) == ProductMethod::tiles;
+}
+
 /// Folding turns the copy of constant weights into a constant that nothing can write, which a
 /// kernel may then pack.
 Rewrite as_reduction(const ProductForm& form, bool is_constant) {
@@ -137,6 +141,21 @@ Rewrite as_reduction(const ProductForm& form, bool is_constant) {
           [=, method = form.method](const Match& match) {
             return has_constant_weights(match) == is_constant &&
                    method(match) == ProductMethod::reduction;
+          }};
+}
+
+/// A GPU would leave a product with a vector to cuBLAS, however small it is.
+Rewrite vector_as_matrix() {
+  return {"graph(%x, %w): %y = aten::matmul(%x, %w) return (%y)", R"(
+def forward(x, w):
+    if w.dim() > 1:
+        return torch.matmul(x.unsqueeze(0), w).squeeze(-2)
+    if x.dim() <= 2:
+        return torch.linear(w, x.unsqueeze(0) if x.dim() == 1 else x).view(x.size()[:-1])
+    return torch.matmul(x, w.unsqueeze(1)).squeeze(-1))",
+          [](const Match& match) {
+            return !match.target().is_cpu() && is_floating(match.layout("y").dtype) &&
+                   std::min(match.layout("x").rank(), match.layout("w").rank()) == 1;
           }};
 }
 
@@ -157,9 +176,8 @@ def forward(b, x, w, beta: number, alpha: number):
             const auto counts = [](const Value& factor) {
               return static_cast<float>(factor.to_double()) != 0;
             };
-            return match.target().is_cpu() && is_wide_float(match.layout("y").dtype) &&
-                   alpha != nullptr && beta != nullptr && counts(*alpha) &&
-                   (counts(*beta) || beta->to_double() == 0);
+            return is_wide_float(match.layout("y").dtype) && alpha != nullptr && beta != nullptr &&
+                   counts(*alpha) && (counts(*beta) || beta->to_double() == 0);
           }};
 }
 
@@ -179,10 +197,30 @@ ProductMethod convolution_method(const Match& match) {
   return method_for(match, kind, sizes[0], terms);
 }
 
+Rewrite convolution_in_place(std::function<bool(const Match&)> condition) {
+  return {std::string(convolution_pattern),
+          fmt::format(R"({}
+    rank = w.dim() - 2
+    if max(padding) > 0:
+        pads = [padding[-1]] * 2 + [padding[-2 % len(padding)]] * 2 + [padding[0]] * 2
+        x = ops.relight.constant_pad(x, pads[:2 * rank])
+    if x.element_size() == 2:
+        x = x.float()
+    windows = ops.relight.windows(x, w, stride, dilation, groups)
+    y = ops.relight.sum_products(windows, ops.relight.filters(w, groups), rank + 1)
+    y = y.view([x.size(0), w.size(0)] + y.size()[3:])
+    if b is not None:
+        y = y + b.view([-1] + [1] * rank)
+    return y.to(w.dtype))",
+                      convolution_signature),
+          std::move(condition)};
+}
+
 Rule contract_products() {
   static const Rule rule = [] {
     std::vector<Rewrite> rewrites = {separate_addend("addmm", "mm"),
                                      separate_addend("baddbmm", "bmm")};
+    rewrites.insert(rewrites.end(), {vector_as_matrix(), convolution_in_place(is_tiled_on_gpu)});
     for (const ProductForm& form : all_forms()) {
       for (const bool is_wide : {true, false}) rewrites.push_back(in_tiles(form, is_wide));
     }

@@ -20,4 +20,7 @@ def forward(x, w, b: Optional[Tensor], stride: List[int], padding: List[int],
 /// How to compute a match of that pattern. Its settings are constants unless a library does.
 ProductMethod convolution_method(const Match& match);
 
+/// A GPU's contraction for a convolution, which reads the image and its padding in place.
+Rewrite convolution_in_place(std::function<bool(const Match&)> condition);
+
 }  // namespace relight

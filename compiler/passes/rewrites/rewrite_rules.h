@@ -68,8 +68,16 @@ Rule expand_average_pools();
 /// Expresses the position of an extremum by two reductions.
 Rule expand_extrema();
 
-/// Expresses convolutions by products and kernels, which a GPU can run, and has a
-/// kernel find out whether an index is bad. Frees a linear layer's bias to fuse with what follows.
+/// Expresses by gathers the pooling for which the CPU has kernels of its own and a GPU has none.
+Rule gather_pooling_windows();
+
+/// Expresses by products and kernels what is left of convolutions, and other operators that would
+/// have to run on the host. Has paddings read in place, and frees a linear layer's bias to fuse
+/// with what follows.
 Rule lower_for_gpu();
+
+/// Removes tensors whose size a GPU's host would have to wait for, where nothing needs that size.
+/// It is for a baseline graph, in which no guard has asked for the size yet.
+Rule avoid_waits();
 
 }  // namespace relight

@@ -6,6 +6,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "compiler/analysis/devices.h"
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
 #include "compiler/frontend/program.h"
@@ -52,6 +53,7 @@ struct ParsedRewrite {
 
  private:
   static std::shared_ptr<const Graph> compile(const std::string& source) {
+    const DeviceScope for_any_device(Device::cpu);
     return parse_program({"replacement", source})->compile("forward").graph;
   }
 
@@ -89,6 +91,8 @@ class Matcher {
   Var*& bound(const Var* pattern_var) { return match_.vars_[pattern_var->id()]; }
 
   bool is_replaceable(const Node* node) const {
+    // A replacement is meant for kernels, and a GPU's program has none for the CPU.
+    if (node->is(NodeKind::call) && runs_on_host(node) == true) return false;
     if (rewrite_.takes_any_call) return true;
     if (has_effect(node)) return false;
     return rewrite_.keeps_failures ? std::ranges::all_of(node->outputs(), &Var::has_fact)
@@ -208,7 +212,7 @@ class Matcher {
       const bool is_matched = nodes.contains(node);
       if (++distance > reach || (is_matched && uses_dependent)) return std::nullopt;
       if (!is_matched && !uses_match && !uses_dependent) continue;
-      if (!editor_.aliases().can_move_before(node, last)) return std::nullopt;
+      if (node != last && !editor_.aliases().can_move_before(node, last)) return std::nullopt;
       if (is_matched) continue;
       const bool is_pinned = !node->blocks().empty() || node->is(NodeKind::resume_point) ||
                              has_effect(node) || may_fail(node);

@@ -84,8 +84,8 @@ bool agree_on_channels(const Tensor& filters) {
 /// The side of the blocks of results that suits the sizes, or 0 for the direct way.
 int64_t best_winograd_block(const Match& match) {
   const SymLayout& weight = match.layout("w");
-  if (weight.dtype != DType::float32 || weight.rank() != 4 || match["w"]->constant() == nullptr ||
-      convolution_method(match) != ProductMethod::tiles ||
+  if (!match.target().is_cpu() || weight.dtype != DType::float32 || weight.rank() != 4 ||
+      match["w"]->constant() == nullptr || convolution_method(match) != ProductMethod::tiles ||
       match["groups"]->constant()->as_int() != 1 || setting(match, "stride") != Sizes{1, 1} ||
       setting(match, "dilation") != Sizes{1, 1} || weight.sizes[2].hint() != 3 ||
       weight.sizes[3].hint() != 3 ||
@@ -147,7 +147,7 @@ void fold_winograd_filters(Editor& editor, Node* node) {
   if (!folded) return;
   editor.rebuild(node, [&](Builder& builder) {
     guard_unchanged(builder, weight);
-    return constant_tensor(builder, folded->front().as_tensor());
+    return constant_tensor(builder, folded->front().as_tensor(), /*is_on_host=*/false);
   });
 }
 

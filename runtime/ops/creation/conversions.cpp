@@ -1,8 +1,7 @@
 // Copies in another dtype or memory format, and tensors read out as numbers and lists.
 //
 // Whatever may return its argument is a composite that branches on a query. Once the optimizer has
-// settled the branch, it knows whether the result is fresh. Every tensor stays on its module's
-// device, so devices are accepted and play no part.
+// settled the branch, it knows whether the result is fresh.
 
 #include "runtime/device.h"
 #include "runtime/operator/define.h"
@@ -57,11 +56,13 @@ void define_to(Registry& registry) {
           return self.contiguous(memory_format=chosen)
   )"));
   constexpr std::string_view to_dtype = "return ops.relight.to(self, dtype, copy, memory_format)";
+  constexpr std::string_view as_traced =
+      "return ops.relight.to(ops.relight.move_as_traced(self, device), dtype, copy, memory_format)";
   constexpr std::string_view to_dtype_as_it_lies = "return ops.relight.to(self, dtype, copy, None)";
   registry.add(composite(
       "aten::to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, "
       "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-      to_dtype));
+      as_traced));
   registry.add(
       composite("aten::to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool "
                 "copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
@@ -69,16 +70,17 @@ void define_to(Registry& registry) {
   registry.add(
       composite("aten::to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool "
                 "copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-                "return ops.relight.to(self, other.dtype, copy, memory_format)"));
+                "return ops.relight.to(ops.relight.move_like(self, other), other.dtype, copy, "
+                "memory_format)"));
   registry.add(
       composite("aten::to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, Layout? "
                 "layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, "
                 "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-                to_dtype));
+                as_traced));
   registry.add(
       composite("aten::to.prim_Device(Tensor(a) self, Device? device, int? dtype=None, bool "
                 "non_blocking=False, bool copy=False) -> Tensor(a)",
-                to_dtype_as_it_lies));
+                "return ops.relight.to(ops.relight.move(self, device), dtype, copy, None)"));
   registry.add(
       composite("aten::to.prim_dtype(Tensor(a) self, int? dtype=None, bool non_blocking=False, "
                 "bool copy=False) -> Tensor(a)",
@@ -86,14 +88,13 @@ void define_to(Registry& registry) {
   registry.add(composite(
       "aten::to.prim_other(Tensor(a) self, bool non_blocking=False, bool copy=False) -> Tensor(a)",
       "return ops.relight.to(self, None, copy, None)"));
-  registry.add(composite("aten::type_as(Tensor(a) self, Tensor other) -> Tensor(a)",
-                         "return ops.relight.to(self, other.dtype, False, None)"));
+  registry.add(composite(
+      "aten::type_as(Tensor(a) self, Tensor other) -> Tensor(a)",
+      "return ops.relight.to(ops.relight.move_like(self, other), other.dtype, False, None)"));
   registry.add(
       composite("aten::as_tensor(Tensor(a) data, *, ScalarType? dtype=None, Device? device=None) "
                 "-> Tensor(a)",
-                "return ops.relight.to(data, dtype, False, None)"));
-  registry.add(composite("aten::cpu(Tensor(a) self) -> Tensor(a)", "return self"));
-  registry.add(composite("aten::cuda(Tensor(a) self) -> Tensor(a)", "return self"));
+                "return ops.relight.to(ops.relight.move(data, device), dtype, False, None)"));
 }
 
 /// Old traces convert with an operator for each dtype.

@@ -89,7 +89,10 @@ void define_single_numbers(Registry& registry) {
   registry.add(composite("aten::_shape_as_tensor(Tensor self) -> Tensor",
                          "return torch.tensor(self.size(), dtype=torch.int64)"));
   registry.add(composite("prim::NumToTensor.Scalar(Scalar a) -> Tensor",
-                         "return ops.relight.scalar_tensor(a, ops.relight.exact_dtype(a))"));
+                         R"(
+      dtype = ops.relight.exact_dtype(a)
+      return ops.relight.host_scalar(a, dtype) if ops.relight.has_gpu() else ops.relight.scalar_tensor(a, dtype)
+  )"));
   registry.add(
       composite(factory_schema("aten::scalar_tensor(Scalar s"),
                 "return ops.relight.element(s, torch.float32 if dtype is None else dtype)"));

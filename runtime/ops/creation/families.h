@@ -7,6 +7,7 @@
 namespace relight {
 
 void define_conversions(Registry& registry);
+void define_device_moves(Registry& registry);
 void define_factories(Registry& registry);
 void define_assignment(Registry& registry);
 void define_progressions(Registry& registry);

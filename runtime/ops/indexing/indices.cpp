@@ -26,6 +26,10 @@ bool may_be_outside(const int64_t* indices, int64_t count, int64_t least, int64_
 
 }  // namespace
 
+std::string out_of_bounds(int64_t index, int64_t size) {
+  return fmt::format("index {} is out of bounds for a dimension of size {}", index, size);
+}
+
 void check_indices(const Tensor& index, int64_t least, int64_t size) {
   if (index.stream() != nullptr || index.dtype() != DType::int64) {
     const Tensor distinct = to_host(index.view(without_repeats(index.layout())));

@@ -15,9 +15,12 @@ inline void check_index_dtype(DType dtype) {
         "tensors used as indices must be int64 or int32, not {}", dtype_name(dtype));
 }
 
+/// The message for a bad index.
+std::string out_of_bounds(int64_t index, int64_t size);
+
 inline void check_index(int64_t index, int64_t least, int64_t size) {
-  check(least <= index && index < size, "index {} is out of bounds for a dimension of size {}",
-        index, size);
+  if (index < least || index >= size) [[unlikely]]
+    throw Error(out_of_bounds(index, size));
 }
 
 /// Fails on the first element of `index` that is not from `least` up to, but without, `size`. The

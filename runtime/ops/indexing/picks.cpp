@@ -96,14 +96,25 @@ void define_picks(Registry& registry) {
       Form::gather, opaque_into("relight::pick(Tensor source, Tensor index, Tensor? second=None, "
                                 "Tensor? third=None, Tensor? fourth=None) -> Tensor",
                                 picked_layout, pick)));
-  // Where `any_outside` is given, it tells whether there is a bad index.
-  registry.add(opaque(
-      "relight::check_indices(Tensor index, int least, int size, Tensor? any_outside=None) -> ()",
-      [](const Tensor& index, int64_t least, int64_t size,
-         const std::optional<Tensor>& any_outside) {
-        if (!any_outside || item(*any_outside).to_double() != 0) check_indices(index, least, size);
-      },
-      {.checks_elements = true, .is_deferrable = true}));
+  registry.add(
+      opaque("relight::check_indices(Tensor index, int least, int size, str? complaint=None) -> ()",
+             [](const Tensor& index, int64_t least, int64_t size, const Value& complaint) {
+               try {
+                 check_indices(index, least, size);
+               } catch (const Error&) {
+                 if (complaint.is_none()) throw;
+                 throw Error(complaint.as_string());
+               }
+             },
+             {.checks_elements = true, .checks_indices = true}));
+  // For positions that an operator has just found along `dim`, whose check would make a GPU's host
+  // wait.
+  registry.add(
+      composite("relight::take_along(Tensor self, int dim, Tensor positions) -> Tensor", R"(
+      if ops.relight.has_gpu() and self.dim() > 0 and self.numel() > 0 and not self.is_complex():
+          return ops.relight.pick(self.unsqueeze(-1).transpose(dim % self.dim(), -1), positions)
+      return self.gather(dim, positions)
+  )"));
 }
 
 }  // namespace relight

@@ -233,11 +233,12 @@ constexpr auto index_put = [](const Tensor& self, const Indices& indices, const 
 
 void define_advanced_indexing(Registry& registry) {
   // Lists are invariant, so a list without `None` needs overloads of its own.
-  registry.add(opaque("aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor", index_kernel,
-                      index_layout, checks_elements));
+  // The narrower overloads come first, or else no pattern in IR text could name them.
   registry.add(opaque("aten::index.Tensor_hacked_twin(Tensor self, Tensor[] indices) -> Tensor",
                       index_kernel, index_layout, checks_elements));
-  for (const auto& [overload, list] : {std::pair{"", "Tensor?[]"}, {".hacked_twin", "Tensor[]"}}) {
+  registry.add(opaque("aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor", index_kernel,
+                      index_layout, checks_elements));
+  for (const auto& [overload, list] : {std::pair{".hacked_twin", "Tensor[]"}, {"", "Tensor?[]"}}) {
     const std::string rest =
         fmt::format("self, {} indices, Tensor values, bool accumulate=False)", list);
     registry.add(

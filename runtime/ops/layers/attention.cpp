@@ -3,6 +3,7 @@
 #include "runtime/operator/define.h"
 #include "runtime/ops/layers/families.h"
 #include "runtime/shape/dims.h"
+#include "runtime/tensor_copy.h"
 
 namespace relight {
 namespace {
@@ -28,9 +29,61 @@ constexpr auto follows_query = []<class Size>(
          (!mask || mask->rank() == 2 || mask->rank() == 4);
 };
 
+constexpr auto suits_flash_attention = []<class Size>(const LayoutOf<Size>& query,
+                                                      const LayoutOf<Size>& key,
+                                                      const LayoutOf<Size>& value) {
+  // A wider head would not fit the registers.
+  constexpr int64_t widest_head = 128;
+  constexpr int64_t fragment_width = 16;
+  if (!DeviceScope::uses_tensor_cores() || !is_floating(query.dtype) ||
+      item_size(query.dtype) != 2 || query.rank() != 4)
+    return false;
+  const Size& width = query.sizes[3];
+  const auto suits = [&](const LayoutOf<Size>& operand) {
+    return operand.dtype == query.dtype && operand.rank() == 4 &&
+           operand.sizes[0] == query.sizes[0] && operand.sizes[1] == query.sizes[1] &&
+           operand.sizes[2] > 0 && operand.sizes[3] == width && operand.strides[3] == 1;
+  };
+  return width > 0 && width <= widest_head && floor_mod(width, Size(fragment_width)) == 0 &&
+         suits(query) && suits(key) && suits(value) && key.sizes[2] == value.sizes[2];
+};
+
+/// A GPU has a kernel for it. On the CPU, it serves only to fold constants.
+Operator flash_attention() {
+  return opaque_into(
+      "relight::flash_attention(Tensor query, Tensor key, Tensor value, bool is_causal, float? "
+      "scale) -> Tensor",
+      []<class Size>(const LayoutOf<Size>& query, const LayoutOf<Size>& key,
+                     const LayoutOf<Size>& value) {
+        SizesOf<Size> sizes = query.sizes;
+        if (query.rank() >= 2 && key.rank() == query.rank()) sizes.end()[-2] = key.sizes.end()[-2];
+        check(
+            query.rank() >= 2 && key.sizes == sizes && sizes.end()[-2] > 0 && value.sizes == sizes,
+            "flash attention needs keys and values that differ from the queries only in their "
+            "number");
+        return contiguous_layout(query.dtype, query.sizes);
+      },
+      [](const Tensor& result, const Tensor& query, const Tensor& key, const Tensor& value,
+         bool is_causal, const Value& scale) {
+        const auto wide = [](const Tensor& tensor) {
+          return Value(converted(tensor, DType::float32));
+        };
+        const std::array<Value, 6> arguments = {wide(query), wide(key), wide(value),
+                                                Value(),     is_causal, scale};
+        copy_elements(
+            result,
+            Registry::builtin().get("relight::attend_in_strips").call(arguments).as_tensor());
+      },
+      {.is_product = true});
+}
+
 }  // namespace
 
 void define_attention(Registry& registry) {
+  registry.add(
+      query("relight::suits_flash_attention(Tensor query, Tensor key, Tensor value) -> bool",
+            suits_flash_attention));
+  registry.add(flash_attention());
   registry.add(
       query("relight::follows_query(Tensor query, Tensor key, Tensor value, Tensor? mask, bool "
             "shares_heads) -> bool",
@@ -72,7 +125,9 @@ void define_attention(Registry& registry) {
       follows_query = ops.relight.follows_query(query, key, value, attn_mask, enable_gqa)
       keys = ops.relight.share_heads(key, query) if enable_gqa else key
       values = ops.relight.share_heads(value, query) if enable_gqa else value
-      if dropout_p == 0. and ops.relight.is_long_attention(query, keys, values):
+      if ops.relight.has_gpu() and dropout_p == 0. and attn_mask is None and ops.relight.suits_flash_attention(query, keys, values):
+          output = ops.relight.flash_attention(query, keys, values, is_causal, scale)
+      elif dropout_p == 0. and ops.relight.is_long_attention(query, keys, values):
           wide = torch.float64 if query.dtype == torch.float64 else torch.float32
           q, k, v = query.to(wide), keys.to(wide), values.to(wide)
           # The optimizer spells this out, and needs a constant to settle the causal mask.

@@ -25,8 +25,7 @@ constexpr double hidden = -std::numeric_limits<double>::infinity();
 
 constexpr auto is_long = []<class Size>(const LayoutOf<Size>& query, const LayoutOf<Size>& key,
                                         const LayoutOf<Size>& value) {
-  if (DeviceScope::current() != Device::cpu ||
-      std::min({query.rank(), key.rank(), value.rank()}) < 2) {
+  if (DeviceScope::is_gpu() || std::min({query.rank(), key.rank(), value.rank()}) < 2) {
     return false;
   }
   const Size& queries = query.sizes[query.rank() - 2];

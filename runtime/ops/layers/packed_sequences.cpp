@@ -24,13 +24,14 @@ void define_packed_sequences(Registry& registry) {
       steps = input.transpose(0, 1) if batch_first else input
       if steps.numel() == 0 or lengths.size() != [steps.size(1)]:
           raise RuntimeError("Expected a length for each sequence of a batch that is not empty")
+      lengths = lengths.cpu()
       if bool((lengths[:-1] < lengths[1:]).any()):
           raise RuntimeError("`lengths` array must be sorted in decreasing order")
       longest = int(lengths[0])
       if int(lengths[-1]) <= 0 or longest > steps.size(0):
           raise RuntimeError("Length of all samples has to be greater than 0, and within the input")
       places = torch.arange(longest).unsqueeze(1) < lengths
-      return steps[:longest][places], places.sum([1])
+      return steps[:longest][places], places.sum([1]).cpu()
   )"));
   registry.add(
       composite("aten::_pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, "
@@ -42,7 +43,7 @@ void define_packed_sequences(Registry& registry) {
               raise RuntimeError("Expected total_length to be at least the longest length")
           places = torch.constant_pad_nd(places, [0, 0, 0, total_length - places.size(0)])
       padded = ops.relight.unpack(data, places, padding_value)
-      return padded.transpose(0, 1) if batch_first else padded, places.sum([0])
+      return padded.transpose(0, 1) if batch_first else padded, places.sum([0]).cpu()
   )"));
   registry.add(
       composite("aten::pad_sequence(Tensor[] sequences, bool batch_first=False, float "

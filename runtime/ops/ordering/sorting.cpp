@@ -121,7 +121,7 @@ struct Selection {
 void add_selection(Registry& registry, const Selection& selection) {
   const std::string choice = fmt::format(R"(
       positions = {}
-      chosen = self.gather(dim, positions)
+      chosen = ops.relight.take_along(self, dim, positions)
       if not {}:
           chosen, positions = chosen.squeeze(dim), positions.squeeze(dim)
   )",

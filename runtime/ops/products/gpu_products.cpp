@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/cuda/queue.h"
 #include "runtime/cuda/scope.h"
-#include "runtime/cuda/stream.h"
 #include "runtime/ops/products/product.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
@@ -40,7 +40,7 @@ std::optional<cuda::Gemm::Operand> as_operand(const Tensor& matrices) {
     const int64_t leading = matrices.sizes()[outer] > 1 ? matrices.strides()[outer] : length;
     if ((length == 1 || matrices.strides()[inner] == 1) && leading >= length &&
         (leading == length || std::in_range<int>(leading))) {
-      return {{matrices.bytes(), is_transposed, narrow(leading), *batch_stride}};
+      return {{cuda::address_of(matrices.bytes()), is_transposed, narrow(leading), *batch_stride}};
     }
   }
   return std::nullopt;
@@ -101,16 +101,18 @@ void multiply_on_gpu(const Product& product) {
   const Sizes batches = broadcast_sizes(batch_sizes(left.layout()), batch_sizes(right.layout()));
   left = for_each_batch(left, batches);
   right = for_each_batch(right, batches);
-  result.stream()->enqueue(cuda::Gemm{.dtype = result.dtype(),
-                                      .batches = narrow(element_count(batches)),
-                                      .rows = narrow(left.sizes()[left.rank() - 2]),
-                                      .columns = narrow(right.sizes().back()),
-                                      .depth = narrow(depth),
-                                      .left = operand_for(left),
-                                      .right = operand_for(right),
-                                      .result = result.bytes(),
-                                      .alpha = product.alpha.to_double(),
-                                      .beta = beta});
+  cuda::Queue& queue = GpuScope::current_queue();
+  queue.submit(cuda::Gemm{.dtype = result.dtype(),
+                          .batches = narrow(element_count(batches)),
+                          .rows = narrow(left.sizes()[left.rank() - 2]),
+                          .columns = narrow(right.sizes().back()),
+                          .depth = narrow(depth),
+                          .left = operand_for(left),
+                          .right = operand_for(right),
+                          .result = cuda::address_of(result.bytes()),
+                          .alpha = product.alpha.to_double(),
+                          .beta = beta});
+  for (const Tensor& used : {left, right, result}) queue.keep(used.storage());
 }
 
 }  // namespace relight

@@ -159,7 +159,7 @@ void define_running_extrema(Registry& registry) {
         fmt::format("aten::{}(Tensor self, int dim) -> (Tensor values, Tensor indices)", name),
         fmt::format(R"(
       indices = ops.relight.leaders(self, dim, {})
-      return self.gather(dim, indices), indices
+      return ops.relight.take_along(self, dim, indices), indices
   )",
                     greatest)));
   }

@@ -196,12 +196,20 @@ void define_errors(Registry& registry) {
 void define_devices(Registry& registry) {
   constexpr auto named = [](const std::string& name) { return device_named(name); };
   registry.add(opaque("aten::device(str a) -> Device", named));
-  registry.add(opaque("aten::device.with_index(str type, int index) -> Device", named));
+  registry.add(opaque("aten::device.with_index(str type, int index) -> Device",
+                      [](const std::string& type, int64_t index) {
+                        return with_index(device_named(type), index);
+                      }));
   registry.add(opaque(
       "prim::type(Device self) -> str",
       [](Device device) { return std::string(device_type_name(device)); }, never_fails));
-  registry.add(composite("prim::index(Device self) -> int?",
-                         R"(return 0 if self.type == "cuda" else None)"));
+  registry.add(opaque(
+      "prim::index(Device self) -> int?",
+      [](Device device) {
+        const std::optional<int64_t> index = device_index(device);
+        return index ? Value(*index) : Value();
+      },
+      never_fails));
   registry.add(opaque(
       "aten::eq.device(Device a, Device b) -> bool", [](Device a, Device b) { return a == b; },
       never_fails));

@@ -74,10 +74,11 @@ void define_writing(Registry& registry) {
     self.as_list().items.push_back(item);
     return self;
   };
-  registry.add(opaque("aten::append.t(t[](a!) self, t el) -> t[](a!)", append, total_parametric));
+  Traits appending = total_parametric;
+  appending.appends = true;
+  registry.add(opaque("aten::append.t(t[](a!) self, t el) -> t[](a!)", append, appending));
   // This one promises that the list is only joined, and that the item is not written before that.
-  registry.add(
-      opaque("relight::append_part(t[](a!) self, t el) -> t[](a!)", append, total_parametric));
+  registry.add(opaque("relight::append_part(t[](a!) self, t el) -> t[](a!)", append, appending));
   registry.add(opaque(
       "aten::_set_item.t(t[](a!) l, int idx, t el) -> t[](a!)",
       [](const Value& self, int64_t index, const Value& item) {

@@ -111,20 +111,6 @@ void define_derived_facts(Registry& registry) {
   registry.add(composite("aten::is_same_size(Tensor self, Tensor other) -> bool",
                          "return self.size() == other.size()"));
   registry.add(composite("aten::is_nonzero(Tensor self) -> bool", "return bool(self)"));
-  registry.add(
-      composite("aten::get_device(Tensor self) -> int", "return 0 if self.is_cuda else -1"));
-}
-
-/// All the tensors of a program are on one device.
-void define_devices(Registry& registry) {
-  registry.add(query(
-      "prim::device(Tensor a) -> Device", []<class Size>() { return DeviceScope::current(); },
-      never_fails));
-  for (const auto& [name, device] : {std::pair{"cpu", Device::cpu}, {"cuda", Device::cuda}}) {
-    registry.add(query(
-        fmt::format("prim::is_{}(Tensor a) -> bool", name),
-        [device]<class Size>() { return DeviceScope::current() == device; }, never_fails));
-  }
 }
 
 /// Every tensor is strided and outside autograd.
@@ -154,7 +140,6 @@ void define_metadata(Registry& registry) {
   define_dtypes(registry);
   define_promotions(registry);
   define_derived_facts(registry);
-  define_devices(registry);
   define_invariants(registry);
 }
 

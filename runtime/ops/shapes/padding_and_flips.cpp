@@ -124,6 +124,27 @@ Operator border_padding(std::string_view schema, Border border) {
   return opaque_into(schema, shape, fill);
 }
 
+/// What a GPU makes of a constant padding. The margins are not negative, and go in the order of
+/// pads.
+Operator with_margins() {
+  Operator result = opaque_into(
+      "relight::with_margins(Tensor self, Scalar value, int left, int right, int top, int bottom, "
+      "int front, int back) -> Tensor",
+      []<class Size>(const LayoutOf<Size>& self, Ignored, int64_t left, int64_t right, int64_t top,
+                     int64_t bottom, int64_t front, int64_t back) {
+        SizesOf<Size> pads = {left, right, top, bottom, front, back};
+        pads.resize(std::min<size_t>(pads.size(), 2 * self.rank()));
+        return padded_layout(self, pads);
+      },
+      [](const Tensor& padded, const Tensor& self, const Value& value, int64_t left, int64_t right,
+         int64_t top, int64_t bottom, int64_t front, int64_t back) {
+        pad_with_constant(padded, self, {left, right, top, bottom, front, back}, value);
+      },
+      portable);
+  result.form = Form::margins;
+  return result;
+}
+
 void define_padding(Registry& registry) {
   Operator constant_pad =
       opaque_into("relight::constant_pad(Tensor self, int[] pad, Scalar value=0) -> Tensor",
@@ -131,6 +152,7 @@ void define_padding(Registry& registry) {
   constant_pad.form = Form::padding;
   constant_pad.place = place_padded;
   registry.add(std::move(constant_pad));
+  registry.add(with_margins());
   registry.add(
       composite("aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
                 R"(

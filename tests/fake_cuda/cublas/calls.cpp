@@ -134,7 +134,7 @@ BlasStatus cublasGemmStridedBatchedEx(Handle handle, Transpose transpose_a, Tran
         .beta = read_scalar(context, scalar, beta),
         .batch_count = batch_count};
     gemm.check();
-    context.submit(state.stream, [&memory = context.memory, state, gemm] {
+    context.submit_command(state.stream, [&memory = context.memory, state, gemm] {
       spoil_workspace(state, memory);
       gemm.run(memory);
     });

@@ -7,7 +7,14 @@ using fake_cuda::driver;
 void fake_cuda_read_counters(FakeCudaCounters* counters) {
   const std::lock_guard lock(driver().mutex);
   *counters = driver().counters;
-  if (driver().primary_context) counters->live_bytes = driver().primary_context->allocated_bytes;
+  for (const fake_cuda::Device& device : driver().devices) {
+    if (device.context) counters->live_bytes += device.context->allocated_bytes;
+  }
+}
+
+void fake_cuda_count_traffic(FakeCudaTraffic* traffic) {
+  const std::lock_guard lock(driver().mutex);
+  driver().traffic = traffic;
 }
 
 void fake_cuda_fail_allocation(int64_t nth) {

@@ -5,7 +5,7 @@ namespace fake_cuda {
 Status cuInit(unsigned flags) {
   return enter(__func__, [&] {
     require(flags == 0, Status::invalid_value, "the flags must be 0");
-    if (driver().retain_count > 0) return;
+    if (driver().find_device([](Context&) { return true; })) return;
     driver().settings.reset();
     const Settings settings = Settings::from_environment();
     if (settings.device_count == 0) fail_quietly(Status::no_device);

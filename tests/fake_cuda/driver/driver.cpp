@@ -27,16 +27,24 @@ void Driver::check_initialized() const {
 
 void Driver::check_device(int ordinal) const {
   check_initialized();
-  require(ordinal == 0, Status::invalid_device, "there is no device {}", ordinal);
+  require(ordinal >= 0 && ordinal < settings->device_count, Status::invalid_device,
+          "there is no device {}", ordinal);
+}
+
+std::optional<int> Driver::find_device(const std::function<bool(Context&)>& test) const {
+  for (int ordinal = 0; ordinal < Settings::most_devices; ++ordinal) {
+    if (devices[ordinal].context && test(*devices[ordinal].context)) return ordinal;
+  }
+  return std::nullopt;
 }
 
 Context& Driver::current_context() const {
   check_initialized();
   require(this_thread().pushes > 0, Status::invalid_context, "the thread has no current context");
-  require(primary_context != nullptr, Status::context_is_destroyed,
-          "the current context was released");
-  primary_context->check_health();
-  return *primary_context;
+  Context* context = devices[this_thread().stack[this_thread().pushes - 1]].context.get();
+  require(context != nullptr, Status::context_is_destroyed, "the current context was released");
+  context->check_health();
+  return *context;
 }
 
 std::optional<int> Driver::injected_status(std::string_view function) {

@@ -1,54 +1,77 @@
-#include <utility>
+#include <algorithm>
 
 #include "tests/fake_cuda/driver/driver.h"
 
 namespace fake_cuda {
 namespace {
 
-void check_mode(CaptureMode mode) {
-  require(mode >= CaptureMode::global && mode <= CaptureMode::relaxed, Status::invalid_value,
-          "unknown capture mode {}", static_cast<int>(mode));
+/// CU_USER_OBJECT_NO_DESTRUCTOR_SYNC and CU_GRAPH_USER_OBJECT_MOVE.
+constexpr unsigned destructor_without_waiting = 1;
+constexpr unsigned move_references = 1;
+
+std::shared_ptr<const Work> kernel_work(Context& context, const KernelParameters* parameters) {
+  require(parameters != nullptr, Status::invalid_value, "the parameters are null");
+  return std::make_shared<Work>(context.prepare(*parameters));
 }
 
 }  // namespace
 
-Status cuStreamBeginCapture_v2(Handle stream, CaptureMode mode) {
+Status cuGraphCreate(Handle* graph, unsigned flags) {
   return enter(__func__, [&](Context& context) {
-    check_mode(mode);
-    require(!context.is_legacy(context.stream(stream)), Status::capture_unsupported,
-            "the legacy stream cannot capture");
-    std::optional<Capture>& capture = context.stream(stream).capture;
-    require(!capture, Status::illegal_state, "the stream is capturing already");
-    capture = Capture{mode};
+    require(flags == 0, Status::invalid_value, "the flags must be 0");
+    output(graph) = context.graphs.add({});
   });
 }
 
-Status cuStreamEndCapture(Handle stream, Handle* graph) {
+Status cuGraphAddKernelNode(Handle* node, Handle graph, const Handle* dependencies, size_t count,
+                            const KernelParameters* parameters) {
   return enter(__func__, [&](Context& context) {
-    output(graph) = Handle::none;
-    std::optional<Capture>& capture = context.stream(stream).capture;
-    require(capture.has_value(), Status::illegal_state, "the stream is not capturing");
-    if (capture->mode != CaptureMode::relaxed && capture->thread != std::this_thread::get_id()) {
-      capture->invalidate(Status::capture_wrong_thread, "another thread began the capture");
-    }
-    Capture ended = *std::exchange(capture, std::nullopt);
-    if (ended.is_invalidated) fail_quietly(Status::capture_invalidated);
-    *graph = context.graphs.add(std::move(ended.graph));
+    std::vector<Graph::Node>& nodes = context.graphs[graph].nodes;
+    require(nodes.empty() ? count == 0 : count == 1 && *dependencies == nodes.back().handle,
+            Status::not_supported, "the stand-in runs only chains of nodes");
+    nodes.push_back({fresh_handle(), kernel_work(context, parameters), true});
+    output(node) = nodes.back().handle;
   });
 }
 
-Status cuThreadExchangeStreamCaptureMode(CaptureMode* mode) {
-  return enter(__func__, [&] {
-    driver().check_initialized();
-    check_mode(output(mode));
-    std::swap(*mode, this_thread().capture_mode);
+Status cuUserObjectCreate(Handle* object, void* pointer, void (*destroy)(void*),
+                          unsigned references, unsigned flags) {
+  return enter(__func__, [&](Context& context) {
+    require(destroy != nullptr && flags == destructor_without_waiting, Status::invalid_value,
+            "a user object needs a destructor that nothing waits for");
+    require(references == 1, Status::not_supported, "the stand-in has only single references");
+    output(object) = context.user_objects.add(std::shared_ptr<void>(pointer, destroy));
+  });
+}
+
+Status cuGraphRetainUserObject(Handle graph, Handle object, unsigned references, unsigned flags) {
+  return enter(__func__, [&](Context& context) {
+    require(references == 1 && flags == move_references, Status::not_supported,
+            "the stand-in only moves a single reference");
+    context.graphs[graph].user_objects.push_back(context.user_objects[object]);
+    context.user_objects.remove(object);
   });
 }
 
 Status cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned long long flags) {
   return enter(__func__, [&](Context& context) {
     require(flags == 0, Status::not_supported, "the stand-in knows no flags");
-    output(executable) = context.executables.add(std::make_shared<Graph>(context.graphs[graph]));
+    output(executable) =
+        context.executables.add({graph, std::make_shared<Graph>(context.graphs[graph])});
+  });
+}
+
+Status cuGraphExecKernelNodeSetParams(Handle executable, Handle node,
+                                      const KernelParameters* parameters) {
+  return enter(__func__, [&](Context& context) {
+    auto& [source, graph] = context.executables[executable];
+    require(context.graphs.contains(source), Status::invalid_value,
+            "the node's graph has been destroyed");
+    if (graph.use_count() > 1) graph = std::make_shared<Graph>(*graph);
+    const auto found = std::ranges::find(graph->nodes, node, &Graph::Node::handle);
+    require(found != graph->nodes.end(), Status::invalid_value, "the graph has no such node");
+    found->work = kernel_work(context, parameters);
+    ++driver().counters.node_updates;
   });
 }
 
@@ -57,10 +80,13 @@ Status cuGraphLaunch(Handle executable, Handle stream) {
     if (std::optional<Capture>& capture = context.stream(stream).capture) {
       capture->invalidate(Status::capture_unsupported, "a graph's launch cannot be captured");
     }
-    context.submit(stream, [graph = context.executables[executable]] {
-      for (const Work& work : *graph) work();
-    });
+    const std::shared_ptr<Graph>& graph = context.executables[executable].graph;
+    driver().counters.commands += std::ranges::count_if(graph->nodes, &Graph::Node::is_command);
     ++driver().counters.graph_launches;
+    if (driver().settings->stubs_launches) return;
+    context.submit(stream, [graph] {
+      for (const Graph::Node& node : graph->nodes) (*node.work)();
+    });
   });
 }
 

@@ -16,9 +16,10 @@ class Handles {
  public:
   explicit Handles(std::string_view kind) : kind_(kind) {}
 
-  Handle add(Object object) {
-    return objects_.emplace(fresh_handle(), std::move(object)).first->first;
+  Handle add(Object object, Handle handle = fresh_handle()) {
+    return objects_.emplace(handle, std::move(object)).first->first;
   }
+  bool contains(Handle handle) const { return objects_.contains(handle); }
 
   Object& operator[](Handle handle) { return find(handle)->second; }
   void remove(Handle handle) { objects_.erase(find(handle)); }

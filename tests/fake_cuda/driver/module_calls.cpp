@@ -2,7 +2,6 @@
 #include <fstream>
 
 #include "tests/fake_cuda/driver/driver.h"
-#include "tests/fake_cuda/ptx/launch.h"
 
 namespace fake_cuda {
 namespace {
@@ -57,7 +56,7 @@ Status cuModuleLoadDataEx(Handle* module, const void* image, unsigned option_cou
     const ErrorLog log(option_count, options, values);
     try {
       result =
-          context.modules.add(std::make_unique<Module>(text, settings.capability, context.memory));
+          context.modules.add(std::make_shared<Module>(text, settings.capability, context.memory));
     } catch (const Error& error) {
       log.write(error.what());
       throw;
@@ -67,10 +66,20 @@ Status cuModuleLoadDataEx(Handle* module, const void* image, unsigned option_cou
   });
 }
 
+Status cuModuleUnload(Handle module) {
+  return enter(__func__, [&](Context& context) {
+    context.check_unsafe_call(this_thread().capture_mode);
+    context.drain();
+    context.modules.remove(module);
+    ++driver().counters.module_unloads;
+  });
+}
+
 Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
   return enter(__func__, [&](Context& context) {
     require(name != nullptr, Status::invalid_value, "the name is null");
-    output(function) = context.functions.add(&context.modules[module]->kernel(name));
+    const std::shared_ptr<const Module>& loaded = context.modules[module];
+    output(function) = context.functions.add({loaded, &loaded->kernel(name)});
   });
 }
 
@@ -78,13 +87,12 @@ Status cuLaunchKernel(Handle function, unsigned grid_x, unsigned grid_y, unsigne
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                       Handle stream, void** arguments, void** extra) {
   return enter(__func__, [&](Context& context) {
-    require(extra == nullptr, Status::not_supported, "the stand-in takes only kernelParams");
-    require(shared_bytes == 0, Status::not_supported, "the stand-in has no dynamic shared memory");
-    Launch launch = prepare_launch(*context.functions[function], {grid_x, grid_y, grid_z},
-                                   {block_x, block_y, block_z}, arguments);
-    context.submit(stream, [&memory = context.memory, launch = std::move(launch)] {
-      run_kernel(launch, memory);
-    });
+    context.submit_command(stream, context.prepare({function,
+                                                    {grid_x, grid_y, grid_z},
+                                                    {block_x, block_y, block_z},
+                                                    shared_bytes,
+                                                    arguments,
+                                                    extra}));
     ++driver().counters.kernel_launches;
   });
 }

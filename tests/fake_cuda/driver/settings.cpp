@@ -30,10 +30,11 @@ void read_number(const char* name, Number& value, Number most) {
 
 Settings Settings::from_environment() {
   Settings settings;
-  read_number("FAKE_CUDA_DEVICES", settings.device_count, 1);
+  read_number("FAKE_CUDA_DEVICES", settings.device_count, most_devices);
   read_number("FAKE_CUDA_CAPABILITY", settings.capability, 999);
   read_number("FAKE_CUDA_MEMORY", settings.memory, std::numeric_limits<size_t>::max());
   settings.ptx_directory = variable("FAKE_CUDA_PTX_DIR");
+  settings.stubs_launches = variable("FAKE_CUDA_STUB_LAUNCHES") == "1";
   return settings;
 }
 

@@ -1,5 +1,6 @@
 #include "tests/fake_cuda/ptx/access.h"
 
+#include "tests/fake_cuda/ptx/traffic.h"
 #include "tests/fake_cuda/ptx/warp.h"
 
 namespace fake_cuda {
@@ -77,6 +78,7 @@ Pointers locate(Warp& warp, const Reference& reference, Mask lanes) {
   for_each_lane(lanes, [&](unsigned lane) {
     pointers[lane] = locator.find(operand.space, bases[lane] + operand.offset, lane);
   });
+  if (warp.block().traffic != nullptr) count_traffic(warp, reference, pointers, lanes);
   return pointers;
 }
 

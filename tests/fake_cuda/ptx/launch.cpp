@@ -25,7 +25,8 @@ void check_extents(std::string_view name, Dimensions size, Dimensions limit) {
 /// that a missing barrier is least likely to survive.
 class BlockRunner {
  public:
-  BlockRunner(const Launch& launch, DeviceMemory& memory) : block_{launch.kernel, launch, memory} {}
+  BlockRunner(const Launch& launch, DeviceMemory& memory, FakeCudaTraffic* traffic)
+      : block_{launch.kernel, launch, memory, traffic} {}
 
   void run(uint64_t number) {
     block_.index = block_.launch.grid.point(number);
@@ -80,9 +81,9 @@ Launch prepare_launch(const Kernel& kernel, Dimensions grid, Dimensions block,
   return launch;
 }
 
-void run_kernel(const Launch& launch, DeviceMemory& memory) {
+void run_kernel(const Launch& launch, DeviceMemory& memory, FakeCudaTraffic* traffic) {
   memory.begin_launch();
-  BlockRunner runner(launch, memory);
+  BlockRunner runner(launch, memory, traffic);
   for (uint64_t number = 0; number < launch.grid.count(); ++number) runner.run(number);
 }
 

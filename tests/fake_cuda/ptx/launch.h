@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "tests/fake_cuda/controls.h"
 #include "tests/fake_cuda/memory.h"
 #include "tests/fake_cuda/ptx/kernel.h"
 
@@ -20,7 +21,7 @@ struct Launch {
 Launch prepare_launch(const Kernel& kernel, Dimensions grid, Dimensions block,
                       const void* const* arguments);
 
-/// Runs the blocks one after another. Throws at the first fault.
-void run_kernel(const Launch& launch, DeviceMemory& memory);
+/// Runs the blocks one after another. Throws at the first fault. `traffic` may be null.
+void run_kernel(const Launch& launch, DeviceMemory& memory, FakeCudaTraffic* traffic);
 
 }  // namespace fake_cuda

@@ -17,6 +17,7 @@ struct Block {
   const Kernel& kernel;
   const Launch& launch;
   DeviceMemory& memory;
+  FakeCudaTraffic* traffic;
   Dimensions index;
   std::vector<std::byte> shared;
 };

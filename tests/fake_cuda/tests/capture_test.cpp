@@ -68,6 +68,7 @@ TEST_F(Captures, AreSpoiledByWhatNoGraphCanReplay) {
   Address word = 0;
   const std::function<Status()> calls[] = {
       [&] { return cuStreamSynchronize(stream); },
+      [&] { return cuCtxSynchronize(); },
       [&] { return cuMemAlloc_v2(&word, 4); },
       [&] { return cuMemFree_v2(data); },
       [&] { return cuMemcpyHtoDAsync_v2(data, &word, 4, stream); },
@@ -124,6 +125,50 @@ TEST_F(Captures, ExcludeTheLegacyStream) {
   begin();
   EXPECT_FAILS(cuStreamSynchronize(Handle::none), Status::capture_implicit, "legacy");
   EXPECT_EQ(end(), Status::capture_invalidated);
+}
+
+TEST_F(Captures, CannotWaitForWorkOutside) {
+  Handle event{};
+  EXPECT_OK(cuEventCreate(&event, 0));
+  EXPECT_OK(cuEventRecord(event, create_stream()));
+  begin();
+  EXPECT_FAILS(cuStreamWaitEvent(stream, event, 0), Status::capture_isolation, "not part of");
+}
+
+TEST_F(Captures, KeepUserObjectsForAsLongAsAnythingMadeFromThem) {
+  begin();
+  CaptureStatus status{};
+  EXPECT_OK(cuStreamGetCaptureInfo_v2(stream, &status, nullptr, &graph, nullptr, nullptr));
+  EXPECT_EQ(status, CaptureStatus::active);
+  bool is_destroyed = false;
+  Handle object{};
+  EXPECT_OK(cuUserObjectCreate(
+      &object, &is_destroyed, [](void* flag) { *static_cast<bool*>(flag) = true; }, 1, 1));
+  EXPECT_OK(cuGraphRetainUserObject(graph, object, 1, 1));
+  EXPECT_OK(end());
+  Handle executable{};
+  EXPECT_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  EXPECT_OK(cuGraphDestroy(graph));
+  EXPECT_FALSE(is_destroyed);
+  EXPECT_OK(cuGraphExecDestroy(executable));
+  EXPECT_TRUE(is_destroyed);
+}
+
+TEST_F(Captures, AreNotNeededForAGraphWhoseUpdatesOnlyLaterLaunchesSee) {
+  Address target = data;
+  void* arguments[] = {&target};
+  const KernelParameters parameters = {kernel, {1, 1, 1}, {1, 1, 1}, 0, arguments, nullptr};
+  Handle node{};
+  Handle executable{};
+  EXPECT_OK(cuGraphCreate(&graph, 0));
+  EXPECT_OK(cuGraphAddKernelNode(&node, graph, nullptr, 0, &parameters));
+  EXPECT_OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  EXPECT_OK(cuGraphLaunch(executable, stream));
+  target = upload<uint32_t>({10});
+  EXPECT_OK(cuGraphExecKernelNodeSetParams(executable, node, &parameters));
+  EXPECT_OK(cuGraphLaunch(executable, stream));
+  EXPECT_EQ(word_at(data), 1);
+  EXPECT_EQ(word_at(target), 11);
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ TEST_F(Controls, ChooseTheCapability) {
   EXPECT_OK(cuDeviceGetAttribute(&minor, Attribute::minor_capability, 0));
   EXPECT_EQ(major, 8);
   EXPECT_EQ(minor, 6);
-  EXPECT_FAILS(cuDeviceGet(&major, 1), Status::invalid_device, "no device 1");
+  EXPECT_FAILS(cuDeviceGet(&major, 2), Status::invalid_device, "no device 2");
 }
 
 TEST_F(Controls, TakeTheDeviceAway) {

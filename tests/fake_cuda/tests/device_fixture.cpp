@@ -6,7 +6,8 @@ namespace fake_cuda {
 namespace {
 
 void clear_environment() {
-  for (const char* name : {"FAKE_CUDA_DEVICES", "FAKE_CUDA_CAPABILITY", "FAKE_CUDA_MEMORY"}) {
+  for (const char* name : {"FAKE_CUDA_DEVICES", "FAKE_CUDA_CAPABILITY", "FAKE_CUDA_MEMORY",
+                           "FAKE_CUDA_STUB_LAUNCHES"}) {
     unsetenv(name);
   }
 }

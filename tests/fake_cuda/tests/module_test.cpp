@@ -19,8 +19,7 @@ std::string module_with(const char* version, const std::string& entry) {
 
 TEST_F(Modules, NameWhatTheyDoNotUnderstand) {
   const std::pair<const char*, const char*> examples[] = {
-      {"\n\nred.global.add.u32 [%data], 1;",
-       "PTX line 11: red.global.add.u32: unknown instruction"},
+      {"\n\nprefetch.global.L2 [%data];", "PTX line 11: prefetch.global.L2: unknown instruction"},
       {"add.sat.s32 %r0, 1, 2;", "add.sat.s32: unknown modifier .sat"},
       {"add.s32 %r0, 1;", "wrong number of operands"},
       {"add.s32 %r0, 1, 2, 3, 4, 5;", "wrong number of operands"},

@@ -44,5 +44,52 @@ TEST_F(Streams, FinishTheirWorkWhenDestroyed) {
   EXPECT_EQ(word_at(data), 5);
 }
 
+TEST_F(Streams, WaitForAnEventAsItWasRecorded) {
+  const Address data = upload<uint32_t>({0});
+  Handle event{};
+  EXPECT_OK(cuEventCreate(&event, 0));
+  enqueue(increment, data);
+  EXPECT_OK(cuEventRecord(event, stream));
+  enqueue(increment, data);
+  stream = create_stream();
+  EXPECT_OK(cuStreamWaitEvent(stream, event, 0));
+  EXPECT_EQ(word_at(data), 1);
+}
+
+TEST_F(Streams, InheritTheHandlesOfDestroyedOnes) {
+  EXPECT_OK(cuStreamDestroy_v2(stream));
+  EXPECT_EQ(create_stream(), stream);
+}
+
+TEST_F(Streams, CopyPinnedMemoryOnlyWhenTheirTurnComes) {
+  uint32_t* pinned = nullptr;
+  EXPECT_OK(cuMemHostAlloc(reinterpret_cast<void**>(&pinned), 8, 0));
+  const Address data = allocate(4);
+  pinned[0] = pinned[1] = 1;
+  EXPECT_OK(cuMemcpyHtoDAsync_v2(data, &pinned[0], 4, stream));
+  EXPECT_OK(cuMemcpyDtoHAsync_v2(&pinned[1], data, 4, stream));
+  pinned[0] = 2;
+  EXPECT_EQ(pinned[1], 1);
+  EXPECT_OK(cuStreamSynchronize(stream));
+  EXPECT_EQ(pinned[1], 2);
+}
+
+TEST_F(Streams, BelongToOneDeviceAsMemoryDoes) {
+  const Address data = allocate(4);
+  Handle other{};
+  EXPECT_OK(cuDevicePrimaryCtxRetain(&other, 1));
+  EXPECT_OK(cuCtxPushCurrent_v2(other));
+  Handle owner{};
+  EXPECT_OK(cuStreamGetCtx(stream, &owner));
+  EXPECT_EQ(owner, context);
+  EXPECT_FAILS(cuStreamSynchronize(stream), Status::invalid_handle, "no live stream");
+  EXPECT_FAILS(cuMemsetD8Async(data, 0, 4, Handle::none), Status::invalid_value, "out of bounds");
+  int ordinal = 0;
+  EXPECT_OK(cuPointerGetAttribute(&ordinal, PointerAttribute::device_ordinal, allocate(4)));
+  EXPECT_EQ(ordinal, 1);
+  EXPECT_OK(cuCtxPopCurrent_v2(nullptr));
+  EXPECT_OK(cuDevicePrimaryCtxRelease_v2(1));
+}
+
 }  // namespace
 }  // namespace fake_cuda

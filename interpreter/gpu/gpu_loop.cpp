@@ -27,6 +27,16 @@ bool matches(const Layout& actual, const Layout& expected) {
   return true;
 }
 
+/// A program could tell if the items of a log had one storage.
+class LogItem final : public Storage {
+ public:
+  LogItem(Ref<Storage> log, size_t start, size_t size)
+      : Storage(Buffer::borrow({log->data() + start, size}, log->stream())), log_(std::move(log)) {}
+
+ private:
+  Ref<Storage> log_;
+};
+
 /// One launch of a loop's kernel.
 class KernelRun {
  public:
@@ -187,9 +197,10 @@ class KernelRun {
       std::vector<Value>& items = first_values_[log.list].as_list().items;
       first_items.push_back(items.size());
       for (int64_t item = 0; !log.number_dtype && item < cell(log.count); ++item) {
-        Layout layout = layouts_[log.layout];
-        layout.offset = item * cell(log.spacing) / item_size(layout.dtype);
-        items.emplace_back(Tensor(logs_[number], layout));
+        const Layout& layout = layouts_[log.layout];
+        items.emplace_back(
+            Tensor(make_ref<LogItem>(logs_[number], item * cell(log.spacing), storage_size(layout)),
+                   layout));
       }
       ++number;
     }

@@ -69,7 +69,8 @@ class StretchOutcome::Describer {
     if (std::ranges::any_of(constants_, has_it)) return ViewOfConstant{storage, layout};
 
     const cuda::Extent extent = {cuda::address_of(storage->data()), storage->size()};
-    if (storage->stream() == nullptr || (extent.size > 0 && !recorder_.has_block_at(extent.start)))
+    if (storage->stream() == nullptr || storage->is_borrowed() ||
+        (extent.size > 0 && !recorder_.has_block_at(extent.start)))
       return std::nullopt;
     const size_t number = std::ranges::find(fresh_, storage.get()) - fresh_.begin();
     if (number == fresh_.size()) {

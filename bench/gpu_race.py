@@ -79,7 +79,9 @@ class Entrant:
         self.wait()
 
     def best_time(self, options: argparse.Namespace) -> float:
-        passes = (race.median_pass(self, self.calls, options.seconds) for _ in range(options.rounds))
+        passes = (
+            race.median_pass(self, self.calls, options.seconds) for _ in range(options.rounds)
+        )
         return min(passes) / COPIES_OF_EACH_CALL
 
 

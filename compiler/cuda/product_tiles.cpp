@@ -29,6 +29,7 @@ class ProductTiles {
         [&](const Cursor& batch, llvm::Value* first_row, llvm::Value* first_column) {
           first_ = {first_row, first_column};
           std::vector<Sums> sums;
+          sums.reserve(kernel_.reductions.size());
           for (const Reduction& reduction : kernel_.reductions)
             sums.push_back(sum_up(reduction, batch));
           finish(batch, sums);

@@ -47,6 +47,7 @@ llvm::Value* TileWalk::exists(Role role, llvm::Value* number) {
 Cursor TileWalk::along(Cursor at, Role role, llvm::Value* number) {
   const std::vector<size_t> axes = axes_with(tiles_, role);
   std::vector<Index> extents;
+  extents.reserve(axes.size());
   for (const size_t axis : axes) extents.push_back(kernel_.axes[axis]);
   number = emitter_.least(number, emitter_.CreateSub(count(role), emitter_.getInt64(1)));
   for (const auto [axis, position] : llvm::zip_equal(axes, positions_of(emitter_, number, extents)))

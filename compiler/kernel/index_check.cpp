@@ -1,5 +1,7 @@
 #include "compiler/kernel/index_check.h"
 
+#include <ranges>
+
 #include "compiler/analysis/devices.h"
 #include "compiler/kernel/schedule.h"
 #include "compiler/kernel/sym_kernel.h"

@@ -103,7 +103,8 @@ class Module {
   }
   /// Gives results that the caller's `CUstream` orders, and joins a graph that it is capturing.
   Value call_on_stream(Name method, Span<Value> arguments, void* cuda_stream) {
-    return ask(relight_call_on_stream, method.c_str(), detail::handles(arguments), arguments.size(), cuda_stream);
+    return ask(relight_call_on_stream, method.c_str(), detail::handles(arguments), arguments.size(),
+               cuda_stream);
   }
   /// Waits for the module's work on a GPU, and throws for a bad index whose error was deferred.
   void synchronize() { detail::check(relight_synchronize(handle())); }

@@ -70,8 +70,7 @@ enum class Opcode : uint8_t {
   /// runs its nodes one by one, and is skipped unless they do.
   launch,
   /// Begins the stretch `immediate` on a GPU. Goes to `target`, behind its end, if a recording has
-  /// done
-  /// its work.
+  /// done its work.
   replay,
   /// Ends that stretch, and keeps the recording if one is under way.
   record,

@@ -65,7 +65,7 @@ std::optional<Value> with_layout_of(GpuCall& gpu, const Operator& op, Arguments 
 
 std::optional<Value> draw_uniform(GpuCall& gpu, const Operator& op, Arguments arguments) {
   return with_layout_of(gpu, op, arguments, [&](int64_t count, DType dtype) {
-    const Tensor units = draw_units(gpu, count, dtype);
+    Tensor units = draw_units(gpu, count, dtype);
     if (widened(dtype) == dtype) return units;
     return run_script(
         gpu, "Tensor units",

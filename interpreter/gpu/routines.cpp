@@ -1,6 +1,7 @@
 #include "interpreter/gpu/routines.h"
 
 #include <bit>
+#include <cmath>
 #include <mutex>
 
 #include "interpreter/bytecode/size_formula.h"

@@ -4,5 +4,13 @@ from relight import _native
 from relight._module import Module, load, manual_seed, trim_gpu_memory
 from relight._native import Error, Interrupted, OutOfMemory
 
-__all__ = ["Error", "Interrupted", "Module", "OutOfMemory", "load", "manual_seed", "trim_gpu_memory"]
+__all__ = [
+    "Error",
+    "Interrupted",
+    "Module",
+    "OutOfMemory",
+    "load",
+    "manual_seed",
+    "trim_gpu_memory",
+]
 __version__ = _native.version

@@ -40,7 +40,7 @@ class Loan final : public Storage {
     if (graph == nullptr && !owner.is_abandoned()) graph = gpu.capture_on(owner.handle());
     if (graph != nullptr) {
       // No event may cross the bounds of a capture, so this is put off until the graph is gone.
-      resources_kept_by(gpu, graph).storages.push_back(make_ref<Loan>(original_, borrower));
+      resources_kept_by(gpu, graph).storages.emplace_back(make_ref<Loan>(original_, borrower));
     } else if (owner.is_abandoned()) {
       gpu.driver().synchronize(borrower.handle());
     } else {

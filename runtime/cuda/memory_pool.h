@@ -48,7 +48,7 @@ class MemoryPool {
   std::byte* allocate(size_t bytes);
   /// Adds the segment, and gives a block from its start.
   std::byte* allocate_in(const Segment& segment, size_t bytes);
-  void free(std::byte* block);
+  void free(std::byte* start);
 
   /// Removes the segments of which no block is in use.
   std::vector<Segment> take_unused();

@@ -124,8 +124,8 @@ TEST_F(GpuStreams, AHostsGraphKeepsItsMemoryAndItsCode) {
   Value result;
   const Handle graph = capture([&] { result = (*module)(input()); });
   module.reset();
-  std::vector<Value> bystanders;
-  for (int count = 0; count < 6; ++count) bystanders.push_back(other(input()));
+  std::vector<Value> bystanders(6);
+  for (Value& each : bystanders) each = other(input());
   trim_gpu_memory();
   DRIVER(cuGraphLaunch, graph, stream_);
   EXPECT_THAT(numbers_of(result), all_near(2));

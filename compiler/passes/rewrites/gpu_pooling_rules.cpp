@@ -63,8 +63,8 @@ class Windows {
 
  private:
   std::string for_each_dim(std::string_view name, std::string_view separator) const {
-    std::vector<std::string> names;
-    for (int64_t dim = 0; dim < rank_; ++dim) names.push_back(fmt::format("{}{}", name, dim));
+    std::vector<std::string> names(rank_);
+    for (int64_t dim = 0; dim < rank_; ++dim) names[dim] = fmt::format("{}{}", name, dim);
     return fmt::to_string(fmt::join(names, separator));
   }
 

@@ -13,13 +13,18 @@ namespace {
 
 class HostStorage final : public Storage {
  public:
-  using Storage::Storage;
+  explicit HostStorage(Buffer bytes) : Storage(std::move(bytes)) {
+    if (stream() != nullptr) pledge_.emplace(*stream());
+  }
   ~HostStorage() override {
     if (release != nullptr) release(context);
   }
 
   void (*release)(void*) = nullptr;
   void* context = nullptr;
+
+ private:
+  std::optional<cuda::Stream::Pledge> pledge_;
 };
 
 Layout row_major(relight_dtype dtype, int32_t rank, const int64_t* sizes) {

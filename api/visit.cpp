@@ -62,7 +62,7 @@ Ref<Storage> Visit::borrow(const Ref<Storage>& storage) {
       lenders_.push_back(owner);
     }
   }
-  return cuda::lend(storage, module_);
+  return cuda::lend(storage, module_, cuda::Borrower::module);
 }
 
 Value Visit::complete(const std::function<Value()>& call) {
@@ -76,8 +76,9 @@ Value Visit::complete(const std::function<Value()>& call) {
   hand_back();
   if (&caller_ == &module_) return result;
   DeepCopier copier(&caller_, [&](const Storage& storage) { return storage.stream() != &module_; });
-  copier.replace_storages(
-      [&](const Ref<Storage>& storage) { return cuda::lend(storage, caller_); });
+  copier.replace_storages([&](const Ref<Storage>& storage) {
+    return cuda::lend(storage, caller_, cuda::Borrower::host);
+  });
   return copier.copy(result);
 }
 

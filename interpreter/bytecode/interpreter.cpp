@@ -175,8 +175,9 @@ class Frame final : Stepper {
   /// An observer wants to see each step, and a retreat each effect.
   [[gnu::noinline]] bool replay() {
     poll();
-    if (observer_ != nullptr || context_.retreat != nullptr) return false;
-    return code_.stretches[at_->immediate]->replay(state_, *context_.gpu, context_.stats, take_);
+    Stretch& stretch = *code_.stretches[at_->immediate];
+    if (observer_ != nullptr || (context_.retreat != nullptr && stretch.writes())) return false;
+    return stretch.replay(state_, *context_.gpu, context_.stats, take_);
   }
 
   /// An observer sees a native loop as one step, and nothing of those inside.

@@ -27,7 +27,7 @@ bool matches(const Layout& actual, const Layout& expected) {
   return true;
 }
 
-/// A program could tell if the items of a log had one storage.
+/// Each item has a storage of its own, which a program could tell by offsets, or by resizing one.
 class LogItem final : public Storage {
  public:
   LogItem(Ref<Storage> log, size_t start, size_t size)
@@ -84,6 +84,9 @@ class KernelRun {
     hand_over();
     const NativeLoop::Exit& exit = loop_.mirrors.exits[launch(code)];
     take_back(exit);
+    // A loop that has only paused would otherwise queue its work far ahead of any time limit.
+    const bool has_paused = code.instructions[exit.instruction].opcode == Opcode::loop_test;
+    if (has_paused && loop_.mirrors.function != nullptr && !queue_.is_captured()) queue_.wait();
     kernels += cell(loop_.mirrors.launch_count);
     return exit.instruction;
   }
@@ -96,6 +99,19 @@ class KernelRun {
 
   Ref<Storage> allocate(int64_t words) const {
     return make_ref<Storage>(std::max<int64_t>(words, 1) * word_size, &queue_.stream());
+  }
+
+  int64_t trips_left() const {
+    return frame_.read(loop_.limit).as_int() - frame_.read(loop_.counter).as_int();
+  }
+
+  /// The items keep all of their log alive, so a few of them move to a smaller one.
+  Ref<Storage> without_waste(const Ref<Storage>& storage, const GpuLoop::Log& log) {
+    if (cell(log.count) == 0 || 4 * cell(log.count) >= cell(log.capacity)) return storage;
+    Ref<Storage> smaller = allocate(cell(log.count) * cell(log.spacing) / word_size);
+    queue_.copy(smaller->data(), {storage->data(), smaller->size()});
+    queue_.keep(smaller);
+    return smaller;
   }
 
   void hand_over() {
@@ -120,10 +136,9 @@ class KernelRun {
     for (const GpuLoop::Log& log : loop_.logs) {
       const int64_t words = log.number_dtype ? 1 : std::max<int64_t>(words_of(log.layout), 1);
       cell(log.spacing) = words * word_size;
-      cell(log.capacity) =
-          log.number_dtype
-              ? most_logged_numbers
-              : std::clamp<int64_t>(most_log_bytes / cell(log.spacing), 1, most_log_items);
+      const int64_t most =
+          std::min({most_log_bytes / cell(log.spacing), most_log_items, trips_left()});
+      cell(log.capacity) = log.number_dtype ? most_logged_numbers : std::max<int64_t>(most, 1);
       logs_.push_back(log.number_dtype ? nullptr : allocate(words * cell(log.capacity)));
       if (!log.number_dtype) cell(log.address) = cuda::address_of(logs_.back()->data());
     }
@@ -196,6 +211,7 @@ class KernelRun {
     for (size_t number = 0; const GpuLoop::Log& log : loop_.logs) {
       std::vector<Value>& items = first_values_[log.list].as_list().items;
       first_items.push_back(items.size());
+      if (!log.number_dtype) logs_[number] = without_waste(logs_[number], log);
       for (int64_t item = 0; !log.number_dtype && item < cell(log.count); ++item) {
         const Layout& layout = layouts_[log.layout];
         items.emplace_back(

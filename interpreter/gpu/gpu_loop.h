@@ -24,8 +24,10 @@ struct GpuLoop {
   /// The further variables of a register that the loop sets. Its `state` is 1 more than the
   /// position of its tensor's layout in `layouts`, and `in_frame` for any other value.
   struct Identity {
-    /// Is `own_room`, or above that 1 more than the position of the reference that the value was at
-    /// first, or is a view of. Below that, it is the negative of 1 more than the number of a log.
+    /// Tells whose memory the value has:
+    /// - `own_room`: the register's room;
+    /// - `n + 1`: the tensor that reference `n` held at first, or a view of it;
+    /// - `-n - 1`: an item of log `n`.
     uint32_t owner;
     /// Is the same for all names of one tensor that the loop has made, and 0 for any other value.
     uint32_t serial;
@@ -55,6 +57,9 @@ struct GpuLoop {
   NativeLoop mirrors;
   std::shared_ptr<const cuda::Code> code;
   const cuda::Function* function = nullptr;
+  /// The operands of the loop's counter and of its limit.
+  Operand counter = 0;
+  Operand limit = 0;
   Region::Variables parameters;
   Region::Variables reported;
 

@@ -61,6 +61,8 @@ class Surveyor {
          std::ranges::any_of(survey_.written, is_roomed))) {
       return std::nullopt;
     }
+    // The kernel would leave at each item that is not in a room.
+    if (!std::ranges::all_of(logged_, is_roomed)) return std::nullopt;
     return std::move(survey_);
   }
 
@@ -130,6 +132,7 @@ class Surveyor {
   bool admit_append(const Instruction& instruction, uint32_t index) {
     const Operand list = instruction.inputs.front();
     note_effect(index, true);
+    if (!loop_.number_dtype(instruction.inputs[1])) logged_.push_back(instruction.inputs[1]);
     return (list < 0 || !survey_.changing[list]) &&
            (loop_.number_dtype(instruction.inputs[1]) || admit_layout(loop_.node(index)->input(1)));
   }
@@ -189,6 +192,7 @@ class Surveyor {
   std::vector<std::pair<Operand, Operand>> moves_;
   std::vector<Operand> copied_;
   std::vector<Operand> viewed_;
+  std::vector<Operand> logged_;
   size_t launches_ = 0;
   bool reads_elements_ = false;
   bool checks_ = false;

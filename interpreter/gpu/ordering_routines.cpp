@@ -148,27 +148,22 @@ std::optional<Value> find_median(GpuCall& gpu, const Operator& op, Arguments arg
   });
 }
 
-/// Scans each piece of a line by itself, and then combines it with the total of those before it.
-Tensor scan_in_pieces(GpuCall& gpu, const Operator& op, const Tensor& lines) {
-  const std::string_view name =
-      std::string_view(op.schema.name).substr(op.schema.name.rfind(':') + 1);
-  const int identity = op.accumulation.identity;
+/// Sums up each piece of a line by itself, and then adds the total of those before it.
+Tensor sum_in_pieces(GpuCall& gpu, const Tensor& lines) {
   const Tensor pieces = run_script(gpu, "Tensor x, int count",
                                    fmt::format(R"(
       at = ops.relight.positions(count).unsqueeze(1) * {0} + ops.relight.positions({0})
-      return torch.where(at < x.size(1), ops.relight.pick(x.unsqueeze(1).unsqueeze(1), at), {1}).{2}(2))",
-                                               piece_length, identity, name),
+      return torch.where(at < x.size(1), ops.relight.pick(x.unsqueeze(1).unsqueeze(1), at), 0).cumsum(2))",
+                                               piece_length),
                                    {lines, ceil_div(lines.sizes()[1], piece_length)});
   const Tensor ends =
       pieces.view(without_dim(narrowed(pieces.layout(), 2, piece_length - 1, int64_t{1}), 2));
   const Tensor totals =
-      pieces.sizes()[1] > 1 ? GpuScope::call(op.schema.name, {ends, 1, Value()}).as_tensor() : ends;
-  const Tensor whole = run_script(gpu, "Tensor pieces, Tensor totals",
-                                  fmt::format(R"(
+      pieces.sizes()[1] > 1 ? GpuScope::call("aten::cumsum", {ends, 1, Value()}).as_tensor() : ends;
+  const Tensor whole = run_script(gpu, "Tensor pieces, Tensor totals", R"(
       piece = ops.relight.positions(totals.size(1))
-      earlier = torch.where(piece > 0, ops.relight.pick(totals.unsqueeze(1), piece - 1), {})
-      return ops.relight.compact(pieces {} earlier.unsqueeze(2)).flatten(1))",
-                                              identity, identity == 0 ? '+' : '*'),
+      earlier = torch.where(piece > 0, ops.relight.pick(totals.unsqueeze(1), piece - 1), 0)
+      return ops.relight.compact(pieces + earlier.unsqueeze(2)).flatten(1))",
                                   {pieces, totals});
   return columns_of(whole, 0, lines.sizes()[1]);
 }
@@ -219,9 +214,10 @@ std::optional<Value> scan_on_gpu(GpuCall& gpu, const Operator& op, Arguments arg
     return result;
   return by_lines(op, arguments, [&](const Tensor& lines) {
     const DType dtype = result_layout(op, arguments).value().dtype;
-    return scan_in_pieces(
-        gpu, op,
-        converted(converted(lines, dtype), is_floating(dtype) ? DType::float64 : DType::int64));
+    const Tensor wide =
+        converted(converted(lines, dtype), is_floating(dtype) ? DType::float64 : DType::int64);
+    if (op.accumulation.identity == 0) return sum_in_pieces(gpu, wide);
+    return run_script(gpu, "Tensor x", "return x.cumprod(1)", {wide});
   });
 }
 

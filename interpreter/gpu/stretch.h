@@ -28,6 +28,8 @@ class Stretch {
 
   explicit Stretch(StretchSurvey survey) : survey_(std::move(survey)) {}
 
+  bool writes() const { return survey_.writes; }
+
   /// Returns whether a recording has done the stretch's work. Otherwise it may begin a take.
   bool replay(FrameState& frame, GpuCall& gpu, CallStats& stats, TakePtr& take);
   /// Ends a take, once the stretch's instructions have run.

@@ -73,6 +73,8 @@ class GpuLoopTranslator final : LoopTranslator {
     made_.written.assign(survey_.written.begin(), survey_.written.end());
     made_.has_writes = !survey_.written.empty();
     made_.has_seen_writes = survey_.has_seen_writes;
+    made_.counter = loop.code.instructions[loop.end - 1].inputs[0];
+    made_.limit = loop.code.instructions[loop.end - 1].inputs[1];
     made_.fault_address = writer_.new_cell();
     for (Operand operand = 0; operand < std::ssize(survey_.changing); ++operand) {
       if (!survey_.changing[operand] || loop.number_dtype(operand)) continue;
@@ -213,8 +215,8 @@ class GpuLoopTranslator final : LoopTranslator {
                  state_for(layout), owner(base), next_serial());
     }
     const Expr room = writer_.read(writer_.mirror(result).room.value());
-    copy_words(writer_.read(made_.layout_words[survey_.number_of(layout)]), writer_.bits(base),
-               room);
+    const size_t whole = survey_.number_of(*loop_.node(index)->input()->layout());
+    copy_words(writer_.read(made_.layout_words[whole]), writer_.bits(base), room);
     set(result, room, state_for(layout), writer_.integer(GpuLoop::own_room), next_serial());
   }
 

@@ -3,6 +3,8 @@
 #include <array>
 #include <tuple>
 
+#include "runtime/cuda/stream.h"
+
 namespace relight::cuda {
 
 Code::Code(const Gpu& gpu, const std::string& ptx, std::vector<Function> functions) : Code(gpu) {
@@ -27,8 +29,9 @@ Code::Code(const Gpu& gpu, const std::string& ptx, std::vector<Function> functio
 
 Code::~Code() {
   if (module_ == nullptr) return;
-  // The driver first waits for the launches that are under way.
   const Gpu::Current current(gpu_);
+  // The driver does not promise to wait for the launches that are under way.
+  Stream::wait_for_all(gpu_);
   std::ignore = gpu_.driver().unload_module.attempt(module_);
 }
 

@@ -10,9 +10,10 @@ namespace {
 
 class Loan final : public Storage {
  public:
-  Loan(Ref<Storage> original, Stream& borrower)
+  Loan(Ref<Storage> original, Stream& borrower, Borrower kind)
       : Storage(Buffer::borrow({original->data(), original->size()}, &borrower)),
         original_(std::move(original)) {
+    if (kind == Borrower::host) pledge_.emplace(borrower);
     if (original_->constancy().holds() || original_->constancy().is_read_only())
       constancy().make_read_only();
   }
@@ -40,7 +41,8 @@ class Loan final : public Storage {
     if (graph == nullptr && !owner.is_abandoned()) graph = gpu.capture_on(owner.handle());
     if (graph != nullptr) {
       // No event may cross the bounds of a capture, so this is put off until the graph is gone.
-      resources_kept_by(gpu, graph).storages.emplace_back(make_ref<Loan>(original_, borrower));
+      resources_kept_by(gpu, graph)
+          .storages.emplace_back(make_ref<Loan>(original_, borrower, Borrower::module));
     } else if (owner.is_abandoned()) {
       gpu.driver().synchronize(borrower.handle());
     } else {
@@ -49,14 +51,15 @@ class Loan final : public Storage {
   }
 
   Ref<Storage> original_;
+  std::optional<Stream::Pledge> pledge_;
 };
 
 }  // namespace
 
-Ref<Storage> lend(const Ref<Storage>& storage, Stream& borrower) {
+Ref<Storage> lend(const Ref<Storage>& storage, Stream& borrower, Borrower kind) {
   const auto* loan = dynamic_cast<const Loan*>(storage.get());
   if (loan != nullptr && loan->original()->stream() == &borrower) return loan->original();
-  return make_ref<Loan>(storage, borrower);
+  return make_ref<Loan>(storage, borrower, kind);
 }
 
 }  // namespace relight::cuda

@@ -14,6 +14,15 @@ namespace {
 constexpr intptr_t per_thread_stream = 2;
 
 struct AllStreams {
+  std::vector<Stream*> snapshot() {
+    const std::lock_guard lock(mutex);
+    std::vector<Stream*> streams;
+    for (const auto& [key, stream] : by_device_and_handle) {
+      if (stream != nullptr) streams.push_back(stream);
+    }
+    return streams;
+  }
+
   std::mutex mutex;
   std::map<std::pair<int, std::optional<void*>>, Stream*> by_device_and_handle;
 };
@@ -47,14 +56,16 @@ Stream& Stream::get(const Gpu& gpu, std::optional<void*> handle) {
 
 void Stream::trim_all() {
   release_finished_captures();
-  std::vector<Stream*> streams;
-  {
-    const std::lock_guard lock(all_streams().mutex);
-    for (const auto& [key, stream] : all_streams().by_device_and_handle) {
-      if (stream != nullptr) streams.push_back(stream);
-    }
+  for (Stream* stream : all_streams().snapshot()) stream->trim();
+}
+
+void Stream::wait_for_all(const Gpu& gpu) noexcept {
+  for (Stream* stream : all_streams().snapshot()) {
+    // The lock keeps the last module, and so the stream, from going meanwhile.
+    const std::lock_guard lock(stream->mutex_);
+    if (&stream->gpu_ == &gpu && stream->users_ > 0 && !stream->may_be_capturing())
+      std::ignore = gpu.driver().synchronize.attempt(stream->handle_);
   }
-  for (Stream* stream : streams) stream->trim();
 }
 
 Stream::Stream(const Gpu& gpu, StreamHandle handle) : gpu_(gpu), handle_(handle) {}
@@ -172,6 +183,8 @@ void Stream::give_back_unused(bool is_idle) noexcept {
   // Waiting would spoil the host's capture.
   if (!is_idle && may_be_capturing()) return;
   std::unique_lock lock(mutex_);
+  // Another thread may have loaded a module meanwhile.
+  if (is_idle && users_ > 0) return;
   const std::vector<Segment> unused = memory_.take_unused();
   lock.unlock();
   if (!is_idle && !unused.empty()) std::ignore = gpu_.driver().synchronize.attempt(handle_);

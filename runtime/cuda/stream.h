@@ -22,6 +22,8 @@ class Stream {
   static Stream& get(const Gpu& gpu = Gpu::get(), std::optional<void*> handle = {});
   /// Gives back the spare memory of all streams.
   static void trim_all();
+  /// Waits for the streams of this device's modules, except those that the host is capturing.
+  static void wait_for_all(const Gpu& gpu) noexcept;
 
   /// A module's claim to the stream. Behind the last one, the host may destroy the stream, and the
   /// driver may use its handle for another.
@@ -36,10 +38,23 @@ class Stream {
     Stream* stream_;
   };
 
+  /// While one lives, the host must keep the stream, since one of its tensors names it.
+  class Pledge {
+   public:
+    explicit Pledge(Stream& stream) : stream_(stream) { ++stream_.pledges_; }
+    Pledge(const Pledge&) = delete;
+    Pledge& operator=(const Pledge&) = delete;
+    ~Pledge() { --stream_.pledges_; }
+
+   private:
+    Stream& stream_;
+  };
+
   const Gpu& gpu() const { return gpu_; }
   StreamHandle handle() const { return handle_; }
-  /// Whether its last module has gone, and nobody has named it since. It may then not exist.
-  bool is_abandoned() const { return is_abandoned_; }
+  /// Whether its last module has gone, and the host has not vouched for it since. It may then not
+  /// exist.
+  bool is_abandoned() const { return is_abandoned_ && pledges_ == 0; }
   /// Whether the host may be capturing it, so that a wait would spoil that. The context must be
   /// current.
   bool may_be_capturing() const noexcept;
@@ -64,6 +79,7 @@ class Stream {
   std::mutex mutex_;
   int users_ = 0;
   std::atomic<bool> is_abandoned_ = false;
+  std::atomic<int64_t> pledges_ = 0;
   MemoryPool memory_;
   Ref<Storage> arena_;
 };

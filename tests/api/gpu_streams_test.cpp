@@ -62,6 +62,15 @@ TEST_F(GpuStreams, ACallFromASideStreamIsOrderedWithIt) {
   }
 }
 
+TEST_F(GpuStreams, ATensorStaysOrderedOnceAModuleOnItsStreamHasGone) {
+  Module module = load_source(layers, on(new_stream()));
+  const Tensor x = input();
+  fill_input(1);
+  load_source(layers, on(stream_));
+  fill_input(5);
+  EXPECT_THAT(numbers_of(module(x)), all_near(6));
+}
+
 TEST_F(GpuStreams, AResultIsNotReusedWhileTheCallersStreamReadsIt) {
   Module module = load_source("def forward(x): return x + 1", on(new_stream()));
   const Address copy = allocate(1);

@@ -59,6 +59,31 @@ def forward(table, h, steps: int):
   EXPECT_EQ(stats.waits, 1);
 }
 
+TEST(BlockLoops, KeepLittleMoreMemoryThanTheirItemsNeed) {
+  const char* source = R"(
+def forward(xs, steps: int):
+    h = xs[0]
+    states: List[Tensor] = []
+    rows: List[Tensor] = []
+    for outer in range(steps):
+        rows.append(xs[outer])
+        for inner in range(40 + outer % 2):
+            h = torch.tanh(h + xs[outer])
+            if inner == 3:
+                states.append(h)
+    return states[-1], rows[-1], len(states))";
+  compare_with_cpu(source, {{wave({60, 1024}), 60}},
+                   {.jit = JitMode::blocking, .memory_limit = 4 << 20}, 4);
+}
+
+TEST(BlockLoops, QueueNoMoreThanATimeLimitCanWaitFor) {
+  GpuModule gpu("def forward(x, n: int):\n  for _ in range(n): x = x * 0.5 + 1\n  return x");
+  for (const int steps : {40, 41, 42, 43}) gpu({wave({4}), steps});
+  gpu.module.interrupter().set_time_limit(0.05);
+  EXPECT_THROW(gpu({wave({4}), int64_t{1} << 50}), Interrupted);
+  EXPECT_GE(gpu.stats.waits + 1, gpu.stats.launches);
+}
+
 TEST(BlockLoops, ServeChangingSizesThoughACallHasSkippedThem) {
   const auto call = [](int64_t steps, int64_t rows) {
     return std::vector<Value>{wave({steps, rows, 24}), wave({24, 24}, 1), wave({rows, 24}, 2)};

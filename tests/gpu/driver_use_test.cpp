@@ -66,6 +66,13 @@ TEST_F(DriverUse, AReplayedCallSeesOtherTensorsAndNumbers) {
   }
 }
 
+TEST_F(DriverUse, AMemoryLimitLeavesACallItsGraph) {
+  Module module(Source{"test.py", steps},
+                {.jit = JitMode::blocking, .device = Device::cuda, .memory_limit = 1 << 30});
+  for (int call = 0; call < 8; ++call) call_forward(module, {filled({300, 300}, 1), 2.0});
+  EXPECT_GT(count(&FakeCudaCounters::graph_launches), 0);
+}
+
 TEST_F(DriverUse, AVersionIsOneModule) {
   GpuModule gpu(steps);
   const std::vector<Value> arguments = {filled({310, 290}, 1), 2.0};

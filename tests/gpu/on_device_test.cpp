@@ -92,6 +92,19 @@ TEST(LongWork, SortsLinesBeyondOneBlock) {
               IsEmpty());
 }
 
+TEST(LongWork, ScansInPiecesOnlyWhatCannotOverflowThere) {
+  const Tensor x = filled({5000}, 3);
+  x.data<float>()[0] = 0;
+  compare_with_cpu("def forward(x): return x.cumprod(0), x.cumsum(0)", {{x}}, {.jit = JitMode::off},
+                   1);
+}
+
+TEST(Pooling, GivesTheLowestNumberForAWindowThatMissesTheImage) {
+  compare_with_cpu(
+      "def forward(x): return torch.max_pool2d_with_indices(x, [2, 2], [1, 1], [1, 1], [3, 3])[0]",
+      {{wave({1, 2, 2, 2})}});
+}
+
 TEST(LongWork, DrawsWhatTheCpuDrawsAndLeavesTheGeneratorAlike) {
   const char* source =
       "def forward(n: int): return torch.rand([n]), torch.randn([n + 1]), torch.rand([3])";

@@ -113,7 +113,9 @@ bool is_fusible_in_order(const Node* node, const Target& target) {
     if (node->has_uses() || std::ranges::any_of(node->inputs().subspan(1), is_target)) return false;
   }
   const int64_t length = sizes_of(points_of(node))[*ordered_dim(node)].hint();
-  return target.is_cpu() || node->has_form(Form::scatter) || length <= short_scan ||
+  // A GPU sums a long line in pieces, but the product of a piece could overflow by itself.
+  const bool is_product = node->op()->accumulation.identity != 0;
+  return target.is_cpu() || node->has_form(Form::scatter) || is_product || length <= short_scan ||
          typical_count(points_of(node)) / length >= many_scans;
 }
 

@@ -116,6 +116,20 @@ Windows adaptive_windows(const Match& match) {
 
 bool has_results(const Match& match) { return typical_count(match["y"]) > 0; }
 
+/// Taps that lie far apart may all fall into the padding.
+bool has_a_tap_in_each_window(const Match& match) {
+  const int64_t rank = std::ssize(match.integers("kernel").value());
+  const Window window({1}, match.integers("padding").value(), match.integers("dilation").value(),
+                      rank);
+  const SymSizes& sizes = match.layout("x").sizes;
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    if (window.padding[dim] > 0 &&
+        !provably_at_most(window.dilation[dim], sizes[sizes.size() - rank + dim]))
+      return false;
+  }
+  return has_results(match);
+}
+
 bool has_constant_counts(const Match& match) {
   return has_results(match) && match.integers("size");
 }
@@ -129,7 +143,7 @@ Rewrite sliding_maxima() {
       R"(graph(%x, %kernel : int[], %stride : int[], %padding : int[], %dilation : int[], %ceil : bool):
            %y, %at = relight::window_maxima(%x, %kernel, %stride, %padding, %dilation, %ceil)
            return (%y, %at))",
-      has_results, [](const Match& match) {
+      has_a_tap_in_each_window, [](const Match& match) {
         return fmt::format("{}dilation: List[int], ceil: bool):{}", sliding_parameters,
                            sliding_windows(match, match.integers("dilation").value()).maxima());
       });

@@ -5,6 +5,7 @@
 #include "interpreter/gpu/gpu_call.h"
 #include "interpreter/gpu/link.h"
 #include "runtime/containers.h"
+#include "runtime/cuda/portion.h"
 #include "runtime/shape/dims.h"
 
 namespace relight {
@@ -26,16 +27,6 @@ bool matches(const Layout& actual, const Layout& expected) {
   }
   return true;
 }
-
-/// Each item has a storage of its own, which a program could tell by offsets, or by resizing one.
-class LogItem final : public Storage {
- public:
-  LogItem(Ref<Storage> log, size_t start, size_t size)
-      : Storage(Buffer::borrow({log->data() + start, size}, log->stream())), log_(std::move(log)) {}
-
- private:
-  Ref<Storage> log_;
-};
 
 /// One launch of a loop's kernel.
 class KernelRun {
@@ -102,7 +93,8 @@ class KernelRun {
   }
 
   int64_t trips_left() const {
-    return frame_.read(loop_.limit).as_int() - frame_.read(loop_.counter).as_int();
+    if (!loop_.trips) return std::numeric_limits<int64_t>::max();
+    return frame_.read(loop_.trips->second).as_int() - frame_.read(loop_.trips->first).as_int();
   }
 
   /// The items keep all of their log alive, so a few of them move to a smaller one.
@@ -214,9 +206,9 @@ class KernelRun {
       if (!log.number_dtype) logs_[number] = without_waste(logs_[number], log);
       for (int64_t item = 0; !log.number_dtype && item < cell(log.count); ++item) {
         const Layout& layout = layouts_[log.layout];
-        items.emplace_back(
-            Tensor(make_ref<LogItem>(logs_[number], item * cell(log.spacing), storage_size(layout)),
-                   layout));
+        items.emplace_back(Tensor(
+            make_ref<cuda::Portion>(logs_[number], item * cell(log.spacing), storage_size(layout)),
+            layout));
       }
       ++number;
     }

@@ -57,9 +57,8 @@ struct GpuLoop {
   NativeLoop mirrors;
   std::shared_ptr<const cuda::Code> code;
   const cuda::Function* function = nullptr;
-  /// The operands of the loop's counter and of its limit.
-  Operand counter = 0;
-  Operand limit = 0;
+  /// The operands of the loop's counter and of its limit, unless it has inner loops.
+  std::optional<std::pair<Operand, Operand>> trips;
   Region::Variables parameters;
   Region::Variables reported;
 

@@ -73,8 +73,9 @@ class GpuLoopTranslator final : LoopTranslator {
     made_.written.assign(survey_.written.begin(), survey_.written.end());
     made_.has_writes = !survey_.written.empty();
     made_.has_seen_writes = survey_.has_seen_writes;
-    made_.counter = loop.code.instructions[loop.end - 1].inputs[0];
-    made_.limit = loop.code.instructions[loop.end - 1].inputs[1];
+    const auto body = std::span(loop.code.instructions).subspan(loop.begin, loop.end - loop.begin);
+    if (std::ranges::count(body, Opcode::loop_next, &Instruction::opcode) == 1)
+      made_.trips = {body.back().inputs[0], body.back().inputs[1]};
     made_.fault_address = writer_.new_cell();
     for (Operand operand = 0; operand < std::ssize(survey_.changing); ++operand) {
       if (!survey_.changing[operand] || loop.number_dtype(operand)) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/cuda/portion.h"
 #include "runtime/tensor_copy.h"
 
 namespace relight {
@@ -82,7 +83,9 @@ Tensor binding::concatenate(PlacementOf<int64_t> placement, const List& tensors)
   Tensor whole =
       Tensor::empty(std::move(placement.whole), tensors.items.front().as_tensor().stream());
   if (whole.stream() != nullptr) {
-    copy_in_runs(whole, placement.parts, tensors.items);
+    std::vector<Value> parts = tensors.items;
+    for (Value& part : parts) part = cuda::Portion::within_whole(part.as_tensor());
+    copy_in_runs(whole, placement.parts, parts);
     return whole;
   }
   for (size_t index = 0; index < placement.parts.size(); ++index) {

@@ -163,7 +163,8 @@ void RegisterTile::save(llvm::Value* buffer, llvm::Value* first_row, bool adds) 
         index / vectors_.size() * (task_.width / task_.lanes) + index % vectors_.size();
     llvm::Value* address = emitter_.CreateConstGEP1_64(task_.vector_type, start, place);
     llvm::Value* sum = emitter_.read(sums_[index]);
-    if (adds) sum = emitter_.CreateFAdd(sum, emitter_.CreateLoad(task_.vector_type, address));
+    const auto add = is_floating(task_.dtype) ? llvm::Instruction::FAdd : llvm::Instruction::Add;
+    if (adds) sum = emitter_.CreateBinOp(add, sum, emitter_.CreateLoad(task_.vector_type, address));
     emitter_.CreateStore(sum, address);
   }
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/annotations.h"
 #include "compiler/frontend/container_types.h"
+#include "compiler/frontend/grids.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/nested_tensors.h"
 #include "compiler/frontend/parser.h"
@@ -305,6 +306,7 @@ Method Definitions::instantiate(Function& function) {
 Method as_method(Compiled compiled, bool takes_self) {
   remember_container_types(*compiled.graph);
   connect_padding_masks(*compiled.graph);
+  connect_grids(*compiled.graph);
   Method method{std::move(compiled.signature), std::move(compiled.graph)};
   std::vector<Parameter>& arguments = method.signature.arguments;
   if (takes_self) {

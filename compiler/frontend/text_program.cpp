@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/composites.h"
 #include "compiler/frontend/definitions.h"
+#include "compiler/frontend/grids.h"
 #include "compiler/frontend/program.h"
 #include "compiler/ir/text.h"
 #include "runtime/scanner.h"
@@ -66,6 +67,7 @@ class GraphProgram : public TextProgram {
     if (name != "forward") fail_unknown(name);
     Method method{{.name = "forward"}, parse_graph(source_)};
     frontend::inline_composites(*method.graph);
+    frontend::connect_grids(*method.graph);
     Block* body = method.graph->body();
     give_one_result(body);
     for (const Var* parameter : body->parameters()) {

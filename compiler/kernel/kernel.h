@@ -94,7 +94,8 @@ struct Reduction {
   /// The term's position in `body.outputs`. Its step belongs to `loop` or to none.
   uint32_t term = 0;
   /// The position in `body.outputs` of the second factor of a dot product of floats: `total += term
-  /// * factor`, which rounds once where the processor can. `combine` is then an addition.
+  /// * factor`, which rounds once where the processor can. `combine` is then an addition. In
+  /// int32, the term holds two int16 and the factor two int8, and their two products are added.
   std::optional<uint32_t> factor;
 
   bool operator==(const Reduction&) const = default;

@@ -106,7 +106,9 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   const int64_t most = slides ? 1 : most_vectors;
   for (int64_t vectors = 1; vectors <= most; ++vectors) {
     // Besides the sums, the registers hold a row of weights and one more operand.
-    const int64_t room = (target.vector_registers - 1) / vectors - 1;
+    // A product of integers needs one more, until it is added.
+    const int64_t room =
+        (target.vector_registers - (is_floating(sizes.dtype) ? 1 : 2)) / vectors - 1;
     for (int64_t rows = 1; rows <= std::min(room, most_rows); ++rows) {
       const double cycles = estimated_cycles(sizes, target, rows, vectors, vectors * lanes);
       if (cycles >= least) continue;

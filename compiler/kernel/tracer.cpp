@@ -16,6 +16,12 @@ Formula combining(const std::function<Expr(Expr, Expr)>& combine, DType dtype) {
   return builder.finish({&combined, 1});
 }
 
+Expr product_of_pairs(Expr inputs, Expr weights) {
+  const auto lower = [](Expr pair, DType half) { return cast(cast(pair, half), DType::int32); };
+  return lower(inputs, DType::int16) * lower(weights, DType::int8) +
+         (inputs >> 16) * (weights >> 8);
+}
+
 /// Evaluates members at symbolic indices, from the stored values back to the loads.
 class Tracer {
  public:
@@ -281,16 +287,22 @@ class Tracer {
       SymAccess weights = access_to(node->input(1), broadcast_map(at, right));
       weights.is_frozen = has_frozen_weights(node);
       const Expr term = element(node->input(0), broadcast_map(at, left), node);
-      return term * cast(read(std::move(weights)), term.dtype());
+      return std::pair(term, cast(read(std::move(weights)), term.dtype()));
     };
-    if (extents.empty()) return product();
+    const bool has_pairs = node->output()->layout()->dtype == DType::int32;
+    if (extents.empty()) {
+      const auto [term, factor] = product();
+      return has_pairs ? product_of_pairs(term, factor) : term * factor;
+    }
 
     const uint32_t loop = loop_over(extents);
     for (size_t index = 0; index < summed.size(); ++index)
       at[summed[index]] = AffineIndex::along(kernel_.loops[loop][index]);
-    const Expr term = product();
+    const auto [term, factor] = product();
     kernel_.has_contraction = true;
-    return reduce_in_loop([](Expr a, Expr b) { return a + b; }, loop, literal(term, 0), term);
+    if (has_pairs) sums_of_pairs_.push_back(sources_.size());
+    return reduce_in_loop([](Expr a, Expr b) { return a + b; }, loop, literal(term, 0),
+                          term * factor);
   }
 
   /// Pieces have one element of each block, so `at` steps by whole blocks from a constant start.
@@ -389,7 +401,8 @@ class Tracer {
       auto* reduction = std::get_if<Reduction>(&sources_[index].what);
       if (reduction == nullptr || !first_need[index]) continue;
       reduction->term = *first_need[index];
-      split_product(*reduction);
+      if (is_floating(reduction->dtype) || std::ranges::count(sums_of_pairs_, index) > 0)
+        split_product(*reduction);
       numbers[index] = kernel_.loads.size() + kernel_.reductions.size();
       kernel_.reductions.push_back(std::move(*reduction));
     }
@@ -398,12 +411,12 @@ class Tracer {
     }
   }
 
-  /// A float sum of products is a dot product, which may round once for each term.
+  /// A sum of products is a dot product, which for floats may round once for each term.
   void split_product(Reduction& reduction) {
     std::vector<uint32_t>& outputs = kernel_.body.outputs;
     const Step& term = kernel_.body.steps[outputs[reduction.term]];
     const bool is_sum = reduction.combine.steps.back().primitive == Primitive::add;
-    if (!is_sum || !is_floating(reduction.dtype) || term.primitive != Primitive::multiply) return;
+    if (!is_sum || term.primitive != Primitive::multiply) return;
     outputs[reduction.term] = term.operands[0];
     reduction.factor = outputs.size();
     outputs.push_back(term.operands[1]);
@@ -413,6 +426,8 @@ class Tracer {
   std::vector<Var*>& inputs_;
   std::span<Var* const> handed_on_;
   std::vector<Node*> writes_;
+  /// The sources whose products stand for those of pairs, which only a dot product can express.
+  std::vector<size_t> sums_of_pairs_;
   FormulaBuilder formula_;
   std::vector<Source> sources_;
   std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;

@@ -32,7 +32,7 @@ llvm::Value* extreme(Emitter& emitter, llvm::Value* wins, llvm::Value* total, ll
 }  // namespace
 
 bool is_float_sum(const Reduction& reduction) {
-  return reduction.factor || combines_floats_by(reduction, Primitive::add);
+  return combines_floats_by(reduction, Primitive::add);
 }
 
 Accumulator::Accumulator(Emitter& emitter, const Reduction& reduction, const Shape& shape)

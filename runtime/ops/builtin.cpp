@@ -10,6 +10,7 @@
 #include "runtime/ops/ordering/families.h"
 #include "runtime/ops/pointwise/families.h"
 #include "runtime/ops/products/families.h"
+#include "runtime/ops/quantized/families.h"
 #include "runtime/ops/random/families.h"
 #include "runtime/ops/reductions/families.h"
 #include "runtime/ops/script/families.h"
@@ -78,8 +79,15 @@ constexpr std::array families = {
     define_convolution_operands,
     define_spoiled_results,
     define_winograd,
-    define_quantized,
     define_prepacked,
+    // quantized/
+    define_grids,
+    define_quantized_elements,
+    define_quantized_layers,
+    define_quantized_embeddings,
+    define_decomposed_quantization,
+    define_narrow_weights,
+    define_fake_quantization,
     // layers/
     define_convolutions,
     define_pooling,

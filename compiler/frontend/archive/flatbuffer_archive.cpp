@@ -167,7 +167,8 @@ class Pool {
     const FlatTable& type =
         item_at(class_tables_, table.number<uint32_t>(object_field::class_index));
     const std::string class_name(type.bytes(class_field::name));
-    if (packed_state_type(class_name)) return get(table.number<uint32_t>(object_field::state));
+    if (packed_state_type(class_name))
+      return restore_packed(class_name, get(table.number<uint32_t>(object_field::state)));
     const Ref<Object> made = classes_.create(class_name);
     if (type.number<uint8_t>(class_field::restoration) != from_attributes) {
       classes_.restore(made, get(table.number<uint32_t>(object_field::state)));

@@ -6,6 +6,7 @@
 #include "runtime/containers.h"
 #include "runtime/device.h"
 #include "runtime/operator/registry.h"
+#include "runtime/ops/quantized/stored.h"
 #include "runtime/support/error.h"
 #include "runtime/tensor_copy.h"
 
@@ -22,7 +23,7 @@ Sizes to_sizes(const Pickled& tuple) {
 
 /// Takes a storage, an offset, sizes, strides, `requires_grad`, hooks and perhaps lazy flags.
 Value build_tensor(Inputs arguments) {
-  const auto& [storage, dtype] = arguments[0].elements();
+  const auto& [storage, dtype, bits] = arguments[0].elements();
   Layout layout = {dtype, to_sizes(arguments[2]), to_sizes(arguments[3]),
                    arguments[1].value().as_int()};
   check(arguments.size() < 7 || arguments[6].value().as_dict().entries().empty(),
@@ -44,31 +45,43 @@ Value build_tensor_from_bytes(Inputs arguments) {
       {dtype, to_sizes(arguments[2]), to_sizes(arguments[3]), arguments[1].value().as_int()});
 }
 
+/// A file counts levels of 4 bits one by one, although each byte has two.
+Tensor build_levels(Inputs arguments) {
+  const auto& [storage, dtype, bits] = arguments[0].elements();
+  if (bits == 8) return build_tensor(arguments.first(4)).as_tensor();
+  Sizes sizes = to_sizes(arguments[2]);
+  check(sizes.size() == 2 && sizes[1] % 2 == 0,
+        "a tensor of 4 bits must be a matrix of an even width");
+  sizes[1] /= 2;
+  return {storage, contiguous_layout(dtype, std::move(sizes))};
+}
+
 /// Takes a tensor's first four arguments, and then `(scheme, scale, zero point)`, where the last
-/// two may be vectors along the dimension that follows. Gives the numbers that the integers stand
-/// for.
-Value build_dequantized(Inputs arguments) {
-  const Tensor integers = build_tensor(arguments.first(4)).as_tensor();
-  check(has_distinct_elements(integers.layout()), "a quantized tensor's elements overlap");
+/// two may be vectors along the dimension that follows.
+///
+/// What may be the weight of a layer keeps its integers. Any other meets activations, and so
+/// becomes the numbers that it stands for, as they are.
+Value build_quantized(Inputs arguments) {
+  const Tensor levels = build_levels(arguments);
+  check(has_distinct_elements(levels.layout()), "a quantized tensor's elements overlap");
   const std::vector<Pickled> scheme = arguments[4].tuple_items();
   check(scheme.size() == 3 || scheme.size() == 4, "a quantized tensor has an unknown scheme");
-  const auto apply = [&](std::string_view name, const std::vector<Value>& operands) {
-    return Registry::builtin().get(name).call(operands);
-  };
-  const auto parameter = [&](const Value& value) {
-    if (scheme.size() == 3) return converted(number_tensor(value), DType::float32);
-    check(integers.rank() > 0, "a quantized tensor has no channels");
-    const int64_t dim = wrap_dim(scheme[3].value().as_int(), integers.rank());
-    check(value.as_tensor().numel() == integers.sizes()[dim] &&
-              has_distinct_elements(value.as_tensor().layout()),
+  const bool has_channels = scheme.size() == 4;
+  check(!has_channels || levels.rank() > 0, "a quantized tensor has no channels");
+  const int64_t dim = has_channels ? wrap_dim(scheme[3].value().as_int(), levels.rank()) : 0;
+  const auto vector = [&](const Value& value) {
+    const Tensor given = has_channels ? value.as_tensor() : number_tensor(value);
+    check(!has_channels ||
+              (given.numel() == levels.sizes()[dim] && has_distinct_elements(given.layout())),
           "a quantized tensor needs one scale and one zero point for each channel");
-    const Tensor vector = contiguous(converted(value.as_tensor(), DType::float32));
-    Layout along_dim = contiguous_layout(DType::float32, Sizes(integers.rank(), 1));
-    along_dim.sizes[dim] = vector.numel();
-    return vector.relative_view(along_dim);
+    return contiguous(converted(given, DType::float32))
+        .relative_view(contiguous_layout(DType::float32, Sizes{given.numel()}));
   };
-  const Value steps = apply("aten::sub.Tensor", {integers, parameter(scheme[2].value()), 1});
-  return apply("aten::mul.Tensor", {steps, parameter(scheme[1].value())});
+  const Tensor tensor = with_quantization(
+      levels,
+      {vector(scheme[1].value()), vector(scheme[2].value()), dim, arguments[0].elements().bits});
+  const bool may_be_weight = levels.rank() >= 2 && (levels.dtype() == DType::int8 || has_channels);
+  return may_be_weight ? tensor : real_numbers(tensor);
 }
 
 Value build_device(Inputs arguments) { return device_named(arguments[0].value().as_string()); }
@@ -111,7 +124,7 @@ constexpr std::array<NamedBuilder, 16> builders = {{
     {"torch._tensor._rebuild_from_type_v2", 3, build_with_attributes},
     {"torch._utils._rebuild_parameter", 1, unwrap},
     {"torch._utils._rebuild_parameter_with_state", 1, unwrap},
-    {"torch._utils._rebuild_qtensor", 5, build_dequantized},
+    {"torch._utils._rebuild_qtensor", 5, build_quantized},
     {"torch._utils._rebuild_tensor_v2", 4, build_tensor},
     {"torch._utils._rebuild_tensor_v3", 7, build_tensor_from_bytes},
     {"torch.jit._pickle.build_boollist", 1, unwrap},
@@ -186,12 +199,21 @@ std::vector<Pickled> Pickled::tuple_items() const {
   return items;
 }
 
+std::optional<QuantizedKind> quantized_kind(std::string_view storage_class) {
+  if (storage_class == "torch.QInt8Storage") return QuantizedKind{DType::int8};
+  if (storage_class == "torch.QUInt8Storage") return QuantizedKind{DType::uint8};
+  if (storage_class == "torch.QInt32Storage") return QuantizedKind{DType::int32};
+  if (storage_class == "torch.QUInt4x2Storage") return QuantizedKind{DType::uint8, 4};
+  return std::nullopt;
+}
+
 DType storage_dtype(std::string_view storage_class) {
   for (DType dtype : storable_dtypes) {
     if (storage_class == fmt::format("torch.{}Storage", scalar_type_name(dtype))) return dtype;
   }
   if (storage_class == untyped_storage) return DType::uint8;
-  check(!storage_class.starts_with("torch.Q"), "relight has no quantized tensors");
+  check(!storage_class.starts_with("torch.Q"),
+        "relight has no quantized tensors outside a model; dequantize() it before saving");
   fail("relight lacks the dtype of a tensor that is kept in a {}", storage_class);
 }
 

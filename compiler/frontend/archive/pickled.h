@@ -28,6 +28,8 @@ struct Pickled {
   struct Elements {
     Ref<Storage> storage;
     DType dtype;
+    /// With 4, each byte has two elements.
+    int bits = 8;
   };
   /// Something that relight does not build, or a container of it. That matters only if it is used,
   /// which the Python attributes of a tensor never are.
@@ -51,6 +53,13 @@ struct Pickled {
 
   std::variant<Value, Global, Elements, Foreign, Ingredients> content;
 };
+
+/// The integers of a class such as `torch.QInt8Storage`.
+struct QuantizedKind {
+  DType dtype;
+  int bits = 8;
+};
+std::optional<QuantizedKind> quantized_kind(std::string_view storage_class);
 
 /// The dtype of a class such as `torch.FloatStorage`.
 DType storage_dtype(std::string_view storage_class);

@@ -8,6 +8,7 @@
 #include "compiler/frontend/archive/pickle_opcode.h"
 #include "compiler/frontend/archive/pickled.h"
 #include "compiler/frontend/packed_classes.h"
+#include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -22,6 +23,8 @@ struct Entry {
   /// Once an entry is inside something else it may not change, and so no cycle can close.
   bool is_sealed = false;
   bool awaits_state = false;
+  /// The class of a packed layer, which is no object here but a tuple.
+  std::string packed_class;
 };
 
 using Entries = std::vector<Entry*>;
@@ -321,8 +324,10 @@ class Unpickler {
       push({Pickled::Foreign{fmt::format("it holds an instance of the Python class {}", name)}});
       return;
     }
-    // A packed layer is no object here, but just its state.
-    push({packed_state_type(name) ? Value() : Value(classes_->create(name))}).awaits_state = true;
+    const bool is_packed = packed_state_type(name) != nullptr;
+    Entry& object = push({is_packed ? Value() : Value(classes_->create(name))});
+    object.awaits_state = true;
+    if (is_packed) object.packed_class = name;
   }
 
   void restore(const Entries& state) {
@@ -332,8 +337,10 @@ class Unpickler {
     if (target.pickled.value().is(Value::Tag::dict)) return;
     check(target.awaits_state, "attributes are given to something other than a new object");
     nest(target, state);
-    if (target.pickled.value().is_none()) {
-      target.pickled = state.front()->pickled;
+    if (!target.packed_class.empty()) {
+      target.pickled = {restore_packed(target.packed_class, state.front()->pickled.value())};
+      for_each_tensor(target.pickled.value(),
+                      [&](const Tensor& tensor) { count_made_bytes(tensor); });
     } else {
       classes_->restore(&target.pickled.value().as_object(), state.front()->pickled.value());
     }
@@ -344,9 +351,11 @@ class Unpickler {
   void push_storage(const std::vector<Pickled>& id) {
     const bool has_known_form = id.size() == 5 || (id.size() == 6 && id[5].value().is_none());
     check(has_known_form && id[0].value().as_string() == "storage", "expected a storage");
-    const bool is_quantized_weight =
-        classes_ != nullptr && id[1].global_name() == "torch.QInt8Storage";
-    const DType dtype = is_quantized_weight ? DType::int8 : storage_dtype(id[1].global_name());
+    // Only a model's own layers can take quantized tensors.
+    const std::optional<QuantizedKind> quantized =
+        classes_ != nullptr ? quantized_kind(id[1].global_name()) : std::nullopt;
+    const DType dtype = quantized ? quantized->dtype : storage_dtype(id[1].global_name());
+    const int bits = quantized ? quantized->bits : 8;
     check(id[1].global_name() != untyped_storage || byte_order_ == std::endian::native,
           "relight cannot read this dtype from a big-endian file");
     const std::string member = fmt::format("{}/{}", name_, id[2].value().as_string());
@@ -356,11 +365,12 @@ class Unpickler {
       read_bytes_ += found->second.storage->size();
     }
 
-    const auto& [storage, first_dtype] = found->second;
+    const auto& [storage, first_dtype, first_bits] = found->second;
     check(dtype == first_dtype || storage->size() == 0, "{} is used with two dtypes", member);
     const auto count = static_cast<int64_t>(storage->size()) / item_size(dtype);
-    check(id[4].value().as_int() <= count, "{} is shorter than the pickle says", member);
-    push({Pickled::Elements{storage, dtype}});
+    check(id[4].value().as_int() <= count * (8 / bits), "{} is shorter than the pickle says",
+          member);
+    push({Pickled::Elements{storage, dtype, bits}});
   }
 
   Ref<Storage> load_storage(const std::string& member, DType dtype) const {

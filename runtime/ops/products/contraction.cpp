@@ -2,6 +2,7 @@
 
 #include "runtime/operator/define.h"
 #include "runtime/ops/products/families.h"
+#include "runtime/ops/products/narrow_products.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
 #include "runtime/tensor_walk.h"
@@ -11,7 +12,8 @@ namespace {
 
 constexpr auto contracted_layout = []<class Size>(const LayoutOf<Size>& left,
                                                   const LayoutOf<Size>& right, int64_t dims) {
-  check(is_floating(right.dtype) && left.dtype == widened(right.dtype),
+  const bool are_floats = is_floating(right.dtype) && left.dtype == widened(right.dtype);
+  check(are_floats || has_narrow_product(left.dtype, right.dtype),
         "tensors of {} and {} cannot be contracted", dtype_name(left.dtype),
         dtype_name(right.dtype));
   SizesOf<Size> sizes = broadcast_sizes(left.sizes, right.sizes);
@@ -19,6 +21,23 @@ constexpr auto contracted_layout = []<class Size>(const LayoutOf<Size>& left,
         sizes.size());
   sizes.resize(sizes.size() - dims);
   return contiguous_layout(left.dtype, std::move(sizes));
+};
+
+constexpr auto paired_layout = []<class Size>(LayoutOf<Size> self, int64_t dim) {
+  check(self.dtype == DType::int8 || self.dtype == DType::int16, "only int8 and int16 form pairs");
+  dim = wrap_dim(dim, self.rank());
+  const auto halve = [](Size& number) {
+    check(floor_mod(number, Size(2)) == 0, "the elements do not lie in pairs");
+    number = floor_div(number, Size(2));
+  };
+  halve(self.sizes[dim]);
+  check(self.strides[dim] == 1, "the elements do not lie in pairs");
+  for (int64_t other = 0; other < self.rank(); ++other) {
+    if (other != dim) halve(self.strides[other]);
+  }
+  self.dtype = self.dtype == DType::int8 ? DType::int16 : DType::int32;
+  self.offset = 0;
+  return self;
 };
 
 template <class T>
@@ -35,9 +54,10 @@ void add_products(const Tensor& sums, const Tensor& left, const Tensor& right) {
                       [&](const Offsets<3>& at) { totals[at[0]] += double{a[at[1]]} * b[at[2]]; });
 }
 
-/// This may be plain and slow: only the optimizer makes contractions, and it puts them into
+/// For floats this may be plain and slow: only the optimizer makes those, and it puts them into
 /// kernels.
 constexpr auto contract = [](const Tensor& result, const Tensor& left, const Tensor& right) {
+  if (!is_floating(right.dtype())) return contract_narrow(result, left, right);
   const Tensor sums = Tensor::empty(DType::float64, result.sizes());
   fill_with_number(sums, 0);
   (left.dtype() == DType::float32
@@ -49,7 +69,8 @@ constexpr auto contract = [](const Tensor& result, const Tensor& left, const Ten
 }  // namespace
 
 void define_contraction(Registry& registry) {
-  // `(left * right).sum()` over the last `dims` dimensions, where `right` may be a 16-bit float.
+  // `(left * right).sum()` over the last `dims` dimensions, where `right` may be a 16-bit float
+  // or int8. An int32 times an int16 stands for two terms, as `relight::paired` makes them.
   // `is_frozen` promises that `right` is a constant which has not changed since the code was
   // compiled.
   Operator contraction = opaque_into(
@@ -57,6 +78,16 @@ void define_contraction(Registry& registry) {
       contracted_layout, contract, {.is_product = true});
   contraction.form = Form::contraction;
   registry.add(std::move(contraction));
+  // Views each two neighbours along a dimension as one integer of twice their width.
+  registry.add(opaque(
+      "relight::paired(Tensor(a) self, int dim) -> Tensor(a)",
+      [](const Tensor& self, int64_t dim) {
+        check(self.layout().offset % 2 == 0, "the elements do not lie in pairs");
+        Layout layout = paired_layout(self.layout(), dim);
+        layout.offset = self.layout().offset / 2;
+        return Tensor(self.storage(), std::move(layout));
+      },
+      paired_layout, portable));
 }
 
 }  // namespace relight

@@ -12,9 +12,6 @@ void define_contraction(Registry& registry);
 void define_convolution_operands(Registry& registry);
 void define_spoiled_results(Registry& registry);
 void define_winograd(Registry& registry);
-/// Dynamically quantized layers. A packed layer is the tuple of its weight and its bias, and the
-/// weight holds the float32 numbers that its integers stand for.
-void define_quantized(Registry& registry);
 /// The layers that `optimize_for_mobile` packs for XNNPACK, each with bounds for its result. A
 /// packed layer is the tuple of the arguments that it was made from, which is also how PyTorch
 /// saves it.

@@ -120,8 +120,8 @@ void define_invariants(Registry& registry) {
   };
   always("prim::layout(Tensor a) -> Layout", int64_t{0});
   for (const std::string name :
-       {"is_sparse", "is_sparse_csr", "is_quantized", "is_meta", "is_mkldnn", "is_nested", "is_mps",
-        "is_xpu", "is_xla", "is_ipu", "is_mtia", "is_maia", "is_vulkan", "requires_grad"}) {
+       {"is_sparse", "is_sparse_csr", "is_meta", "is_mkldnn", "is_nested", "is_mps", "is_xpu",
+        "is_xla", "is_ipu", "is_mtia", "is_maia", "is_vulkan", "requires_grad"}) {
     always("prim::" + name + "(Tensor a) -> bool", false);
   }
   always("aten::is_leaf(Tensor self) -> bool", true);

@@ -1,0 +1,33 @@
+// What training for quantization leaves in a model that was never converted.
+
+#include "runtime/operator/define.h"
+#include "runtime/ops/quantized/families.h"
+
+namespace relight {
+
+void define_fake_quantization(Registry& registry) {
+  const auto add = [&](std::string_view head, std::string_view body) {
+    registry.add(composite(
+        fmt::format("aten::fake_quantize_per_{}, int quant_min, int quant_max) -> Tensor", head),
+        body));
+  };
+  add("tensor_affine.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point", R"(
+      step = scale.float() if scale.numel() != 1 else scale.float().view([])
+      zero = zero_point if zero_point.numel() != 1 else zero_point.view([])
+      level = (torch.round(self.float() * step.reciprocal()) + zero).clamp(quant_min, quant_max)
+      return ((level - zero) * step).to(self.dtype)
+  )");
+  add("tensor_affine(Tensor self, float scale, int zero_point", R"(
+      return torch.fake_quantize_per_tensor_affine(
+          self, torch.tensor(scale), torch.tensor(zero_point), quant_min, quant_max)
+  )");
+  add("channel_affine(Tensor self, Tensor scale, Tensor zero_point, int axis", R"(
+      if zero_point.is_floating_point():
+          ops.relight.unsupported("relight has no fake quantization with a float for a zero point")
+      return torch.fake_quantize_per_tensor_affine(
+          self, ops.relight.place_dims(scale, [axis], self.dim()),
+          ops.relight.place_dims(zero_point, [axis], self.dim()), quant_min, quant_max)
+  )");
+}
+
+}  // namespace relight

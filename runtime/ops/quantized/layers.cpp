@@ -1,0 +1,233 @@
+// An input counts in steps from its zero point, as int16. So padding is plain zeros, and the sums
+// are exact and need no correction.
+
+#include "runtime/operator/define.h"
+#include "runtime/ops/quantized/families.h"
+#include "runtime/ops/quantized/packing.h"
+#include "runtime/ops/quantized/stored.h"
+
+namespace relight {
+namespace {
+
+/// In its schema and its body, `{weights}` and `{convolution}` stand for the packed types.
+std::string with_types(std::string_view text) {
+  return fmt::format(fmt::runtime(text), fmt::arg("weights", packed_weights),
+                     fmt::arg("convolution", packed_convolution));
+}
+
+void add(Registry& registry, std::string_view schema, std::string_view body) {
+  registry.add(composite(with_types(schema), body));
+}
+
+void define_sums(Registry& registry) {
+  add(registry, "relight::real_weight({weights} packed) -> Tensor", R"(
+      weight, bias, scales, inputs = packed
+      if scales is None:
+          return weight
+      levels = torch.stack([weight.to(torch.int8), (weight >> 8).to(torch.int8)], 2).flatten(1, 2)
+      return levels[:, :inputs] * ops.relight.place_dims(scales, [0], weight.dim())
+  )");
+  // Gives int16, with an even number of channels in each group along the dimension.
+  add(registry, "relight::pairable(Tensor steps, int dim, int groups, int inputs) -> Tensor", R"(
+      if steps.size(dim) != groups * inputs:
+          raise RuntimeError("a quantized layer takes {} channels, but was given {}".format(groups * inputs, steps.size(dim)))
+      narrow = steps.to(torch.int16)
+      if inputs % 2 == 1:
+          grouped = narrow.unflatten(dim, [groups, inputs])
+          narrow = torch.cat([grouped, torch.zeros_like(grouped.narrow(dim + 1, 0, 1))], dim + 1).flatten(dim, dim + 1)
+      return narrow
+  )");
+  // Each step stands for `scale`, which is a float32 of rank 0.
+  add(registry, "relight::linear_on_steps(Tensor steps, Tensor scale, {weights} packed) -> Tensor",
+      R"(
+      weight, bias, scales, inputs = packed
+      if scales is None:
+          return torch.linear(steps * scale, weight, bias)
+      narrow = ops.relight.compact(ops.relight.pairable(steps, steps.dim() - 1, 1, inputs))
+      sums = ops.relight.sum_products(ops.relight.paired(narrow, -1).unsqueeze(-2), weight, 1)
+      y = sums.float() * (scales * scale)
+      return y if bias is None else y + bias
+  )");
+  add(registry, "relight::convolve_numbers(Tensor x, {convolution} packed) -> Tensor", R"(
+      weights, stride, padding, dilation, extra, groups, is_transposed = packed
+      return torch.convolution(x, ops.relight.real_weight(weights), weights[1], stride, padding, dilation, is_transposed, extra, groups)
+  )");
+  add(registry,
+      "relight::convolve_steps(Tensor steps, Tensor scale, {convolution} packed) -> Tensor", R"(
+      weights, stride, padding, dilation, extra, groups, is_transposed = packed
+      weight, bias, scales, inputs = weights
+      if scales is None:
+          return ops.relight.convolve_numbers(steps * scale, packed)
+      image = ops.relight.paired(ops.relight.pad_images(ops.relight.pairable(steps, 1, groups, inputs), padding), 1)
+      windows = ops.relight.windows(image, weight, stride, dilation, groups)
+      sums = ops.relight.sum_products(windows, ops.relight.filters(weight, groups), weight.dim() - 1)
+      along_filters = [-1] + [1] * (weight.dim() - 2)
+      y = sums.view([steps.size(0), weight.size(0)] + sums.size()[3:]).float() * (scales * scale).view(along_filters)
+      return y if bias is None else y + bias.view(along_filters)
+  )");
+}
+
+/// Defines the float32 results of a layer on a quantized input, and on one that is rounded now.
+void define_results(Registry& registry) {
+  add(registry, "relight::static_linear(Tensor x, {weights} packed) -> Tensor", R"(
+      grid = ops.relight.grid_of(x)
+      if grid is None:
+          return torch.linear(x.dequantize(), ops.relight.real_weight(packed), packed[1])
+      return ops.relight.linear_on_steps(ops.relight.steps_on(x, grid), x.new_full([], grid[0]), packed)
+  )");
+  add(registry, "relight::static_convolution(Tensor x, {convolution} packed) -> Tensor", R"(
+      grid = ops.relight.grid_of(x)
+      if grid is None:
+          return ops.relight.convolve_numbers(x.dequantize(), packed)
+      return ops.relight.convolve_steps(ops.relight.steps_on(x, grid), x.new_full([], grid[0]), packed)
+  )");
+  // So many steps span the elements, and include zero. Gives each element's steps, and their scale.
+  add(registry, "relight::choose_steps(Tensor x, int count) -> (Tensor, Tensor)", R"(
+      if x.numel() == 0:
+          return x, x.new_ones([])
+      least = x.min().clamp(max=0.).double()
+      spacing = (x.max().clamp(min=0.).double() - least) / count
+      zero = torch.round(-least / spacing).nan_to_num(0.).float()
+      scale = spacing.float().clamp(min=6.1e-5)
+      return (torch.round(x * scale.reciprocal()) + zero).clamp(0, count) - zero, scale
+  )");
+  add(registry, "relight::dynamic_linear(Tensor x, {weights} packed, int count) -> Tensor", R"(
+      if count == 0:
+          return torch.linear(x, ops.relight.real_weight(packed), packed[1])
+      steps, scale = ops.relight.choose_steps(x, count)
+      return ops.relight.linear_on_steps(steps, scale, packed)
+  )");
+}
+
+void define_linear(Registry& registry) {
+  registry.add(opaque(
+      with_types("quantized::linear_prepack(Tensor(a) W, Tensor(a)? B=None) -> ({weights})"),
+      [](const Tensor& weight, const Value& bias) { return pack_weights(weight, bias); },
+      portable));
+  add(registry, "quantized::linear_prepack_fp16(Tensor W, Tensor? B=None) -> ({weights})",
+      "return W.clamp(-65504., 65504.).half().float(), B, None, W.size(1)");
+  for (const std::string_view suffix : {"", "_fp16"}) {
+    add(registry,
+        fmt::format("quantized::linear_unpack{}({{weights}} W_prepack) -> (Tensor W_origin, "
+                    "Tensor? B_origin)",
+                    suffix),
+        "return ops.relight.real_weight(W_prepack), W_prepack[1]");
+  }
+  const auto add_static = [&](std::string_view name, std::string_view expression,
+                              std::string_view more = "") {
+    add(registry,
+        fmt::format("quantized::{}(Tensor X, {{weights}} W_prepack, float Y_scale_i, int "
+                    "Y_zero_point_i{}) -> Tensor",
+                    name, more),
+        fmt::format("y = ops.relight.static_linear(X, W_prepack)\nreturn "
+                    "ops.relight.requantize({}, X, Y_scale_i, Y_zero_point_i)",
+                    expression));
+  };
+  add_static("linear", "y");
+  add_static("linear_relu", "y.relu()");
+  add_static("linear_tanh", "y.tanh()");
+  add_static("linear_leaky_relu", "torch.leaky_relu(y, negative_slope)", ", float negative_slope");
+  for (const auto& [infix, activation] : {std::pair{"", ""}, {"_relu", ".relu()"}}) {
+    add(registry,
+        fmt::format("quantized::linear{}_dynamic(Tensor X, {{weights}} W_prepack, bool "
+                    "reduce_range=False) -> Tensor",
+                    infix),
+        fmt::format(
+            "return ops.relight.dynamic_linear(X, W_prepack, 127 if reduce_range else 255){}",
+            activation));
+    add(registry,
+        fmt::format("quantized::linear{}_dynamic_fp16(Tensor X, {{weights}} W_prepack) -> Tensor",
+                    infix),
+        fmt::format("return ops.relight.dynamic_linear(X, W_prepack, 0){}", activation));
+  }
+}
+
+/// The setting for an image with one row, if it is one for a sequence.
+Sizes for_images(Sizes setting, int64_t neutral) {
+  if (setting.size() == 1) setting.insert(setting.begin(), neutral);
+  return setting;
+}
+
+Value prepack(Tensor weight, const Value& bias, const ConvolutionSettings& given) {
+  if (weight.rank() == 3)
+    weight = Registry::builtin()
+                 .get("aten::unsqueeze")
+                 .call(std::array<Value, 2>{weight, 2})
+                 .as_tensor();
+  return pack_convolution(
+      weight, bias,
+      {for_images(given.stride, 1), for_images(given.padding, 0), for_images(given.dilation, 1),
+       for_images(given.output_padding, 0), given.groups, given.is_transposed});
+}
+
+void define_convolution_packing(Registry& registry, std::string_view rank) {
+  const auto schema = [&](std::string_view kind, std::string_view extra) {
+    return with_types(
+        fmt::format("quantized::conv{}{}_prepack(Tensor(a) weight, Tensor(a)? bias, int[] stride, "
+                    "int[] padding, "
+                    "{}int[] dilation, int groups) -> ({{convolution}})",
+                    kind, rank, extra));
+  };
+  registry.add(opaque(
+      schema("", ""),
+      [](const Tensor& weight, const Value& bias, const Sizes& stride, const Sizes& padding,
+         const Sizes& dilation, int64_t groups) {
+        return prepack(weight, bias,
+                       {stride, padding, dilation, Sizes(stride.size(), 0), groups, false});
+      },
+      portable));
+  registry.add(opaque(
+      schema("_transpose", "int[] output_padding, "),
+      [](const Tensor& weight, const Value& bias, const Sizes& stride, const Sizes& padding,
+         const Sizes& extra, const Sizes& dilation, int64_t groups) {
+        return prepack(weight, bias, {stride, padding, dilation, extra, groups, true});
+      },
+      portable));
+}
+
+void define_convolutions(Registry& registry, std::string_view rank) {
+  define_convolution_packing(registry, rank);
+  const std::string_view as_image = rank == "1d" ? ".unsqueeze(2)" : "";
+  const std::string_view as_given = rank == "1d" ? ".squeeze(2)" : "";
+  const auto add_static = [&](const std::string& name, std::string_view parameters,
+                              std::string_view expression) {
+    add(registry,
+        fmt::format(
+            "quantized::{}(Tensor qx, {}, float output_scale, int output_zero_point) -> Tensor",
+            name, parameters),
+        fmt::format("y = ops.relight.static_convolution(qx{}, packed_weight){}\n"
+                    "return ops.relight.requantize({}, qx, output_scale, output_zero_point)",
+                    as_image, as_given, expression));
+  };
+  constexpr std::string_view packed = "{convolution} packed_weight";
+  add_static(fmt::format("conv_transpose{}", rank), packed, "y");
+  for (const auto& [suffix, activation] : {std::pair{"", ""}, {"_relu", ".relu()"}}) {
+    const std::string name = fmt::format("conv{}{}", rank, suffix);
+    add_static(name + ".new", packed, fmt::format("y{}", activation));
+    // Older files repeat the settings that the packed layer has.
+    add_static(name,
+               fmt::format("{}, int[] stride, int[] padding, int[] dilation, int groups", packed),
+               fmt::format("y{}", activation));
+    if (rank == "2d")
+      add_static(fmt::format("conv2d_add{}", suffix), fmt::format("Tensor qaccum, {}", packed),
+                 fmt::format("(y + qaccum.dequantize()){}", activation));
+  }
+  for (const std::string_view kind : {"", "_transpose"}) {
+    add(registry,
+        fmt::format("quantized::conv{}{}_unpack({}) -> (Tensor weight, Tensor? bias)", kind, rank,
+                    packed),
+        fmt::format("return ops.relight.real_weight(packed_weight[0]){}, packed_weight[0][1]",
+                    as_given));
+  }
+}
+
+}  // namespace
+
+void define_quantized_layers(Registry& registry) {
+  define_sums(registry);
+  define_results(registry);
+  define_linear(registry);
+  for (const std::string_view rank : {"1d", "2d", "3d"}) define_convolutions(registry, rank);
+}
+
+}  // namespace relight

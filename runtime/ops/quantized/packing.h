@@ -1,0 +1,48 @@
+#pragma once
+
+// The tuples that stand for PyTorch's packed layers. Each `restore` takes the state that a file has
+// for one, and fails where that is malformed.
+
+#include <string_view>
+
+#include "runtime/value.h"
+
+namespace relight {
+
+/// `(weight, bias, scales, inputs)`. With a float32 scale for each filter, the weight has its
+/// channels last, and two neighbouring int8 levels in each int16. Without scales it has the numbers
+/// themselves. `inputs` counts the channels of one filter.
+inline constexpr std::string_view packed_weights = "(Tensor, Tensor?, Tensor?, int)";
+Value pack_weights(const Tensor& weight, const Value& bias);
+Value restore_linear(const Value& state);
+
+/// `(weights, stride, padding, dilation, output padding, groups, is transposed)`. As in PyTorch, a
+/// convolution of sequences is one of images with one row.
+inline constexpr std::string_view packed_convolution =
+    "((Tensor, Tensor?, Tensor?, int), int[], int[], int[], int[], int, bool)";
+
+struct ConvolutionSettings {
+  Sizes stride;
+  Sizes padding;
+  Sizes dilation;
+  Sizes output_padding;
+  int64_t groups;
+  bool is_transposed;
+};
+
+Value pack_convolution(const Tensor& weight, const Value& bias,
+                       const ConvolutionSettings& settings);
+Value restore_convolution(const Value& state);
+
+/// `(weights for the input, weights for the state, steps)`. What they multiply is rounded to so
+/// many steps, unless that is 0.
+inline constexpr std::string_view packed_cell =
+    "((Tensor, Tensor?, Tensor?, int), (Tensor, Tensor?, Tensor?, int), int)";
+Value restore_cell(const Value& state);
+
+/// `(levels, scales, offsets, bits)`. An element of a row is `level * scale + offset`.
+inline constexpr std::string_view packed_table = "(Tensor, Tensor, Tensor, int)";
+Value pack_table(const Tensor& weight);
+Value restore_table(const Value& state);
+
+}  // namespace relight

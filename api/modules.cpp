@@ -16,6 +16,7 @@
 #include "runtime/containers.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/deep_copy.h"
+#include "runtime/ops/quantized/packing.h"
 #include "runtime/random.h"
 
 using namespace relight;
@@ -232,13 +233,21 @@ relight_status relight_save_state(const relight_module* module, relight_value** 
   });
 }
 
+/// A saved state may have a quantized linear layer as the pair of its float weight and its bias.
+static Value migrated(std::string_view name, const Value& value) {
+  const bool is_pair = value.is(Value::Tag::tuple) && value.as_tuple().size() == 2;
+  return is_pair && name.ends_with("_packed_params._packed_params")
+             ? pack_weights(value.as_tuple()[0].as_tensor(), value.as_tuple()[1])
+             : value;
+}
+
 relight_status relight_load_state(relight_module* module, const void* bytes, size_t size) {
   return guarded([&] {
     if (size > 0) required(bytes, "bytes");
     const Value state = load_value_from_memory({static_cast<const char*>(bytes), size});
     Attributes::Named values;
     for (const auto& [name, value] : state.as_dict().entries()) {
-      values.emplace_back(name.as_string(), value);
+      values.emplace_back(name.as_string(), migrated(name.as_string(), value));
     }
     module_of(module).set_attributes(values);
   });

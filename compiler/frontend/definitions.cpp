@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "compiler/frontend/annotations.h"
+#include "compiler/frontend/autocast.h"
 #include "compiler/frontend/container_types.h"
 #include "compiler/frontend/grids.h"
 #include "compiler/frontend/lowering.h"
@@ -231,7 +232,7 @@ void Definitions::infer_fields(Class& definition) {
   }
   // These saw the type while it was incomplete.
   for (auto& [name, method] : definition.methods)
-    method.compilations[interface_depth_].result.reset();
+    method.compilations[{interface_depth_, false}].result.reset();
 }
 
 Schema Definitions::signature_of(const Function& function) {
@@ -271,11 +272,11 @@ Schema Definitions::declaration_of(const Function& function) {
   return signature;
 }
 
-const Compiled& Definitions::compile(Function& function, const Location* use) {
+const Compiled& Definitions::compile(Function& function, const Location* use, bool is_in_autocast) {
   const File& file = *function.file;
   const FunctionSyntax& syntax = *function.syntax;
   if (function.owner != nullptr) type_of(*function.owner);
-  auto& [compiled, is_under_way] = function.compilations[interface_depth_];
+  auto& [compiled, is_under_way] = function.compilations[{interface_depth_, is_in_autocast}];
   if (compiled) return *compiled;
   if (is_under_way) {
     fail_at(use != nullptr ? *use : Location{file.source, syntax.offset},
@@ -284,8 +285,8 @@ const Compiled& Definitions::compile(Function& function, const Location* use) {
   const Raised compiling(is_under_way);
   const Nesting nesting = nest(file, syntax.offset);
   const TypePtr result = syntax.result ? resolve_type(*this, file, *syntax.result) : nullptr;
-  compiled.emplace(
-      Lowering(*this, file, syntax.offset).function(signature_of(function), result, syntax.body));
+  compiled.emplace(Lowering(*this, file, syntax.offset, is_in_autocast)
+                       .function(signature_of(function), result, syntax.body));
   // Each callee's graph is kept, so a bound on one graph is none on the memory.
   constexpr size_t most_kept_nodes = 2'000'000;
   if (use != nullptr) kept_nodes_ += compiled->graph->node_count();
@@ -299,11 +300,12 @@ const Compiled& Definitions::compile(Function& function, const Location* use) {
 Method Definitions::instantiate(Function& function) {
   compile(function);
   // An entry point is seldom wanted twice, so its graph is given away rather than copied.
-  return as_method(*std::exchange(function.compilations[0].result, std::nullopt),
+  return as_method(*std::exchange(function.compilations[{0, false}].result, std::nullopt),
                    function.owner != nullptr);
 }
 
 Method as_method(Compiled compiled, bool takes_self) {
+  apply_autocast(*compiled.graph);
   remember_container_types(*compiled.graph);
   connect_padding_masks(*compiled.graph);
   connect_grids(*compiled.graph);

@@ -42,8 +42,8 @@ struct Function {
     bool is_under_way = false;
   };
   /// The compilations by the number of calls through interfaces that lead to the function, since it
-  /// may lead to itself that way.
-  std::map<int, Compilation> compilations;
+  /// may lead to itself that way, and by whether they are for a region of autocast.
+  std::map<std::pair<int, bool>, Compilation> compilations;
 };
 
 /// A name for a constant expression, or for a type.
@@ -120,7 +120,8 @@ class Definitions {
   /// The signature as it is written, with `self` and the result.
   Schema declaration_of(const Function& function);
   /// `use` is blamed if the function turns out to call itself.
-  const Compiled& compile(Function& function, const Location* use = nullptr);
+  const Compiled& compile(Function& function, const Location* use = nullptr,
+                          bool is_in_autocast = false);
   /// Compiles the function into a graph that is the caller's own.
   Method instantiate(Function& function);
 

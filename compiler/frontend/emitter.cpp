@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/autocast.h"
 #include "compiler/frontend/composites.h"
 #include "compiler/frontend/overloads.h"
 #include "runtime/operator/registry.h"
@@ -96,7 +97,8 @@ Var* Emitter::try_call(std::string_view name, const CallArguments& arguments) {
 Var* Emitter::try_call(std::span<const Operator* const> overloads, const CallArguments& arguments) {
   const auto [op, match] = choose_overload(overloads, arguments);
   if (op == nullptr) return nullptr;
-  const std::vector<Var*> inputs = match->emit_arguments(*this);
+  std::vector<Var*> inputs = match->emit_arguments(*this);
+  if (is_in_autocast) mark_autocast_operands(*this, *op, inputs);
   if (op->form == Form::composite) {
     Var* result = inline_call(compiled_composite(*op), inputs, Cloner::Locations::replace);
     if (op->schema.results.size() > 1) return pack_results(op->schema, items(result));

@@ -73,6 +73,8 @@ class Emitter {
   /// The number of blocks around the builder.
   int depth = 0;
   int deepest = 0;
+  /// Whether the code is inside a region of `torch.autocast`, or is called from one.
+  bool is_in_autocast = false;
 
  private:
   TypePtr modest(TypePtr type) const;

@@ -188,12 +188,14 @@ std::vector<Var*> Lowering::bind_arguments(const Schema& signature,
 }
 
 Var* Lowering::call_function(Function& function, Expressions arguments, Var* self) {
-  const Compiled& callee = definitions_.compile(function, emit_.builder.location.get());
+  const Compiled& callee =
+      definitions_.compile(function, emit_.builder.location.get(), emit_.is_in_autocast);
   return call_function(function, call_arguments(arguments, self, &callee.signature));
 }
 
 Var* Lowering::call_function(Function& function, const CallArguments& arguments) {
-  const Compiled& callee = definitions_.compile(function, emit_.builder.location.get());
+  const Compiled& callee =
+      definitions_.compile(function, emit_.builder.location.get(), emit_.is_in_autocast);
   const std::vector<Var*> inputs = bind_arguments(callee.signature, arguments);
   Var* result = emit_.inline_call(callee, inputs, Cloner::Locations::inlined);
   return emit_.cast(result, callee.signature.results[0].type);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/autocast.h"
 #include "compiler/frontend/conversion.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/typing.h"
@@ -232,13 +233,41 @@ void Lowering::with(const Statement& statement) {
   // Nothing here records gradients.
   const std::string path = called_path(statement[0]);
   if (path == "torch.no_grad" || path == "torch.inference_mode") return statements(statement.body);
-  Var* manager = value(statement[0]);
-  // Its methods do nothing, as PyTorch's compiler knows it by its name.
-  if (const std::string& name = manager->type->name();
-      name.starts_with("__torch__.torch.") && name.ends_with(".autocast")) {
-    emit_.call("relight::enter_autocast",
-               {attribute(manager, "_enabled"), attribute(manager, "device")});
+  // This is how an exported program is written: the device of its list, a dtype, and a switch.
+  if (path == "ops.relight.autocast_region") {
+    expect_count(statement[0].operands, 4, 4);
+    const bool is_cpu = statement[0][1].value.as_string() == "cpu";
+    enter_autocast(emit_, is_cpu ? AutocastList::cpu : AutocastList::cuda, emit_.constant({}),
+                   convert(emit_, value(statement[0][2]), Type::integer(), "the dtype"),
+                   truth_of(value(statement[0][3])));
+    return autocast_region([&] { statements(statement.body); });
   }
+  Var* manager = value(statement[0]);
+  const std::string& name = manager->type->name();
+  if (!name.starts_with("__torch__.torch.") || !name.ends_with(".autocast"))
+    return managed(statement, manager);
+  // Its methods do nothing, as PyTorch's compiler knows it by its name.
+  const auto setting = [&](std::string_view field, const TypePtr& type) {
+    return convert(emit_, attribute(manager, field), type, field);
+  };
+  enter_autocast(emit_, AutocastList::script, setting("device", Type::string()),
+                 setting("fast_dtype", Type::integer()), setting("_enabled", Type::boolean()));
+  autocast_region([&] { managed(statement, manager); });
+}
+
+void Lowering::autocast_region(const Action& body) {
+  const bool was_in_autocast = std::exchange(emit_.is_in_autocast, true);
+  try {
+    body();
+  } catch (const Unreachable&) {
+    emit_.is_in_autocast = was_in_autocast;
+    throw;
+  }
+  emit_.is_in_autocast = was_in_autocast;
+  exit_autocast(emit_);
+}
+
+void Lowering::managed(const Statement& statement, Var* manager) {
   Var* entered = call_method("__enter__", {manager});
   if (statement.operands.size() > 1) assign(statement[1], entered);
   Var* none = emit_.constant({});

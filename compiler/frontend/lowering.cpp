@@ -25,8 +25,9 @@ Value evaluate(const Emitter& emit, const Var* var) {
 
 }  // namespace
 
-Lowering::Lowering(Definitions& definitions, const File& file, uint32_t offset)
+Lowering::Lowering(Definitions& definitions, const File& file, uint32_t offset, bool is_in_autocast)
     : definitions_(definitions), file_(&file), emit_(Builder(compiled_.graph->body())) {
+  emit_.is_in_autocast = is_in_autocast;
   const Block* body = compiled_.graph->body();
   emit_.builder.location = std::make_shared<const Location>(file.source, offset);
   body->head()->location = body->tail()->location = emit_.builder.location;

@@ -92,7 +92,8 @@ std::string in_place_method(std::string_view symbol);
 /// Lowers one function or one default value.
 class Lowering {
  public:
-  Lowering(Definitions& definitions, const File& file, uint32_t offset);
+  Lowering(Definitions& definitions, const File& file, uint32_t offset,
+           bool is_in_autocast = false);
 
   /// A null `result` is inferred.
   Compiled function(Schema signature, TypePtr result, Statements body);
@@ -188,6 +189,9 @@ class Lowering {
   void remove(const Expression& target);
   void return_statement(const Statement& statement);
   void with(const Statement& statement);
+  void managed(const Statement& statement, Var* manager);
+  /// Ends the region that has just been entered, after its body.
+  void autocast_region(const Action& body);
   [[noreturn]] void raise(std::string_view exception, const Expression* message);
   void assertion(Expressions operands);
   Place place(const Expression& target);

@@ -69,10 +69,13 @@ struct Speculation {
     Fact fact;
   };
 
-  // The policy sets these two before the optimizer runs.
+  // The policy sets these three before the optimizer runs.
   Caution caution;
   /// The attributes of the only calls that the code will get, or null if it is for any call.
   std::shared_ptr<const AttributeSettings> settings;
+  /// Whether the model is so large that its matrices are read where they lie, and never packed or
+  /// widened for good.
+  bool keeps_one_copy = false;
 
   // The optimizer fills in these two.
   std::map<const Symbol*, SymbolOrigin> origins;

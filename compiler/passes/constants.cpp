@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/speculation.h"
 #include "runtime/containers.h"
 #include "runtime/device.h"
 #include "runtime/stand_ins.h"
@@ -85,6 +86,16 @@ Var* constant_tensor(Builder& builder, const Tensor& tensor, bool is_on_host) {
   Var* var = builder.constant(tensor);
   if (is_computable(layout.dtype)) var->fact = std::move(layout);
   return var;
+}
+
+int64_t stored_elements(const Tensor& tensor) {
+  return std::min<int64_t>(tensor.numel(), tensor.storage()->size() / item_size(tensor.dtype()));
+}
+
+bool is_kept_once(const Var* tensor) {
+  constexpr int64_t fewest_elements = 1 << 15;
+  return tensor->node()->graph().speculation().keeps_one_copy && tensor->layout() != nullptr &&
+         element_count(tensor->layout()->sizes).hint() >= fewest_elements;
 }
 
 void guard_unchanged(Builder& builder, Var* constant, std::string attribute) {

@@ -28,6 +28,12 @@ Var* materialize(Builder& builder, const SymInt& integer);
 /// What folding has made moves to the GPU at assembly, unless it `is_on_host`.
 Var* constant_tensor(Builder& builder, const Tensor& tensor, bool is_on_host);
 
+/// The elements of a tensor, unless its storage has fewer.
+int64_t stored_elements(const Tensor& tensor);
+
+/// Whether a tensor is a large one, in a model that `keeps_one_copy`.
+bool is_kept_once(const Var* tensor);
+
 /// Guards the constancy of a constant tensor or list, or of an attribute of a constant object.
 /// A tensor that folding made needs no guard, as the program cannot reach it.
 void guard_unchanged(Builder& builder, Var* constant, std::string attribute = "");

@@ -192,8 +192,13 @@ void fold_view(Editor& editor, Node* view, const ConstantOperands& operands) {
   for (const auto& [user, index] : readers) editor.set_input(user, index, constant);
 }
 
-int64_t stored_elements(const Tensor& tensor) {
-  return std::min<int64_t>(tensor.numel(), tensor.storage()->size() / item_size(tensor.dtype()));
+/// The kernels that use the result then widen the weights as they read them.
+bool dequantizes_large_weights(const Node* call, const ConstantOperands& operands) {
+  const SymLayout* result = call->outputs().size() == 1 ? call->output()->layout() : nullptr;
+  return result != nullptr && is_floating(result->dtype) &&
+         std::ranges::any_of(operands.tensors, [](const Var* tensor) {
+           return item_size(tensor->layout()->dtype) == 1 && is_kept_once(tensor);
+         });
 }
 
 }  // namespace
@@ -243,7 +248,9 @@ void fold_tensors(Editor& editor, Node* node) {
                     !is_on_host(node->output()))) {
     return;
   }
-  if (node->has_form(Form::view)) return fold_view(editor, node, *operands);
+  if (node->has_form(Form::view) || node->name() == "relight::paired")
+    return fold_view(editor, node, *operands);
+  if (dequantizes_large_weights(node, *operands)) return;
 
   int64_t most_elements = small_tensor_elements;
   for (const Var* tensor : operands->tensors) {

@@ -7,6 +7,7 @@
 
 #include "compiler/deopt/baseline.h"
 #include "compiler/frontend/program.h"
+#include "compiler/passes/constants.h"
 #include "interpreter/gpu/gpu_call.h"
 #include "interpreter/module/arguments.h"
 #include "interpreter/module/attributes.h"
@@ -18,6 +19,7 @@
 #include "runtime/cuda/stream.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocator.h"
+#include "runtime/nested_values.h"
 #include "runtime/operator/registry.h"
 #include "runtime/support/error.h"
 #include "runtime/support/fork_safety.h"
@@ -72,6 +74,8 @@ struct Module::Shared {
     const Watch watch(interrupter);
     program = load(engine.options);
     move_to_device(program->self());
+    for_each_tensor(program->self(),
+                    [&](const Tensor& weight) { engine.weight_count += stored_elements(weight); });
   }
   // The compiler's thread refers to the functions.
   ~Shared() { engine.compiler.stop(); }

@@ -27,6 +27,8 @@ struct Engine {
   /// It is null where the host has set no limit.
   const Ref<MemoryLimit> memory_limit;
   std::atomic<bool> may_compile = true;
+  /// The elements of the tensors that the model was loaded with.
+  int64_t weight_count = 0;
   GuardStress stress;
   const KernelCache cache;
   /// On the CPU, only the jobs of `compiler` use it, and they run one at a time.

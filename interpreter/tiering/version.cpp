@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/builder.h"
+#include "compiler/passes/constants.h"
 #include "compiler/pipeline.h"
 #include "interpreter/tiering/engine.h"
 #include "runtime/device.h"
@@ -16,12 +17,35 @@ namespace {
 constexpr size_t bytes_per_node = 512;
 constexpr size_t bytes_per_launch = 8192;
 
+/// A second copy of more weights than this costs more in memory than packing gains in time.
+constexpr int64_t most_copied_weights = int64_t{1} << 25;
+
+/// Looks into nothing that a call could be changing.
+int64_t count_weights(const Value& constant) {
+  if (constant.is_tensor()) return stored_elements(constant.as_tensor());
+  int64_t count = 0;
+  if (constant.is(Value::Tag::tuple)) {
+    for (const Value& item : constant.as_tuple()) count += count_weights(item);
+  }
+  return count;
+}
+
+/// A frozen model has its weights as constants.
+int64_t count_weights(const Graph& graph, const Engine& engine) {
+  int64_t count = engine.weight_count;
+  for_each_within(graph.body(), [&](const Node* node) {
+    if (node->is(NodeKind::constant)) count += count_weights(node->get<Value>());
+  });
+  return count;
+}
+
 std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
   const Options& options = engine.options;
   const DeviceScope scope = engine.device_scope();
   const cuda::Aside aside(engine.backend.stream);
   std::unique_ptr<Graph> graph = with_guesses(*order.track->unit.graph, order.profile);
   graph->speculation().settings = order.settings;
+  graph->speculation().keeps_one_copy = count_weights(*graph, engine) > most_copied_weights;
   report(engine.observer(),
          Event::BeganCompiling{{order.track->unit.resume_point, order.report.number}, graph.get()});
 

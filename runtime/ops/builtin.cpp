@@ -86,6 +86,7 @@ constexpr std::array families = {
     define_quantized_layers,
     define_quantized_embeddings,
     define_decomposed_quantization,
+    define_affine_quantization,
     define_narrow_weights,
     define_fake_quantization,
     // layers/
@@ -105,6 +106,7 @@ constexpr std::array families = {
     define_transformers,
     define_nested_tensors,
     define_detection,
+    define_regions,
     define_losses,
     // fourier/
     define_fourier_transforms,
@@ -120,6 +122,7 @@ constexpr std::array families = {
     define_lists,
     define_dicts,
     define_builtins,
+    define_autocast,
     define_type_tests,
     // compat/
     define_internal_forms,

@@ -145,7 +145,7 @@ class Pool {
         return plain_list<bool, uint8_t>(either.table(content));
       case ValueKind::device: {
         const Pickled name{Value(std::string(either.table(content).bytes(0)))};
-        return call_builder("torch.device", {&name, 1});
+        return call_builder("torch.device", {&name, 1}).value();
       }
       case ValueKind::enum_member: {
         const FlatTable member = either.table(content);

@@ -98,35 +98,45 @@ Value build_dict(Inputs arguments) {
 }
 
 /// Stands in for the builders that only add a type or a gradient flag.
-Value unwrap(Inputs arguments) { return arguments[0].value(); }
+Pickled unwrap(Inputs arguments) {
+  return arguments[0].plain_parts().is_none() ? Pickled{arguments[0].value()} : arguments[0];
+}
 
 /// Takes a builder, a class, the builder's arguments, and Python attributes, which no script can
 /// see.
-Value build_with_attributes(Inputs arguments) {
+Pickled build_with_attributes(Inputs arguments) {
   const std::string& type = arguments[1].global_name();
-  check(type == "torch.Tensor" || type == "torch.nn.parameter.Parameter",
-        "it holds a tensor of the subclass {}; save its as_subclass(torch.Tensor)", type);
-  return call_builder(arguments[0].global_name(), arguments[2].tuple_items());
+  if (type == "torch.Tensor" || type == "torch.nn.parameter.Parameter")
+    return call_builder(arguments[0].global_name(), arguments[2].tuple_items());
+  const bool is_wrapper = arguments[0].global_name() == "torch._utils._rebuild_wrapper_subclass";
+  return {Pickled::Foreign{
+      fmt::format("it holds a tensor of the subclass {}; save its as_subclass(torch.Tensor)", type),
+      is_wrapper && arguments.size() > 3 ? arguments[3].plain_parts() : Value()}};
+}
+
+template <Value (*build)(Inputs)>
+Pickled plain(Inputs arguments) {
+  return {build(arguments)};
 }
 
 struct NamedBuilder {
   std::string_view name;
   size_t least_arguments;
-  Value (*build)(Inputs);
+  Pickled (*build)(Inputs);
 };
 
 constexpr std::array<NamedBuilder, 16> builders = {{
-    {"__builtin__.complex", 2, build_complex},
-    {"builtins.complex", 2, build_complex},
-    {"collections.OrderedDict", 0, build_dict},
-    {"torch.Size", 1, build_size},
-    {"torch.device", 1, build_device},
+    {"__builtin__.complex", 2, plain<build_complex>},
+    {"builtins.complex", 2, plain<build_complex>},
+    {"collections.OrderedDict", 0, plain<build_dict>},
+    {"torch.Size", 1, plain<build_size>},
+    {"torch.device", 1, plain<build_device>},
     {"torch._tensor._rebuild_from_type_v2", 3, build_with_attributes},
     {"torch._utils._rebuild_parameter", 1, unwrap},
     {"torch._utils._rebuild_parameter_with_state", 1, unwrap},
-    {"torch._utils._rebuild_qtensor", 5, build_quantized},
-    {"torch._utils._rebuild_tensor_v2", 4, build_tensor},
-    {"torch._utils._rebuild_tensor_v3", 7, build_tensor_from_bytes},
+    {"torch._utils._rebuild_qtensor", 5, plain<build_quantized>},
+    {"torch._utils._rebuild_tensor_v2", 4, plain<build_tensor>},
+    {"torch._utils._rebuild_tensor_v3", 7, plain<build_tensor_from_bytes>},
     {"torch.jit._pickle.build_boollist", 1, unwrap},
     {"torch.jit._pickle.build_doublelist", 1, unwrap},
     {"torch.jit._pickle.build_intlist", 1, unwrap},
@@ -186,6 +196,11 @@ std::optional<Pickled::Foreign> Pickled::as_foreign() const {
   return Foreign{"expected a value"};
 }
 
+Value Pickled::plain_parts() const {
+  if (const auto* foreign = std::get_if<Foreign>(&content)) return foreign->parts;
+  return std::holds_alternative<Value>(content) ? std::get<Value>(content) : Value();
+}
+
 const std::string& Pickled::global_name() const {
   return expect<Global>(*this, "a function or a class").name.as_string();
 }
@@ -233,7 +248,7 @@ bool is_builder(std::string_view name) {
   return std::ranges::find(builders, name, &NamedBuilder::name) != builders.end();
 }
 
-Value call_builder(std::string_view name, Inputs arguments) {
+Pickled call_builder(std::string_view name, Inputs arguments) {
   const auto* builder = std::ranges::find(builders, name, &NamedBuilder::name);
   if (builder == builders.end()) throw Error(complaint_about(name));
   check(arguments.size() >= builder->least_arguments, "{} is given too few arguments", name);

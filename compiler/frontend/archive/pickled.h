@@ -35,6 +35,8 @@ struct Pickled {
   /// which the Python attributes of a tensor never are.
   struct Foreign {
     Value complaint;
+    /// The rest of a dict, or the attributes of a tensor subclass. Otherwise it is `None`.
+    Value parts;
   };
   /// A tuple with an ingredient in it.
   using Ingredients = std::shared_ptr<const std::vector<Pickled>>;
@@ -44,6 +46,9 @@ struct Pickled {
 
   /// The complaint that using this as a value would fail with, or nothing if it is a value.
   std::optional<Foreign> as_foreign() const;
+
+  /// The value itself, the `parts` of something foreign, or else `None`.
+  Value plain_parts() const;
 
   // Each of these fails on anything else.
   const Value& value() const;
@@ -72,7 +77,7 @@ void normalize_elements(Storage& storage, DType dtype, std::endian byte_order);
 bool is_builder(std::string_view name);
 
 /// Gives what Python's builder of this name would return. Fails unless `is_builder(name)`.
-Value call_builder(std::string_view name, std::span<const Pickled> arguments);
+Pickled call_builder(std::string_view name, std::span<const Pickled> arguments);
 
 /// The class of a storage of bytes, whose tensors name their dtype.
 inline constexpr std::string_view untyped_storage = "torch.storage.UntypedStorage";

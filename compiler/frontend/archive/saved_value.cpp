@@ -8,10 +8,10 @@
 namespace relight {
 namespace {
 
-Value value_in(const OpenedFile& file) {
+Pickled contents_of(const OpenedFile& file) {
   check(file.kind == FileKind::saved_value, "it is {}, not a file that torch.save wrote",
         describe(file.kind));
-  return unpickle(*file.zip, "data");
+  return run_pickle(*file.zip, "data");
 }
 
 std::string zipped(const Pickle& data, const std::vector<ZipMember>& others) {
@@ -29,13 +29,21 @@ std::string zipped(const Pickle& data, const std::vector<ZipMember>& others) {
 
 Value load_value(const std::filesystem::path& path) {
   try {
-    return value_in(open_file(path));
+    return contents_of(open_file(path)).value();
   } catch (const Error& error) {
     error.rethrow_as(fmt::format("{}: {}", path.string(), error.what()));
   }
 }
 
-Value load_value_from_memory(std::string_view bytes) { return value_in(open_bytes(bytes)); }
+Value load_value_from_memory(std::string_view bytes) {
+  return contents_of(open_bytes(bytes)).value();
+}
+
+Value load_plain_parts(std::string_view bytes) {
+  const Pickled contents = contents_of(open_bytes(bytes));
+  const Value parts = contents.plain_parts();
+  return parts.is_none() ? contents.value() : parts;
+}
 
 std::string save_value(const Value& value) { return zipped(pickle(value), {{"version", "3\n"}}); }
 

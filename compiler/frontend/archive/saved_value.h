@@ -14,6 +14,9 @@ namespace relight {
 Value load_value(const std::filesystem::path& path);
 /// Reads a value as `load_value` does, from a file's contents.
 Value load_value_from_memory(std::string_view bytes);
+/// Also reads a tensor subclass that wraps other tensors, as the dict of its attributes. A dict
+/// lacks the entries that relight does not build.
+Value load_plain_parts(std::string_view bytes);
 
 /// The bytes of a file that `torch.load` reads as this value. `pickle` says what it can hold.
 std::string save_value(const Value& value);

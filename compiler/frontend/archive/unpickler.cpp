@@ -47,10 +47,10 @@ class Unpickler {
         classes_(classes),
         heaviest_(bytes.size() + most_repeated_values) {}
 
-  Value run() {
+  Pickled run() {
     while (true) {
       const auto opcode = static_cast<PickleOpcode>(read_unsigned(1));
-      if (opcode == PickleOpcode::stop) return seal(*pop(1).front()).value();
+      if (opcode == PickleOpcode::stop) return seal(*pop(1).front());
       step(opcode);
     }
   }
@@ -241,7 +241,7 @@ class Unpickler {
       if (std::optional<Pickled::Foreign> foreign = item->pickled.as_foreign()) {
         check(!top().awaits_state, "an object is used before it has its attributes");
         count_copied(item->weight);
-        top().pickled = {std::move(*foreign)};
+        top().pickled = {Pickled::Foreign{foreign->complaint}};
         return false;
       }
     }
@@ -256,11 +256,17 @@ class Unpickler {
 
   void extend_dict(const Entries& keys_and_values) {
     check(keys_and_values.size() % 2 == 0, "a dict's key has no value");
-    if (!admit(keys_and_values)) return;
-    Dict& dict = top().pickled.value().as_dict();
+    const Value dict = top().pickled.plain_parts();
+    if (is_foreign(top())) {
+      if (dict.is_none()) return;
+      nest(top(), keys_and_values);
+    } else if (!admit(keys_and_values)) {
+      std::get<Pickled::Foreign>(top().pickled.content).parts = dict;
+    }
     for (size_t index = 0; index < keys_and_values.size(); index += 2) {
-      dict.set(keys_and_values[index]->pickled.value(),
-               keys_and_values[index + 1]->pickled.value());
+      const Pickled& key = keys_and_values[index]->pickled;
+      if (std::holds_alternative<Value>(key.content))
+        dict.as_dict().set(key.value(), keys_and_values[index + 1]->pickled.plain_parts());
     }
   }
 
@@ -291,12 +297,12 @@ class Unpickler {
       return;
     }
     if (is_foreign(*call[0]) || !is_builder(callee.global_name())) {
-      push({callee.as_foreign().value_or(Pickled::Foreign())});
+      push({Pickled::Foreign{callee.as_foreign().value_or(Pickled::Foreign()).complaint}});
       return;
     }
     const std::vector<Pickled> arguments = call[1]->pickled.tuple_items();
-    Entry& result = push({call_builder(callee.global_name(), arguments)});
-    const Value& value = result.pickled.value();
+    Entry& result = push(call_builder(callee.global_name(), arguments));
+    const Value value = result.pickled.plain_parts();
     if (arguments.empty()) return;
     const auto* first = std::get_if<Value>(&arguments.front().content);
     count_copied(first != nullptr && first->is_same(value) ? arguments.size() : call[1]->weight);
@@ -400,13 +406,20 @@ class Unpickler {
 
 }  // namespace
 
-Value unpickle(const ZipReader& zip, std::string_view name, ArchiveClasses* classes) {
+Pickled run_pickle(const ZipReader& zip, std::string_view name, ArchiveClasses* classes) {
   const std::string bytes = zip.read(fmt::format("{}.pkl", name));
   try {
     return Unpickler(zip, name, bytes, classes).run();
   } catch (const Error& error) {
     error.rethrow_as(fmt::format("{}.pkl: {}", name, error.what()));
   }
+}
+
+Value unpickle(const ZipReader& zip, std::string_view name, ArchiveClasses* classes) {
+  const Pickled result = run_pickle(zip, name, classes);
+  if (const auto foreign = result.as_foreign())
+    fail("{}.pkl: {}", name, foreign->complaint.as_string());
+  return result.value();
 }
 
 }  // namespace relight

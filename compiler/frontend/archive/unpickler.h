@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/frontend/archive/pickled.h"
 #include "compiler/frontend/archive/zip.h"
 #include "runtime/containers.h"
 
@@ -25,5 +26,7 @@ class ArchiveClasses {
 /// The file is not trusted. It can build tensors, containers and instances of `classes`, if given,
 /// and nothing else. The result has no cycle, and is small and shallow enough to walk recursively.
 Value unpickle(const ZipReader& zip, std::string_view name, ArchiveClasses* classes = nullptr);
+/// Also gives a result that is no value.
+Pickled run_pickle(const ZipReader& zip, std::string_view name, ArchiveClasses* classes = nullptr);
 
 }  // namespace relight

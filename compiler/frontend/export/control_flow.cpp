@@ -1,5 +1,7 @@
 // The higher-order operators, whose operands are graphs.
 
+#include <algorithm>
+
 #include "compiler/frontend/export/graph_writer.h"
 #include "runtime/support/error.h"
 
@@ -29,15 +31,28 @@ void GraphWriter::write_higher_order(const Site& site, std::string_view name) {
     write_inlined(site, 0, 2);
   } else if (name == "wrap_with_set_grad_enabled") {
     write_inlined(site, 1, 2);
-  } else if (name != "wrap_with_autocast") {
-    write_unsupported(site, fmt::format("relight has no operator higher_order::{}", name));
-  } else if (site.scope.code(site.operand(2)) == "False") {
-    write_inlined(site, 4, 5);
+  } else if (name == "wrap_with_autocast") {
+    write_autocast(site);
   } else {
-    write_unsupported(site,
-                      "relight has no autocast; save the program after run_decompositions(), which "
-                      "spells out the casts");
+    write_unsupported(site, fmt::format("relight has no operator higher_order::{}", name));
   }
+}
+
+// A region acts only on its own type of device, and that of the export stands for the module's.
+void GraphWriter::write_autocast(const Site& site) {
+  const std::string& device = site.operand(0)["as_string"].as_string();
+  const Code is_enabled = site.scope.code(site.operand(2));
+  const bool acts = std::ranges::any_of(
+      site.subgraph(4)["tensor_values"].members(),
+      [&](const Json& meta) { return meta["device"]["type"].as_string() == device; });
+  if (!acts || (is_enabled == "False" && autocast_depth_ == 0)) return write_inlined(site, 4, 5);
+  Code dtype = site.scope.code(site.operand(1));
+  if (dtype == "None") dtype = fmt::format("torch.get_autocast_dtype({})", string_code(device));
+  ++autocast_depth_;
+  script_.block(fmt::format("with ops.relight.autocast_region({}, {}, {})", string_code(device),
+                            dtype, is_enabled),
+                [&] { write_inlined(site, 4, 5); });
+  --autocast_depth_;
 }
 
 // A token only keeps effects in order, as statements are anyway.

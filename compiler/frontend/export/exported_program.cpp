@@ -42,17 +42,24 @@ std::map<std::string, std::string> program_members(const ZipReader& zip) {
 }
 
 exported::MethodSource write_program(exported::Script& script, const ZipReader& zip,
-                                     const std::string& member, const std::string& prefix) {
+                                     const std::string& name, const std::string& member,
+                                     const std::string& prefix) {
   const exported::Json program = exported::Json::parse(zip.read(member), member);
-  try {
+  const auto in_member = [&](const auto& work) {
+    try {
+      return work();
+    } catch (const Error& error) {
+      error.rethrow_as(fmt::format("{}: {}", member, error.what()));
+    }
+  };
+  in_member([&] {
     const int64_t version = program["schema_version"]["major"].as_int();
     check(version == schema_version, "its schema has version {}, but relight reads version {}{}",
           version, schema_version,
           version < schema_version ? "; export the model again with PyTorch 2.6 or later" : "");
-    return exported::write_method(script, program, prefix);
-  } catch (const Error& error) {
-    error.rethrow_as(fmt::format("{}: {}", member, error.what()));
-  }
+  });
+  const exported::Weights weights = exported::read_weights(zip, name);
+  return in_member([&] { return exported::write_method(script, program, weights, prefix); });
 }
 
 /// An archive's programs as the source of one module.
@@ -65,21 +72,13 @@ struct ModuleSource {
         const bool is_main = name == main_program || programs.size() == 1;
         // A dot could make the name that a submodule of the main program has.
         exported::MethodSource method =
-            write_program(script, zip, member, is_main ? "" : name + ":");
-        add_weights(exported::read_weights(zip, name), method.weight_names);
+            write_program(script, zip, name, member, is_main ? "" : name + ":");
+        std::ranges::move(std::exchange(method.attributes, {}), std::back_inserter(attributes));
         // In alphabetical order, `model` comes after a program that is itself called `forward`.
         methods[is_main && !methods.contains("forward") ? "forward" : name] = std::move(method);
       }
     });
     code.files[std::string(class_prefix)] = {"<exported>", script.text()};
-  }
-
-  void add_weights(const exported::Weights& weights, std::span<const std::string> names) {
-    for (const std::string& name : names) {
-      const auto found = weights.find(name);
-      check(found != weights.end(), "the archive has no tensor '{}'", name);
-      attributes.push_back(found->second);
-    }
   }
 
   SavedCode code;

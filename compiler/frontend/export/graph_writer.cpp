@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/frontend/export/narrow_products.h"
 #include "runtime/support/error.h"
 
 namespace relight::exported {
@@ -83,14 +84,15 @@ std::vector<Code> GraphWriter::Site::operands_from(size_t first) const {
 }
 
 std::vector<Code> GraphWriter::write_program(Script& script, const Json& graph,
-                                             std::span<const Code> inputs) {
+                                             std::span<const Code> inputs,
+                                             const InnerTensors& inner_tensors) {
   // Only a pass over all the nodes tells which views are written. Most graphs have none, and for
   // those the first draft is right.
   Script draft = script;
-  GraphWriter first(draft, {});
+  GraphWriter first(draft, inner_tensors, {});
   std::vector<Code> outputs = first.write(graph, inputs);
   if (!first.written_views_.empty())
-    return GraphWriter(script, first.written_views_).write(graph, inputs);
+    return GraphWriter(script, inner_tensors, first.written_views_).write(graph, inputs);
   script = std::move(draft);
   return outputs;
 }
@@ -103,9 +105,16 @@ std::vector<Code> GraphWriter::write(const Json& graph, std::span<const Code> in
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (const Json* name = name_of(declared[index])) scope.bind(*name, inputs[index]);
   }
+  const NarrowProducts products(graph);
   for (const Json& node : graph["nodes"].items()) {
-    write_node({graph, node, node["target"].as_string(), node["inputs"].items(),
-                node["outputs"].items(), scope});
+    const Site site = {
+        graph, node, node["target"].as_string(), node["inputs"].items(), node["outputs"].items(),
+        scope};
+    if (const std::optional<Code> product = products.code_for(node, scope)) {
+      write_assignment(site, *product);
+    } else if (!products.absorbs(node)) {
+      write_node(site);
+    }
   }
   std::vector<Code> outputs;
   for (const Json& output : graph["outputs"].items()) outputs.push_back(scope.code(output));
@@ -120,6 +129,8 @@ void GraphWriter::write_node(const Site& site) {
       target.starts_with("torch.ops.") && std::ranges::all_of(path, is_identifier);
   if (known != arithmetic.end()) {
     write_arithmetic(site, known->pattern);
+  } else if (target == "torch.ops.export.access_subclass_inner_tensor.default") {
+    bind_inner_tensor(site);
   } else if (is_operator && path.size() == 4 && path[2] == "higher_order") {
     write_higher_order(site, path[3]);
   } else if (is_operator && path.size() == 5) {
@@ -135,6 +146,16 @@ void GraphWriter::write_arithmetic(const Site& site, std::string_view pattern) {
         site.target, operands.size());
   operands.resize(3);
   write_assignment(site, fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]));
+}
+
+void GraphWriter::bind_inner_tensor(const Site& site) {
+  const std::string& name = site.operand(1)["as_string"].as_string();
+  const auto found = inner_tensors_.find({site.scope.code(site.operand(0)), name});
+  if (found == inner_tensors_.end())
+    return write_unsupported(
+        site,
+        fmt::format("relight finds the tensor '{}' only inside a weight of a subclass", name));
+  site.scope.bind(site.node["outputs"].at(0)["as_tensor"]["name"], found->second);
 }
 
 void GraphWriter::write_unsupported(const Site& site, std::string_view message) {

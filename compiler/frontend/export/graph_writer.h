@@ -17,15 +17,19 @@ namespace relight::exported {
 /// run fails when a call reaches it, as in any other program.
 class GraphWriter {
  public:
+  /// The code for each tensor inside a tensor subclass, by the code for that and by its own name.
+  using InnerTensors = std::map<std::pair<Code, std::string>, Code>;
+
   /// Writes the graph's nodes with these for its inputs, and returns its outputs.
   static std::vector<Code> write_program(Script& script, const Json& graph,
-                                         std::span<const Code> inputs);
+                                         std::span<const Code> inputs,
+                                         const InnerTensors& inner_tensors);
 
  private:
   using Nodes = std::set<const Json*>;
 
-  GraphWriter(Script& script, Nodes written_views)
-      : script_(script), written_views_(std::move(written_views)) {}
+  GraphWriter(Script& script, const InnerTensors& inner_tensors, Nodes written_views)
+      : script_(script), inner_tensors_(inner_tensors), written_views_(std::move(written_views)) {}
 
   std::vector<Code> write(const Json& graph, std::span<const Code> inputs);
 
@@ -52,6 +56,7 @@ class GraphWriter {
   // graph_writer.cpp
   void write_node(const Site& site);
   void write_arithmetic(const Site& site, std::string_view pattern);
+  void bind_inner_tensor(const Site& site);
   void write_unsupported(const Site& site, std::string_view message);
   /// Assigns what `value` gives to the node's outputs.
   void write_assignment(const Site& site, Code value);
@@ -69,6 +74,7 @@ class GraphWriter {
 
   // control_flow.cpp
   void write_higher_order(const Site& site, std::string_view name);
+  void write_autocast(const Site& site);
   void write_with_effects(const Site& site);
   void write_cond(const Site& site);
   void write_while_loop(const Site& site);
@@ -79,6 +85,8 @@ class GraphWriter {
   void write_inlined(const Site& site, size_t graph_index, size_t first_operand);
 
   Script& script_;
+  const InnerTensors& inner_tensors_;
+  int autocast_depth_ = 0;
   /// The tensor whose storage each possible view shares.
   std::map<Code, Code> bases_;
   /// The nodes that call `view` on each such base.

@@ -3,6 +3,7 @@
 #include "compiler/frontend/export/arguments.h"
 #include "compiler/frontend/export/assumptions.h"
 #include "compiler/frontend/export/graph_writer.h"
+#include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 
 namespace relight::exported {
@@ -18,8 +19,9 @@ const Json* weight_name(const Json& spec) {
 
 class MethodWriter {
  public:
-  MethodWriter(Script& script, const Json& program)
+  MethodWriter(Script& script, const Json& program, const Weights& saved)
       : script_(script),
+        saved_(saved),
         program_(program),
         module_(program["graph_module"]),
         graph_(module_["graph"]),
@@ -32,9 +34,10 @@ class MethodWriter {
     script_.block(fmt::format("def {}(self, {})", name, parameters.declaration()), [&] {
       const std::vector<UserInput> user_inputs = parameters.unpack();
       require_assumptions(script_, program_, user_inputs);
-      finish(GraphWriter::write_program(script_, graph_, graph_inputs(user_inputs)));
+      finish(
+          GraphWriter::write_program(script_, graph_, graph_inputs(user_inputs), inner_tensors_));
     });
-    return {name, parameters.names(), std::move(weight_names_)};
+    return {name, parameters.names(), std::move(attributes_)};
   }
 
  private:
@@ -44,16 +47,39 @@ class MethodWriter {
       const Json& spec = each.choice();
       const Json& declared = graph_["inputs"].at(index++);
       if (const Json* name = weight_name(spec)) {
-        const Code attribute = string_code(prefix + name->as_string());
-        script_.line("__annotations__[{}] = Tensor", attribute);
-        weights_.bind(*name, fmt::format("getattr(self, {})", attribute));
-        weight_names_.push_back(name->as_string());
+        weights_.bind(*name, declare(prefix, name->as_string()));
       } else if (spec.key() != "token") {
         check(spec.key() == "user_input" || spec.key() == "constant_input",
               "relight cannot give a program an input of the kind '{}'", spec.key());
         declared_inputs_.push_back(&declared);
       }
     }
+  }
+
+  /// A weight of a tensor subclass gets an attribute for each tensor inside it.
+  Code declare(const std::string& prefix, const std::string& name) {
+    if (const auto found = saved_.find(name); found != saved_.end()) {
+      const Code attribute = string_code(prefix + name);
+      script_.line("__annotations__[{}] = Tensor", attribute);
+      attributes_.push_back(found->second);
+      return fmt::format("getattr(self, {})", attribute);
+    }
+    const Descent descent;
+    Code whole = fmt::format(
+        "ops.relight.unsupported({})",
+        string_code(fmt::format("'{}' is a tensor subclass, whose operators only Python has; save "
+                                "the program after run_decompositions()",
+                                name)));
+    const std::string inside = name + ".";
+    auto part = saved_.lower_bound(inside);
+    const auto is_inside = [&] { return part != saved_.end() && part->first.starts_with(inside); };
+    check(is_inside(), "the archive has no tensor '{}'", name);
+    for (; is_inside(); ++part) {
+      const std::string path = part->first.substr(0, part->first.find('.', inside.size()));
+      const std::pair key(whole, path.substr(inside.size()));
+      if (!inner_tensors_.contains(key)) inner_tensors_.emplace(key, declare(prefix, path));
+    }
+    return whole;
   }
 
   std::vector<Code> graph_inputs(std::span<const UserInput> user_inputs) {
@@ -94,11 +120,13 @@ class MethodWriter {
   }
 
   Script& script_;
+  const Weights& saved_;
   const Json& program_;
   const Json& module_;
   const Json& graph_;
   const Json& specs_;
-  std::vector<std::string> weight_names_;
+  std::vector<Tensor> attributes_;
+  GraphWriter::InnerTensors inner_tensors_;
   std::vector<const Json*> declared_inputs_;
   /// The weights, by their dotted names.
   Scope weights_;
@@ -108,8 +136,9 @@ class MethodWriter {
 
 }  // namespace
 
-MethodSource write_method(Script& script, const Json& program, const std::string& prefix) {
-  return MethodWriter(script, program).write(prefix);
+MethodSource write_method(Script& script, const Json& program, const Weights& weights,
+                          const std::string& prefix) {
+  return MethodWriter(script, program, weights).write(prefix);
 }
 
 }  // namespace relight::exported

@@ -6,6 +6,7 @@
 
 #include "compiler/frontend/export/json.h"
 #include "compiler/frontend/export/script.h"
+#include "compiler/frontend/export/weights.h"
 
 namespace relight::exported {
 
@@ -15,13 +16,14 @@ struct MethodSource {
   Code name;
   /// The parameters' names as callers know them.
   std::vector<std::string> parameter_names;
-  /// The dotted name of the tensor in each of the attributes that were declared for it.
-  std::vector<std::string> weight_names;
+  /// The value of each attribute that was declared for it.
+  std::vector<Tensor> attributes;
 };
 
 /// Adds to a class's body the program's weights, with `prefix` before their names, and a method
 /// that does what PyTorch's `ExportedProgram.module()` does: it checks and flattens the arguments,
 /// runs the graph, writes back the buffers and arguments that changed, and nests the results.
-MethodSource write_method(Script& script, const Json& program, const std::string& prefix);
+MethodSource write_method(Script& script, const Json& program, const Weights& weights,
+                          const std::string& prefix);
 
 }  // namespace relight::exported

@@ -37,10 +37,8 @@ class WeightReader {
  public:
   explicit WeightReader(const ZipReader& zip) : zip_(zip) {}
 
-  Tensor read(std::string_view folder, const Json& payload) {
-    check(!payload["use_pickle"].as_bool(), "it is a pickled object, not a plain tensor");
+  Tensor read(const std::string& member, const Json& payload) {
     const Layout layout = read_layout(payload["tensor_meta"]);
-    const std::string member = fmt::format("data/{}/{}", folder, payload["path_name"].as_string());
     check(zip_.size(member) > 0 || storage_size(layout) == 0,
           "it was saved without its elements, as a meta tensor is");
     return {storage(member, layout.dtype), layout};
@@ -60,6 +58,16 @@ class WeightReader {
   std::map<std::string, Ref<Storage>> storages_;
 };
 
+void add_tensors(Weights& weights, const std::string& name, const Value& parts) {
+  constexpr size_t longest_name = 4096;
+  check(name.size() <= longest_name, "a tensor's name is longer than {} bytes", longest_name);
+  if (parts.is_tensor()) weights.emplace(name, parts.as_tensor());
+  if (!parts.is(Value::Tag::dict)) return;
+  for (const auto& [key, part] : parts.as_dict().entries()) {
+    if (key.is(Value::Tag::string)) add_tensors(weights, name + "." + key.as_string(), part);
+  }
+}
+
 /// From PyTorch 2.9 on, an index names a member for each storage.
 void add_indexed(Weights& weights, const ZipReader& zip, std::string_view folder,
                  std::string_view model) {
@@ -69,7 +77,13 @@ void add_indexed(Weights& weights, const ZipReader& zip, std::string_view folder
   const Json index = Json::parse(zip.read(name), name);
   for (const Json& payload : index["config"].members()) {
     try {
-      weights.emplace(payload.key(), reader.read(folder, payload));
+      const std::string member =
+          fmt::format("data/{}/{}", folder, payload["path_name"].as_string());
+      if (payload["use_pickle"].as_bool()) {
+        add_tensors(weights, payload.key(), load_plain_parts(zip.read(member)));
+      } else {
+        weights.emplace(payload.key(), reader.read(member, payload));
+      }
     } catch (const Error& error) {
       error.rethrow_as(fmt::format("cannot load '{}': {}", payload.key(), error.what()));
     }
@@ -80,9 +94,9 @@ void add_indexed(Weights& weights, const ZipReader& zip, std::string_view folder
 void add_pickled(Weights& weights, const ZipReader& zip, const std::string& member) {
   if (zip.size(member) == 0) return;
   try {
-    const Value saved = load_value_from_memory(zip.read(member));
-    for (const auto& [name, tensor] : saved.as_dict().entries())
-      weights.emplace(name.as_string(), tensor.as_tensor());
+    const Value saved = load_plain_parts(zip.read(member));
+    for (const auto& [name, parts] : saved.as_dict().entries())
+      add_tensors(weights, name.as_string(), parts);
   } catch (const Error& error) {
     error.rethrow_as(fmt::format("{}: {}", member, error.what()));
   }

@@ -245,6 +245,9 @@ void freeze_weights(Editor& editor, Node* node) {
   if (!node->has_form(Form::contraction) || has_frozen_weights(node)) return;
   Var* weights = node->input(1);
   if (weights->constant() == nullptr || weights->layout() == nullptr) return;
+  const bool is_matrix =
+      node->input(2)->constant() != nullptr && node->input(2)->constant()->as_int() == 1;
+  if (is_matrix && is_kept_once(weights)) return;
   editor.set_input(node, node->inputs().size() - 1, editor.insert(node, [&](Builder& builder) {
     guard_unchanged(builder, weights);
     return builder.constant(true);

@@ -22,6 +22,7 @@ void define_long_attention(Registry& registry);
 void define_transformers(Registry& registry);
 void define_nested_tensors(Registry& registry);
 void define_detection(Registry& registry);
+void define_regions(Registry& registry);
 void define_losses(Registry& registry);
 
 }  // namespace relight

@@ -26,14 +26,14 @@ constexpr auto contracted_layout = []<class Size>(const LayoutOf<Size>& left,
 constexpr auto paired_layout = []<class Size>(LayoutOf<Size> self, int64_t dim) {
   check(self.dtype == DType::int8 || self.dtype == DType::int16, "only int8 and int16 form pairs");
   dim = wrap_dim(dim, self.rank());
-  const auto halve = [](Size& number) {
-    check(floor_mod(number, Size(2)) == 0, "the elements do not lie in pairs");
-    number = floor_div(number, Size(2));
-  };
-  halve(self.sizes[dim]);
-  check(self.strides[dim] == 1, "the elements do not lie in pairs");
+  const auto is_even = [](const Size& number) { return floor_mod(number, Size(2)) == 0; };
+  check(is_even(self.sizes[dim]) && self.strides[dim] == 1, "the elements do not lie in pairs");
+  self.sizes[dim] = floor_div(self.sizes[dim], Size(2));
   for (int64_t other = 0; other < self.rank(); ++other) {
-    if (other != dim) halve(self.strides[other]);
+    if (other == dim) continue;
+    check(is_even(self.strides[other]) || self.sizes[other] <= 1,
+          "the elements do not lie in pairs");
+    self.strides[other] = floor_div(self.strides[other], Size(2));
   }
   self.dtype = self.dtype == DType::int8 ? DType::int16 : DType::int32;
   self.offset = 0;
@@ -78,14 +78,15 @@ void define_contraction(Registry& registry) {
       contracted_layout, contract, {.is_product = true});
   contraction.form = Form::contraction;
   registry.add(std::move(contraction));
-  // Views each two neighbours along a dimension as one integer of twice their width.
+  // Views each two neighbours along a dimension of a dense tensor as one integer of twice their
+  // width.
   registry.add(opaque(
       "relight::paired(Tensor(a) self, int dim) -> Tensor(a)",
       [](const Tensor& self, int64_t dim) {
-        check(self.layout().offset % 2 == 0, "the elements do not lie in pairs");
-        Layout layout = paired_layout(self.layout(), dim);
-        layout.offset = self.layout().offset / 2;
-        return Tensor(self.storage(), std::move(layout));
+        const Tensor aligned = self.layout().offset % 2 == 0 ? self : clone(self);
+        Layout layout = paired_layout(aligned.layout(), dim);
+        layout.offset = aligned.layout().offset / 2;
+        return Tensor(aligned.storage(), std::move(layout));
       },
       paired_layout, portable));
 }

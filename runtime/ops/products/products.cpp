@@ -139,6 +139,40 @@ void multiply(const Product& product) {
   });
 }
 
+/// Many 16-bit weights are widened a few columns at a time, which then stay in the cache.
+constexpr int64_t weights_widened_at_once = 1 << 15;
+constexpr int64_t fewest_columns_widened = 48;
+
+void compute_by_columns(const Product& product) {
+  const Tensor left = contiguous(converted(product.left, DType::float32));
+  const int64_t columns = product.result.sizes().back();
+  const int64_t width =
+      std::max(weights_widened_at_once / left.sizes().back() / 16 * 16, fewest_columns_widened);
+  parallel_for(ceil_div(columns, width), 1, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * width; first < std::min(end * width, columns); first += width) {
+      const auto part = [&](const Tensor& tensor, const Layout& layout, int64_t dim) {
+        return tensor.view(narrowed(layout, dim, first, std::min(width, columns - first)));
+      };
+      const int64_t last = product.result.rank() - 1;
+      const Tensor result = part(product.result, product.result.layout(), last);
+      const Tensor narrow =
+          part(product.right, product.right.layout(), product.is_right_transposed ? 0 : 1);
+      Layout wide_layout = dense_like(narrow.layout());
+      wide_layout.dtype = DType::float32;
+      const Tensor right = Tensor::empty(wide_layout);
+      copy_elements(right, narrow);
+      std::optional<Tensor> addend;
+      if (product.addend != nullptr)
+        addend = part(*product.addend,
+                      broadcast_layout(product.addend->layout(), product.result.sizes()), last);
+      const Tensor sums = Tensor::empty(DType::float32, result.sizes());
+      multiply<float>({sums, left, right, addend ? &*addend : nullptr, product.beta, product.alpha,
+                       product.is_right_transposed, product.zero_alpha_skips});
+      copy_elements(result, sums);
+    }
+  });
+}
+
 void compute(const Product& product) {
   if (product.result.numel() == 0) return;
   if (product.result.stream() != nullptr) return multiply_on_gpu(product);
@@ -146,6 +180,9 @@ void compute(const Product& product) {
   if (dtype == product.result.dtype()) {
     return visit_product_dtype(dtype, [&]<class T>() { multiply<T>(product); });
   }
+  if (dtype == DType::float32 && product.right.rank() == 2 &&
+      product.right.numel() > 2 * weights_widened_at_once)
+    return compute_by_columns(product);
   const Tensor wide = Tensor::empty(dtype, product.result.sizes());
   compute({wide, converted(product.left, dtype), converted(product.right, dtype), product.addend,
            product.beta, product.alpha, product.is_right_transposed, product.zero_alpha_skips});

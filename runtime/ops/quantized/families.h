@@ -18,6 +18,8 @@ void define_quantized_layers(Registry& registry);
 void define_quantized_embeddings(Registry& registry);
 /// What `convert_pt2e` leaves in an exported program.
 void define_decomposed_quantization(Registry& registry);
+/// torchao's operators, whose blocks of elements each have a scale.
+void define_affine_quantization(Registry& registry);
 /// Products whose weights are plain tensors of integers, as torchao has them.
 void define_narrow_weights(Registry& registry);
 void define_fake_quantization(Registry& registry);

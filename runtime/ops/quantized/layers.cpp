@@ -23,7 +23,7 @@ void define_sums(Registry& registry) {
   add(registry, "relight::real_weight({weights} packed) -> Tensor", R"(
       weight, bias, scales, inputs = packed
       if scales is None:
-          return weight
+          return weight.float()
       levels = torch.stack([weight.to(torch.int8), (weight >> 8).to(torch.int8)], 2).flatten(1, 2)
       return levels[:, :inputs] * ops.relight.place_dims(scales, [0], weight.dim())
   )");
@@ -92,7 +92,7 @@ void define_results(Registry& registry) {
       return (torch.round(x * scale.reciprocal()) + zero).clamp(0, count) - zero, scale
   )");
   add(registry, "relight::dynamic_linear(Tensor x, {weights} packed, int count) -> Tensor", R"(
-      if count == 0:
+      if count == 0 or packed[0].dtype == torch.float16:
           return torch.linear(x, ops.relight.real_weight(packed), packed[1])
       steps, scale = ops.relight.choose_steps(x, count)
       return ops.relight.linear_on_steps(steps, scale, packed)
@@ -105,7 +105,7 @@ void define_linear(Registry& registry) {
       [](const Tensor& weight, const Value& bias) { return pack_weights(weight, bias); },
       portable));
   add(registry, "quantized::linear_prepack_fp16(Tensor W, Tensor? B=None) -> ({weights})",
-      "return W.clamp(-65504., 65504.).half().float(), B, None, W.size(1)");
+      "return W.clamp(-65504., 65504.).half(), B, None, W.size(1)");
   for (const std::string_view suffix : {"", "_fp16"}) {
     add(registry,
         fmt::format("quantized::linear_unpack{}({{weights}} W_prepack) -> (Tensor W_origin, "

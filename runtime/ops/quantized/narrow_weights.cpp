@@ -1,55 +1,81 @@
 #include "runtime/operator/define.h"
+#include "runtime/ops/products/nibble_products.h"
 #include "runtime/ops/quantized/families.h"
+#include "runtime/ops/quantized/packing.h"
+#include "runtime/shape/dims.h"
 
 namespace relight {
 namespace {
 
-/// PyTorch packs nibbles for the processor that it runs on, and its files do not say which that
-/// was. Gives the filters in a block, and whether a whole block has its second half in the upper
-/// nibbles.
-std::pair<int, bool> nibble_blocks() {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq"))
-    return {64, true};
-  return {32, __builtin_cpu_supports("avx2") != 0};
-#else
-  return {32, false};
-#endif
+/// `levels` has a row for each filter, and `scales` and `zeros` have one number or one for each.
+/// Unless `step` is `None`, every element of `x` is a multiple of it.
+void define_products_on_levels(Registry& registry) {
+  constexpr std::string_view operands =
+      "Tensor x, Tensor? step, Tensor levels, Tensor? scales, Tensor? zeros, Tensor? bias";
+  // With more terms, an int32 could overflow.
+  registry.add(composite(fmt::format("relight::pack_levels(Tensor levels, Tensor? scales, Tensor? "
+                                     "zeros, Tensor? bias) -> ({})",
+                                     packed_weights),
+                         R"(
+      factors = (levels.new_ones([], dtype=torch.float32) if scales is None else scales.float()).reshape(-1)
+      inputs, others = levels.size(1), list(range(2, levels.dim()))
+      if inputs < 2 or levels.numel() > 65536 * levels.size(0) or (zeros is not None and bool(zeros.any())):
+          steps = levels if zeros is None else levels - ops.relight.place_dims(zeros.float().reshape(-1), [0], levels.dim())
+          return steps * ops.relight.place_dims(factors, [0], levels.dim()), bias, None, inputs
+      rows = levels.permute([0] + others + [1])
+      if inputs % 2 == 1:
+          rows = torch.constant_pad_nd(rows, [0, 1])
+      return ops.relight.paired(rows.contiguous(), -1).movedim(-1, 1), bias, factors.expand(levels.size(0)), inputs
+  )"));
+  registry.add(composite(fmt::format("relight::linear_on_levels({}) -> Tensor", operands), R"(
+      if step is not None:
+          scale = step.float().view([])
+          return ops.relight.linear_on_steps(torch.round(x * scale.reciprocal()), scale, ops.relight.pack_levels(levels, scales, zeros, bias))
+      if x.size(-1) != levels.size(1):
+          raise RuntimeError("a quantized layer takes {} channels, but was given {}".format(levels.size(1), x.size(-1)))
+      y = ops.relight.sum_products(x.float().unsqueeze(-2), levels, 1)
+      if zeros is not None and bool(zeros.any()):
+          y = y - x.float().sum(-1, True) * zeros.float().reshape(-1)
+      if scales is not None:
+          y = y * scales.float().reshape(-1)
+      return (y if bias is None else y + bias).to(x.dtype)
+  )"));
+  registry.add(composite(fmt::format("relight::convolution_on_levels({}, int[] stride, int[] "
+                                     "padding, int[] dilation, int groups) -> Tensor",
+                                     operands),
+                         R"(
+      assert step is not None
+      scale, rank = step.float().view([]), levels.dim() - 2
+      packed = (ops.relight.pack_levels(levels, scales, zeros, bias), stride * (rank // len(stride)), padding * (rank // len(padding)), dilation * (rank // len(dilation)), [0] * rank, groups, False)
+      return ops.relight.convolve_steps(torch.round(x * scale.reciprocal()), scale, packed).contiguous()
+  )"));
 }
 
-void define_four_bits(Registry& registry) {
-  const auto [block, has_halves] = nibble_blocks();
-  // A block has all its filters' levels for one term, and then those for the next.
-  registry.add(composite(
-      "relight::nibbles_by_filter(Tensor bytes, int filters, bool has_halves) -> Tensor", R"(
-      terms = bytes.reshape(bytes.size(0) // filters, bytes.size(1) * 2, filters // 2)
-      levels = torch.stack([terms & 15, terms >> 4], 2 if has_halves else 3)
-      return levels.flatten(2).transpose(1, 2).flatten(0, 1)
-  )"));
-  registry.add(
-      composite("aten::_weight_int4pack_mm_for_cpu(Tensor self, Tensor mat2, int qGroupSize, "
-                "Tensor qScaleAndZeros) -> Tensor",
-                fmt::format(R"(
-      whole = mat2.size(0) // {0} * {0}
-      levels = ops.relight.nibbles_by_filter(mat2[:whole], {0}, {1})
-      if whole < mat2.size(0):
-          levels = torch.cat([levels, ops.relight.nibbles_by_filter(mat2[whole:], mat2.size(0) - whole, False)])
-      scales, zeros = qScaleAndZeros.float().permute(2, 1, 0).unsqueeze(3).unbind()
-      weight = (levels.unflatten(1, [-1, qGroupSize]).float() - 8) * scales + zeros
-      return torch.linear(self.float(), weight.flatten(1)).to(self.dtype)
-  )",
-                            block, has_halves ? "True" : "False")));
-}
+constexpr auto nibble_layout = []<class Size>(const LayoutOf<Size>& self,
+                                              const LayoutOf<Size>& levels, int64_t group,
+                                              const LayoutOf<Size>& parameters) {
+  check(self.rank() == 2 && levels.rank() == 2 && self.dtype == DType::float32 &&
+            levels.dtype == DType::uint8 && self.sizes[1] == levels.sizes[1] * 2,
+        "_weight_int4pack_mm_for_cpu() takes a matrix of floats, and one of bytes that is half as "
+        "wide");
+  check(group > 0 && floor_mod(self.sizes[1], Size(group)) == 0 &&
+            floor_mod(levels.sizes[0], Size(2)) == 0 && is_floating(parameters.dtype) &&
+            widened(parameters.dtype) == DType::float32 &&
+            parameters.sizes ==
+                SizesOf<Size>{floor_div(self.sizes[1], Size(group)), levels.sizes[0], 2},
+        "_weight_int4pack_mm_for_cpu() needs a scale and a zero for each group of each filter");
+  return contiguous_layout<Size>(DType::float32, {self.sizes[0], levels.sizes[0]});
+};
 
 }  // namespace
 
 void define_narrow_weights(Registry& registry) {
+  define_products_on_levels(registry);
   registry.add(
       composite("aten::_weight_int8pack_mm(Tensor self, Tensor mat2, Tensor scales) -> Tensor", R"(
-      if self.dim() != 2 or mat2.dim() != 2 or mat2.dtype != torch.int8 or self.size(1) != mat2.size(1):
-          raise RuntimeError("_weight_int8pack_mm() takes a matrix of floats, and one of int8 that is as wide")
-      return (ops.relight.sum_products(self.float().unsqueeze(1), mat2, 1) * scales).to(self.dtype)
+      if self.dim() != 2 or mat2.dim() != 2 or mat2.dtype != torch.int8:
+          raise RuntimeError("_weight_int8pack_mm() takes a matrix of floats, and one of int8")
+      return ops.relight.linear_on_levels(self, None, mat2, scales, None, None)
   )"));
   registry.add(composite("aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", R"(
       if self.dim() != 2 or mat2.dim() != 2 or self.element_size() != 1 or mat2.dtype != torch.int8:
@@ -58,7 +84,17 @@ void define_narrow_weights(Registry& registry) {
       right = torch.constant_pad_nd(mat2.t(), [0, 1]) if mat2.size(0) % 2 == 1 else mat2.t()
       return ops.relight.sum_products(ops.relight.paired(left, 1).unsqueeze(1), ops.relight.paired(right.contiguous(), 1), 1)
   )"));
-  define_four_bits(registry);
+  registry.add(opaque_into(
+      "relight::nibble_product(Tensor self, Tensor levels, int group, Tensor parameters) -> Tensor",
+      nibble_layout,
+      [](const Tensor& result, const Tensor& self, const Tensor& levels, int64_t group,
+         const Tensor& parameters) { multiply_nibbles(result, self, levels, group, parameters); },
+      {.is_product = true}));
+  registry.add(
+      composite("aten::_weight_int4pack_mm_for_cpu(Tensor self, Tensor mat2, int qGroupSize, "
+                "Tensor qScaleAndZeros) -> Tensor",
+                "return ops.relight.nibble_product(self.float(), mat2, qGroupSize, "
+                "qScaleAndZeros).to(self.dtype)"));
 }
 
 }  // namespace relight

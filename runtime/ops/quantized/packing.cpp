@@ -89,7 +89,9 @@ ConvolutionSettings settings_from(const Sizes& numbers) {
 Value pack_weights(const Tensor& weight, const Value& bias) { return pack(weight, bias, true); }
 
 Value restore_linear(const Value& state) {
-  return pack_weights(at(state.as_tuple(), 0).as_tensor(), at(state.as_tuple(), 1));
+  const Tensor& weight = at(state.as_tuple(), 0).as_tensor();
+  return pack_weights(is_floating(weight.dtype()) ? converted(weight, DType::float16) : weight,
+                      at(state.as_tuple(), 1));
 }
 
 Value pack_convolution(const Tensor& weight, const Value& bias,

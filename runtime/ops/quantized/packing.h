@@ -11,7 +11,8 @@ namespace relight {
 
 /// `(weight, bias, scales, inputs)`. With a float32 scale for each filter, the weight has its
 /// channels last, and two neighbouring int8 levels in each int16. Without scales it has the numbers
-/// themselves. `inputs` counts the channels of one filter.
+/// themselves, in float16 for a layer that does not round its input. `inputs` counts the channels
+/// of one filter.
 inline constexpr std::string_view packed_weights = "(Tensor, Tensor?, Tensor?, int)";
 Value pack_weights(const Tensor& weight, const Value& bias);
 Value restore_linear(const Value& state);

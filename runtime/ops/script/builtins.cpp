@@ -218,22 +218,10 @@ void define_devices(Registry& registry) {
       never_fails));
 }
 
-/// Programs run as script, without gradients and without autocast.
+/// Programs run as script, without gradients.
 void define_modes(Registry& registry) {
   registry.add(composite("aten::is_scripting() -> bool", "return True"));
   registry.add(composite("aten::is_grad_enabled() -> bool", "return False"));
-  registry.add(composite("aten::is_autocast_enabled() -> bool", "return False"));
-  registry.add(composite("aten::is_autocast_cpu_enabled() -> bool", "return False"));
-  registry.add(composite("aten::get_autocast_dtype(str device_type) -> ScalarType",
-                         R"(return torch.bfloat16 if device_type == "cpu" else torch.float16)"));
-  // A region acts only on the tensors of its own type of device.
-  registry.add(opaque(
-      "relight::enter_autocast(bool is_enabled, str device_type) -> ()",
-      [](bool is_enabled, const std::string& device_type) {
-        check(!is_enabled || device_type != device_type_name(DeviceScope::current()),
-              "relight has no autocast; remove the region, or convert its tensors with to()");
-      },
-      {.has_side_effects = true}));
   registry.add(opaque("aten::has_torch_function(...) -> bool", [] { return false; }, never_fails));
   registry.add(opaque("aten::set_grad_enabled(bool val) -> ()", [] {}, never_fails));
 }

@@ -12,6 +12,7 @@ void define_strings(Registry& registry);
 void define_lists(Registry& registry);
 void define_dicts(Registry& registry);
 void define_builtins(Registry& registry);
+void define_autocast(Registry& registry);
 /// Defines what `isinstance` needs to tell containers apart.
 void define_type_tests(Registry& registry);
 

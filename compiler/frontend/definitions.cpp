@@ -4,11 +4,11 @@
 #include <charconv>
 
 #include "compiler/frontend/annotations.h"
-#include "compiler/frontend/autocast.h"
-#include "compiler/frontend/container_types.h"
-#include "compiler/frontend/grids.h"
+#include "compiler/frontend/finishing/autocast.h"
+#include "compiler/frontend/finishing/container_types.h"
+#include "compiler/frontend/finishing/grids.h"
+#include "compiler/frontend/finishing/nested_tensors.h"
 #include "compiler/frontend/lowering.h"
-#include "compiler/frontend/nested_tensors.h"
 #include "compiler/frontend/parser.h"
 #include "compiler/frontend/typing.h"
 
@@ -276,8 +276,9 @@ const Compiled& Definitions::compile(Function& function, const Location* use, bo
   const File& file = *function.file;
   const FunctionSyntax& syntax = *function.syntax;
   if (function.owner != nullptr) type_of(*function.owner);
-  auto& [compiled, is_under_way] = function.compilations[{interface_depth_, is_in_autocast}];
-  if (compiled) return *compiled;
+  auto& [compiled, is_under_way, was_inlined] =
+      function.compilations[{interface_depth_, is_in_autocast}];
+  if (compiled && compiled->graph) return *compiled;
   if (is_under_way) {
     fail_at(use != nullptr ? *use : Location{file.source, syntax.offset},
             fmt::format("'{}' calls itself, and TorchScript has no recursion", syntax.name));
@@ -285,16 +286,22 @@ const Compiled& Definitions::compile(Function& function, const Location* use, bo
   const Raised compiling(is_under_way);
   const Nesting nesting = nest(file, syntax.offset);
   const TypePtr result = syntax.result ? resolve_type(*this, file, *syntax.result) : nullptr;
-  compiled.emplace(Lowering(*this, file, syntax.offset, is_in_autocast)
-                       .function(signature_of(function), result, syntax.body));
-  // Each callee's graph is kept, so a bound on one graph is none on the memory.
-  constexpr size_t most_kept_nodes = 2'000'000;
-  if (use != nullptr) kept_nodes_ += compiled->graph->node_count();
-  if (use != nullptr && kept_nodes_ > most_kept_nodes) {
-    compiled.reset();
+  Compiled fresh = Lowering(*this, file, syntax.offset, is_in_autocast)
+                       .function(signature_of(function), result, syntax.body);
+  // A bound on one graph is none on the time and the memory for all of them.
+  constexpr size_t most_callee_nodes = 2'000'000;
+  if (use != nullptr) callee_nodes_ += fresh.graph->node_count();
+  if (use != nullptr && callee_nodes_ > most_callee_nodes)
     fail_at(*use, "the program's functions are too large once they are inlined and unrolled");
-  }
+  if (!compiled) return compiled.emplace(std::move(fresh));
+  compiled->graph = std::move(fresh.graph);
   return *compiled;
+}
+
+void Definitions::note_inlined(Function& function, bool is_in_autocast) {
+  Function::Compilation& compilation = function.compilations[{interface_depth_, is_in_autocast}];
+  if (!std::exchange(compilation.was_inlined, true) && compilation.result)
+    compilation.result->graph = nullptr;
 }
 
 Method Definitions::instantiate(Function& function) {

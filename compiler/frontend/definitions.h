@@ -40,6 +40,7 @@ struct Function {
   struct Compilation {
     std::optional<Compiled> result;
     bool is_under_way = false;
+    bool was_inlined = false;
   };
   /// The compilations by the number of calls through interfaces that lead to the function, since it
   /// may lead to itself that way, and by whether they are for a region of autocast.
@@ -122,6 +123,9 @@ class Definitions {
   /// `use` is blamed if the function turns out to call itself.
   const Compiled& compile(Function& function, const Location* use = nullptr,
                           bool is_in_autocast = false);
+  /// A traced model calls each function once, and would hold its layers again at each level of
+  /// nesting. So a graph is kept only from its second use on. Its signature stays.
+  void note_inlined(Function& function, bool is_in_autocast);
   /// Compiles the function into a graph that is the caller's own.
   Method instantiate(Function& function);
 
@@ -146,7 +150,7 @@ class Definitions {
   NameMap<Constant> constants_;
   int depth_ = 0;
   int interface_depth_ = 0;
-  size_t kept_nodes_ = 0;
+  size_t callee_nodes_ = 0;
 };
 
 /// Makes an entry point of a compiled function, with its signature as callers from outside see it.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/frontend/autocast.h"
 #include "compiler/frontend/composites.h"
+#include "compiler/frontend/finishing/autocast.h"
 #include "compiler/frontend/overloads.h"
 #include "runtime/operator/registry.h"
 
@@ -162,7 +162,7 @@ Var* Emitter::inline_call(const Compiled& callee, Vars arguments, Cloner::Locati
   // Call stacks take memory for each node and level. Those of a huge callee end at its own frame.
   constexpr size_t most_nodes_with_callers = 20'000;
   if (callee.graph->node_count() > most_nodes_with_callers) locations = Cloner::Locations::keep;
-  Var* result = Cloner(locations).inline_block(callee.graph->body(), arguments, builder).front();
+  Var* result = inliner_.inline_block(callee.graph->body(), arguments, builder, locations).front();
   if (callee.always_raises) throw Unreachable();
   return result;
 }

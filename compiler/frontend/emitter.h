@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "compiler/frontend/inliner.h"
 #include "compiler/frontend/source_error.h"
 #include "compiler/ir/builder.h"
 
@@ -82,6 +83,7 @@ class Emitter {
   Var* pack_results(const Schema& schema, Vars results);
 
   std::array<Var*, 2> truths_ = {};
+  Inliner inliner_;
 };
 
 std::vector<TypePtr> types_of(Vars vars);

@@ -198,6 +198,7 @@ Var* Lowering::call_function(Function& function, const CallArguments& arguments)
       definitions_.compile(function, emit_.builder.location.get(), emit_.is_in_autocast);
   const std::vector<Var*> inputs = bind_arguments(callee.signature, arguments);
   Var* result = emit_.inline_call(callee, inputs, Cloner::Locations::inlined);
+  definitions_.note_inlined(function, emit_.is_in_autocast);
   return emit_.cast(result, callee.signature.results[0].type);
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/frontend/autocast.h"
 #include "compiler/frontend/conversion.h"
+#include "compiler/frontend/finishing/autocast.h"
 #include "compiler/frontend/lowering.h"
 #include "compiler/frontend/typing.h"
 

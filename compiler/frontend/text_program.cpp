@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/composites.h"
 #include "compiler/frontend/definitions.h"
-#include "compiler/frontend/grids.h"
+#include "compiler/frontend/finishing/grids.h"
 #include "compiler/frontend/program.h"
 #include "compiler/ir/text.h"
 #include "runtime/scanner.h"

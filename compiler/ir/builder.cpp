@@ -89,7 +89,7 @@ void Cloner::clone_outputs(const Node* original, Node* copy) {
   }
 }
 
-Node* Cloner::clone(const Node* node, Builder& builder) {
+Node* Cloner::clone(const Node* node, Builder& builder, const NodeCopier& copy_nodes) {
   Node* copy = builder.insert(node->kind(), node->op(), lookup(node->inputs(), builder.graph()));
   copy->attribute = node->attribute;
   copy->location = relocate(node->location, builder.location);
@@ -99,16 +99,18 @@ Node* Cloner::clone(const Node* node, Builder& builder) {
     Block* block_copy = copy->add_block();
     Builder nested(block_copy);
     nested.location = builder.location;
-    clone_block(block, nested);
+    clone_block(block, nested, copy_nodes);
   }
   clone_outputs(node, copy);
   return copy;
 }
 
-void Cloner::clone_block(const Block* block, Builder& builder) {
+void Cloner::clone_block(const Block* block, Builder& builder, const NodeCopier& copy_nodes) {
   Block* copy = builder.anchor()->parent();
   clone_outputs(block->head(), copy->head());
-  for (Var* result : inline_block(block, copy->parameters(), builder)) copy->add_result(result);
+  const std::vector<Var*> results =
+      copy_nodes ? copy_nodes(block, builder) : inline_block(block, copy->parameters(), builder);
+  for (Var* result : results) copy->add_result(result);
 }
 
 std::vector<Var*> Cloner::inline_block(const Block* block, Vars arguments, Builder& builder) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <span>
 #include <unordered_map>
@@ -75,11 +76,14 @@ class Cloner {
   Var* lookup(Var* original, Graph& target);
   std::vector<Var*> lookup(Vars originals, Graph& target);
 
-  Node* clone(const Node* node, Builder& builder);
+  /// Copies the nodes of a block whose parameters are mapped, and returns its results.
+  using NodeCopier = std::function<std::vector<Var*>(const Block*, Builder&)>;
+  /// `copy_nodes` fills the node's blocks. Without it they are copied whole.
+  Node* clone(const Node* node, Builder& builder, const NodeCopier& copy_nodes = nullptr);
   /// Copies the nodes of `block` with `arguments` for its parameters, and returns its results.
   std::vector<Var*> inline_block(const Block* block, Vars arguments, Builder& builder);
   /// Copies `block`, parameters and results included, into the builder's empty block.
-  void clone_block(const Block* block, Builder& builder);
+  void clone_block(const Block* block, Builder& builder, const NodeCopier& copy_nodes = nullptr);
 
  private:
   void clone_outputs(const Node* original, Node* copy);

@@ -7,6 +7,7 @@
 
 #include "compiler/deopt/baseline.h"
 #include "compiler/frontend/program.h"
+#include "compiler/ir/builder.h"
 #include "compiler/passes/constants.h"
 #include "interpreter/gpu/gpu_call.h"
 #include "interpreter/module/arguments.h"
@@ -105,6 +106,8 @@ struct Module::Shared {
     Method method = program->compile(name);
     move_constants_to_device(method);
     tidy_baseline(*method.graph);
+    // A graph holds on to its erased nodes, which by now are most of them.
+    method.graph = clone_graph(*method.graph);
     const StateAccess access = access_of(name, method);
     auto function = std::make_unique<Function>(std::string(name), std::move(method), engine);
     learn_eval_access(methods.emplace_back(name, std::move(function), latest, access));

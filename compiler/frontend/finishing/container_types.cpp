@@ -1,4 +1,4 @@
-#include "compiler/frontend/container_types.h"
+#include "compiler/frontend/finishing/container_types.h"
 
 #include <algorithm>
 

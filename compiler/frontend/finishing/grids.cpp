@@ -1,4 +1,4 @@
-#include "compiler/frontend/grids.h"
+#include "compiler/frontend/finishing/grids.h"
 
 #include <algorithm>
 #include <unordered_map>

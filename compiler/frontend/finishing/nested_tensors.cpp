@@ -1,4 +1,4 @@
-#include "compiler/frontend/nested_tensors.h"
+#include "compiler/frontend/finishing/nested_tensors.h"
 
 #include <algorithm>
 #include <unordered_map>

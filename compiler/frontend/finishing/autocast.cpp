@@ -1,4 +1,4 @@
-#include "compiler/frontend/autocast.h"
+#include "compiler/frontend/finishing/autocast.h"
 
 #include <algorithm>
 #include <array>

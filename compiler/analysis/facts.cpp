@@ -57,7 +57,7 @@ Fact local_fact(const Var* var) {
   if (const Value* value = var->constant()) {
     return is_literal(*value) ? Fact(*value) : Unknown{var->type};
   }
-  return var->has_fact() ? var->fact : Unknown{var->type};
+  return var->has_fact() ? var->fact() : Unknown{var->type};
 }
 
 std::vector<Fact> local_facts(const Node* call) {

@@ -56,6 +56,22 @@ Cursor Task::at_line(Cursor at, llvm::Value* line) const {
   return along_axes(std::move(at), panel_axis + 1, last_row_axis, line);
 }
 
+llvm::Value* Task::new_buffer() const {
+  // The last tile may reach past the block.
+  const int64_t rows = tiles.block_rows + tiles.rows;
+  return emitter.new_variable(llvm::ArrayType::get(vector_type, rows * (width / lanes)));
+}
+
+void Task::prefetch(llvm::Value* start, int64_t lines) const {
+  constexpr int second_cache = 2;
+  for (int64_t line = 0; line < lines; ++line) {
+    emitter.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {emitter.getPtrTy()},
+        {emitter.CreatePtrAdd(start, emitter.getInt64(line * cache_line)), emitter.getInt32(0),
+         emitter.getInt32(second_cache), emitter.getInt32(1)});
+  }
+}
+
 llvm::Value* Task::sum_address(llvm::Value* buffer, llvm::Value* row, llvm::Value* column) const {
   llvm::Value* start = emitter.advance(buffer, dtype, emitter.CreateSub(row, first_row), {width});
   return emitter.advance(start, dtype, column, {1});

@@ -7,6 +7,8 @@ namespace relight {
 /// One panel of one block of rows, as emitted code knows it.
 class Task {
  public:
+  static constexpr int64_t cache_line = 64;
+
   Task(Emitter& task_emitter, const Kernel& task_kernel, llvm::Value* number);
 
   /// Moves from the panel's first row to one that is counted over all the axes of rows.
@@ -16,8 +18,12 @@ class Task {
   Cursor at_line(Cursor at, llvm::Value* line) const;
   /// The lanes that have a column, in the vector that starts at this column of the panel.
   Lanes lanes_from(llvm::Value* column) const;
+  /// Makes room for the sums of the block.
+  llvm::Value* new_buffer() const;
   /// The place of a sum in a buffer that holds those of the block.
   llvm::Value* sum_address(llvm::Value* buffer, llvm::Value* row, llvm::Value* column) const;
+  /// Fetches some cache lines into the second cache.
+  void prefetch(llvm::Value* start, int64_t lines) const;
 
   Emitter& emitter;
   const Kernel& kernel;

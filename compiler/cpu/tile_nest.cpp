@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/cpu/dot_tiles.h"
 #include "compiler/cpu/tile_product.h"
 #include "compiler/llvm/placement.h"
 
@@ -103,7 +104,9 @@ void emit_tasks(Emitter& emitter, const Kernel& kernel, llvm::Value* begin, llvm
     const Task task(emitter, kernel, number);
     std::vector<llvm::Value*> buffers;
     buffers.reserve(kernel.reductions.size());
-    for (const Reduction& dot : kernel.reductions) buffers.push_back(emit_tile_product(task, dot));
+    for (const Reduction& dot : kernel.reductions)
+      buffers.push_back(task.tiles.runs_along_terms ? emit_dot_tiles(task, dot)
+                                                    : emit_tile_product(task, dot));
     Epilogue(task, buffers).emit();
   });
 }

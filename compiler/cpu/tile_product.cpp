@@ -8,10 +8,6 @@
 namespace relight {
 namespace {
 
-constexpr int64_t cache_line = 64;
-/// `llvm.prefetch`'s number for "into the second cache".
-constexpr int second_cache = 2;
-
 /// A *slice* of a loop is `length` positions of its extent `level`, with all that lies inside.
 struct Slicing {
   size_t level;
@@ -45,9 +41,7 @@ class TileProduct {
                   input_of(task.kernel.body, dot.factor.value()).value()} {}
 
   llvm::Value* emit() {
-    // The last tile may reach past the block.
-    const int64_t rows = task_.tiles.block_rows + task_.tiles.rows;
-    buffer_ = emitter_.new_variable(llvm::ArrayType::get(task_.vector_type, rows * vectors_));
+    buffer_ = task_.new_buffer();
     if (!is_one_slice_) clear_buffer();
     start_prefetching();
     emit_slices(0, task_.panel);
@@ -82,19 +76,10 @@ class TileProduct {
     prefetch_step_ = emitter_.CreateAdd(emitter_.CreateUDiv(bytes, tiles), integer(1));
   }
 
-  void prefetch(llvm::Value* start, int64_t lines) {
-    for (int64_t line = 0; line < lines; ++line) {
-      emitter_.CreateIntrinsic(
-          llvm::Intrinsic::prefetch, {emitter_.getPtrTy()},
-          {emitter_.CreatePtrAdd(start, integer(line * cache_line)), emitter_.getInt32(0),
-           emitter_.getInt32(second_cache), emitter_.getInt32(1)});
-    }
-  }
-
   void prefetch_weights() {
     if (ahead_ == nullptr) return;
     llvm::Value* address = emitter_.read(ahead_);
-    prefetch(address, task_.tiles.prefetches);
+    task_.prefetch(address, task_.tiles.prefetches);
     emitter_.CreateStore(emitter_.CreatePtrAdd(address, prefetch_step_), ahead_);
   }
 
@@ -106,8 +91,9 @@ class TileProduct {
           access.strides[task_.last_row_axis].is(0)) {
         continue;
       }
-      const auto lines = llvm::divideCeil(task_.width * item_size(access.dtype), cache_line);
-      for (const Cursor& row : rows) prefetch(row.address(number), static_cast<int64_t>(lines));
+      const auto lines = llvm::divideCeil(task_.width * item_size(access.dtype), Task::cache_line);
+      for (const Cursor& row : rows)
+        task_.prefetch(row.address(number), static_cast<int64_t>(lines));
     }
   }
 

@@ -12,6 +12,7 @@
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/join_in_place.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
+#include "compiler/passes/unbox_numbers.h"
 #include "compiler/passes/worklist.h"
 #include "runtime/device.h"
 #include "runtime/support/error.h"
@@ -87,10 +88,10 @@ bool instrument(Block* block, bool starts_with_resume_point) {
 void tidy_baseline(Graph& graph) {
   for_each_within(graph.body(), [](const Node* node) {
     check(node->kind() < NodeKind::resume_point, "only the optimizer may make {}", node->name());
-    for (Var* output : node->outputs()) output->fact = Unknown();
+    for (Var* output : node->outputs()) output->set_fact(Unknown());
   });
-  std::vector<Rule> rules = {remove_unused_code, fold_constants, eliminate_containers,
-                             fold_queries};
+  std::vector<Rule> rules = {remove_unused_code, fold_constants, eliminate_containers, fold_queries,
+                             unwrap_integers};
   if (DeviceScope::is_gpu()) rules.push_back(avoid_waits());
   Editor editor(graph);
   run_to_fixed_point(editor, rules);

@@ -75,7 +75,7 @@ void bind(Editor& editor, Node* guard, const Node* point) {
     Block* exit = bail_out->add_block();
     for (Var* live : point->inputs()) exit->add_result(live);
     for (const Var* output : guard->outputs())
-      bail_out->add_output(output->type)->fact = output->fact;
+      bail_out->add_output(output->type)->set_fact(output->fact());
     return std::vector(bail_out->outputs().begin(), bail_out->outputs().end());
   });
 }

@@ -84,7 +84,7 @@ void Cloner::clone_outputs(const Node* original, Node* copy) {
   for (const Var* output : original->outputs()) {
     Var* added = copy->add_output(output->type);
     added->name = output->name;
-    added->fact = output->fact;
+    added->set_fact(output->fact());
     map(output, added);
   }
 }

@@ -17,6 +17,19 @@ constexpr uint64_t append_gap = uint64_t{1} << 36;
 Var::Var(Node* node, uint32_t id, TypePtr static_type)
     : type(std::move(static_type)), node_(node), id_(id) {}
 
+const Fact& Var::fact() const {
+  static const Fact& unknown = *new Fact();
+  return fact_ != nullptr ? *fact_ : unknown;
+}
+
+void Var::set_fact(Fact known) {
+  if (fact_ != nullptr) {
+    *fact_ = std::move(known);
+  } else if (!std::holds_alternative<Unknown>(known)) {
+    fact_ = std::make_unique<Fact>(std::move(known));
+  }
+}
+
 size_t Var::index() const {
   return std::ranges::find(node_->outputs(), this) - node_->outputs().begin();
 }

@@ -100,12 +100,13 @@ class Var {
 
   /// The value, if a `constant` node defines it.
   const Value* constant() const;
-  const SymLayout* layout() const { return std::get_if<SymLayout>(&fact); }
-  bool has_fact() const { return !std::holds_alternative<Unknown>(fact); }
+  /// `Unknown`, a `SymInt` or a `SymLayout`.
+  const Fact& fact() const;
+  void set_fact(Fact known);
+  const SymLayout* layout() const { return std::get_if<SymLayout>(fact_.get()); }
+  bool has_fact() const { return fact_ != nullptr && !std::holds_alternative<Unknown>(*fact_); }
 
   TypePtr type;
-  /// `Unknown`, a `SymInt` or a `SymLayout`.
-  Fact fact;
   /// A name for people to read, which need not be unique.
   std::string name;
 
@@ -115,6 +116,8 @@ class Var {
   Node* node_;
   uint32_t id_;
   std::vector<Use> uses_;
+  /// A fact is several times as large as the rest, and most variables never get one.
+  std::unique_ptr<Fact> fact_;
 };
 
 class Node {

@@ -142,7 +142,7 @@ class Parser {
 
   void annotate(Var* var, const Definition& output) {
     var->type = output.annotation.type;
-    var->fact = output.annotation.fact;
+    var->set_fact(output.annotation.fact);
     var->name = base_name(output.name);
     vars_[output.name] = var;
   }

@@ -40,7 +40,7 @@ std::string layout_text(const SymLayout& layout) {
 
 std::string type_text(const Var* var) {
   if (const SymLayout* layout = var->layout()) return layout_text(*layout);
-  if (const auto* integer = std::get_if<SymInt>(&var->fact)) return "int(" + integer->str() + ")";
+  if (const auto* integer = std::get_if<SymInt>(&var->fact())) return "int(" + integer->str() + ")";
   return var->type->str();
 }
 

@@ -66,6 +66,7 @@ std::string print_heading(const Kernel& kernel) {
         "prefetching {}",
         tiles->vectors, tiles->rows, tiles->row_axes, tiles->block_rows,
         print_indices({&tiles->columns, 1}), tiles->depth, tiles->prefetches);
+    if (tiles->runs_along_terms) text += ", with vectors along the terms";
     if (tiles->are_batches_inner) text += ", batches inside blocks";
   }
   for (size_t number = 0; const Loop& loop : kernel.loops) {

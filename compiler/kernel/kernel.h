@@ -120,6 +120,9 @@ struct Tiles {
   int64_t depth = 1;
   /// The cache lines of packed inputs that a tile fetches ahead for each term.
   int64_t prefetches = 0;
+  /// Whether a tile's vectors lie along its one loop instead, one for each of `vectors` columns. So
+  /// it reads weights that have a row for each column where they are.
+  bool runs_along_terms = false;
 
   bool operator==(const Tiles&) const = default;
 };

@@ -49,6 +49,8 @@ struct SymKernel {
   bool has_contraction = false;
   /// The parallel axis that vectors lie along, if the contractions are to be tiled.
   std::optional<size_t> columns;
+  /// As in `Tiles`. Only the epilogue then has its vectors along the columns.
+  bool runs_along_terms = false;
   /// Whether its kernel should serve any sizes, as it runs too briefly to repay one of its own.
   bool is_generic = false;
 

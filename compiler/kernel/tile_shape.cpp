@@ -24,6 +24,8 @@ constexpr int64_t cached_bytes = 256 << 10;
 /// A block's sums wait on the stack. They get the larger room where the weights are not cached.
 constexpr int64_t small_block_bytes = 12 << 10;
 constexpr int64_t large_block_bytes = 64 << 10;
+/// The inputs of a block whose tiles run along their terms stay in the second cache.
+constexpr int64_t dot_block_bytes = 384 << 10;
 /// More tasks than for so many cores would each use their weights too little.
 constexpr int64_t most_cores = 8;
 /// With fewer rows for each, cores do better to share out the weights.
@@ -134,6 +136,30 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   tiles.are_batches_inner = sizes.are_batches_interleaved &&
                             sizes.batches * sizes.columns * sizes.terms * item <= cached_bytes;
   return shape;
+}
+
+TileShape choose_dot_tile_shape(const ProductSizes& sizes, int64_t weight_bytes,
+                                const Target& target) {
+  const int64_t item = item_size(sizes.dtype);
+  const int64_t lanes = target.lanes(item);
+  // Besides the sums, the registers hold each column's weights, and what one product needs.
+  const int64_t registers = target.vector_registers - (is_floating(sizes.dtype) ? 1 : 2);
+  const bool has_few_rows = sizes.are_rows_constant && sizes.rows <= 2;
+  Tiles tiles = {.vectors = has_few_rows || target.vector_registers > 16 ? 4 : 3,
+                 .runs_along_terms = true};
+  tiles.rows = std::min(registers / tiles.vectors - 1, most_rows);
+  if (sizes.are_rows_constant) tiles.rows = std::min(tiles.rows, sizes.rows);
+
+  const int64_t width = tiles.vectors * lanes;
+  const int64_t cached_rows = dot_block_bytes * sizes.dots / (sizes.terms * item);
+  const int64_t most = std::min(std::max(cached_rows, rows_worth_keeping),
+                                large_block_bytes / (sizes.dots * width * item));
+  const int64_t rows =
+      sizes.are_rows_constant ? ceil_div(sizes.rows, ceil_div(sizes.rows, most)) : most;
+  tiles.block_rows = ceil_div(rows, tiles.rows) * tiles.rows;
+  const int64_t sharers = ceil_div(std::min(sizes.rows, tiles.block_rows), tiles.rows);
+  tiles.prefetches = ceil_div(width * weight_bytes, cache_line * sharers);
+  return {width, tiles};
 }
 
 }  // namespace relight

@@ -36,5 +36,8 @@ struct TileShape {
 };
 
 TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target);
+/// For tiles that run along their terms. A weight has `weight_bytes`.
+TileShape choose_dot_tile_shape(const ProductSizes& sizes, int64_t weight_bytes,
+                                const Target& target);
 
 }  // namespace relight

@@ -21,6 +21,12 @@ constexpr int64_t rows_to_respace = 64;
 /// Reading the weights from a far cache takes about as long as this many more rows would.
 constexpr int64_t rows_per_fetch = 8;
 
+/// Tiles run along their terms only if they have so many vectors of those, and so many weights. For
+/// more rows than this, they do so only to spare a copy of a model's own weights.
+constexpr int64_t fewest_vectors_of_terms = 8;
+constexpr int64_t fewest_weights_in_place = 1 << 12;
+constexpr int64_t most_rows_along_terms = 16;
+
 /// The two loads of a dot product.
 struct Dot {
   SymAccess* left;
@@ -125,6 +131,37 @@ class VectorCosts {
   int64_t lanes_;
 };
 
+/// The columns for tiles that run along their terms, if those suit the kernel.
+std::optional<size_t> columns_along_terms(SymKernel& kernel, const Target& target,
+                                          const GroupPlan& plan) {
+  const std::vector<Dot> dots = dots_of(kernel);
+  const VectorCosts costs(kernel, target, plan);
+  const int64_t lanes = target.lanes(item_size(kernel.reductions.front().dtype));
+  const auto suits = [&](const Dot& dot, size_t axis) {
+    const Axes& loop = kernel.loops[dot.loop];
+    const SymAccess& weights = *dot.right;
+    const auto is_dense = [&](const SymAccess& load) {
+      return identical(load.position.step(loop.front()), 1);
+    };
+    const bool is_constant = weights.kind == SlotSource::Kind::input_address &&
+                             plan.inputs[weights.index]->constant() != nullptr;
+    return loop.size() == 1 && is_dense(*dot.left) && is_dense(weights) &&
+           weights.position.varies_along(axis) && !dot.left->position.varies_along(axis) &&
+           kernel.packable_constant(weights, plan.inputs) == nullptr &&
+           kernel.extents[axis].hint() >= 2 * lanes &&
+           kernel.typical_points(loop) >= fewest_vectors_of_terms * lanes &&
+           kernel.typical_points(kernel.axes_of(weights)) >= fewest_weights_in_place &&
+           (is_constant || costs.rows_sharing(weights) <= most_rows_along_terms);
+  };
+  std::optional<size_t> best;
+  for (const size_t axis : kernel.parallel) {
+    const bool is_longer = !best || kernel.extents[axis].hint() > kernel.extents[*best].hint();
+    if (is_longer && std::ranges::all_of(dots, [&](const Dot& dot) { return suits(dot, axis); }))
+      best = axis;
+  }
+  return best;
+}
+
 bool conflicts(const SymInt& stride, DType dtype) {
   return stride.is_constant() && stride.hint() * item_size(dtype) % conflicting_bytes == 0;
 }
@@ -141,7 +178,10 @@ class Tiler {
   void run() {
     order_axes();
     const ProductSizes sizes = typical_sizes();
-    TileShape shape = choose_tile_shape(sizes, target_);
+    TileShape shape =
+        kernel_.runs_along_terms
+            ? choose_dot_tile_shape(sizes, item_size(dots_.front().right->dtype), target_)
+            : choose_tile_shape(sizes, target_);
     const SymInt all_columns = kernel_.extents[columns_];
     cut_panels(shape.width);
 
@@ -270,6 +310,10 @@ class Tiler {
 
 std::vector<SymKernel> choose_columns(SymKernel& kernel, const Target& target, GroupPlan& plan) {
   if (!kernel.has_contraction || dots_of(kernel).empty()) return {};
+  kernel.columns = columns_along_terms(kernel, target, plan);
+  kernel.runs_along_terms = kernel.columns.has_value();
+  if (kernel.runs_along_terms) return {};
+
   const VectorCosts costs(kernel, target, plan);
   double least = costs.along_loops();
   for (const size_t axis : kernel.parallel) {

@@ -10,7 +10,7 @@ void assert_each(Editor& editor, const Node* call, std::span<Var* const> vars, N
       if (!var->has_fact()) continue;
       Node* assertion = builder.node(NodeKind::bail_out, {var}, Exit{Matches()});
       assertion->add_block();
-      assertion->add_output(var->type)->fact = var->fact;
+      assertion->add_output(var->type)->set_fact(var->fact());
       assertion->site = assertion_site;
     }
   });

@@ -52,7 +52,7 @@ bool shows_strides(const Use& use, const AliasDb& aliases) {
 
 Var* view_of(Builder& builder, Var* base, SymLayout layout) {
   Var* view = builder.value(NodeKind::view, {base}, Type::tensor());
-  view->fact = std::move(layout);
+  view->set_fact(std::move(layout));
   return view;
 }
 

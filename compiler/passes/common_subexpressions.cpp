@@ -36,7 +36,7 @@ size_t hash_constant(const Value& value) {
 
 /// What tells nodes of one kind and with the same operands apart.
 std::string detail(const Node* node) {
-  if (node->is(NodeKind::evaluate)) return std::get<SymInt>(node->output()->fact).str();
+  if (node->is(NodeKind::evaluate)) return std::get<SymInt>(node->output()->fact()).str();
   return node->is(NodeKind::get_attribute) ? node->get<std::string>() : "";
 }
 

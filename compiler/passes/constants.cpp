@@ -75,7 +75,7 @@ Var* materialize(Builder& builder, const Value& value, const TypePtr& type) {
 Var* materialize(Builder& builder, const SymInt& integer) {
   if (integer.is_constant()) return builder.constant(integer.hint());
   Var* var = builder.value(NodeKind::evaluate, {}, Type::integer());
-  var->fact = integer;
+  var->set_fact(integer);
   return var;
 }
 
@@ -84,7 +84,7 @@ Var* constant_tensor(Builder& builder, const Tensor& tensor, bool is_on_host) {
   layout.offset = 0;
   layout.is_on_host = is_on_host;
   Var* var = builder.constant(tensor);
-  if (is_computable(layout.dtype)) var->fact = std::move(layout);
+  if (is_computable(layout.dtype)) var->set_fact(std::move(layout));
   return var;
 }
 

@@ -74,7 +74,7 @@ void remove_unused_symbols(Editor& editor) {
       binders.push_back(node);
       continue;
     }
-    for (const Var* output : node->outputs()) collect_symbols(output->fact, mentioned);
+    for (const Var* output : node->outputs()) collect_symbols(output->fact(), mentioned);
   }
   const std::unordered_set<const Symbol*> used(mentioned.begin(), mentioned.end());
   for (Node* binder : binders) {

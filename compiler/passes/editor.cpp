@@ -127,7 +127,7 @@ void Editor::remove_output(Node* node, size_t index) {
 }
 
 void Editor::set_fact(Var* var, Fact fact) {
-  var->fact = std::move(fact);
+  var->set_fact(std::move(fact));
   touch_users(var);
 }
 

@@ -28,7 +28,7 @@ class GuardEliminator {
   void operator()(Editor& editor, Node* node) {
     if (!node->is(NodeKind::guard) || is_assertion(node)) return;
     if (const auto* matches = node->check<Matches>()) {
-      if (matches->binds.empty() && same_fact(node->input()->fact, node->output()->fact)) {
+      if (matches->binds.empty() && same_fact(node->input()->fact(), node->output()->fact())) {
         editor.replace(node->output(), node->input());
         retire(editor, node);
       }

@@ -15,7 +15,7 @@ std::vector<const Symbol*> symbols_read(const Node* guard) {
     condition->left.collect_symbols(symbols);
     condition->right.collect_symbols(symbols);
   } else if (const auto* matches = guard->check<Matches>()) {
-    collect_symbols(guard->output()->fact, symbols);
+    collect_symbols(guard->output()->fact(), symbols);
     for (const Symbol* bound : matches->binds) std::erase(symbols, bound);
   }
   return symbols;

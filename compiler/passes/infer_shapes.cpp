@@ -152,7 +152,7 @@ void join_results(Editor& editor, Node* branch) {
     const Var* b = branch->block(1)->results()[index];
     if (a->node()->is(NodeKind::uninitialized)) a = b;
     if (b->node()->is(NodeKind::uninitialized)) b = a;
-    if (output->has_fact() || !a->has_fact() || !same_fact(a->fact, b->fact)) continue;
+    if (output->has_fact() || !a->has_fact() || !same_fact(a->fact(), b->fact())) continue;
     // An optional tensor gets no layout, as whoever reads one expects a tensor.
     if (*output->type != *a->type || editor.aliases().may_be_reshaped(output)) continue;
     if (Fact fact = local_fact(a); editor.is_in_scope(fact, branch)) {

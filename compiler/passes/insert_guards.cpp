@@ -72,7 +72,7 @@ bool describes(const TensorGuess& guess, const SymLayout& layout, const Speculat
 Var* guard_fact(Builder& builder, Var* value, Fact fact, Matches check = {}) {
   const TypePtr& type = std::holds_alternative<SymLayout>(fact) ? Type::tensor() : Type::integer();
   Var* guarded = builder.value(NodeKind::guard, {value}, type, Check(std::move(check)));
-  guarded->fact = std::move(fact);
+  guarded->set_fact(std::move(fact));
   return guarded;
 }
 

@@ -68,7 +68,7 @@ std::vector<Collection> collections(const Graph& graph, std::string_view append_
 std::optional<SymInt> trip_count(const Node* loop) {
   if (!runs_to_its_limit(loop)) return std::nullopt;
   if (const Value* limit = loop->input(0)->constant()) return SymInt(limit->as_int());
-  const auto* limit = std::get_if<SymInt>(&loop->input(0)->fact);
+  const auto* limit = std::get_if<SymInt>(&loop->input(0)->fact());
   return limit != nullptr ? std::optional(*limit) : std::nullopt;
 }
 
@@ -81,7 +81,7 @@ Node* first_resume_point(const Node* loop) {
 
 Var* call_with_fact(Builder& builder, std::string_view name, Vars arguments, SymLayout layout) {
   Var* result = builder.call(name, arguments);
-  result->fact = std::move(layout);
+  result->set_fact(std::move(layout));
   return result;
 }
 
@@ -187,8 +187,8 @@ class Joiner {
     const int64_t typical = stacked_.sizes[dim_].hint() - 1;
     const Symbol& symbol = editor_.graph().symbols()->add(typical, {0, most_parts});
     editor_.insert(anchor, [&](Builder& builder) {
-      builder.value(NodeKind::guard, {counter}, Type::integer(), Check(Matches{{&symbol}}))->fact =
-          SymInt(symbol);
+      builder.value(NodeKind::guard, {counter}, Type::integer(), Check(Matches{{&symbol}}))
+          ->set_fact(SymInt(symbol));
     });
     return SymInt(symbol);
   }

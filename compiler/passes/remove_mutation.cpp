@@ -44,12 +44,12 @@ Var* contents_after(Editor& editor, Node* write) {
   }
   const bool can_take_its_place = editor.aliases().is_fresh(source) && source->uses().size() == 1 &&
                                   source->node()->parent() == write->parent() &&
-                                  same_fact(source->fact, target->fact);
+                                  same_fact(source->fact(), target->fact());
   if (can_take_its_place) return source;
   return editor.insert(write, [&](Builder& builder) {
     Var* copy = builder.call("relight::convert_like",
                              {target, source, builder.constant(target->layout()->dtype)});
-    copy->fact = target->fact;
+    copy->set_fact(target->fact());
     return copy;
   });
 }

@@ -25,7 +25,7 @@ void read_in_place(Editor& editor, Node* read) {
   const SymLayout layout = layout_in_root(tensor);
   editor.rebuild(read, [&](Builder& builder) {
     Var* offset = builder.value(NodeKind::evaluate, {}, Type::integer());
-    offset->fact = layout.offset;
+    offset->set_fact(layout.offset);
     return builder.value(NodeKind::element, {root_of(tensor), offset}, number_type(layout.dtype));
   });
   if (tensor->node()->is(NodeKind::view) && tensor->uses().empty()) editor.erase(tensor->node());
@@ -62,6 +62,22 @@ bool unbox_numbers(Editor& editor) {
     }
   }
   return has_read;
+}
+
+void unwrap_integers(Editor& editor, Node* node) {
+  const auto is_integer = [](const Var* var) { return var->type->is(Type::Kind::integer); };
+  if (node->name() == "aten::Int" && is_integer(node->input()))
+    return editor.replace(node, {node->input()});
+  if (node->name() != "aten::item") return;
+  const Node* wrapper = node->input()->node();
+  if (wrapper->name() != "relight::scalar_tensor" && wrapper->name() != "relight::host_scalar")
+    return;
+  const Value* dtype = wrapper->input(1)->constant();
+  if (is_integer(wrapper->input(0)) && dtype != nullptr &&
+      dtype->as_int() == static_cast<int64_t>(DType::int64) &&
+      !editor.aliases().has_writers(wrapper->output())) {
+    editor.replace(node, {wrapper->input(0)});
+  }
 }
 
 }  // namespace relight

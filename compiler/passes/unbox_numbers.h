@@ -12,4 +12,7 @@ namespace relight {
 /// Returns whether any view has lost a use.
 bool unbox_numbers(Editor& editor);
 
+/// A trace wraps each size in a tensor, only to read it back. This gives the readers the integer.
+void unwrap_integers(Editor& editor, Node* node);
+
 }  // namespace relight

@@ -139,7 +139,7 @@ class Assembler {
         return emit_guard(node);
       case NodeKind::evaluate:
         return emit_plain(Opcode::evaluate, node,
-                          append(code_.sizes, std::get<SymInt>(node->output()->fact)));
+                          append(code_.sizes, std::get<SymInt>(node->output()->fact())));
       case NodeKind::view:
         return emit_plain(Opcode::view, node, append(code_.layouts, *node->output()->layout()));
       case NodeKind::element:

@@ -80,7 +80,7 @@ class CompiledGroup::Preparation {
     };
     switch (source.kind) {
       case SlotSource::Kind::input_address:
-        return element(inputs_[index], std::get<SymLayout>(plan_.inputs[index]->fact).dtype);
+        return element(inputs_[index], std::get<SymLayout>(plan_.inputs[index]->fact()).dtype);
       case SlotSource::Kind::output_address:
         return element(outputs_[index], plan_.outputs[index].dtype);
       case SlotSource::Kind::scratch_address:

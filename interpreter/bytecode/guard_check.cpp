@@ -32,7 +32,7 @@ std::string claim_text(const Node* guard, const int64_t* symbols) {
   if (guard->check<Unreached>() != nullptr) return "that no call gets here";
   if (const SymLayout* layout = guard->output()->layout())
     return layout_text(LayoutFormula(*layout).evaluate(symbols));
-  return std::to_string(std::get<SymInt>(guard->output()->fact).evaluate(symbols));
+  return std::to_string(std::get<SymInt>(guard->output()->fact()).evaluate(symbols));
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ GuardCheck::GuardCheck(const Node* guard)
 
 GuardCheck::Prepared GuardCheck::prepare(const Node* guard) {
   if (const auto* matches = guard->check<Matches>())
-    return prepare(*matches, guard->output()->fact);
+    return prepare(*matches, guard->output()->fact());
   if (const auto* equals = guard->check<Equals>()) return equals->value;
   if (guard->check<Unreached>() != nullptr)
     return ConditionCheck{SizeFormula(0), Condition::Relation::unequal, SizeFormula(0)};

@@ -19,8 +19,8 @@ std::vector<Operand> members_of(const RegisterSet& registers) {
 void add_symbols(const Node* node, std::set<uint32_t>& used, std::set<uint32_t>& bound) {
   std::vector<const Symbol*> mentioned;
   const auto mention = [&](const Node* each) {
-    for (const Var* input : each->inputs()) collect_symbols(input->fact, mentioned);
-    for (const Var* output : each->outputs()) collect_symbols(output->fact, mentioned);
+    for (const Var* input : each->inputs()) collect_symbols(input->fact(), mentioned);
+    for (const Var* output : each->outputs()) collect_symbols(output->fact(), mentioned);
   };
   // The blocks of anything else have instructions of their own, or belong to an exit.
   node->is(NodeKind::fusion_group) ? for_each_within(node, mention) : mention(node);

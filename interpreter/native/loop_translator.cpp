@@ -43,7 +43,7 @@ void LoopTranslator::translate(const Instruction& instruction, uint32_t index) {
     case Opcode::loop_next:
       return repeat(instruction, index);
     case Opcode::evaluate:
-      give(instruction, writer_.trace(std::get<SymInt>(loop_.node(index)->output()->fact)));
+      give(instruction, writer_.trace(std::get<SymInt>(loop_.node(index)->output()->fact())));
       break;
     case Opcode::element:
       read_element(instruction, loop_.node(index)->input()->layout()->dtype);
@@ -132,7 +132,7 @@ Expr LoopTranslator::holds(const Instruction& instruction, const Node* guard) {
         equals->value.is_number() && equals->value.number_dtype() == actual.dtype();
     return may_be_same ? actual == formulas.constant(equals->value) : formulas.constant(false);
   }
-  const auto* expected = std::get_if<SymInt>(&guard->output()->fact);
+  const auto* expected = std::get_if<SymInt>(&guard->output()->fact());
   if (expected == nullptr || actual.dtype() != DType::int64) return formulas.constant(false);
   if (guard->check<Matches>()->binds.empty()) return actual == writer_.trace(*expected);
   const Symbol& symbol = *expected->as_symbol();

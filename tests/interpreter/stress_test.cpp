@@ -96,7 +96,7 @@ def forward(a, b):
 TEST(CheckFacts, ReportsAFactThatIsFalse) {
   const std::unique_ptr<Graph> graph =
       parse_program({"test.py", "def forward(x):\n  return x.relu()"})->compile("forward").graph;
-  graph->body()->results()[0]->fact = symbolic(matrix(0).layout());
+  graph->body()->results()[0]->set_fact(symbolic(matrix(0).layout()));
   optimize(*graph, {.check_facts = true});
   const Bytecode code = compile_optimized(*graph, {});
   const auto call = [&](Value argument) {

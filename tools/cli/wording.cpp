@@ -54,7 +54,7 @@ std::vector<const Symbol*> symbols_of(const Node* guard) {
     for (const SymInt& size : layout->sizes) size.collect_symbols(symbols);
     for (const SymInt& stride : layout->strides) stride.collect_symbols(symbols);
   } else {
-    std::get<SymInt>(guard->output()->fact).collect_symbols(symbols);
+    std::get<SymInt>(guard->output()->fact()).collect_symbols(symbols);
   }
   std::ranges::sort(symbols, {}, &Symbol::index);
   symbols.erase(std::unique(symbols.begin(), symbols.end()), symbols.end());
@@ -156,7 +156,7 @@ std::string shape_text(const SymLayout& layout) {
 
 std::string fact_text(const Var* var) {
   if (const SymLayout* layout = var->layout()) return layout_text(*layout);
-  const auto* integer = std::get_if<SymInt>(&var->fact);
+  const auto* integer = std::get_if<SymInt>(&var->fact());
   return integer != nullptr ? integer->str() : var->type->str();
 }
 

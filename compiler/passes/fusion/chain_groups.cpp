@@ -85,7 +85,7 @@ void make_chain(Editor& editor, const std::vector<Node*>& stages) {
     for (const Node* stage : stages) cloner.clone(stage, inside);
     for (Var* output : last->outputs()) {
       node->block()->add_result(cloner.lookup(output, builder.graph()));
-      node->add_output(Type::tensor())->fact = output->fact;
+      node->add_output(Type::tensor())->set_fact(output->fact());
     }
     return node;
   });

@@ -1,6 +1,7 @@
 #include "compiler/passes/fusion/fuse.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/analysis/effects.h"
 #include "compiler/passes/constants.h"
@@ -12,6 +13,8 @@ namespace {
 
 /// A concatenation that fuses into its users makes a copy of them for each part.
 constexpr size_t most_inlined_parts = 4;
+/// A value that is computed again for each user reads at most so many tensors of its own size.
+constexpr size_t most_repeated_loads = 3;
 
 bool is_computed(const Node* node) { return node->is(NodeKind::call); }
 
@@ -190,9 +193,43 @@ class Fuser {
       if (!deferred_.contains(var)) return;
       deferred_.nodes.erase(node);
       editor_.move_before(node, anchor);
+    } else if (const Node* shared = costly_to_repeat(node)) {
+      store(shared->output(), anchor);
+      store(var, anchor);
     } else {
       make_group(with_companions(node), anchor);
     }
+  }
+
+  /// A value behind `root` that its group could not give to the other users, although it is made of
+  /// many tensors. A residual sum would otherwise be computed from its first term in each layer.
+  const Node* costly_to_repeat(Node* root) const {
+    const Nodes members = deferred_.closure({root});
+    const std::vector<SymSizes> shapes = covered_shapes({root});
+    for (Node* member : std::vector(members.rbegin(), members.rend())) {
+      if (member == root || !member->has_form(Form::pointwise) ||
+          !is_used_outside(member->output(), members))
+        continue;
+      const auto is_its_shape = [&](const SymSizes& shape) {
+        return identical(shape, sizes_of(member->output()));
+      };
+      if (std::ranges::none_of(shapes, is_its_shape) &&
+          count_full_loads(member) > most_repeated_loads)
+        return member;
+    }
+    return nullptr;
+  }
+
+  size_t count_full_loads(Node* node) const {
+    std::set<const Var*> loaded;
+    for (const Node* member : deferred_.closure({node})) {
+      for (Var* input : member->inputs()) {
+        if (input->layout() != nullptr && !deferred_.contains(input) &&
+            typical_count(input) == typical_count(node->output()))
+          loaded.insert(root_of(input));
+      }
+    }
+    return loaded.size();
   }
 
   void store_all(Node* anchor) {
@@ -281,7 +318,7 @@ class Fuser {
       for (const Node* member : in_order) cloner.clone(member, inside);
       for (Var* output : outputs) {
         node->block()->add_result(cloner.lookup(output, builder.graph()));
-        node->add_output(Type::tensor())->fact = output->fact;
+        node->add_output(Type::tensor())->set_fact(output->fact());
       }
       return node;
     });

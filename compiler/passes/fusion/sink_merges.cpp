@@ -65,7 +65,7 @@ void sink(Editor& editor, Node* view) {
             operand == view->output() ? base : split(builder, operand, sizes_of(base), *dim));
       }
       Var* result = builder.call(*user->op(), operands)->output();
-      result->fact = base->fact;
+      result->set_fact(base->fact());
       return view_of(builder, result, *user->output()->layout());
     });
     editor.replace(user, {merged});

@@ -21,7 +21,7 @@ std::optional<double> constant_number(const Var* var) {
 /// The result is fresh, and `x` may stand in for it only if nobody could tell.
 bool x_can_stand_for_y(const Match& match) {
   const AliasDb& aliases = match.aliases();
-  return same_fact(match["x"]->fact, match["y"]->fact) && !aliases.escapes(match["y"]) &&
+  return same_fact(match["x"]->fact(), match["y"]->fact()) && !aliases.escapes(match["y"]) &&
          aliases.may_stand_for(match["x"], match["y"]);
 }
 

@@ -45,18 +45,6 @@ def forward(x, w: Optional[Tensor], b: Optional[Tensor], mean, var, eps: float):
 
 }  // namespace
 
-Rule expand_attention() {
-  static const Rule rule = rewriter({{R"(
-graph(%q, %k, %v, %mask : Tensor?, %is_causal : bool, %scale : float?):
-  %y = relight::attend_in_strips(%q, %k, %v, %mask, %is_causal, %scale)
-  return (%y))",
-                                      R"(
-def forward(q, k, v, mask: Optional[Tensor], is_causal: bool, scale: Optional[float]):
-    scores = ops.relight.attention_scores(q, k, mask, is_causal, scale)
-    return torch.matmul(ops.relight.attention_weights(scores, mask is not None), v))"}});
-  return rule;
-}
-
 Rule expand_batch_norms() {
   static const Rule rule = rewriter({constant_batch_norm(), batch_norm()});
   return rule;

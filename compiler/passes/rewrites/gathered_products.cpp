@@ -55,7 +55,7 @@ class GatheredProduct {
       }
       Var* result = builder.value(NodeKind::guard, {builder.call("relight::compact", {sum})},
                                   Type::tensor(), Check(Matches()));
-      result->fact = local_fact(linear_->output());
+      result->set_fact(local_fact(linear_->output()));
       return result;
     });
   }

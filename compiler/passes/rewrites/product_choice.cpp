@@ -44,12 +44,7 @@ bool is_large_for_matrices(const ProductShape& product) {
 
 bool suits_tiles(const ProductShape& product) {
   switch (product.kind) {
-    case Kind::linear: {
-      // Weights that cannot be packed must be transposed for a tile, which a few rows do not repay.
-      const bool has_few_rows =
-          !has_at_most_rows(product, 1) && has_at_most_rows(product, few_rows);
-      return (product.are_weights_constant || !has_few_rows) && is_large_for_matrices(product);
-    }
+    case Kind::linear:
     case Kind::matrices:
       return is_large_for_matrices(product);
     case Kind::sliding:

@@ -11,6 +11,7 @@ namespace relight {
 Rule simplify_algebra();
 
 /// Spells out the attention that the interpreter runs in strips, so that it becomes a chain.
+/// Spares a few queries the copies that a program makes of their cache.
 Rule expand_attention();
 
 /// Makes plain convolutions of a transposed one, and one of images of one that filters each frame

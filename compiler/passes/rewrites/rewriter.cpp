@@ -254,7 +254,7 @@ class Matcher {
         if (results[index]->layout() == nullptr) continue;
         vars[index] =
             builder.value(NodeKind::guard, {vars[index]}, Type::tensor(), Check(Matches()));
-        vars[index]->fact = local_fact(results[index]);
+        vars[index]->set_fact(local_fact(results[index]));
       }
       return vars;
     });

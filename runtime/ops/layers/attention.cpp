@@ -89,9 +89,9 @@ void define_attention(Registry& registry) {
             "shares_heads) -> bool",
             follows_query));
   // Repeats each head of a key or a value for all the query's heads that share it.
-  registry.add(composite("relight::share_heads(Tensor self, Tensor query) -> Tensor", R"(
-      heads = torch.arange(query.size(-3)) // (query.size(-3) // self.size(-3))
-      return self.index_select(-3, heads)
+  registry.add(composite("relight::share_heads(Tensor(a) self, Tensor query) -> Tensor(a)", R"(
+      repeats = query.size(-3) // self.size(-3)
+      return self if repeats == 1 else self.repeat_interleave(repeats, -3)
   )"));
   // These are float32 for 16-bit floats, and minus infinity where a key is hidden.
   registry.add(

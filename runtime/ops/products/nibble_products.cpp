@@ -39,6 +39,8 @@ struct NibbleBlock {
   int64_t all_filters;
   int64_t groups;
   int64_t group_terms;
+  /// As a constant, LLVM would apply this mask to the bytes, and then widen them a second time.
+  int32_t upper_nibble = 0xF0;
 };
 
 }  // namespace relight
@@ -51,7 +53,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 /// The bytes of levels that are fetched ahead of their use.
-constexpr int64_t fetched_ahead = 1024;
+constexpr int64_t fetched_ahead = 2048;
 
 float parameter_at(const std::byte* start, int64_t index, DType dtype) {
   if (dtype == DType::float32) return reinterpret_cast<const float*>(start)[index];
@@ -67,31 +69,41 @@ struct NibbleTile {
   using Sums = std::array<Floats, rows * vectors * 2>;
   static constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(Tag()));
 
-  /// A whole byte stands in for its lower nibble, which spares a mask for each.
+  HWY_INLINE void add_term(Sums& sums, const float* input, const uint8_t* levels) const {
+#pragma GCC unroll 2
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      const auto bytes =
+          hn::PromoteTo(Words(), hn::LoadU(hn::Rebind<uint8_t, Tag>(), levels + vector * lanes));
+      const Floats whole = hn::ConvertTo(Tag(), bytes);
+      const Floats upper =
+          hn::ConvertTo(Tag(), hn::And(bytes, hn::Set(Words(), block.upper_nibble)));
+#pragma GCC unroll 2
+      for (int64_t own = 0; own < rows; ++own) {
+        const Floats factor = hn::Set(Tag(), input[own * block.groups * block.group_terms]);
+        Floats* pair = &sums[(own * vectors + vector) * 2];
+        pair[0] = hn::MulAdd(factor, whole, pair[0]);
+        pair[1] = hn::MulAdd(factor, upper, pair[1]);
+      }
+    }
+  }
+
+  /// Sums the whole bytes and their upper nibbles, which spares a mask and a shift. One row has too
+  /// few sums to hide their latency, so its odd terms have their own.
   HWY_INLINE Sums sum_group(int64_t group) const {
     Sums sums;
     sums.fill(hn::Zero(Tag()));
-    const int64_t terms = block.groups * block.group_terms;
+    Sums odd_sums = sums;
     const int64_t pitch = block.filters / 2;
-    const float* input = block.input + row * terms + group * block.group_terms;
+    const float* input = block.input + (row * block.groups + group) * block.group_terms;
     const uint8_t* levels = block.levels + group * block.group_terms * pitch + byte;
-#pragma GCC unroll 2
-    for (int64_t term = 0; term < block.group_terms; ++term, levels += pitch) {
+    for (int64_t term = 0; term < block.group_terms; term += 2, levels += 2 * pitch) {
       __builtin_prefetch(levels + fetched_ahead);
-#pragma GCC unroll 2
-      for (int64_t vector = 0; vector < vectors; ++vector) {
-        const auto bytes =
-            hn::PromoteTo(Words(), hn::LoadU(hn::Rebind<uint8_t, Tag>(), levels + vector * lanes));
-        const Floats whole = hn::ConvertTo(Tag(), bytes);
-        const Floats upper = hn::ConvertTo(Tag(), hn::ShiftRight<4>(bytes));
-#pragma GCC unroll 2
-        for (int64_t own = 0; own < rows; ++own) {
-          const Floats factor = hn::Set(Tag(), input[own * terms + term]);
-          Floats* pair = &sums[(own * vectors + vector) * 2];
-          pair[0] = hn::MulAdd(factor, whole, pair[0]);
-          pair[1] = hn::MulAdd(factor, upper, pair[1]);
-        }
-      }
+      add_term(sums, input + term, levels);
+      add_term(rows == 1 ? odd_sums : sums, input + term + 1, levels + pitch);
+    }
+    if constexpr (rows == 1) {
+      for (size_t index = 0; index < sums.size(); ++index)
+        sums[index] = hn::Add(sums[index], odd_sums[index]);
     }
     return sums;
   }
@@ -138,8 +150,8 @@ struct NibbleTile {
             parameters(group, byte + index / 2 % vectors * lanes, index % 2);
         const Floats inputs =
             hn::Set(Tag(), block.input_sums[(row + index / 2 / vectors) * block.groups + group]);
-        Floats sum = sums[index];
-        if (index % 2 == 0) sum = hn::NegMulAdd(hn::Set(Tag(), 16), sums[index + 1], sum);
+        Floats sum = index % 2 == 0 ? hn::Sub(sums[index], sums[index + 1])
+                                    : hn::Mul(sums[index], hn::Set(Tag(), 1.0F / 16));
         sum = hn::NegMulAdd(hn::Set(Tag(), 8), inputs, sum);
         totals[index] = hn::MulAdd(sum, scales, hn::MulAdd(inputs, zeros, totals[index]));
       }
@@ -217,7 +229,7 @@ void multiply_nibbles(const Tensor& result, const Tensor& input, const Tensor& l
     first += group;
   }
   const auto [whole, has_halves] = packing_of_this_processor();
-  const int64_t grain = products_per_thread / 4 / (rows * terms * whole + 1) + 1;
+  const int64_t grain = products_per_thread / 16 / (rows * terms * whole + 1) + 1;
   parallel_for(ceil_div(filters, whole), grain, [&](int64_t begin, int64_t end) {
     for (int64_t first = begin * whole; first < std::min(end * whole, filters); first += whole) {
       const int64_t count = std::min(whole, filters - first);

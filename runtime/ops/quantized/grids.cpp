@@ -2,6 +2,7 @@
 
 #include "runtime/device.h"
 #include "runtime/operator/define.h"
+#include "runtime/operator/pointwise.h"
 #include "runtime/ops/quantized/families.h"
 #include "runtime/ops/quantized/stored.h"
 #include "runtime/tensor_copy.h"
@@ -23,11 +24,17 @@ void define_rounding(Registry& registry) {
           raise RuntimeError("relight quantizes only to qint8, quint8 and qint32")
       return (-128, 127) if dtype == 12 else (0, 255) if dtype == 13 else (-2147483648, 2147483647)
   )"));
+  registry.add(pointwise(
+      "relight::steps_within(Tensor self, float inverse_scale, float least, float most) -> Tensor",
+      {.domain = Domain::floating, .parameters = {"inverse_scale", "least", "most"}},
+      [](Expr x, Expr inverse_scale, Expr least, Expr most) {
+        return clamp(round(x * inverse_scale), least, most);
+      }));
   // Counts from the zero point to the nearest level, in float32.
   registry.add(composite("relight::steps_on(Tensor self, (float, int, int) grid) -> Tensor", R"(
       scale, zero, dtype = grid
       least, most = ops.relight.level_range(dtype)
-      return torch.round(self * (1. / scale)).clamp(float(least - zero), float(most - zero))
+      return ops.relight.steps_within(self, 1. / scale, float(least - zero), float(most - zero))
   )"));
   // Adding 0 turns -0 into 0, which is all that a level can stand for.
   registry.add(composite(

@@ -2,6 +2,7 @@
 // are exact and need no correction.
 
 #include "runtime/operator/define.h"
+#include "runtime/operator/pointwise.h"
 #include "runtime/ops/quantized/families.h"
 #include "runtime/ops/quantized/packing.h"
 #include "runtime/ops/quantized/stored.h"
@@ -19,6 +20,38 @@ void add(Registry& registry, std::string_view schema, std::string_view body) {
   registry.add(composite(with_types(schema), body));
 }
 
+/// The distance between so many levels that span a range, and include zero.
+Expr spacing(Expr least, Expr most, Expr count) {
+  const auto wide = [](Expr x) { return cast(x, DType::float64); };
+  return (wide(maximum(most, literal(most, 0))) - wide(minimum(least, literal(least, 0)))) /
+         wide(count);
+}
+
+void define_formulas(Registry& registry) {
+  const PointwiseOptions with_count = {.domain = Domain::floating, .parameters = {"count"}};
+  registry.add(pointwise(
+      "relight::step_for_range(Tensor least, Tensor most, float count) -> Tensor", with_count,
+      [](Expr least, Expr most, Expr count) {
+        // FBGEMM allows no smaller step.
+        return maximum(cast(spacing(least, most, count), least.dtype()), literal(least, 6.1e-5));
+      }));
+  registry.add(
+      pointwise("relight::zero_for_range(Tensor least, Tensor most, float count) -> Tensor",
+                with_count, [](Expr least, Expr most, Expr count) {
+                  const Expr below = -cast(minimum(least, literal(least, 0)), DType::float64);
+                  const Expr zero = cast(round(below / spacing(least, most, count)), least.dtype());
+                  return where(is_nan(zero), literal(zero, 0), zero);
+                }));
+  registry.add(
+      pointwise("relight::scale_sums(Tensor sums, Tensor scales, Tensor scale) -> Tensor", {},
+                [](Expr sums, Expr scales, Expr scale) { return sums * (scales * scale); }));
+  registry.add(pointwise(
+      "relight::steps_from(Tensor self, Tensor inverse_scale, Tensor zero, float count) -> Tensor",
+      with_count, [](Expr x, Expr inverse_scale, Expr zero, Expr count) {
+        return clamp(round(x * inverse_scale), -zero, count - zero);
+      }));
+}
+
 void define_sums(Registry& registry) {
   add(registry, "relight::real_weight({weights} packed) -> Tensor", R"(
       weight, bias, scales, inputs = packed
@@ -27,15 +60,22 @@ void define_sums(Registry& registry) {
       levels = torch.stack([weight.to(torch.int8), (weight >> 8).to(torch.int8)], 2).flatten(1, 2)
       return levels[:, :inputs] * ops.relight.place_dims(scales, [0], weight.dim())
   )");
-  // Gives int16, with an even number of channels in each group along the dimension.
-  add(registry, "relight::pairable(Tensor steps, int dim, int groups, int inputs) -> Tensor", R"(
-      if steps.size(dim) != groups * inputs:
-          raise RuntimeError("a quantized layer takes {} channels, but was given {}".format(groups * inputs, steps.size(dim)))
-      narrow = steps.to(torch.int16)
+  // Gives int16 pairs along a new last dimension but one. Unflattening checks the width.
+  add(registry, "relight::paired_rows(Tensor steps, int inputs) -> Tensor", R"(
+      narrow = ops.relight.convert(steps, torch.int16).unflatten(-1, [1, inputs])
       if inputs % 2 == 1:
-          grouped = narrow.unflatten(dim, [groups, inputs])
-          narrow = torch.cat([grouped, torch.zeros_like(grouped.narrow(dim + 1, 0, 1))], dim + 1).flatten(dim, dim + 1)
-      return narrow
+          narrow = ops.relight.constant_pad(narrow, [0, 1])
+      return ops.relight.paired(ops.relight.compact(narrow), -1)
+  )");
+  add(registry,
+      "relight::paired_images(Tensor steps, int groups, int inputs, int[] padding) -> Tensor", R"(
+      if steps.size(1) != groups * inputs:
+          raise RuntimeError("a quantized layer takes {} channels, but was given {}".format(groups * inputs, steps.size(1)))
+      narrow = ops.relight.convert(steps, torch.int16)
+      if inputs % 2 == 1:
+          grouped = narrow.unflatten(1, [groups, inputs])
+          narrow = ops.relight.constant_pad(grouped, [0, 0] * len(padding) + [0, 1]).flatten(1, 2)
+      return ops.relight.paired(ops.relight.pad_images(narrow, padding), 1)
   )");
   // Each step stands for `scale`, which is a float32 of rank 0.
   add(registry, "relight::linear_on_steps(Tensor steps, Tensor scale, {weights} packed) -> Tensor",
@@ -43,9 +83,8 @@ void define_sums(Registry& registry) {
       weight, bias, scales, inputs = packed
       if scales is None:
           return torch.linear(steps * scale, weight, bias)
-      narrow = ops.relight.compact(ops.relight.pairable(steps, steps.dim() - 1, 1, inputs))
-      sums = ops.relight.sum_products(ops.relight.paired(narrow, -1).unsqueeze(-2), weight, 1)
-      y = sums.float() * (scales * scale)
+      sums = ops.relight.sum_products(ops.relight.paired_rows(steps, inputs), weight, 1)
+      y = ops.relight.scale_sums(sums, scales, scale)
       return y if bias is None else y + bias
   )");
   add(registry, "relight::convolve_numbers(Tensor x, {convolution} packed) -> Tensor", R"(
@@ -58,11 +97,11 @@ void define_sums(Registry& registry) {
       weight, bias, scales, inputs = weights
       if scales is None:
           return ops.relight.convolve_numbers(steps * scale, packed)
-      image = ops.relight.paired(ops.relight.pad_images(ops.relight.pairable(steps, 1, groups, inputs), padding), 1)
+      image = ops.relight.paired_images(steps, groups, inputs, padding)
       windows = ops.relight.windows(image, weight, stride, dilation, groups)
       sums = ops.relight.sum_products(windows, ops.relight.filters(weight, groups), weight.dim() - 1)
       along_filters = [-1] + [1] * (weight.dim() - 2)
-      y = sums.view([steps.size(0), weight.size(0)] + sums.size()[3:]).float() * (scales * scale).view(along_filters)
+      y = ops.relight.scale_sums(sums.view([steps.size(0), weight.size(0)] + sums.size()[3:]), scales.view(along_filters), scale)
       return y if bias is None else y + bias.view(along_filters)
   )");
 }
@@ -73,29 +112,25 @@ void define_results(Registry& registry) {
       grid = ops.relight.grid_of(x)
       if grid is None:
           return torch.linear(x.dequantize(), ops.relight.real_weight(packed), packed[1])
-      return ops.relight.linear_on_steps(ops.relight.steps_on(x, grid), x.new_full([], grid[0]), packed)
+      return ops.relight.linear_on_steps(ops.relight.steps_on(x, grid), ops.relight.scalar_tensor(grid[0], torch.float32), packed)
   )");
   add(registry, "relight::static_convolution(Tensor x, {convolution} packed) -> Tensor", R"(
       grid = ops.relight.grid_of(x)
       if grid is None:
           return ops.relight.convolve_numbers(x.dequantize(), packed)
-      return ops.relight.convolve_steps(ops.relight.steps_on(x, grid), x.new_full([], grid[0]), packed)
+      return ops.relight.convolve_steps(ops.relight.steps_on(x, grid), ops.relight.scalar_tensor(grid[0], torch.float32), packed)
   )");
-  // So many steps span the elements, and include zero. Gives each element's steps, and their scale.
-  add(registry, "relight::choose_steps(Tensor x, int count) -> (Tensor, Tensor)", R"(
-      if x.numel() == 0:
-          return x, x.new_ones([])
-      least = x.min().clamp(max=0.).double()
-      spacing = (x.max().clamp(min=0.).double() - least) / count
-      zero = torch.round(-least / spacing).nan_to_num(0.).float()
-      scale = spacing.float().clamp(min=6.1e-5)
-      return (torch.round(x * scale.reciprocal()) + zero).clamp(0, count) - zero, scale
-  )");
+  // Rounds the input to so many steps, which span its elements.
   add(registry, "relight::dynamic_linear(Tensor x, {weights} packed, int count) -> Tensor", R"(
-      if count == 0 or packed[0].dtype == torch.float16:
-          return torch.linear(x, ops.relight.real_weight(packed), packed[1])
-      steps, scale = ops.relight.choose_steps(x, count)
-      return ops.relight.linear_on_steps(steps, scale, packed)
+      weight, bias, scales, inputs = packed
+      if count == 0 or weight.dtype == torch.float16:
+          y = torch.linear(x, weight.float(), bias)
+      else:
+          least, most = (x.min(), x.max()) if x.numel() > 0 else (x.sum(), x.sum())
+          steps = float(count)
+          scale, zero = ops.relight.step_for_range(least, most, steps), ops.relight.zero_for_range(least, most, steps)
+          y = ops.relight.linear_on_steps(ops.relight.steps_from(x, scale.reciprocal(), zero, steps), scale, packed)
+      return y
   )");
 }
 
@@ -224,6 +259,7 @@ void define_convolutions(Registry& registry, std::string_view rank) {
 }  // namespace
 
 void define_quantized_layers(Registry& registry) {
+  define_formulas(registry);
   define_sums(registry);
   define_results(registry);
   define_linear(registry);

@@ -58,7 +58,7 @@ constexpr auto nibble_layout = []<class Size>(const LayoutOf<Size>& self,
             levels.dtype == DType::uint8 && self.sizes[1] == levels.sizes[1] * 2,
         "_weight_int4pack_mm_for_cpu() takes a matrix of floats, and one of bytes that is half as "
         "wide");
-  check(group > 0 && floor_mod(self.sizes[1], Size(group)) == 0 &&
+  check(group > 0 && group % 2 == 0 && floor_mod(self.sizes[1], Size(group)) == 0 &&
             floor_mod(levels.sizes[0], Size(2)) == 0 && is_floating(parameters.dtype) &&
             widened(parameters.dtype) == DType::float32 &&
             parameters.sizes ==
@@ -80,9 +80,8 @@ void define_narrow_weights(Registry& registry) {
   registry.add(composite("aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", R"(
       if self.dim() != 2 or mat2.dim() != 2 or self.element_size() != 1 or mat2.dtype != torch.int8:
           raise RuntimeError("_int_mm() takes two matrices of 8-bit integers")
-      left = ops.relight.compact(ops.relight.pairable(self, 1, 1, mat2.size(0)))
       right = torch.constant_pad_nd(mat2.t(), [0, 1]) if mat2.size(0) % 2 == 1 else mat2.t()
-      return ops.relight.sum_products(ops.relight.paired(left, 1).unsqueeze(1), ops.relight.paired(right.contiguous(), 1), 1)
+      return ops.relight.sum_products(ops.relight.paired_rows(self, mat2.size(0)), ops.relight.paired(right.contiguous(), 1), 1)
   )"));
   registry.add(opaque_into(
       "relight::nibble_product(Tensor self, Tensor levels, int group, Tensor parameters) -> Tensor",

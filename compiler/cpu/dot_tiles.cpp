@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "compiler/llvm/dot_step.h"
+
 namespace relight {
 namespace {
 
@@ -12,6 +14,7 @@ class DotTiles {
   DotTiles(const Task& task, const Reduction& dot)
       : task_(task),
         emitter_(task.emitter),
+        bundle_(dot.bundle),
         terms_(task.kernel.loops[dot.loop].extents.front()),
         inputs_(input_of(task.kernel.body, dot.term).value()),
         weights_(input_of(task.kernel.body, dot.factor.value()).value()),
@@ -89,7 +92,8 @@ class DotTiles {
       for (auto sum = sums.begin(); llvm::Value * row : rows) {
         llvm::Value* input = load(inputs_, row, term, points);
         for (llvm::Value* weight : weights) {
-          emitter_.CreateStore(emitter_.multiply_add(input, weight, emitter_.read(*sum)), *sum);
+          emitter_.CreateStore(dot_step(emitter_, bundle_, input, weight, emitter_.read(*sum)),
+                               *sum);
           ++sum;
         }
       }
@@ -127,6 +131,7 @@ class DotTiles {
 
   const Task& task_;
   Emitter& emitter_;
+  const Bundle bundle_;
   const Index terms_;
   /// The numbers of the two inputs that are multiplied.
   const uint32_t inputs_;

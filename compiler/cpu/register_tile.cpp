@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "compiler/llvm/dot_step.h"
+
 namespace relight {
 namespace {
 
@@ -19,6 +21,7 @@ RegisterTile::RegisterTile(const Task& task, const Reduction& dot, std::vector<C
     : task_(task),
       emitter_(task.emitter),
       loop_(dot.loop),
+      bundle_(dot.bundle),
       operands_{input_of(task.kernel.body, dot.term).value(),
                 input_of(task.kernel.body, dot.factor.value()).value()},
       rows_(std::move(rows)),
@@ -133,7 +136,8 @@ void RegisterTile::slide(const Cursor& first_row, int64_t taps) {
 }
 
 void RegisterTile::add_product(size_t sum, llvm::Value* left, llvm::Value* right) {
-  emitter_.CreateStore(emitter_.multiply_add(left, right, emitter_.read(sums_[sum])), sums_[sum]);
+  emitter_.CreateStore(dot_step(emitter_, bundle_, left, right, emitter_.read(sums_[sum])),
+                       sums_[sum]);
 }
 
 llvm::Value* RegisterTile::load(uint32_t input, llvm::Value* start, int64_t vector) {

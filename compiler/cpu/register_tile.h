@@ -40,6 +40,7 @@ class RegisterTile {
   const Task& task_;
   Emitter& emitter_;
   const uint32_t loop_;
+  const Bundle bundle_;
   /// The numbers of the two inputs that are multiplied.
   const std::array<uint32_t, 2> operands_;
   const Cursors rows_;

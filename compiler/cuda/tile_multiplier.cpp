@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "compiler/llvm/dot_step.h"
+
 namespace relight {
 namespace {
 
@@ -39,9 +41,9 @@ class ScalarMultiplier final : public TileMultiplier {
       llvm::Value* of_columns = load(columns);
       for (int64_t index = 0; llvm::AllocaInst * sum : sums) {
         emitter_.CreateStore(
-            emitter_.multiply_add(emitter_.lane_of(of_rows, index / shares_[columns]),
-                                  emitter_.lane_of(of_columns, index % shares_[columns]),
-                                  emitter_.read(sum)),
+            dot_step(emitter_, is_floating(dtype_) ? Bundle::none : Bundle::pairs,
+                     emitter_.lane_of(of_rows, index / shares_[columns]),
+                     emitter_.lane_of(of_columns, index % shares_[columns]), emitter_.read(sum)),
             sum);
         ++index;
       }

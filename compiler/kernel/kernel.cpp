@@ -79,7 +79,11 @@ std::string print_reductions(const Kernel& kernel) {
   std::string text;
   for (size_t input = kernel.inputs.size(); const Reduction& reduction : kernel.reductions) {
     const std::string factor =
-        reduction.factor ? fmt::format(" times result {}", *reduction.factor) : "";
+        reduction.factor
+            ? fmt::format(" times result {}{}", *reduction.factor,
+                          std::array{"", " in pairs", " in quads",
+                                     " in small quads"}[static_cast<size_t>(reduction.bundle)])
+            : "";
     text += fmt::format("input {} : {} reduces result {}{} in loop {} from {:#x} by {{{}}}\n",
                         input++, dtype_name(reduction.dtype), reduction.term, factor,
                         reduction.loop, reduction.initial, reduction.combine.on_one_line());

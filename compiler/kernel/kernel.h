@@ -81,6 +81,18 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
+/// How many narrow integers the int32 operands of a dot product stand for. All their products are
+/// added.
+enum class Bundle : uint8_t {
+  none,
+  /// The term holds two int16, and the factor two int8 in its lower half.
+  pairs,
+  /// The term holds four uint8, and the factor four int8.
+  quads,
+  /// These are quads in which no uint8 exceeds 127.
+  small_quads,
+};
+
 /// Combines a term from each point of a loop, in any order. The result belongs to no loop.
 struct Reduction {
   uint32_t loop = 0;
@@ -93,10 +105,10 @@ struct Reduction {
   Formula combine;
   /// The term's position in `body.outputs`. Its step belongs to `loop` or to none.
   uint32_t term = 0;
-  /// The position in `body.outputs` of the second factor of a dot product of floats: `total += term
-  /// * factor`, which rounds once where the processor can. `combine` is then an addition. In
-  /// int32, the term holds two int16 and the factor two int8, and their two products are added.
+  /// The position in `body.outputs` of the second factor of a dot product: `total += term *
+  /// factor`, which for floats rounds once where the processor can. `combine` is then an addition.
   std::optional<uint32_t> factor;
+  Bundle bundle = Bundle::none;
 
   bool operator==(const Reduction&) const = default;
 };

@@ -35,6 +35,12 @@ constexpr int64_t rows_worth_keeping = 48;
 /// cache, which is larger on processors with wider vectors.
 int64_t slice_bytes(const Target& target) { return (target.vector_bytes < 64 ? 24 : 32) << 10; }
 
+/// The instructions for one product and its addition. Each but the first needs a register.
+int64_t steps_of_a_product(const ProductSizes& sizes, const Target& target) {
+  if (sizes.bundle == Bundle::none || target.byte_products == ByteProducts::exact) return 1;
+  return sizes.bundle == Bundle::pairs ? 2 : 3;
+}
+
 int64_t cores_of(const Target& target) { return std::min<int64_t>(target.threads, most_cores); }
 
 /// How much longer the tasks take than if the cores could share them evenly.
@@ -50,7 +56,8 @@ double cycles_per_term(const ProductSizes& sizes, const Target& target, int64_t 
   if (rows == 0) return 0;
   const auto sums = static_cast<double>(rows * vectors);
   const double loads = static_cast<double>(vectors) + (sizes.is_depthwise ? sums : rows);
-  const double bound = std::max({sums / 2, loads / 2, 4.0, (sums + loads + 3) / 4});
+  const double arithmetic = sums * static_cast<double>(steps_of_a_product(sizes, target));
+  const double bound = std::max({sums / 2, loads / 2, 4.0, (arithmetic + loads + 3) / 4});
   // No load is quite free, as some miss the first cache. The sums are saved after each slice.
   const int64_t depth =
       std::min(sizes.terms, slice_bytes(target) / (vectors * target.vector_bytes));
@@ -107,10 +114,9 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   const bool slides = sizes.is_depthwise && sizes.rows >= fewest_sliding_rows;
   const int64_t most = slides ? 1 : most_vectors;
   for (int64_t vectors = 1; vectors <= most; ++vectors) {
-    // Besides the sums, the registers hold a row of weights and one more operand.
-    // A product of integers needs one more, until it is added.
+    // Besides the sums, the registers hold a row of weights, and what one product needs.
     const int64_t room =
-        (target.vector_registers - (is_floating(sizes.dtype) ? 1 : 2)) / vectors - 1;
+        (target.vector_registers - steps_of_a_product(sizes, target)) / vectors - 1;
     for (int64_t rows = 1; rows <= std::min(room, most_rows); ++rows) {
       const double cycles = estimated_cycles(sizes, target, rows, vectors, vectors * lanes);
       if (cycles >= least) continue;
@@ -143,7 +149,7 @@ TileShape choose_dot_tile_shape(const ProductSizes& sizes, int64_t weight_bytes,
   const int64_t item = item_size(sizes.dtype);
   const int64_t lanes = target.lanes(item);
   // Besides the sums, the registers hold each column's weights, and what one product needs.
-  const int64_t registers = target.vector_registers - (is_floating(sizes.dtype) ? 1 : 2);
+  const int64_t registers = target.vector_registers - steps_of_a_product(sizes, target);
   const bool has_few_rows = sizes.are_rows_constant && sizes.rows <= 2;
   Tiles tiles = {.vectors = has_few_rows || target.vector_registers > 16 ? 4 : 3,
                  .runs_along_terms = true};

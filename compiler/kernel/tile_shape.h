@@ -26,6 +26,7 @@ struct ProductSizes {
   /// Both operands vary along the columns, so each product has a load of its own.
   bool is_depthwise;
   bool is_packed;
+  Bundle bundle = Bundle::none;
 };
 
 struct TileShape {

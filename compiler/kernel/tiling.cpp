@@ -259,7 +259,8 @@ class Tiler {
         .terms = typical(count_terms()),
         .dots = std::ssize(dots_),
         .is_depthwise = any_dot([&](const Dot& dot) { return dot.is_depthwise(columns_); }),
-        .is_packed = any_dot([&](const Dot& dot) { return constant_of(*dot.weights(columns_)); })};
+        .is_packed = any_dot([&](const Dot& dot) { return constant_of(*dot.weights(columns_)); }),
+        .bundle = kernel_.reductions.front().bundle};
   }
 
   void cut_panels(int64_t width) {

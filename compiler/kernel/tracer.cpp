@@ -16,10 +16,22 @@ Formula combining(const std::function<Expr(Expr, Expr)>& combine, DType dtype) {
   return builder.finish({&combined, 1});
 }
 
-Expr product_of_pairs(Expr inputs, Expr weights) {
-  const auto lower = [](Expr pair, DType half) { return cast(cast(pair, half), DType::int32); };
-  return lower(inputs, DType::int16) * lower(weights, DType::int8) +
-         (inputs >> 16) * (weights >> 8);
+Bundle bundle_of(const Node* contraction) {
+  if (contraction->output()->layout()->dtype != DType::int32) return Bundle::none;
+  if (contraction->input(1)->layout()->dtype == DType::int16) return Bundle::pairs;
+  return contraction->name() == "relight::sum_small_products" ? Bundle::small_quads : Bundle::quads;
+}
+
+Expr product_of(Expr inputs, Expr weights, Bundle bundle) {
+  if (bundle == Bundle::none) return inputs * weights;
+  const DType narrow = bundle == Bundle::pairs ? DType::int16 : DType::uint8;
+  const auto part = [](Expr whole, int index, DType dtype) {
+    return cast(cast(whole >> static_cast<int>(8 * item_size(dtype) * index), dtype), DType::int32);
+  };
+  Expr sum = literal(inputs, 0);
+  for (int index = 0; index < 4 / item_size(narrow); ++index)
+    sum = sum + part(inputs, index, narrow) * part(weights, index, DType::int8);
+  return sum;
 }
 
 /// Evaluates members at symbolic indices, from the stored values back to the loads.
@@ -289,10 +301,9 @@ class Tracer {
       const Expr term = element(node->input(0), broadcast_map(at, left), node);
       return std::pair(term, cast(read(std::move(weights)), term.dtype()));
     };
-    const bool has_pairs = node->output()->layout()->dtype == DType::int32;
     if (extents.empty()) {
       const auto [term, factor] = product();
-      return has_pairs ? product_of_pairs(term, factor) : term * factor;
+      return product_of(term, factor, bundle_of(node));
     }
 
     const uint32_t loop = loop_over(extents);
@@ -300,9 +311,8 @@ class Tracer {
       at[summed[index]] = AffineIndex::along(kernel_.loops[loop][index]);
     const auto [term, factor] = product();
     kernel_.has_contraction = true;
-    if (has_pairs) sums_of_pairs_.push_back(sources_.size());
     return reduce_in_loop([](Expr a, Expr b) { return a + b; }, loop, literal(term, 0),
-                          term * factor);
+                          term * factor, bundle_of(node));
   }
 
   /// Pieces have one element of each block, so `at` steps by whole blocks from a constant start.
@@ -332,9 +342,12 @@ class Tracer {
   }
 
   Expr reduce_in_loop(const std::function<Expr(Expr, Expr)>& combine, uint32_t loop, Expr initial,
-                      Expr term) {
-    const Reduction reduction{loop, term.dtype(), initial.constant_bits().value(),
-                              combining(combine, term.dtype())};
+                      Expr term, Bundle bundle = Bundle::none) {
+    const Reduction reduction{.loop = loop,
+                              .dtype = term.dtype(),
+                              .initial = initial.constant_bits().value(),
+                              .combine = combining(combine, term.dtype()),
+                              .bundle = bundle};
     sources_.push_back({reduction, {term}});
     return formula_.input(sources_.size() - 1, term.dtype());
   }
@@ -401,7 +414,7 @@ class Tracer {
       auto* reduction = std::get_if<Reduction>(&sources_[index].what);
       if (reduction == nullptr || !first_need[index]) continue;
       reduction->term = *first_need[index];
-      if (is_floating(reduction->dtype) || std::ranges::count(sums_of_pairs_, index) > 0)
+      if (is_floating(reduction->dtype) || reduction->bundle != Bundle::none)
         split_product(*reduction);
       numbers[index] = kernel_.loads.size() + kernel_.reductions.size();
       kernel_.reductions.push_back(std::move(*reduction));
@@ -426,8 +439,6 @@ class Tracer {
   std::vector<Var*>& inputs_;
   std::span<Var* const> handed_on_;
   std::vector<Node*> writes_;
-  /// The sources whose products stand for those of pairs, which only a dot product can express.
-  std::vector<size_t> sums_of_pairs_;
   FormulaBuilder formula_;
   std::vector<Source> sources_;
   std::unordered_map<const Var*, std::vector<std::pair<IndexMap, Expr>>> elements_;

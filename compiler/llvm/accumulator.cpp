@@ -4,6 +4,8 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "compiler/llvm/dot_step.h"
+
 namespace relight {
 namespace {
 
@@ -62,9 +64,10 @@ void Accumulator::add(llvm::Value* term, llvm::Value* factor, const std::optiona
   for (int64_t piece = 0; piece < pieces; ++piece) {
     llvm::AllocaInst* partial = partials_.at(set * piece_count_ + piece);
     llvm::Value* before = emitter_.read(partial);
-    llvm::Value* after = factor != nullptr ? emitter_.multiply_add(piece_of(term, piece),
-                                                                   piece_of(factor, piece), before)
-                                           : combine(before, piece_of(term, piece));
+    llvm::Value* after = factor != nullptr
+                             ? dot_step(emitter_, reduction_.bundle, piece_of(term, piece),
+                                        piece_of(factor, piece), before)
+                             : combine(before, piece_of(term, piece));
     if (points && shape_.combines_lanes) {
       after = emitter_.CreateSelect(piece_of(mask_of(emitter_, *points), piece), after, before);
     }

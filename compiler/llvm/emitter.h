@@ -34,7 +34,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* constant(DType dtype, uint64_t bits);
   /// Converts as `Primitive::cast` does.
   llvm::Value* cast(llvm::Value* x, DType from, DType to);
-  /// `a * b + c`, which rounds once where the target can. Integers are pairs, as in a `Reduction`.
+  /// `a * b + c`, which rounds once where the target can.
   llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c);
 
   /// How many elements a register holds, counting small ones as 32 bits, like their masks.

@@ -7,7 +7,6 @@
 #include <string>
 #include <type_traits>
 
-#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -154,34 +153,7 @@ llvm::Value* Emitter::constant(DType dtype, uint64_t bits) {
   return CreateBitCast(getIntN(type->getScalarSizeInBits(), bits), type);
 }
 
-/// LLVM finds `pmaddwd` and its like in the form for vectors.
-static llvm::Value* product_of_pairs(Emitter& emitter, llvm::Value* inputs, llvm::Value* weights) {
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(inputs->getType());
-  if (vector == nullptr || !emitter.target().is_cpu()) {
-    const auto lower = [&](llvm::Value* pair, int bits) {
-      return emitter.CreateAShr(emitter.CreateShl(pair, 32 - bits), 32 - bits);
-    };
-    return emitter.CreateAdd(
-        emitter.CreateMul(lower(inputs, 16), lower(weights, 8)),
-        emitter.CreateMul(emitter.CreateAShr(inputs, 16), emitter.CreateAShr(weights, 8)));
-  }
-  const unsigned lanes = vector->getNumElements();
-  const auto of_bits = [&](unsigned bits, unsigned count) {
-    return llvm::FixedVectorType::get(emitter.getIntNTy(bits), count);
-  };
-  const auto apart = [&](llvm::Value* pairs, unsigned bits) {
-    llvm::Value* halves = emitter.CreateBitCast(
-        emitter.CreateTrunc(pairs, of_bits(2 * bits, lanes)), of_bits(bits, 2 * lanes));
-    return emitter.CreateSExt(halves, of_bits(32, 2 * lanes));
-  };
-  llvm::Value* products = emitter.CreateMul(apart(inputs, 16), apart(weights, 8));
-  return emitter.CreateAdd(
-      emitter.CreateShuffleVector(products, llvm::createStrideMask(0, 2, lanes)),
-      emitter.CreateShuffleVector(products, llvm::createStrideMask(1, 2, lanes)));
-}
-
 llvm::Value* Emitter::multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c) {
-  if (a->getType()->isIntOrIntVectorTy()) return CreateAdd(c, product_of_pairs(*this, a, b));
   if (!target_.has_fused_multiply_add) return CreateFAdd(CreateFMul(a, b), c);
   return CreateIntrinsic(llvm::Intrinsic::fma, a->getType(), {a, b, c});
 }

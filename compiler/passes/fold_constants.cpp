@@ -164,12 +164,17 @@ bool only_reads_list(const Schema& schema, const Parameter& parameter) {
          (mark == 0 || std::ranges::count(schema.results, mark, &Parameter::alias_set) == 0);
 }
 
+/// A bundle has another dtype than its base, and so is no view to the other passes.
+bool only_views(const Node* node) {
+  return node->has_form(Form::view) || node->name() == "relight::bundled";
+}
+
 /// A view is a new tensor each time and a constant is always the same one, which shows to whoever
 /// keeps or inspects it. A further view is new either way.
 bool may_get_one_tensor(Use use, const AliasDb& aliases) {
   if (use.node->is(NodeKind::make_list)) return aliases.is_only_read(use.node->output());
   if (use.node->is(NodeKind::resume_point)) return fate_of(use.node, use.index) == Fate::kept;
-  return use.node->has_form(Form::view) || aliases.only_reads(use);
+  return only_views(use.node) || aliases.only_reads(use);
 }
 
 /// The view stays for its other uses, if it has any.
@@ -248,8 +253,7 @@ void fold_tensors(Editor& editor, Node* node) {
                     !is_on_host(node->output()))) {
     return;
   }
-  if (node->has_form(Form::view) || node->name() == "relight::paired")
-    return fold_view(editor, node, *operands);
+  if (only_views(node)) return fold_view(editor, node, *operands);
   if (dequantizes_large_weights(node, *operands)) return;
 
   int64_t most_elements = small_tensor_elements;

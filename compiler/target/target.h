@@ -3,6 +3,7 @@
 #include <string>
 
 #include "runtime/device.h"
+#include "runtime/support/host_vectors.h"
 
 namespace relight {
 
@@ -40,6 +41,9 @@ struct Target {
   int vector_bytes = 0;
   int vector_registers = 0;
   bool has_fused_multiply_add = true;
+  ByteProducts byte_products = ByteProducts::none;
+  /// Whether the code must do without the instructions that only this processor has.
+  bool is_emulated = false;
   /// Whether a GPU's own kernels multiply 16-bit floats on its tensor cores.
   bool uses_tensor_cores = false;
   /// How many threads share a kernel.

@@ -76,6 +76,7 @@ constexpr std::array families = {
     define_products,
     define_einsum_products,
     define_contraction,
+    define_integer_layers,
     define_convolution_operands,
     define_spoiled_results,
     define_winograd,

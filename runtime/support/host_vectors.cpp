@@ -47,6 +47,18 @@ HWY_EXPORT(spin);
 
 int host_vector_bytes() { return HWY_DYNAMIC_DISPATCH(vector_bytes)(); }
 
+ByteProducts host_byte_products() {
+#ifdef __x86_64__
+  if (host_vector_bytes() < 32) return ByteProducts::none;
+  const bool has_vnni =
+      (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl")) ||
+      (host_vector_bytes() == 32 && __builtin_cpu_supports("avxvnni"));
+  return has_vnni ? ByteProducts::exact : ByteProducts::saturating;
+#else
+  return ByteProducts::none;
+#endif
+}
+
 void spin_multiply_adds(int64_t count) { HWY_DYNAMIC_DISPATCH(spin)(count, 0.5F); }
 
 int host_vector_registers() { return HWY_ARCH_X86 && host_vector_bytes() < 64 ? 16 : 32; }

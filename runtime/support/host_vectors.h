@@ -8,6 +8,15 @@ namespace relight {
 int host_vector_bytes();
 int host_vector_registers();
 
+/// How a processor adds four products of unsigned and signed bytes to each lane of a sum.
+enum class ByteProducts : uint8_t {
+  none,
+  /// It saturates each two products at 16 bits, which unsigned bytes of 7 bits never reach.
+  saturating,
+  exact,
+};
+ByteProducts host_byte_products();
+
 /// Does about so many multiply-adds of float32 in those registers, as fast as the processor can.
 void spin_multiply_adds(int64_t count);
 

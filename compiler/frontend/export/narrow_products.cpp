@@ -189,11 +189,12 @@ std::optional<Code> NarrowProducts::code_for(const Json& node, const Scope& scop
     const Json* given = named_operand(node, name);
     return given != nullptr ? scope.code(*given) : otherwise;
   };
-  const Code operands =
-      fmt::format("{}, {}, {}, {}, {}, {}", scope.code(operand(node, kind.input)),
-                  parameter_of(input, 1, scope), scope.code(*levels),
-                  parameter_of(weights, 1, scope), parameter_of(weights, 2, scope),
-                  kind.input > 0 ? scope.code(operand(node, 0)) : option("bias", "None"));
+  const Code operands = fmt::format(
+      "{}, {}, {}, {}, {}, {}, {}, {}", scope.code(operand(node, kind.input)),
+      parameter_of(input, 1, scope), parameter_of(input, 2, scope),
+      input != nullptr && has_dtype(operand(*input, 0), DType::int8) ? INT8_MIN : 0,
+      scope.code(*levels), parameter_of(weights, 1, scope), parameter_of(weights, 2, scope),
+      kind.input > 0 ? scope.code(operand(node, 0)) : option("bias", "None"));
   if (!kind.is_convolution) return fmt::format("ops.relight.linear_on_levels({})", operands);
   return fmt::format("ops.relight.convolution_on_levels({}, {}, {}, {}, {})", operands,
                      option("stride", "[1]"), option("padding", "[0]"), option("dilation", "[1]"),

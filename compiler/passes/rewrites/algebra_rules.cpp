@@ -65,6 +65,10 @@ Rule simplify_algebra() {
       identity("%negated = aten::neg(%x) %y = aten::neg(%negated)"),
       identity("%y = relight::convert(%x, %n)", always, "int"),
       identity("%y = relight::compact(%x)"),
+      // A cache starts as an empty tensor, to which the past is joined.
+      {"graph(%x, %nothing, %dim : int): %parts : Tensor[] = prim::ListConstruct(%nothing, %x) "
+       "%y = aten::cat(%parts, %dim) return (%y)",
+       "graph(%x, %nothing, %dim : int): return (%x)", x_can_stand_for_y},
       {"graph(%x, %n : Scalar): %y = aten::div(%x, %n) return (%y)",
        "def forward(x, n: number): return x * (1. / float(n))", divides_floats_by_power_of_two},
   });

@@ -90,26 +90,11 @@ def forward(q, repeated, sizes: List[int]{}):
           }};
 }
 
-/// A cache starts as an empty tensor, to which the past is joined before the new token is.
-Rewrite join_onto_nothing() {
-  return {R"(
-graph(%nothing, %past, %new, %dim : int):
-  %first : Tensor[] = prim::ListConstruct(%nothing, %past)
-  %copy = aten::cat(%first, %dim)
-  %second : Tensor[] = prim::ListConstruct(%copy, %new)
-  %y = aten::cat(%second, %dim)
-  return (%y))",
-          "def forward(nothing, past, new, dim: int): return torch.cat([past, new], dim)",
-          [](const Match& match) {
-            return same_shape_and_strides(match.layout("past"), match.layout("copy"));
-          }};
-}
-
 }  // namespace
 
 Rule expand_attention() {
   static const Rule rule = [] {
-    std::vector<Rewrite> rewrites = {spelled_out(), join_onto_nothing()};
+    std::vector<Rewrite> rewrites = {spelled_out()};
     for (const bool widens : {false, true}) {
       for (const bool transposes : {false, true})
         rewrites.push_back(shared_heads({widens, transposes}));

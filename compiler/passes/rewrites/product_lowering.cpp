@@ -221,6 +221,7 @@ Rule contract_products() {
     std::vector<Rewrite> rewrites = {separate_addend("addmm", "mm"),
                                      separate_addend("baddbmm", "bmm")};
     rewrites.insert(rewrites.end(), {vector_as_matrix(), convolution_in_place(is_tiled_on_gpu)});
+    std::ranges::move(integer_contractions(), std::back_inserter(rewrites));
     for (const ProductForm& form : all_forms()) {
       for (const bool is_wide : {true, false}) rewrites.push_back(in_tiles(form, is_wide));
     }

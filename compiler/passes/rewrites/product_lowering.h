@@ -23,4 +23,7 @@ ProductMethod convolution_method(const Match& match);
 /// A GPU's contraction for a convolution, which reads the image and its padding in place.
 Rewrite convolution_in_place(std::function<bool(const Match&)> condition);
 
+/// The contractions for `relight::integer_linear` and `relight::integer_convolution`.
+std::vector<Rewrite> integer_contractions();
+
 }  // namespace relight

@@ -13,7 +13,9 @@ namespace {
 constexpr auto contracted_layout = []<class Size>(const LayoutOf<Size>& left,
                                                   const LayoutOf<Size>& right, int64_t dims) {
   const bool are_floats = is_floating(right.dtype) && left.dtype == widened(right.dtype);
-  check(are_floats || has_narrow_product(left.dtype, right.dtype),
+  const bool are_bundles =
+      left.dtype == DType::int32 && (right.dtype == DType::int16 || right.dtype == DType::int32);
+  check(are_floats || are_bundles || (left.dtype == DType::float32 && right.dtype == DType::int8),
         "tensors of {} and {} cannot be contracted", dtype_name(left.dtype),
         dtype_name(right.dtype));
   SizesOf<Size> sizes = broadcast_sizes(left.sizes, right.sizes);
@@ -23,22 +25,34 @@ constexpr auto contracted_layout = []<class Size>(const LayoutOf<Size>& left,
   return contiguous_layout(left.dtype, std::move(sizes));
 };
 
-constexpr auto paired_layout = []<class Size>(LayoutOf<Size> self, int64_t dim) {
-  check(self.dtype == DType::int8 || self.dtype == DType::int16, "only int8 and int16 form pairs");
+constexpr auto bundled_layout = []<class Size>(LayoutOf<Size> self, int64_t dim, int64_t count) {
+  const int64_t bytes = count > 1 && count <= 4 ? count * item_size(self.dtype) : 0;
+  check(category(self.dtype) == Category::integer && (bytes == 2 || bytes == 4),
+        "a bundle of integers has 16 bits or 32");
   dim = wrap_dim(dim, self.rank());
-  const auto is_even = [](const Size& number) { return floor_mod(number, Size(2)) == 0; };
-  check(is_even(self.sizes[dim]) && self.strides[dim] == 1, "the elements do not lie in pairs");
-  self.sizes[dim] = floor_div(self.sizes[dim], Size(2));
+  const auto is_whole = [&](const Size& number) { return floor_mod(number, Size(count)) == 0; };
+  check(is_whole(self.sizes[dim]) && self.strides[dim] == 1, "the elements do not lie in bundles");
+  self.sizes[dim] = floor_div(self.sizes[dim], Size(count));
   for (int64_t other = 0; other < self.rank(); ++other) {
     if (other == dim) continue;
-    check(is_even(self.strides[other]) || self.sizes[other] <= 1,
-          "the elements do not lie in pairs");
-    self.strides[other] = floor_div(self.strides[other], Size(2));
+    check(is_whole(self.strides[other]) || self.sizes[other] <= 1,
+          "the elements do not lie in bundles");
+    self.strides[other] = floor_div(self.strides[other], Size(count));
   }
-  self.dtype = self.dtype == DType::int8 ? DType::int16 : DType::int32;
+  self.dtype = bytes == 2 ? DType::int16 : DType::int32;
   self.offset = 0;
   return self;
 };
+
+/// Views the parts of each element along a new last dimension.
+Tensor unbundled(const Tensor& bundles, DType part) {
+  const int64_t count = item_size(bundles.dtype()) / item_size(part);
+  Layout layout = bundles.layout();
+  for (int64_t& stride : layout.strides) stride *= count;
+  layout.sizes.push_back(count);
+  layout.strides.push_back(1);
+  return {bundles.storage(), {part, layout.sizes, layout.strides, layout.offset * count}};
+}
 
 template <class T>
 void add_products(const Tensor& sums, const Tensor& left, const Tensor& right) {
@@ -57,7 +71,12 @@ void add_products(const Tensor& sums, const Tensor& left, const Tensor& right) {
 /// For floats this may be plain and slow: only the optimizer makes those, and it puts them into
 /// kernels.
 constexpr auto contract = [](const Tensor& result, const Tensor& left, const Tensor& right) {
-  if (!is_floating(right.dtype())) return contract_narrow(result, left, right);
+  if (right.dtype() == DType::int8) return contract_narrow(result, left, right);
+  if (!is_floating(right.dtype())) {
+    const Tensor inputs =
+        unbundled(left, right.dtype() == DType::int16 ? DType::int16 : DType::uint8);
+    return contract_narrow(result, converted(inputs, DType::int16), unbundled(right, DType::int8));
+  }
   const Tensor sums = Tensor::empty(DType::float64, result.sizes());
   fill_with_number(sums, 0);
   (left.dtype() == DType::float32
@@ -70,25 +89,32 @@ constexpr auto contract = [](const Tensor& result, const Tensor& left, const Ten
 
 void define_contraction(Registry& registry) {
   // `(left * right).sum()` over the last `dims` dimensions, where `right` may be a 16-bit float
-  // or int8. An int32 times an int16 stands for two terms, as `relight::paired` makes them.
+  // or int8. An int32 times an int16 stands for two int16 times two int8, and times an int32 for
+  // four uint8 times four int8. The second name promises that no such uint8 exceeds 127.
   // `is_frozen` promises that `right` is a constant which has not changed since the code was
   // compiled.
-  Operator contraction = opaque_into(
-      "relight::sum_products(Tensor left, Tensor right, int dims, bool is_frozen=False) -> Tensor",
-      contracted_layout, contract, {.is_product = true});
-  contraction.form = Form::contraction;
-  registry.add(std::move(contraction));
-  // Views each two neighbours along a dimension of a dense tensor as one integer of twice their
-  // width.
+  for (const std::string_view name : {"sum_products", "sum_small_products"}) {
+    Operator contraction = opaque_into(
+        fmt::format(
+            "relight::{}(Tensor left, Tensor right, int dims, bool is_frozen=False) -> Tensor",
+            name),
+        contracted_layout, contract, {.is_product = true});
+    contraction.form = Form::contraction;
+    registry.add(std::move(contraction));
+  }
+  // Views each few neighbours along a dimension of a dense tensor as one wider integer.
   registry.add(opaque(
-      "relight::paired(Tensor(a) self, int dim) -> Tensor(a)",
-      [](const Tensor& self, int64_t dim) {
-        const Tensor aligned = self.layout().offset % 2 == 0 ? self : clone(self);
-        Layout layout = paired_layout(aligned.layout(), dim);
-        layout.offset = aligned.layout().offset / 2;
-        return Tensor(aligned.storage(), std::move(layout));
+      "relight::bundled(Tensor(a) self, int dim, int count) -> Tensor(a)",
+      [](const Tensor& self, int64_t dim, int64_t count) {
+        Layout layout = bundled_layout(self.layout(), dim, count);
+        if (self.layout().offset % count != 0) {
+          const Tensor aligned = clone(self);
+          return Tensor(aligned.storage(), bundled_layout(aligned.layout(), dim, count));
+        }
+        layout.offset = self.layout().offset / count;
+        return Tensor(self.storage(), std::move(layout));
       },
-      paired_layout, portable));
+      bundled_layout, portable));
 }
 
 }  // namespace relight

@@ -9,6 +9,7 @@ namespace relight {
 void define_products(Registry& registry);
 void define_einsum_products(Registry& registry);
 void define_contraction(Registry& registry);
+void define_integer_layers(Registry& registry);
 void define_convolution_operands(Registry& registry);
 void define_spoiled_results(Registry& registry);
 void define_winograd(Registry& registry);

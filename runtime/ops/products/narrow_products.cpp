@@ -114,9 +114,8 @@ struct NarrowDots {
 void multiply_narrow(const Tensor& result, const Tensor& left, const Tensor& right,
                      std::array<int64_t, 4> sizes) {
   const auto multiply = [&]<class Left, class Sum>(const Left* inputs, Sum* sums) HWY_ATTR {
-    const auto [batches, rows, columns, pairs] = sizes;
-    const int64_t terms = pairs * item_size(right.dtype());
-    const auto* weights = reinterpret_cast<const int8_t*>(right.bytes());
+    const auto [batches, rows, columns, terms] = sizes;
+    const auto* weights = right.data<int8_t>();
     for (int64_t batch = 0; batch < batches; ++batch) {
       NarrowDots<Left, Sum>{sums + batch * rows * columns,
                             inputs + batch * rows * terms,
@@ -128,7 +127,7 @@ void multiply_narrow(const Tensor& result, const Tensor& left, const Tensor& rig
     }
   };
   if (left.dtype() == DType::float32) return multiply(left.data<float>(), result.data<float>());
-  multiply(reinterpret_cast<const int16_t*>(left.bytes()), result.data<int32_t>());
+  multiply(left.data<int16_t>(), result.data<int32_t>());
 }
 
 }  // namespace

@@ -6,13 +6,8 @@
 
 namespace relight {
 
-/// Those weights multiply float32, or in pairs they multiply pairs of int16.
-constexpr bool has_narrow_product(DType left, DType right) {
-  return (left == DType::float32 && right == DType::int8) ||
-         (left == DType::int32 && right == DType::int16);
-}
-
-/// Sums over the last dimensions of the broadcast operands, which the result lacks.
+/// Sums over the last dimensions of the broadcast operands, which the result lacks. `right` is
+/// int8. `left` and the result are float32, or else int16 and int32.
 void contract_narrow(const Tensor& result, const Tensor& left, const Tensor& right);
 
 }  // namespace relight

@@ -1,5 +1,4 @@
-// An input counts in steps from its zero point, as int16. So padding is plain zeros, and the sums
-// are exact and need no correction.
+// Linear layers and convolutions, as the integer sums of their inputs' steps, scaled to float32.
 
 #include "runtime/operator/define.h"
 #include "runtime/operator/pointwise.h"
@@ -52,39 +51,21 @@ void define_formulas(Registry& registry) {
       }));
 }
 
+/// Each step stands for `scale`, a float32 of rank 0. `offset` and `span` are those of the integer
+/// layers.
 void define_sums(Registry& registry) {
   add(registry, "relight::real_weight({weights} packed) -> Tensor", R"(
-      weight, bias, scales, inputs = packed
-      if scales is None:
-          return weight.float()
-      levels = torch.stack([weight.to(torch.int8), (weight >> 8).to(torch.int8)], 2).flatten(1, 2)
-      return levels[:, :inputs] * ops.relight.place_dims(scales, [0], weight.dim())
-  )");
-  // Gives int16 pairs along a new last dimension but one. Unflattening checks the width.
-  add(registry, "relight::paired_rows(Tensor steps, int inputs) -> Tensor", R"(
-      narrow = ops.relight.convert(steps, torch.int16).unflatten(-1, [1, inputs])
-      if inputs % 2 == 1:
-          narrow = ops.relight.constant_pad(narrow, [0, 1])
-      return ops.relight.paired(ops.relight.compact(narrow), -1)
+      weight, bias, scales = packed
+      return weight.float() if scales is None else weight * ops.relight.place_dims(scales, [0], weight.dim())
   )");
   add(registry,
-      "relight::paired_images(Tensor steps, int groups, int inputs, int[] padding) -> Tensor", R"(
-      if steps.size(1) != groups * inputs:
-          raise RuntimeError("a quantized layer takes {} channels, but was given {}".format(groups * inputs, steps.size(1)))
-      narrow = ops.relight.convert(steps, torch.int16)
-      if inputs % 2 == 1:
-          grouped = narrow.unflatten(1, [groups, inputs])
-          narrow = ops.relight.constant_pad(grouped, [0, 0] * len(padding) + [0, 1]).flatten(1, 2)
-      return ops.relight.paired(ops.relight.pad_images(narrow, padding), 1)
-  )");
-  // Each step stands for `scale`, which is a float32 of rank 0.
-  add(registry, "relight::linear_on_steps(Tensor steps, Tensor scale, {weights} packed) -> Tensor",
+      "relight::linear_on_steps(Tensor steps, Tensor scale, Tensor offset, int span, {weights} "
+      "packed) -> Tensor",
       R"(
-      weight, bias, scales, inputs = packed
+      weight, bias, scales = packed
       if scales is None:
           return torch.linear(steps * scale, weight, bias)
-      sums = ops.relight.sum_products(ops.relight.paired_rows(steps, inputs), weight, 1)
-      y = ops.relight.scale_sums(sums, scales, scale)
+      y = ops.relight.scale_sums(ops.relight.integer_linear(steps, weight, offset, span), scales, scale)
       return y if bias is None else y + bias
   )");
   add(registry, "relight::convolve_numbers(Tensor x, {convolution} packed) -> Tensor", R"(
@@ -92,16 +73,17 @@ void define_sums(Registry& registry) {
       return torch.convolution(x, ops.relight.real_weight(weights), weights[1], stride, padding, dilation, is_transposed, extra, groups)
   )");
   add(registry,
-      "relight::convolve_steps(Tensor steps, Tensor scale, {convolution} packed) -> Tensor", R"(
+      "relight::convolve_steps(Tensor steps, Tensor scale, int offset, int span, {convolution} "
+      "packed) -> Tensor",
+      R"(
       weights, stride, padding, dilation, extra, groups, is_transposed = packed
-      weight, bias, scales, inputs = weights
+      weight, bias, scales = weights
       if scales is None:
           return ops.relight.convolve_numbers(steps * scale, packed)
-      image = ops.relight.paired_images(steps, groups, inputs, padding)
-      windows = ops.relight.windows(image, weight, stride, dilation, groups)
-      sums = ops.relight.sum_products(windows, ops.relight.filters(weight, groups), weight.dim() - 1)
+      # Padding must be a level too.
+      sums = ops.relight.integer_convolution(steps, weight, offset, span if 0 <= offset and offset <= span else max(span, 256), stride, padding, dilation, groups)
       along_filters = [-1] + [1] * (weight.dim() - 2)
-      y = ops.relight.scale_sums(sums.view([steps.size(0), weight.size(0)] + sums.size()[3:]), scales.view(along_filters), scale)
+      y = ops.relight.scale_sums(sums, scales.view(along_filters), scale)
       return y if bias is None else y + bias.view(along_filters)
   )");
 }
@@ -112,24 +94,28 @@ void define_results(Registry& registry) {
       grid = ops.relight.grid_of(x)
       if grid is None:
           return torch.linear(x.dequantize(), ops.relight.real_weight(packed), packed[1])
-      return ops.relight.linear_on_steps(ops.relight.steps_on(x, grid), ops.relight.scalar_tensor(grid[0], torch.float32), packed)
+      least, most = ops.relight.level_range(grid[2])
+      scale, offset = ops.relight.scalar_tensor(grid[0], torch.float32), ops.relight.scalar_tensor(grid[1] - least, torch.int32)
+      return ops.relight.linear_on_steps(ops.relight.steps_on(x, grid), scale, offset, most - least, packed)
   )");
   add(registry, "relight::static_convolution(Tensor x, {convolution} packed) -> Tensor", R"(
       grid = ops.relight.grid_of(x)
       if grid is None:
           return ops.relight.convolve_numbers(x.dequantize(), packed)
-      return ops.relight.convolve_steps(ops.relight.steps_on(x, grid), ops.relight.scalar_tensor(grid[0], torch.float32), packed)
+      least, most = ops.relight.level_range(grid[2])
+      scale = ops.relight.scalar_tensor(grid[0], torch.float32)
+      return ops.relight.convolve_steps(ops.relight.steps_on(x, grid), scale, grid[1] - least, most - least, packed)
   )");
   // Rounds the input to so many steps, which span its elements.
   add(registry, "relight::dynamic_linear(Tensor x, {weights} packed, int count) -> Tensor", R"(
-      weight, bias, scales, inputs = packed
+      weight, bias, scales = packed
       if count == 0 or weight.dtype == torch.float16:
           y = torch.linear(x, weight.float(), bias)
       else:
           least, most = (x.min(), x.max()) if x.numel() > 0 else (x.sum(), x.sum())
           steps = float(count)
           scale, zero = ops.relight.step_for_range(least, most, steps), ops.relight.zero_for_range(least, most, steps)
-          y = ops.relight.linear_on_steps(ops.relight.steps_from(x, scale.reciprocal(), zero, steps), scale, packed)
+          y = ops.relight.linear_on_steps(ops.relight.steps_from(x, scale.reciprocal(), zero, steps), scale, zero, count, packed)
       return y
   )");
 }
@@ -140,7 +126,7 @@ void define_linear(Registry& registry) {
       [](const Tensor& weight, const Value& bias) { return pack_weights(weight, bias); },
       portable));
   add(registry, "quantized::linear_prepack_fp16(Tensor W, Tensor? B=None) -> ({weights})",
-      "return W.clamp(-65504., 65504.).half(), B, None, W.size(1)");
+      "return W.clamp(-65504., 65504.).half(), B, None");
   for (const std::string_view suffix : {"", "_fp16"}) {
     add(registry,
         fmt::format("quantized::linear_unpack{}({{weights}} W_prepack) -> (Tensor W_origin, "

@@ -8,29 +8,26 @@ namespace relight {
 namespace {
 
 /// `levels` has a row for each filter, and `scales` and `zeros` have one number or one for each.
-/// Unless `step` is `None`, every element of `x` is a multiple of it.
+/// Unless `step` is `None`, `x` was dequantized by it and `zero` from bytes that start at `least`.
 void define_products_on_levels(Registry& registry) {
   constexpr std::string_view operands =
-      "Tensor x, Tensor? step, Tensor levels, Tensor? scales, Tensor? zeros, Tensor? bias";
+      "Tensor x, Tensor? step, Tensor? zero, int least, Tensor levels, Tensor? scales, Tensor? "
+      "zeros, Tensor? bias";
   // With more terms, an int32 could overflow.
   registry.add(composite(fmt::format("relight::pack_levels(Tensor levels, Tensor? scales, Tensor? "
                                      "zeros, Tensor? bias) -> ({})",
                                      packed_weights),
                          R"(
       factors = (levels.new_ones([], dtype=torch.float32) if scales is None else scales.float()).reshape(-1)
-      inputs, others = levels.size(1), list(range(2, levels.dim()))
-      if inputs < 2 or levels.numel() > 65536 * levels.size(0) or (zeros is not None and bool(zeros.any())):
+      if levels.size(1) < 2 or levels.numel() > 65536 * levels.size(0) or (zeros is not None and bool(zeros.any())):
           steps = levels if zeros is None else levels - ops.relight.place_dims(zeros.float().reshape(-1), [0], levels.dim())
-          return steps * ops.relight.place_dims(factors, [0], levels.dim()), bias, None, inputs
-      rows = levels.permute([0] + others + [1])
-      if inputs % 2 == 1:
-          rows = torch.constant_pad_nd(rows, [0, 1])
-      return ops.relight.paired(rows.contiguous(), -1).movedim(-1, 1), bias, factors.expand(levels.size(0)), inputs
+          return steps * ops.relight.place_dims(factors, [0], levels.dim()), bias, None
+      return levels, bias, factors
   )"));
   registry.add(composite(fmt::format("relight::linear_on_levels({}) -> Tensor", operands), R"(
-      if step is not None:
+      if step is not None and zero is not None:
           scale = step.float().view([])
-          return ops.relight.linear_on_steps(torch.round(x * scale.reciprocal()), scale, ops.relight.pack_levels(levels, scales, zeros, bias))
+          return ops.relight.linear_on_steps(torch.round(x * scale.reciprocal()), scale, zero.view([]) - least, 255, ops.relight.pack_levels(levels, scales, zeros, bias))
       if x.size(-1) != levels.size(1):
           raise RuntimeError("a quantized layer takes {} channels, but was given {}".format(levels.size(1), x.size(-1)))
       y = ops.relight.sum_products(x.float().unsqueeze(-2), levels, 1)
@@ -44,10 +41,10 @@ void define_products_on_levels(Registry& registry) {
                                      "padding, int[] dilation, int groups) -> Tensor",
                                      operands),
                          R"(
-      assert step is not None
+      assert step is not None and zero is not None
       scale, rank = step.float().view([]), levels.dim() - 2
       packed = (ops.relight.pack_levels(levels, scales, zeros, bias), stride * (rank // len(stride)), padding * (rank // len(padding)), dilation * (rank // len(dilation)), [0] * rank, groups, False)
-      return ops.relight.convolve_steps(torch.round(x * scale.reciprocal()), scale, packed).contiguous()
+      return ops.relight.convolve_steps(torch.round(x * scale.reciprocal()), scale, int(zero) - least, 255, packed).contiguous()
   )"));
 }
 
@@ -75,13 +72,13 @@ void define_narrow_weights(Registry& registry) {
       composite("aten::_weight_int8pack_mm(Tensor self, Tensor mat2, Tensor scales) -> Tensor", R"(
       if self.dim() != 2 or mat2.dim() != 2 or mat2.dtype != torch.int8:
           raise RuntimeError("_weight_int8pack_mm() takes a matrix of floats, and one of int8")
-      return ops.relight.linear_on_levels(self, None, mat2, scales, None, None)
+      return ops.relight.linear_on_levels(self, None, None, 0, mat2, scales, None, None)
   )"));
   registry.add(composite("aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", R"(
       if self.dim() != 2 or mat2.dim() != 2 or self.element_size() != 1 or mat2.dtype != torch.int8:
           raise RuntimeError("_int_mm() takes two matrices of 8-bit integers")
-      right = torch.constant_pad_nd(mat2.t(), [0, 1]) if mat2.size(0) % 2 == 1 else mat2.t()
-      return ops.relight.sum_products(ops.relight.paired_rows(self, mat2.size(0)), ops.relight.paired(right.contiguous(), 1), 1)
+      offset = ops.relight.scalar_tensor(128 if self.dtype == torch.int8 else 0, torch.int32)
+      return ops.relight.integer_linear(self, mat2.t(), offset, 255)
   )"));
   registry.add(opaque_into(
       "relight::nibble_product(Tensor self, Tensor levels, int group, Tensor parameters) -> Tensor",

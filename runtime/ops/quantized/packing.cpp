@@ -26,7 +26,7 @@ Tensor repeated(const Tensor& vector, int64_t count) {
   return all;
 }
 
-/// Two terms at a time gain nothing for a depthwise filter, and other zero points are rare.
+/// Several terms at a time gain nothing for a depthwise filter, and other zero points are rare.
 bool suits_integer_products(const Tensor& weight) {
   const Quantization* quantization = quantization_of(weight);
   return quantization != nullptr && weight.dtype() == DType::int8 && weight.numel() > 0 &&
@@ -34,30 +34,14 @@ bool suits_integer_products(const Tensor& weight) {
          std::ranges::all_of(numbers_in(quantization->zeros), std::logical_not());
 }
 
-/// PyTorch saves weights with their channels last, so most need no copy.
-Tensor in_pairs(Tensor levels) {
-  Sizes sizes = levels.sizes();
-  sizes[1] += sizes[1] % 2;
-  Layout layout = dense_layout(DType::int8, sizes, channels_last(levels.rank()));
-  if (levels.layout() != layout) {
-    const Tensor padded = Tensor::empty(layout);
-    fill_with_number(padded, 0);
-    copy_elements(padded.view(narrowed(layout, 1, int64_t{0}, levels.sizes()[1])), levels);
-    levels = padded;
-  }
-  sizes[1] /= 2;
-  return {levels.storage(), dense_layout(DType::int16, sizes, channels_last(levels.rank()))};
-}
-
-Value pack(const Tensor& weight, const Value& bias, bool may_pair) {
+Value pack(const Tensor& weight, const Value& bias, bool may_stay_narrow) {
   check(weight.rank() >= 2, "the weight of a packed layer needs two dimensions or more");
   check(bias.is_none() || bias.is_tensor(), "the bias of a packed layer is no tensor");
-  const int64_t inputs = weight.sizes()[1];
   const Value addend = bias.is_none() ? bias : Value(real_numbers(bias.as_tensor()));
-  if (!may_pair || !suits_integer_products(weight))
-    return Value::tuple({real_numbers(weight), addend, Value(), inputs});
-  return Value::tuple({in_pairs(plain_levels(weight)), addend,
-                       repeated(quantization_of(weight)->scales, weight.sizes()[0]), inputs});
+  if (!may_stay_narrow || !suits_integer_products(weight))
+    return Value::tuple({real_numbers(weight), addend, Value()});
+  return Value::tuple(
+      {plain_levels(weight), addend, repeated(quantization_of(weight)->scales, weight.sizes()[0])});
 }
 
 Value list_of(const Sizes& numbers) { return Value::list({numbers.begin(), numbers.end()}); }

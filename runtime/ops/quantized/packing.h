@@ -9,18 +9,16 @@
 
 namespace relight {
 
-/// `(weight, bias, scales, inputs)`. With a float32 scale for each filter, the weight has its
-/// channels last, and two neighbouring int8 levels in each int16. Without scales it has the numbers
-/// themselves, in float16 for a layer that does not round its input. `inputs` counts the channels
-/// of one filter.
-inline constexpr std::string_view packed_weights = "(Tensor, Tensor?, Tensor?, int)";
+/// `(weight, bias, scales)`. With a float32 scale for each filter, the weight is int8. Without
+/// scales it has the numbers themselves, in float16 for a layer that does not round its input.
+inline constexpr std::string_view packed_weights = "(Tensor, Tensor?, Tensor?)";
 Value pack_weights(const Tensor& weight, const Value& bias);
 Value restore_linear(const Value& state);
 
 /// `(weights, stride, padding, dilation, output padding, groups, is transposed)`. As in PyTorch, a
 /// convolution of sequences is one of images with one row.
 inline constexpr std::string_view packed_convolution =
-    "((Tensor, Tensor?, Tensor?, int), int[], int[], int[], int[], int, bool)";
+    "((Tensor, Tensor?, Tensor?), int[], int[], int[], int[], int, bool)";
 
 struct ConvolutionSettings {
   Sizes stride;
@@ -38,7 +36,7 @@ Value restore_convolution(const Value& state);
 /// `(weights for the input, weights for the state, steps)`. What they multiply is rounded to so
 /// many steps, unless that is 0.
 inline constexpr std::string_view packed_cell =
-    "((Tensor, Tensor?, Tensor?, int), (Tensor, Tensor?, Tensor?, int), int)";
+    "((Tensor, Tensor?, Tensor?), (Tensor, Tensor?, Tensor?), int)";
 Value restore_cell(const Value& state);
 
 /// `(levels, scales, offsets, bits)`. An element of a row is `level * scale + offset`.

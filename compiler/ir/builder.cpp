@@ -124,6 +124,8 @@ std::unique_ptr<Graph> clone_graph(const Graph& graph) {
   auto copy = std::make_unique<Graph>();
   Builder builder(copy->body());
   Cloner().clone_block(graph.body(), builder);
+  copy->body()->head()->location = graph.body()->head()->location;
+  copy->body()->tail()->location = graph.body()->tail()->location;
   return copy;
 }
 

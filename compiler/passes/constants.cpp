@@ -93,9 +93,10 @@ int64_t stored_elements(const Tensor& tensor) {
 }
 
 bool is_kept_once(const Var* tensor) {
-  constexpr int64_t fewest_elements = 1 << 15;
+  constexpr int64_t fewest_bytes = 1 << 16;
   return tensor->node()->graph().speculation().keeps_one_copy && tensor->layout() != nullptr &&
-         element_count(tensor->layout()->sizes).hint() >= fewest_elements;
+         element_count(tensor->layout()->sizes).hint() * item_size(tensor->layout()->dtype) >=
+             fewest_bytes;
 }
 
 void guard_unchanged(Builder& builder, Var* constant, std::string attribute) {

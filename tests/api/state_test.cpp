@@ -155,6 +155,13 @@ TEST(State, OfTheFirstReleaseStillLoads) {
   EXPECT_THAT(numbers_of(lstm(wave({1, 4, 3}))[0]), near(reference(wave({1, 4, 3}))[0]));
 }
 
+// That release kept a quantized layer as the pair of its float weight and its bias.
+TEST(State, OfTheFirstReleaseMayHaveAQuantizedLayer) {
+  Module module = load_model("quantized");
+  module.load_state(contents_of("released/quantized_state.pt"));
+  EXPECT_THAT(numbers_of(module(wave({1, 6}))), ElementsAre(1, 2, 3));
+}
+
 TEST(State, IsLoadedWholeOrNotAtAll) {
   Module module = load_keeper();
   const auto load = [&](const std::string& name) {

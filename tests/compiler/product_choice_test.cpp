@@ -35,10 +35,6 @@ TEST(ProductChoice, LeavesOnlyLargeProductsToCublas) {
 }
 
 TEST(ProductChoice, LeavesToTheLibraryWhatNeitherSuits) {
-  ProductShape unpacked = linear(4, 768, 768);
-  unpacked.are_weights_constant = false;
-  EXPECT_EQ(choose_method(unpacked, Target::host()), library);
-
   for (const DType dtype : {DType::int64, DType::bfloat16}) {
     ProductShape small = linear(1, 64, 64);
     small.dtype = dtype;

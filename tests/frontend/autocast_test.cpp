@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "interpreter/module/module.h"
-#include "runtime/support/error.h"
 #include "tests/support/files.h"
 
 namespace relight {
@@ -11,9 +10,11 @@ namespace {
 constexpr const char* manager = R"(class autocast:
   _enabled : bool
   device : str
+  fast_dtype : int
   def __init__(self, device_type: str, enabled: bool) -> NoneType:
     self._enabled = enabled
     self.device = device_type
+    self.fast_dtype = 15
     return None
   def __enter__(self) -> NoneType:
     return None
@@ -25,12 +26,13 @@ constexpr const char* region = R"(class M(Module):
   def forward(self, device: str, enabled: bool) -> int:
     _0 = __torch__.torch.amp.autocast_mode.autocast.__new__(__torch__.torch.amp.autocast_mode.autocast)
     _1 = (_0).__init__(device, enabled, )
+    x = torch.ones([2, 2])
     with _0:
-      result = 7
+      result = ops.prim.dtype(torch.mm(x, x))
     return result
 )";
 
-TEST(Autocast, IsRefusedByNameWhereItWouldAct) {
+TEST(Autocast, ActsOnlyIfItIsEnabledForTheDevice) {
   const ScratchFolder folder;
   const std::string path =
       folder.write("m.pt", zipped({{"code/__torch__.py", region},
@@ -40,10 +42,9 @@ TEST(Autocast, IsRefusedByNameWhereItWouldAct) {
                                    {"version", "10"}}));
   Module module(path, {.jit = JitMode::blocking});
   for (int round = 0; round < 4; ++round) {
-    EXPECT_EQ(module.call("forward", {"cpu", false}).as_int(), 7);
-    EXPECT_EQ(module.call("forward", {"cuda", true}).as_int(), 7);
-    const auto acting = [&] { module.call("forward", {"cpu", true}); };
-    EXPECT_THAT(acting, testing::ThrowsMessage<Error>(testing::HasSubstr("no autocast")));
+    EXPECT_EQ(module.call("forward", {"cpu", false}).as_int(), static_cast<int>(DType::float32));
+    EXPECT_EQ(module.call("forward", {"cuda", true}).as_int(), static_cast<int>(DType::float32));
+    EXPECT_EQ(module.call("forward", {"cpu", true}).as_int(), static_cast<int>(DType::bfloat16));
   }
 }
 

@@ -27,9 +27,9 @@ template <class Run>
 Value outcome(uint32_t seed, const Operator& op, const Run& run) {
   RandomCalls source(seed);
   std::vector<Value> values;
-  const std::vector<Fact> facts = source.facts(op.schema).value();
-  values.reserve(facts.size() + 1);
-  for (const Fact& fact : facts) values.push_back(source.instantiate(fact, source.hints()));
+  const std::optional<std::vector<Fact>> facts = source.facts(op.schema);
+  if (!facts) return "an optional argument has a type that cannot be drawn";
+  for (const Fact& fact : *facts) values.push_back(source.instantiate(fact, source.hints()));
   try {
     values.push_back(run(values));
   } catch (const Error& error) {

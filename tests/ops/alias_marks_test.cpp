@@ -112,6 +112,8 @@ TEST(AliasMarks, TellWhatIsReturnedAndWritten) {
       memory.push_back((*results)[index]);
     }
   });
+  // Only a file can make the tensor that this takes.
+  successes.erase("quantized::embedding_bag_prepack");
   for (const auto& [name, count] : successes) EXPECT_GT(count, 0) << "no valid call of " << name;
 }
 

@@ -1,5 +1,6 @@
 // The expected results are those of PyTorch 2.13.
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "tests/ops/expressions.h"
@@ -38,6 +39,32 @@ TEST(Products, ScaledByZeroShowTheirNaNsWherePyTorchDoesWithoutBlas) {
       {"x = f(1, 7, 7); torch.baddbmm(x, x * nan, x, alpha=0).isnan().sum()", "int64[] 49"},
       {"x = f(1, 8, 8); torch.baddbmm(x, x * nan, x, alpha=0).isnan().sum()", "int64[] 0"},
   });
+}
+
+// PyTorch's order of nibbles depends on the processor. These filters are all alike, so that any
+// order gives the same.
+TEST(WeightsOfFourBits, HaveAScaleAndAZeroForEachGroupOfEachFilter) {
+  for (const std::string_view dtype : {"float", "bfloat16", "half"}) {
+    const std::string source = fmt::format(
+        "x, pairs = f(3, 64), torch.stack([f(2, 80), f(80, 2).t()], 2); "
+        "levels = torch.full([80, 32], 11 * 17, dtype=torch.uint8); "
+        "w = (3 * pairs[..., 0] + pairs[..., 1]).t().repeat_interleave(32, 1); "
+        "y = torch._weight_int4pack_mm_for_cpu(x.{0}(), levels, 32, pairs.{0}()); "
+        "(y == torch.linear(x, w).{0}()).all()",
+        dtype);
+    expect_results({{source, "bool[] 1"}});
+  }
+}
+
+TEST(Grids, FollowATensorThroughOrdinaryOperators) {
+  expect_results({
+      {"torch.quantize_per_tensor(f(4), 0.5, 2, torch.quint8).dequantize()",
+       "float32[4] -1 0.5 -0.5 1"},
+      {"torch.quantize_per_tensor(f(4), 0.5, 2, torch.quint8).relu().view(2, 2).int_repr()",
+       "uint8[2, 2] 2 3 2 4"},
+      {"torch.quantize_per_tensor(f(4), 0.5, 9, torch.quint8).mean().dequantize()", "float32[] 0"},
+  });
+  expect_errors({{"torch.tensor(f(2).q_scale())", "knows the scale only"}});
 }
 
 TEST(FakeQuantization, RoundsToLevels) {

@@ -52,11 +52,16 @@ SymInt RandomCalls::integer(std::string_view name) {
   if (mentions(name, "dim")) return below(5) - 2;
   if (name == "groups" || name == "stride" || name == "dilation") return below(4) == 0 ? 2 : 1;
   if (name == "block" || name.starts_with("result_")) return 1;
+  if (name == "group") return 2;
   if (name == "padding") return below(3);
   return below(2) == 0 ? size() : below(6) - 2;
 }
 
 SymLayout RandomCalls::layout(std::string_view name) {
+  // A product with weights of 4 bits is too unlikely to fit by chance.
+  if (name == "float_rows") return contiguous_layout<SymInt>(DType::float32, {size(), 2});
+  if (name == "nibbles") return contiguous_layout<SymInt>(DType::uint8, {2, 1});
+  if (name == "scales_and_zeros") return contiguous_layout<SymInt>(usual_dtype_, {1, 2, 2});
   SymSizes sizes = usual_sizes_;
   if (below(3) == 0) {
     sizes.resize(below(4));

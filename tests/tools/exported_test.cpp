@@ -119,8 +119,6 @@ TEST_F(ExportedArchive, NamesWhatItCannotRunWhenACallReachesIt) {
   EXPECT_THAT(failure_with("aten.relu.", "mine.gate."), HasSubstr("no operator mine::gate"));
   EXPECT_THAT(failure_with("wrap_with_autocast", "flex_attention"), HasSubstr("flex_attention"));
   EXPECT_THAT(failure_with(R"("_operator.mul")", R"("a\nb")"), HasSubstr("no operator a\nb"));
-  EXPECT_THAT(failure_with(R"({"as_bool": false})", R"({"as_bool": true})"),
-              HasSubstr("no autocast"));
 }
 
 TEST_F(ExportedArchive, IsRefusedWithTheCause) {
@@ -135,7 +133,8 @@ TEST_F(ExportedArchive, IsRefusedWithTheCause) {
       {graph_member, R"("name": "softmax"})", R"("name": "y"})", "'softmax' is used but not"},
       {weights, "up.bias", "other", "no tensor 'up.bias'"},
       {weights, "weight_0", "absent", "no data/weights/absent"},
-      {weights, R"("use_pickle": false)", R"("use_pickle": true)", "pickled object"},
+      {weights, R"("use_pickle": false)", R"("use_pickle": true)",
+       "not a file that torch.save wrote"},
       {weights, R"("dtype": 7)", R"("dtype": 29)", "lacks the dtype float8_e4m3fn"},
       {graph_member, R"("major": 8)", R"("major": 7)", "export the model again"},
       {weights, R"({"as_int": 4})", R"({"as_int": 400})", "storage"},

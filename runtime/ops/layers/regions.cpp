@@ -60,7 +60,7 @@ void for_each_region(const Tensor& result, const Tensor& input, const Tensor& ro
       for (int64_t index = begin; index < end; ++index) {
         const T* numbers = regions.data<T>() + index * numbers_per_region;
         check(numbers[0] >= 0 && numbers[0] < input.sizes()[0],
-              "a region is in image {}, but the batch has {}", numbers[0], input.sizes()[0]);
+              "there is no image {} in a batch of {}", numbers[0], input.sizes()[0]);
         const int64_t first = index * (wide.numel() / count);
         pool(Region<T>{images, numbers, static_cast<T>(scale), wide.sizes(), wide.data<T>() + first,
                        first});

@@ -81,7 +81,8 @@ void define_narrow_weights(Registry& registry) {
       return ops.relight.integer_linear(self, mat2.t(), offset, 255)
   )"));
   registry.add(opaque_into(
-      "relight::nibble_product(Tensor self, Tensor levels, int group, Tensor parameters) -> Tensor",
+      "relight::nibble_product(Tensor float_rows, Tensor nibbles, int group, Tensor "
+      "scales_and_zeros) -> Tensor",
       nibble_layout,
       [](const Tensor& result, const Tensor& self, const Tensor& levels, int64_t group,
          const Tensor& parameters) { multiply_nibbles(result, self, levels, group, parameters); },

@@ -9,6 +9,7 @@
 #include "compiler/frontend/finishing/grids.h"
 #include "compiler/frontend/finishing/nested_tensors.h"
 #include "compiler/frontend/lowering.h"
+#include "compiler/frontend/packed_classes.h"
 #include "compiler/frontend/parser.h"
 #include "compiler/frontend/typing.h"
 
@@ -216,6 +217,10 @@ TypePtr Definitions::declared_type(Class& definition) {
     if (std::optional<std::string> field = declared_field(definition, statement)) {
       fields.push_back(std::move(*field));
       types.push_back(resolve_type(*this, *definition.file, statement[1]));
+      if (fields.back() == "_packed_params" && types.back()->is(Type::Kind::tensor)) {
+        if (TypePtr packed = type_packed_in(definition.file->source->text))
+          types.back() = std::move(packed);
+      }
     }
   }
   const auto make = definition.is_named_tuple() ? Type::named_tuple : Type::object;

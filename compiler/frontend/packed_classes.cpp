@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/core.h>
+
 #include "runtime/operator/registry.h"
 #include "runtime/ops/quantized/packing.h"
 
@@ -42,6 +44,18 @@ TypePtr packed_state_type(std::string_view class_name) {
   const PackedClass* found = find_packed_class(class_name);
   return found != nullptr ? Registry::builtin().get(found->maker).schema.results.front().type
                           : nullptr;
+}
+
+TypePtr type_packed_in(std::string_view source) {
+  for (const std::string_view maker :
+       {"conv_prepack", "conv2d_prepack", "conv3d_prepack", "linear_prepack"}) {
+    if (source.find(fmt::format("ops.quantized.{}", maker)) != std::string_view::npos)
+      return Registry::builtin()
+          .get(fmt::format("quantized::{}", maker))
+          .schema.results.front()
+          .type;
+  }
+  return nullptr;
 }
 
 Value restore_packed(std::string_view class_name, const Value& state) {

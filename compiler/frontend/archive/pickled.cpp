@@ -64,7 +64,10 @@ Tensor build_levels(Inputs arguments) {
 Value build_quantized(Inputs arguments) {
   const Tensor levels = build_levels(arguments);
   check(has_distinct_elements(levels.layout()), "a quantized tensor's elements overlap");
-  const std::vector<Pickled> scheme = arguments[4].tuple_items();
+  // PyTorch's first quantized files have a scale and a zero point in the place of that tuple.
+  const bool is_bare = arguments[4].plain_parts().is_number() && arguments.size() > 5;
+  const std::vector<Pickled> scheme =
+      is_bare ? std::vector<Pickled>{{}, arguments[4], arguments[5]} : arguments[4].tuple_items();
   check(scheme.size() == 3 || scheme.size() == 4, "a quantized tensor has an unknown scheme");
   const bool has_channels = scheme.size() == 4;
   check(!has_channels || levels.rank() > 0, "a quantized tensor has no channels");

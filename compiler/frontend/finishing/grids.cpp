@@ -23,9 +23,21 @@ int64_t count_writers(const Var* list) {
   });
 }
 
-bool is_empty_literal(const Var* list) {
+bool only_grows(const Var* list) {
+  return count_writers(list) == std::ranges::count_if(list->uses(), [](const Use& use) {
+           return use.index == 0 && use.node->op() != nullptr && use.node->op()->traits.appends;
+         });
+}
+
+/// Gives null unless the list starts as a literal.
+const Node* literal_behind(const Var* list) {
   while (list->node()->is(NodeKind::cast)) list = list->node()->input();
-  return list->node()->is(NodeKind::make_list) && list->node()->inputs().empty();
+  return list->node()->is(NodeKind::make_list) ? list->node() : nullptr;
+}
+
+bool is_empty_literal(const Var* list) {
+  const Node* literal = literal_behind(list);
+  return literal != nullptr && literal->inputs().empty();
 }
 
 class GridConnector {
@@ -79,6 +91,11 @@ class GridConnector {
   void pass_on(Node* node) {
     if (node->is(NodeKind::branch)) return merge(node);
     if (node->op() != nullptr && node->op()->traits.appends) return note_append(node);
+    // PyTorch puts all the parts of a concatenation on the grid of the first.
+    const Node* parts =
+        node->has_form(Form::concatenation) ? literal_behind(node->input()) : nullptr;
+    if (parts != nullptr && !parts->inputs().empty() && only_grows(node->input()))
+      return give_results(node, grid_of(parts->input()));
     const auto first = std::ranges::find_if(
         node->inputs(), [&](const Var* input) { return grids_.contains(input); });
     if (first == node->inputs().end()) return;

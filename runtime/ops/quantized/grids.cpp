@@ -40,8 +40,22 @@ void define_rounding(Registry& registry) {
   registry.add(composite(
       "relight::rounded_to(Tensor self, (float, int, int) grid) -> Tensor",
       "return ops.relight.with_grid(ops.relight.steps_on(self, grid) * grid[0] + 0., grid)"));
+  registry.add(opaque(
+      "relight::stored_grid(Tensor self) -> ((float, int, int)?)",
+      [](const Tensor& self) {
+        const Quantization* known = quantization_of(self);
+        if (known == nullptr || known->scales.numel() != 1) return Value();
+        const int64_t dtype = self.dtype() == DType::int8    ? 12
+                              : self.dtype() == DType::uint8 ? 13
+                                                             : 14;
+        return Value::tuple(
+            {item(known->scales), static_cast<int64_t>(item(known->zeros).as_float()), dtype});
+      },
+      portable));
   registry.add(composite("relight::required_grid(Tensor self) -> ((float, int, int))", R"(
       grid = ops.relight.grid_of(self)
+      if grid is None:
+          grid = ops.relight.stored_grid(self)
       if grid is None:
           raise RuntimeError("relight knows the scale only of a tensor that this call has quantized, "
                              "and that no attribute, dict or loop has held since")
@@ -117,6 +131,8 @@ void define_queries(Registry& registry) {
   registry.add(composite("aten::q_zero_point(Tensor self) -> int",
                          "return ops.relight.required_grid(self)[1]"));
   registry.add(composite("aten::int_repr(Tensor self) -> Tensor", R"(
+      if not self.is_floating_point():
+          return self.clone()
       grid = ops.relight.required_grid(self)
       dtype = torch.int8 if grid[2] == 12 else torch.uint8 if grid[2] == 13 else torch.int32
       return ops.relight.with_grid((ops.relight.steps_on(self, grid) + grid[1]).to(dtype), None)

@@ -56,16 +56,15 @@ void define_formulas(Registry& registry) {
 void define_sums(Registry& registry) {
   add(registry, "relight::real_weight({weights} packed) -> Tensor", R"(
       weight, bias, scales = packed
-      return weight.float() if scales is None else weight * ops.relight.place_dims(scales, [0], weight.dim())
+      return weight.float() * ops.relight.place_dims(scales, [0], weight.dim())
   )");
   add(registry,
       "relight::linear_on_steps(Tensor steps, Tensor scale, Tensor offset, int span, {weights} "
       "packed) -> Tensor",
       R"(
       weight, bias, scales = packed
-      if scales is None:
-          return torch.linear(steps * scale, weight, bias)
-      y = ops.relight.scale_sums(ops.relight.integer_linear(steps, weight, offset, span), scales, scale)
+      sums = torch.linear(steps, weight) if weight.is_floating_point() else ops.relight.integer_linear(steps, weight, offset, span)
+      y = ops.relight.scale_sums(sums, scales, scale)
       return y if bias is None else y + bias
   )");
   add(registry, "relight::convolve_numbers(Tensor x, {convolution} packed) -> Tensor", R"(
@@ -78,10 +77,11 @@ void define_sums(Registry& registry) {
       R"(
       weights, stride, padding, dilation, extra, groups, is_transposed = packed
       weight, bias, scales = weights
-      if scales is None:
-          return ops.relight.convolve_numbers(steps * scale, packed)
-      # Padding must be a level too.
-      sums = ops.relight.integer_convolution(steps, weight, offset, span if 0 <= offset and offset <= span else max(span, 256), stride, padding, dilation, groups)
+      if weight.is_floating_point():
+          sums = torch.convolution(steps, weight, None, stride, padding, dilation, is_transposed, extra, groups)
+      else:
+          # Padding must be a level too.
+          sums = ops.relight.integer_convolution(steps, weight, offset, span if 0 <= offset and offset <= span else max(span, 256), stride, padding, dilation, groups)
       along_filters = [-1] + [1] * (weight.dim() - 2)
       y = ops.relight.scale_sums(sums, scales.view(along_filters), scale)
       return y if bias is None else y + bias.view(along_filters)
@@ -126,7 +126,7 @@ void define_linear(Registry& registry) {
       [](const Tensor& weight, const Value& bias) { return pack_weights(weight, bias); },
       portable));
   add(registry, "quantized::linear_prepack_fp16(Tensor W, Tensor? B=None) -> ({weights})",
-      "return W.clamp(-65504., 65504.).half(), B, None");
+      "return W.clamp(-65504., 65504.).half(), B, W.new_ones([1])");
   for (const std::string_view suffix : {"", "_fp16"}) {
     add(registry,
         fmt::format("quantized::linear_unpack{}({{weights}} W_prepack) -> (Tensor W_origin, "
@@ -250,6 +250,14 @@ void define_quantized_layers(Registry& registry) {
   define_results(registry);
   define_linear(registry);
   for (const std::string_view rank : {"1d", "2d", "3d"}) define_convolutions(registry, rank);
+  // PyTorch 1.3 and 1.4 name no rank.
+  add(registry,
+      "quantized::conv_prepack(Tensor(a) weight, Tensor(a)? bias, int[] stride, int[] padding, "
+      "int[] dilation, int groups) -> ({convolution})",
+      "return ops.quantized.conv2d_prepack(weight, bias, stride, padding, dilation, groups)");
+  add(registry,
+      "quantized::conv_unpack({convolution} packed_weight) -> (Tensor weight, Tensor? bias)",
+      "return ops.quantized.conv2d_unpack(packed_weight)");
 }
 
 }  // namespace relight

@@ -20,8 +20,10 @@ void define_products_on_levels(Registry& registry) {
                          R"(
       factors = (levels.new_ones([], dtype=torch.float32) if scales is None else scales.float()).reshape(-1)
       if levels.size(1) < 2 or levels.numel() > 65536 * levels.size(0) or (zeros is not None and bool(zeros.any())):
-          steps = levels if zeros is None else levels - ops.relight.place_dims(zeros.float().reshape(-1), [0], levels.dim())
-          return steps * ops.relight.place_dims(factors, [0], levels.dim()), bias, None
+          steps = levels.float()
+          if zeros is not None:
+              steps = steps - ops.relight.place_dims(zeros.float().reshape(-1), [0], levels.dim())
+          return steps, bias, factors
       return levels, bias, factors
   )"));
   registry.add(composite(fmt::format("relight::linear_on_levels({}) -> Tensor", operands), R"(

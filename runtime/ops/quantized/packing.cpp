@@ -27,21 +27,26 @@ Tensor repeated(const Tensor& vector, int64_t count) {
 }
 
 /// Several terms at a time gain nothing for a depthwise filter, and other zero points are rare.
-bool suits_integer_products(const Tensor& weight) {
-  const Quantization* quantization = quantization_of(weight);
-  return quantization != nullptr && weight.dtype() == DType::int8 && weight.numel() > 0 &&
-         weight.sizes()[1] > 1 && (quantization->dim == 0 || quantization->scales.numel() == 1) &&
-         std::ranges::all_of(numbers_in(quantization->zeros), std::logical_not());
+bool suits_integer_products(const Tensor& weight, const Quantization& quantization) {
+  return weight.dtype() == DType::int8 && weight.sizes()[1] > 1 &&
+         std::ranges::all_of(numbers_in(quantization.zeros), std::logical_not());
 }
 
-Value pack(const Tensor& weight, const Value& bias, bool may_stay_narrow) {
+Value pack(const Tensor& weight, const Value& bias, bool is_transposed) {
   check(weight.rank() >= 2, "the weight of a packed layer needs two dimensions or more");
   check(bias.is_none() || bias.is_tensor(), "the bias of a packed layer is no tensor");
   const Value addend = bias.is_none() ? bias : Value(real_numbers(bias.as_tensor()));
-  if (!may_stay_narrow || !suits_integer_products(weight))
-    return Value::tuple({real_numbers(weight), addend, Value()});
-  return Value::tuple(
-      {plain_levels(weight), addend, repeated(quantization_of(weight)->scales, weight.sizes()[0])});
+  const Quantization* quantization = quantization_of(weight);
+  const Tensor one = repeated(number_tensor(1), 1);
+  if (is_transposed || quantization == nullptr ||
+      (quantization->dim != 0 && quantization->scales.numel() != 1))
+    return Value::tuple({real_numbers(weight), addend, one});
+  const Tensor levels = plain_levels(weight);
+  const Tensor steps = suits_integer_products(weight, *quantization)
+                           ? levels
+                           : real_numbers(with_quantization(
+                                 levels, {one, quantization->zeros, 0, quantization->bits}));
+  return Value::tuple({steps, addend, quantization->scales});
 }
 
 Value list_of(const Sizes& numbers) { return Value::list({numbers.begin(), numbers.end()}); }
@@ -70,7 +75,7 @@ ConvolutionSettings settings_from(const Sizes& numbers) {
 
 }  // namespace
 
-Value pack_weights(const Tensor& weight, const Value& bias) { return pack(weight, bias, true); }
+Value pack_weights(const Tensor& weight, const Value& bias) { return pack(weight, bias, false); }
 
 Value restore_linear(const Value& state) {
   const Tensor& weight = at(state.as_tuple(), 0).as_tensor();
@@ -81,7 +86,7 @@ Value restore_linear(const Value& state) {
 Value pack_convolution(const Tensor& weight, const Value& bias,
                        const ConvolutionSettings& settings) {
   const auto& [stride, padding, dilation, output_padding, groups, is_transposed] = settings;
-  return Value::tuple({pack(weight, bias, !is_transposed), list_of(stride), list_of(padding),
+  return Value::tuple({pack(weight, bias, is_transposed), list_of(stride), list_of(padding),
                        list_of(dilation), list_of(output_padding), groups, is_transposed});
 }
 

@@ -9,16 +9,17 @@
 
 namespace relight {
 
-/// `(weight, bias, scales)`. With a float32 scale for each filter, the weight is int8. Without
-/// scales it has the numbers themselves, in float16 for a layer that does not round its input.
-inline constexpr std::string_view packed_weights = "(Tensor, Tensor?, Tensor?)";
+/// `(weight, bias, scales)`, with one float32 scale, or one for each filter. The weight counts
+/// steps from its zero point, in int8 where that suits and else in float32, in which small sums are
+/// exact too. It is float16 in a layer that does not round its input.
+inline constexpr std::string_view packed_weights = "(Tensor, Tensor?, Tensor)";
 Value pack_weights(const Tensor& weight, const Value& bias);
 Value restore_linear(const Value& state);
 
 /// `(weights, stride, padding, dilation, output padding, groups, is transposed)`. As in PyTorch, a
 /// convolution of sequences is one of images with one row.
 inline constexpr std::string_view packed_convolution =
-    "((Tensor, Tensor?, Tensor?), int[], int[], int[], int[], int, bool)";
+    "((Tensor, Tensor?, Tensor), int[], int[], int[], int[], int, bool)";
 
 struct ConvolutionSettings {
   Sizes stride;
@@ -36,7 +37,7 @@ Value restore_convolution(const Value& state);
 /// `(weights for the input, weights for the state, steps)`. What they multiply is rounded to so
 /// many steps, unless that is 0.
 inline constexpr std::string_view packed_cell =
-    "((Tensor, Tensor?, Tensor?), (Tensor, Tensor?, Tensor?), int)";
+    "((Tensor, Tensor?, Tensor), (Tensor, Tensor?, Tensor), int)";
 Value restore_cell(const Value& state);
 
 /// `(levels, scales, offsets, bits)`. An element of a row is `level * scale + offset`.

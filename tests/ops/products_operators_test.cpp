@@ -64,6 +64,20 @@ TEST(Grids, FollowATensorThroughOrdinaryOperators) {
        "uint8[2, 2] 2 3 2 4"},
       {"torch.quantize_per_tensor(f(4), 0.5, 9, torch.quint8).mean().dequantize()", "float32[] 0"},
   });
+  const auto on_grid = [](std::string_view expression) {
+    return fmt::format(
+        "q = torch.quantize_per_tensor(f(1, 1, 4), 0.25, 0, torch.qint8); r = "
+        "torch.quantize_per_tensor(f(1, 1, 4), 0.5, 1, torch.qint8); {}.int_repr().flatten()",
+        expression);
+  };
+  expect_results({
+      {on_grid("torch.max_pool1d(q, [2])"), "int8[2] 2 5"},
+      {on_grid("torch.cat([q, r])[:, :, 1]"), "int8[2] 2 2"},
+      {on_grid("ops.quantized.cat([q, r], 0, 0.5, 0)[:, :, 2]"), "int8[2] -1 -1"},
+      {on_grid("q.tanh()[:, :, 0]"), "int8[1] -109"},
+      {on_grid("q.sigmoid_()[:, :, 0]"), "int8[1] -71"},
+      {on_grid("q.copy_(r); q"), "int8[4] -1 2 0 3"},
+  });
   expect_errors({{"torch.tensor(f(2).q_scale())", "knows the scale only"}});
 }
 

@@ -125,7 +125,7 @@ bool NarrowProducts::has_dtype(const Json& tensor, DType dtype) const {
   return dtype_code(meta(tensor)["dtype"]) == static_cast<int64_t>(dtype);
 }
 
-// Each tensor on the way has one use, so nothing can write it meanwhile.
+// Each tensor on the way has one use, and the first is no view, so nothing can write it meanwhile.
 void NarrowProducts::match(const Json& node) {
   const ProductKind* kind = kind_of(node);
   if (kind == nullptr || node["inputs"].items().size() < kind->input + 2) return;
@@ -150,6 +150,10 @@ void NarrowProducts::match(const Json& node) {
       uses_.at(tensor_name(*product.levels)) > 1) {
     return;
   }
+  const Json* source = sole_maker(*product.levels);
+  if (source != nullptr &&
+      !calls_any(*source, {"export.access_subclass_inner_tensor.", "quantized_decomposed."}))
+    return;
   const Json& input = operand(node, kind->input);
   product.dequantized_input = dequantized_input(input);
   const bool suits = kind->is_convolution ? product.dequantized_input != nullptr &&

@@ -35,7 +35,7 @@ constexpr Policies in_scripts_and_on_cuda = {
 
 constexpr Policies in_eager_lists = {
     .narrow =
-        " conv_transpose2d conv_transpose3d einsum linalg_multi_dot linalg_vecdot lstm "
+        " conv_transpose2d conv_transpose3d einsum inner linalg_multi_dot linalg_vecdot lstm "
         "scaled_dot_product_attention ",
     .float32 = " cross_entropy_loss deform_conv2d huber_loss nms poisson_nll_loss "};
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/ir/builder.h"
+#include "compiler/frontend/emitter.h"
 
 namespace relight::frontend {
 namespace {
@@ -40,23 +40,84 @@ bool is_empty_literal(const Var* list) {
   return literal != nullptr && literal->inputs().empty();
 }
 
+/// The item of a list that an operator picks, or for a concatenation the first, on whose grid
+/// PyTorch puts all the others. Gives null where that is not known.
+const Var* leading_item(const Node* node) {
+  const bool picks = node->name() == "aten::__getitem__" && node->input(1)->constant() != nullptr;
+  if (!picks && !node->has_form(Form::concatenation)) return nullptr;
+  const Node* literal = literal_behind(node->input());
+  if (literal == nullptr || !only_grows(node->input())) return nullptr;
+  const int64_t index = picks ? node->input(1)->constant()->as_int() : 0;
+  return index >= 0 && index < std::ssize(literal->inputs()) ? literal->input(index) : nullptr;
+}
+
 class GridConnector {
  public:
   void visit(const Block* block) {
+    Var* const latest_outside = latest_;
     for (Node* node : block->nodes()) {
+      if (node->is(NodeKind::loop)) {
+        carry_through(node);
+        continue;
+      }
       for (const Block* nested : node->blocks()) visit(nested);
       if (node->name() == "relight::with_grid") {
-        set(node->input(0), node->input(1)->constant() == nullptr ? node->input(1) : nullptr);
+        Var* grid = node->input(1)->constant() == nullptr ? node->input(1) : nullptr;
+        if (grid != nullptr) latest_ = grid;
+        set(node->input(0), grid);
         replace(node, node->input(0));
       } else if (node->name() == "relight::grid_of") {
         replace(node, answer(node->input(), node));
+      } else if (node->name() == "relight::grid_near") {
+        replace(node, grid_of(node->input()) != nullptr || latest_ == nullptr
+                          ? answer(node->input(), node)
+                          : latest_);
       } else if (!grids_.empty()) {
         pass_on(node);
       }
     }
+    latest_ = latest_outside;
   }
 
  private:
+  static TypePtr grid_type() {
+    return Type::optional(Type::tuple({Type::floating(), Type::integer(), Type::integer()}));
+  }
+
+  /// A loop carries the grid of each tensor that enters it with one, unless it stays the same.
+  void carry_through(Node* loop) {
+    Block* body = loop->block();
+    const size_t count = loop->outputs().size();
+    std::vector<Var*> carried(count);
+    for (size_t index = 0; index < count; ++index) {
+      if (grid_of(loop->input(index + 2)) == nullptr ||
+          !loop->output(index)->type->is(Type::Kind::tensor))
+        continue;
+      carried[index] = body->add_parameter(grid_type());
+      set(body->parameters()[index + 1], carried[index]);
+    }
+    visit(body);
+    // One tensor may take over another's grid, so none is replaced before all are known.
+    std::vector<bool> stays(count);
+    for (size_t index = 0; index < count; ++index) {
+      if (carried[index] == nullptr) continue;
+      const Var* result = body->results()[index + 1];
+      stays[index] = grid_of(result) == carried[index];
+      if (stays[index]) {
+        set(loop->output(index), grid_of(loop->input(index + 2)));
+        continue;
+      }
+      loop->add_input(grid_of(loop->input(index + 2)));
+      body->add_result(answer(result, body->tail()));
+      set(loop->output(index), loop->add_output(grid_type()));
+    }
+    for (size_t index = 0; index < count; ++index) {
+      if (!stays[index]) continue;
+      carried[index]->replace_uses_with(grid_of(loop->input(index + 2)));
+      body->head()->remove_output(carried[index]->index());
+    }
+  }
+
   static void replace(Node* node, Var* value) {
     node->output()->replace_uses_with(value);
     node->erase();
@@ -91,11 +152,8 @@ class GridConnector {
   void pass_on(Node* node) {
     if (node->is(NodeKind::branch)) return merge(node);
     if (node->op() != nullptr && node->op()->traits.appends) return note_append(node);
-    // PyTorch puts all the parts of a concatenation on the grid of the first.
-    const Node* parts =
-        node->has_form(Form::concatenation) ? literal_behind(node->input()) : nullptr;
-    if (parts != nullptr && !parts->inputs().empty() && only_grows(node->input()))
-      return give_results(node, grid_of(parts->input()));
+    if (node->op() != nullptr && node->op()->traits.overwrites) return note_overwrite(node);
+    if (const Var* item = leading_item(node)) return give_results(node, grid_of(item));
     const auto first = std::ranges::find_if(
         node->inputs(), [&](const Var* input) { return grids_.contains(input); });
     if (first == node->inputs().end()) return;
@@ -124,10 +182,19 @@ class GridConnector {
     const std::string_view name = call->name();
     const bool is_tanh = name == "aten::tanh";
     if (!is_tanh && name != "aten::sigmoid" && name != "aten::hardsigmoid") return operands_grid;
-    constexpr int64_t quint8 = 13;
-    Builder builder(call);
-    return builder.tuple({builder.constant((is_tanh ? 2.0 : 1.0) / 256),
-                          builder.constant(is_tanh ? 128 : 0), builder.constant(quint8)});
+    Emitter emit{Builder(call)};
+    return emit.call("relight::grid_for_range", {operands_grid, emit.constant(is_tanh)});
+  }
+
+  /// A tensor takes the grid of what is copied over it. That is unknown behind a write which may
+  /// not happen.
+  void note_overwrite(const Node* write) {
+    const Var* target = write->input(0);
+    Var* grid = grid_of(write->input(1));
+    if (grid_of(target) == nullptr) return;
+    if (grid == nullptr || grid == grid_of(target)) return give_results(write, grid_of(target));
+    set(target, write->parent() == target->node()->parent() ? grid : nullptr);
+    give_results(write, grid);
   }
 
   /// This is how `chunk` and `split` gather their parts.
@@ -156,12 +223,13 @@ class GridConnector {
       }
       for (Block* arm : branch->blocks())
         arm->add_result(answer(arm->results()[index], arm->tail()));
-      set(output, branch->add_output(Type::optional(
-                      Type::tuple({Type::floating(), Type::integer(), Type::integer()}))));
+      set(output, branch->add_output(grid_type()));
     }
   }
 
   std::unordered_map<const Var*, Var*> grids_;
+  /// The last grid that was made on every path to here.
+  Var* latest_ = nullptr;
 };
 
 }  // namespace

@@ -28,6 +28,21 @@ void define_fake_quantization(Registry& registry) {
           self, ops.relight.place_dims(scale, [axis], self.dim()),
           ops.relight.place_dims(zero_point, [axis], self.dim()), quant_min, quant_max)
   )");
+  registry.add(
+      composite("aten::fused_moving_avg_obs_fake_quant(Tensor self, Tensor observer_on, Tensor "
+                "fake_quant_on, Tensor running_min, "
+                "Tensor running_max, Tensor scale, Tensor zero_point, float averaging_const, int "
+                "quant_min, int quant_max, "
+                "int ch_axis, bool per_row_fake_quant=False, bool symmetric_quant=False) -> Tensor",
+                R"(
+      if bool(observer_on):
+          raise RuntimeError("relight runs no observer; apply disable_observer to the model before saving it")
+      if not bool(fake_quant_on):
+          return self.clone()
+      if per_row_fake_quant:
+          return torch.fake_quantize_per_channel_affine(self, scale, zero_point, ch_axis, quant_min, quant_max)
+      return torch.fake_quantize_per_tensor_affine(self, scale, zero_point, quant_min, quant_max)
+  )"));
 }
 
 }  // namespace relight

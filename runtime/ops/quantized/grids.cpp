@@ -11,13 +11,25 @@ namespace relight {
 namespace {
 
 void define_rounding(Registry& registry) {
-  // These two never run, since `connect_grids` removes them.
+  // These three never run, since `connect_grids` removes them.
   registry.add(opaque(
       "relight::with_grid(Tensor(a) self, (float, int, int)? grid) -> Tensor(a)",
       [](const Tensor& self) { return self; }, portable));
   registry.add(opaque(
       "relight::grid_of(Tensor self) -> ((float, int, int)?)", [] { return Value(); }, portable));
 
+  // Where a tensor's own grid is lost, this gives the latest, which most likely has its dtype.
+  registry.add(opaque(
+      "relight::grid_near(Tensor self) -> ((float, int, int)?)", [] { return Value(); }, portable));
+
+  // The grid that spans the results of `tanh`, or else of `sigmoid`.
+  registry.add(composite(
+      "relight::grid_for_range((float, int, int)? grid, bool is_tanh) -> ((float, int, int)?)", R"(
+      if grid is None:
+          return None
+      least = -128 if grid[2] == 12 else 0
+      return (1. / 128, least + 128, grid[2]) if is_tanh else (1. / 256, least, grid[2])
+  )"));
   // The numbers are those of torch.qint8, torch.quint8 and torch.qint32.
   registry.add(composite("relight::level_range(int dtype) -> (int, int)", R"(
       if dtype < 12 or dtype > 14:
@@ -58,13 +70,13 @@ void define_rounding(Registry& registry) {
           grid = ops.relight.stored_grid(self)
       if grid is None:
           raise RuntimeError("relight knows the scale only of a tensor that this call has quantized, "
-                             "and that no attribute, dict or loop has held since")
+                             "and that no attribute, dict or growing list has held since")
       return grid
   )"));
   // Gives the result of an operator on `input`, whose dtype it keeps.
   registry.add(composite(
       "relight::requantize(Tensor self, Tensor input, float scale, int zero) -> Tensor", R"(
-      grid = ops.relight.grid_of(input)
+      grid = ops.relight.grid_near(input)
       return ops.relight.rounded_to(self, (scale, zero, 13 if grid is None else grid[2]))
   )"));
 }
@@ -87,6 +99,15 @@ void define_conversions(Registry& registry) {
       R"(
       dtype = 12 if self.dtype == torch.int8 else 13 if self.dtype == torch.uint8 else 14
       return ops.relight.with_grid((self.float() - zero_point) * scale, (scale, zero_point, dtype))
+  )"));
+  registry.add(
+      composite("aten::quantize_per_tensor_dynamic(Tensor self, ScalarType dtype, bool "
+                "reduce_range) -> Tensor",
+                R"(
+      low, high, count = self.min(), self.max(), 127. if reduce_range else 255.
+      first = ops.relight.level_range(dtype)[0] // (2 if reduce_range else 1)
+      zero = int(ops.relight.zero_for_range(low, high, count)) + first
+      return torch.quantize_per_tensor(self, float(ops.relight.step_for_range(low, high, count)), zero, dtype)
   )"));
   // No operator asks for a grid with several scales.
   registry.add(composite(
@@ -125,7 +146,7 @@ void define_conversions(Registry& registry) {
 
 void define_queries(Registry& registry) {
   registry.add(composite("prim::is_quantized(Tensor a) -> bool",
-                         "return ops.relight.grid_of(a) is not None"));
+                         "return ops.relight.grid_of(a) is not None and a.is_floating_point()"));
   registry.add(composite("aten::q_scale(Tensor self) -> float",
                          "return ops.relight.required_grid(self)[0]"));
   registry.add(composite("aten::q_zero_point(Tensor self) -> int",

@@ -8,13 +8,15 @@ namespace relight {
 namespace {
 
 /// The weights of a few columns stay in the first cache while all the rows pass by, and those rows
-/// fetch the weights of the next few meanwhile.
+/// fetch the weights of the next few meanwhile. With few rows, memory is the limit, and the
+/// processor fetches fastest by itself, from columns that lie far apart.
 class DotTiles {
  public:
   DotTiles(const Task& task, const Reduction& dot)
       : task_(task),
         emitter_(task.emitter),
         bundle_(dot.bundle),
+        spacing_(task.tiles.prefetches > 0 ? 1 : task.lanes),
         terms_(task.kernel.loops[dot.loop].extents.front()),
         inputs_(input_of(task.kernel.body, dot.term).value()),
         weights_(input_of(task.kernel.body, dot.factor.value()).value()),
@@ -27,12 +29,14 @@ class DotTiles {
     llvm::Value* tail = emitter_.end_of_whole_steps(task_.first_row, task_.end_row, rows);
     const int64_t rest = all_rows != nullptr ? all_rows->getSExtValue() % rows : 1;
     prefetch_step_ = bytes_to_prefetch_for_each_vector();
+    llvm::Value* end = spacing_ == 1 ? task_.columns : integer(spacing_);
     emitter_.loop(
-        integer(0), task_.columns, integer(task_.tiles.vectors), [&](llvm::Value* column) {
+        integer(0), end, integer(spacing_ == 1 ? task_.tiles.vectors : 1),
+        [&](llvm::Value* column) {
           emitter_.CreateStore(weights_of(emitter_.CreateAdd(column, integer(task_.tiles.vectors))),
                                ahead_);
-          const auto cover = [&](llvm::Value* begin, llvm::Value* end, int64_t count) {
-            emitter_.loop(begin, end, integer(count),
+          const auto cover = [&](llvm::Value* begin, llvm::Value* end_row, int64_t count) {
+            emitter_.loop(begin, end_row, integer(count),
                           [&](llvm::Value* row) { emit_tile(row, count, column); });
           };
           cover(task_.first_row, tail, rows);
@@ -72,9 +76,9 @@ class DotTiles {
       rows.push_back(
           task_.at_row(task_.panel, emitter_.CreateAdd(first_row, integer(row))).address(inputs_));
     for (int64_t index = 0; index < task_.tiles.vectors; ++index) {
-      llvm::Value* column = emitter_.CreateAdd(first_column, integer(index));
-      const bool may_overhang =
-          task_.tiles.columns.is_slot || task_.tiles.columns.value % task_.tiles.vectors != 0;
+      llvm::Value* column = emitter_.CreateAdd(first_column, integer(index * spacing_));
+      const bool may_overhang = task_.tiles.columns.is_slot ||
+                                task_.tiles.columns.value % (task_.tiles.vectors * spacing_) != 0;
       columns.push_back(weights_of(
           may_overhang ? emitter_.least(column, emitter_.CreateSub(task_.columns, integer(1)))
                        : column));
@@ -115,7 +119,7 @@ class DotTiles {
     for (size_t index = 0; index < sums.size(); ++index) {
       llvm::Value* row = emitter_.CreateAdd(first_row, emitter_.getInt64(index / columns.size()));
       llvm::Value* column =
-          emitter_.CreateAdd(first_column, emitter_.getInt64(index % columns.size()));
+          emitter_.CreateAdd(first_column, emitter_.getInt64(index % columns.size() * spacing_));
       emitter_.CreateStore(sum_of_lanes(emitter_.read(sums[index])),
                            task_.sum_address(buffer_, row, column));
     }
@@ -132,6 +136,8 @@ class DotTiles {
   const Task& task_;
   Emitter& emitter_;
   const Bundle bundle_;
+  /// The distance between the columns of a tile.
+  const int64_t spacing_;
   const Index terms_;
   /// The numbers of the two inputs that are multiplied.
   const uint32_t inputs_;

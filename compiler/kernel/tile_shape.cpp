@@ -164,7 +164,7 @@ TileShape choose_dot_tile_shape(const ProductSizes& sizes, int64_t weight_bytes,
       sizes.are_rows_constant ? ceil_div(sizes.rows, ceil_div(sizes.rows, most)) : most;
   tiles.block_rows = ceil_div(rows, tiles.rows) * tiles.rows;
   const int64_t sharers = ceil_div(std::min(sizes.rows, tiles.block_rows), tiles.rows);
-  tiles.prefetches = ceil_div(width * weight_bytes, cache_line * sharers);
+  if (sharers > 1) tiles.prefetches = ceil_div(width * weight_bytes, cache_line * sharers);
   return {width, tiles};
 }
 

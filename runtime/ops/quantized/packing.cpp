@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/containers.h"
+#include "runtime/device.h"
 #include "runtime/ops/quantized/stored.h"
 #include "runtime/shape/dims.h"
 #include "runtime/tensor_copy.h"
@@ -32,6 +33,10 @@ bool suits_integer_products(const Tensor& weight, const Quantization& quantizati
          std::ranges::all_of(numbers_in(quantization.zeros), std::logical_not());
 }
 
+Tensor on_device_of(const Tensor& weight, const Tensor& tensor) {
+  return tensor.stream() == weight.stream() ? tensor : copy_with_strides(tensor, weight.stream());
+}
+
 Value pack(const Tensor& weight, const Value& bias, bool is_transposed) {
   check(weight.rank() >= 2, "the weight of a packed layer needs two dimensions or more");
   check(bias.is_none() || bias.is_tensor(), "the bias of a packed layer is no tensor");
@@ -40,13 +45,13 @@ Value pack(const Tensor& weight, const Value& bias, bool is_transposed) {
   const Tensor one = repeated(number_tensor(1), 1);
   if (is_transposed || quantization == nullptr ||
       (quantization->dim != 0 && quantization->scales.numel() != 1))
-    return Value::tuple({real_numbers(weight), addend, one});
+    return Value::tuple({real_numbers(weight), addend, on_device_of(weight, one)});
   const Tensor levels = plain_levels(weight);
   const Tensor steps = suits_integer_products(weight, *quantization)
                            ? levels
                            : real_numbers(with_quantization(
                                  levels, {one, quantization->zeros, 0, quantization->bits}));
-  return Value::tuple({steps, addend, quantization->scales});
+  return Value::tuple({steps, addend, on_device_of(weight, quantization->scales)});
 }
 
 Value list_of(const Sizes& numbers) { return Value::list({numbers.begin(), numbers.end()}); }

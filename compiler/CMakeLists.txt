@@ -1,4 +1,4 @@
-relight_sources(sources target ir frontend analysis passes deopt kernel region)
+relight_sources(sources target ir frontend analysis passes deopt autograd kernel region)
 add_library(relight_compiler STATIC ${sources} pipeline.cpp)
 target_link_libraries(relight_compiler
   PUBLIC relight_runtime PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)

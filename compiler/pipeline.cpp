@@ -5,8 +5,10 @@
 
 #include <fmt/format.h>
 
+#include "compiler/autograd/differentiate.h"
 #include "compiler/deopt/bind_guards.h"
 #include "compiler/deopt/sink_into_exits.h"
+#include "compiler/ir/speculation.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/assertions.h"
 #include "compiler/passes/collapse_views.h"
@@ -26,6 +28,7 @@
 #include "compiler/passes/place_operands.h"
 #include "compiler/passes/remove_mutation.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
+#include "compiler/passes/tape_operators.h"
 #include "compiler/passes/unbox_numbers.h"
 #include "compiler/passes/unroll_loops.h"
 #include "runtime/support/error.h"
@@ -180,34 +183,77 @@ void verify(const Editor& editor, std::string_view pass) {
   }
 }
 
+bool is_enabled(std::string_view name, const PipelineOptions& options) {
+  return std::ranges::count(options.disabled, name) == 0;
+}
+
+std::vector<Rule> make_rules(const Names& names, const PipelineOptions& options) {
+  std::vector<Rule> enabled;
+  for (const std::string_view name : names) {
+    if (!is_enabled(name, options)) continue;
+    const NamedRule& rule = *find_rule(name);
+    const bool asserts = options.check_facts && rule.make == eliminate_guards;
+    enabled.push_back(asserts ? assert_implied_guards() : rule.make());
+  }
+  return enabled;
+}
+
+void finish_pass(const Editor& editor, std::string_view name, const PipelineOptions& options) {
+  if (options.verify) verify(editor, name);
+  if (options.after_pass) options.after_pass(name, editor.graph());
+}
+
 void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& options) {
-  const auto is_enabled = [&](std::string_view name) {
-    return std::ranges::count(options.disabled, name) == 0;
-  };
   Editor editor(graph, options.target, options.poll);
   for (const Pass& pass : passes) {
-    if (!is_enabled(pass.name)) continue;
+    if (!is_enabled(pass.name, options)) continue;
     if (pass.run != nullptr) {
       pass.run(editor);
     } else {
-      std::vector<Rule> enabled;
-      for (const std::string_view name : pass.rules) {
-        if (!is_enabled(name)) continue;
-        const NamedRule& rule = *find_rule(name);
-        const bool asserts = options.check_facts && rule.make == eliminate_guards;
-        enabled.push_back(asserts ? assert_implied_guards() : rule.make());
-      }
-      run_to_fixed_point(editor, enabled);
+      run_to_fixed_point(editor, make_rules(pass.rules, options));
     }
-    if (options.verify) verify(editor, pass.name);
-    if (options.after_pass) options.after_pass(pass.name, graph);
+    finish_pass(editor, pass.name, options);
   }
+}
+
+/// These rules neither merge nor fold a tensor, which would change its history.
+Names rules_that_keep_history() { return rules_through("infer_shapes"); }
+
+/// Returns false if the graph needs a tape at run time, and leaves it as it was.
+bool remove_tape(Graph& graph, const PipelineOptions& options) {
+  const std::unique_ptr<Graph> untouched = clone_graph(graph);
+  try {
+    require(is_enabled(differentiate_pass, options), "the pass is turned off");
+    const GradientSurvey survey(graph);
+    Editor editor(graph, options.target, options.poll);
+    std::vector<Rule> settling = make_rules(rules_that_keep_history(), options);
+    settling.push_back(eliminate_repeated_fetches());
+    run_to_fixed_point(editor, settling);
+    // A value that is unused so far may be needed by a derivative.
+    if (is_enabled(rules.front().name, options)) settling.erase(settling.begin());
+    differentiate(editor, survey, settling);
+    finish_pass(editor, differentiate_pass, options);
+    return true;
+  } catch (NeedsTape& need) {
+    graph.clear();
+    copy_graph(*untouched, graph);
+    graph.speculation().reason_for_tape = std::move(need.reason);
+    return false;
+  }
+}
+
+std::vector<Pass> pipeline_with_tape() {
+  return {{"specialize", rules_that_keep_history()},
+          {"prune_resume_points", {}, prune_resume_points},
+          {required_pass, {}, bind_guards},
+          {"remove_unused_symbols", {}, remove_unused_symbols}};
 }
 
 }  // namespace
 
 void optimize(Graph& graph, const PipelineOptions& options) {
-  std::vector<Pass> passes = pipeline(options.target.device);
+  const bool keeps_tape = uses_tape(graph) && !remove_tape(graph, options);
+  std::vector<Pass> passes = keeps_tape ? pipeline_with_tape() : pipeline(options.target.device);
   if (options.check_facts) {
     passes.erase(std::ranges::find(passes, required_pass, &Pass::name) + 1, passes.end());
     passes.push_back({"assert_facts", {}, assert_facts});
@@ -250,7 +296,7 @@ std::vector<std::string> rule_names() {
 
 void check_disabled_passes(std::span<const std::string> names) {
   for (const std::string& name : names) {
-    check_is_known(name);
+    if (name != differentiate_pass) check_is_known(name);
     check(name != required_pass, "the pass '{}' cannot be left out", name);
   }
 }

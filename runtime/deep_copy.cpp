@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/autograd/history.h"
 #include "runtime/containers.h"
 #include "runtime/device.h"
 #include "runtime/nested_values.h"
@@ -46,7 +47,10 @@ Value DeepCopier::copy_tensor(const Tensor& tensor) {
   Ref<Storage>& storage = storages_[&original];
   if (storage == nullptr) storage = replace_ ? replace_(tensor.storage()) : nullptr;
   if (storage == nullptr) storage = copy_storage(original, stream_);
-  return copies_.try_emplace(&tensor.layout(), Tensor(storage, tensor.layout())).first->second;
+  const auto [known, is_new] =
+      copies_.try_emplace(&tensor.layout(), Tensor(storage, tensor.layout()));
+  if (is_new) copy_leaf_mark(tensor, known->second.as_tensor());
+  return known->second;
 }
 
 Value DeepCopier::copy_list(const List& list) {

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/autograd/history.h"
 #include "runtime/support/fork_safety.h"
 
 namespace relight {
@@ -29,7 +30,9 @@ Value StandIns::of(const Value& value) {
 
   Value stand_in;
   exclude([&] {
-    if (tensor.storage()->constancy().has_begun()) stand_in = tensor.view(tensor.layout());
+    if (!tensor.storage()->constancy().has_begun()) return;
+    stand_in = tensor.view(tensor.layout());
+    if (tensor.storage()->constancy().holds()) copy_leaf_mark(tensor, stand_in.as_tensor());
   });
   if (stand_in.is_none()) return value;
   in_scope->originals_.emplace(&stand_in.as_tensor().layout(), value);

@@ -118,6 +118,7 @@ Tensor Tensor::relative_view(const Layout& view_layout) const {
 bool Tensor::can_pass_for_fresh(const Layout& fresh_layout, size_t size) const {
   if (!body_->is_unique() || !storage()->is_unique() || storage()->is_borrowed()) return false;
   if (storage()->size() != size || storage()->constancy().has_begun()) return false;
+  if (history() != nullptr) return false;
   if (dtype() != fresh_layout.dtype || rank() != fresh_layout.rank()) return false;
   for (int64_t dim = 0; dim < rank(); ++dim) {
     if (sizes()[dim] != fresh_layout.sizes[dim]) return false;

@@ -24,6 +24,8 @@ class Storage : public RefCounted {
   std::byte* data() const { return data_.load(std::memory_order_acquire); }
   size_t size() const { return size_.load(std::memory_order_acquire); }
   Constancy& constancy() const { return constancy_; }
+  /// Counts the writes of methods that differentiate, so that they notice a lost value.
+  std::atomic<uint32_t>& version() const { return version_; }
   bool is_borrowed() const { return first_.is_borrowed(); }
   /// Two storages may have borrowed the same memory.
   bool overlaps(const Storage& other) const;
@@ -43,6 +45,7 @@ class Storage : public RefCounted {
 
  private:
   mutable Constancy constancy_;
+  mutable std::atomic<uint32_t> version_ = 0;
   Buffer first_;
   /// What the storage has grown into, with the latest in front.
   std::forward_list<Buffer> later_;
@@ -52,6 +55,17 @@ class Storage : public RefCounted {
 
 /// The bytes of storage that a layout reaches into. Fails if no tensor could have it.
 size_t storage_size(const Layout& layout);
+
+/// Whether a tensor requires a gradient, and why.
+enum class GradientRole : uint8_t {
+  none,
+  /// The program, the host or the model's file has asked for one.
+  leaf,
+  /// This call has computed it from a tensor that requires one.
+  inner,
+  /// An earlier call has, and no gradient can go back through that.
+  ended,
+};
 
 /// A handle to a strided view of a storage. Copies of it are the same tensor, as two Python names
 /// are, and `const` protects the handle rather than the elements.
@@ -103,12 +117,16 @@ class Tensor {
 
   bool is(const Tensor& other) const { return body_ == other.body_; }
 
+  /// The tensor's `History`, or null if it has had no part in a gradient. A new view has none.
+  Ref<RefCounted>& history() const { return body_->history; }
+
  private:
   struct Body : RefCounted {
     Body(Ref<Storage> body_storage, const Layout& body_layout);
 
     const Ref<Storage> storage;
     Layout layout;
+    Ref<RefCounted> history;
   };
 
   [[noreturn]] static void fail_on_gpu();

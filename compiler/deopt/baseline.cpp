@@ -12,6 +12,7 @@
 #include "compiler/passes/infer_shapes.h"
 #include "compiler/passes/join_in_place.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
+#include "compiler/passes/tape_operators.h"
 #include "compiler/passes/unbox_numbers.h"
 #include "compiler/passes/worklist.h"
 #include "runtime/device.h"
@@ -93,8 +94,12 @@ void tidy_baseline(Graph& graph) {
   std::vector<Rule> rules = {remove_unused_code, fold_constants, eliminate_containers, fold_queries,
                              unwrap_integers};
   if (DeviceScope::is_gpu()) rules.push_back(avoid_waits());
-  Editor editor(graph);
-  run_to_fixed_point(editor, rules);
+  remove_needless_tape_operators(graph);
+  // Settling a branch may remove the last operator that computes a gradient.
+  do {
+    Editor editor(graph);
+    run_to_fixed_point(editor, rules);
+  } while (remove_needless_tape_operators(graph));
 }
 
 void instrument_baseline(Graph& graph) {

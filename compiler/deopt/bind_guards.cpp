@@ -18,19 +18,6 @@ bool is_made_behind(const Var* tensor, const Node* point) {
   return set == schema.arguments.front().alias_set && is_made_behind(maker->input(0), point);
 }
 
-/// A rewrite may put writes to its own temporaries in the place of pure work. An exit can ignore
-/// those, since the interpreter never sees that memory.
-bool can_be_ignored(const Node* node, const Node* point) {
-  if (point == nullptr || node->op() == nullptr) return false;
-  // Nothing runs behind an error.
-  if (node->op()->traits.has_side_effects) return node->op()->traits.raises;
-  for (size_t index = 0; const Parameter& parameter : node->op()->schema.arguments) {
-    if (parameter.is_written && !is_made_behind(node->input(index), point)) return false;
-    ++index;
-  }
-  return true;
-}
-
 /// The resume point that is in force, or null.
 struct Point {
   Node* node = nullptr;
@@ -81,6 +68,17 @@ void bind(Editor& editor, Node* guard, const Node* point) {
 }
 
 }  // namespace
+
+bool can_be_ignored(const Node* node, const Node* point) {
+  if (point == nullptr || node->op() == nullptr) return false;
+  // Nothing runs behind an error.
+  if (node->op()->traits.has_side_effects) return node->op()->traits.raises;
+  for (size_t index = 0; const Parameter& parameter : node->op()->schema.arguments) {
+    if (parameter.is_written && !is_made_behind(node->input(index), point)) return false;
+    ++index;
+  }
+  return true;
+}
 
 void prune_resume_points(Editor& editor) {
   walk(editor.graph().body(), {}, [&](Node* node, Point point) {

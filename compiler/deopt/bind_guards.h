@@ -4,6 +4,11 @@
 
 namespace relight {
 
+/// Whether an exit to `point`, which may be null, can ignore the node's effect. That is so for a
+/// write to a temporary that was made behind the point, since the interpreter never sees that
+/// memory.
+bool can_be_ignored(const Node* node, const Node* point);
+
 // A guard resumes at the earliest point from which no effect and no loop leads to it. The
 // interpreter then repeats some pure work after an exit, but no guard needs the intermediates of
 // that stretch, so they can all stay inside kernels.

@@ -103,14 +103,23 @@ Var* Emitter::try_call(std::span<const Operator* const> overloads, const CallArg
     Var* result = inline_call(compiled_composite(*op), inputs, Cloner::Locations::replace);
     if (op->schema.results.size() > 1) return pack_results(op->schema, items(result));
     if (op->schema.results.empty()) return result;
-    return on_chosen_device(op->schema, inputs, cast(result, match->result_type(0)));
+    return with_options(op->schema, inputs, cast(result, match->result_type(0)));
   }
   const Node* node = builder.call(*op, inputs);
   if (op->traits.raises) throw Unreachable();
   for (size_t i = 0; i < node->outputs().size(); ++i) {
     node->output(i)->type = modest(match->result_type(i));
   }
-  return on_chosen_device(op->schema, inputs, pack_results(op->schema, node->outputs()));
+  return with_options(op->schema, inputs, pack_results(op->schema, node->outputs()));
+}
+
+Var* Emitter::with_options(const Schema& schema, Vars inputs, Var* result) {
+  Var* placed = on_chosen_device(schema, inputs, result);
+  const std::optional<size_t> flag = schema.find_argument("requires_grad");
+  if (!flag || !schema.arguments[*flag].is_keyword_only) return placed;
+  const Value* constant = inputs[*flag]->constant();
+  if (constant != nullptr && constant->is_same(false)) return placed;
+  return call("aten::requires_grad_", {placed, inputs[*flag]});
 }
 
 /// A factory makes its tensor on the module's device, and this moves it to the one that the call

@@ -79,6 +79,8 @@ class Emitter {
 
  private:
   TypePtr modest(TypePtr type) const;
+  /// Applies the options of a factory that its definition leaves out.
+  Var* with_options(const Schema& schema, Vars inputs, Var* result);
   Var* on_chosen_device(const Schema& schema, Vars inputs, Var* result);
   Var* pack_results(const Schema& schema, Vars results);
 

@@ -230,9 +230,14 @@ void Lowering::return_statement(const Statement& statement) {
 }
 
 void Lowering::with(const Statement& statement) {
-  // Nothing here records gradients.
   const std::string path = called_path(statement[0]);
-  if (path == "torch.no_grad" || path == "torch.inference_mode") return statements(statement.body);
+  if (path == "torch.no_grad" || path == "torch.inference_mode")
+    return with_gradients(emit_.truth(false), statement);
+  if (path == "torch.enable_grad") return with_gradients(emit_.truth(true), statement);
+  if (path == "torch.set_grad_enabled") {
+    expect_count(statement[0].operands, 2, 2);
+    return with_gradients(truth_of(value(statement[0][1])), statement);
+  }
   // This is how an exported program is written: the device of its list, a dtype, and a switch.
   if (path == "ops.relight.autocast_region") {
     expect_count(statement[0].operands, 4, 4);
@@ -253,6 +258,13 @@ void Lowering::with(const Statement& statement) {
   enter_autocast(emit_, AutocastList::script, setting("device", Type::string()),
                  setting("fast_dtype", Type::integer()), setting("_enabled", Type::boolean()));
   autocast_region([&] { managed(statement, manager); });
+}
+
+void Lowering::with_gradients(Var* is_enabled, const Statement& statement) {
+  Var* was_enabled = emit_.call("aten::is_grad_enabled", Vars());
+  emit_.call("aten::set_grad_enabled", {is_enabled});
+  statements(statement.body);
+  emit_.call("aten::set_grad_enabled", {was_enabled});
 }
 
 void Lowering::autocast_region(const Action& body) {

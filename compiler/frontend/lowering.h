@@ -191,6 +191,7 @@ class Lowering {
   void with(const Statement& statement);
   void managed(const Statement& statement, Var* manager);
   /// Ends the region that has just been entered, after its body.
+  void with_gradients(Var* is_enabled, const Statement& statement);
   void autocast_region(const Action& body);
   [[noreturn]] void raise(std::string_view exception, const Expression* message);
   void assertion(Expressions operands);

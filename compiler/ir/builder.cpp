@@ -119,13 +119,17 @@ std::vector<Var*> Cloner::inline_block(const Block* block, Vars arguments, Build
   return lookup(block->results(), builder.graph());
 }
 
-std::unique_ptr<Graph> clone_graph(const Graph& graph) {
+void copy_graph(const Graph& graph, Graph& empty) {
   assert(graph.symbols()->size() == 0);
-  auto copy = std::make_unique<Graph>();
-  Builder builder(copy->body());
+  Builder builder(empty.body());
   Cloner().clone_block(graph.body(), builder);
-  copy->body()->head()->location = graph.body()->head()->location;
-  copy->body()->tail()->location = graph.body()->tail()->location;
+  empty.body()->head()->location = graph.body()->head()->location;
+  empty.body()->tail()->location = graph.body()->tail()->location;
+}
+
+std::unique_ptr<Graph> clone_graph(const Graph& graph) {
+  auto copy = std::make_unique<Graph>();
+  copy_graph(graph, *copy);
   return copy;
 }
 

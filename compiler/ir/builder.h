@@ -94,6 +94,8 @@ class Cloner {
   std::unordered_map<const Location*, LocationPtr> inlined_locations_;
 };
 
+/// Copies a graph that has no symbols yet into an empty one.
+void copy_graph(const Graph& graph, Graph& empty);
 /// A copy of a graph that has no symbols yet.
 std::unique_ptr<Graph> clone_graph(const Graph& graph);
 

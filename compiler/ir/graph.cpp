@@ -208,6 +208,13 @@ Graph::Graph()
 
 Graph::~Graph() = default;
 
+void Graph::clear() {
+  body_ = &blocks_.emplace_back(*this, nullptr);
+  symbols_ = std::make_shared<SymbolTable>();
+  speculation_->origins.clear();
+  speculation_->facts.clear();
+}
+
 Node* Graph::create(NodeKind kind, const Operator* op) {
   return &nodes_.emplace_back(*this, nodes_.size(), kind, op);
 }

@@ -258,6 +258,9 @@ class Graph {
   /// A node that is in no block yet. `Builder` is the usual way to make one.
   Node* create(NodeKind kind, const Operator* op = nullptr);
 
+  /// Starts again with an empty body, no symbols and no findings about them.
+  void clear();
+
   /// Every id of a variable or a node is below its count.
   size_t var_count() const { return vars_.size(); }
   size_t node_count() const { return nodes_.size(); }

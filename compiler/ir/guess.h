@@ -38,6 +38,8 @@ struct TensorGuess {
   bool has_rivals = false;
   /// As in a `SymLayout`.
   bool is_on_host = false;
+  /// The latest tensor's role. No guard on a layout checks it.
+  GradientRole role = GradientRole::none;
 
   bool operator==(const TensorGuess&) const = default;
 };

@@ -77,9 +77,11 @@ struct Speculation {
   /// widened for good.
   bool keeps_one_copy = false;
 
-  // The optimizer fills in these two.
+  // The optimizer fills in these three.
   std::map<const Symbol*, SymbolOrigin> origins;
   std::vector<GuessedFact> facts;
+  /// Why the code must still record on a tape, one operator at a time. It is empty for any other.
+  std::string reason_for_tape;
 
   /// Whether the condition mentions only symbols that are parts of arguments.
   bool is_about_arguments(const Condition& condition) const;

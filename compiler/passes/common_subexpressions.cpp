@@ -8,6 +8,7 @@
 #include "compiler/analysis/effects.h"
 #include "compiler/analysis/facts.h"
 #include "compiler/passes/dominators.h"
+#include "compiler/passes/tape_operators.h"
 #include "runtime/containers.h"
 
 namespace relight {
@@ -20,7 +21,7 @@ bool is_candidate(const Node* node) {
                                 [](Use use) { return use.node->has_form(Form::concatenation); });
   }
   return node->is(NodeKind::evaluate) || node->is(NodeKind::get_attribute) ||
-         (node->is(NodeKind::call) && !has_own_effect(node));
+         (node->is(NodeKind::call) && !has_own_effect(node) && !uses_tape(node));
 }
 
 size_t hash_constant(const Value& value) {
@@ -106,5 +107,11 @@ class SubexpressionEliminator {
 }  // namespace
 
 Rule eliminate_common_subexpressions() { return SubexpressionEliminator(); }
+
+Rule eliminate_repeated_fetches() {
+  return [eliminate = SubexpressionEliminator()](Editor& editor, Node* node) mutable {
+    if (node->outputs().size() == 1 && is_fetched(node->output())) eliminate(editor, node);
+  };
+}
 
 }  // namespace relight

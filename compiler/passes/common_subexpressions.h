@@ -9,4 +9,8 @@ namespace relight {
 /// cannot tell from what escapes that they share their memory.
 Rule eliminate_common_subexpressions();
 
+/// Merges only the reads of one attribute or item. Equal results of other operators may differ in
+/// their history.
+Rule eliminate_repeated_fetches();
+
 }  // namespace relight

@@ -7,6 +7,7 @@
 #include "compiler/analysis/facts.h"
 #include "compiler/ir/speculation.h"
 #include "compiler/passes/constants.h"
+#include "compiler/passes/tape_operators.h"
 #include "runtime/containers.h"
 
 namespace relight {
@@ -44,7 +45,7 @@ struct ConstantOperands {
 };
 
 std::optional<ConstantOperands> constant_operands(const Node* call, const AliasDb& aliases) {
-  if (!call->is(NodeKind::call) || has_own_effect(call)) return std::nullopt;
+  if (!call->is(NodeKind::call) || has_own_effect(call) || uses_tape(call)) return std::nullopt;
   ConstantOperands operands;
   for (size_t index = 0; Var * input : call->inputs()) {
     // The operands would hold a copy of the list.

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "compiler/analysis/fusion_group.h"
+#include "compiler/ir/speculation.h"
 #include "interpreter/bytecode/bytecode.h"
 #include "interpreter/bytecode/lifetimes.h"
 #include "interpreter/bytecode/memory_plan.h"
@@ -408,12 +409,14 @@ Bytecode compile_baseline(const Graph& graph, bool profiling) {
 }
 
 Bytecode compile_optimized(const Graph& graph, const Backend& backend) {
+  if (!graph.speculation().reason_for_tape.empty()) return compile_baseline(graph, false);
   Lifetimes lifetimes(graph);
   const MemoryPlan memory = plan_memory(graph, lifetimes, backend);
   const bool is_cpu = backend.target.is_cpu();
   Bytecode code = Assembler(graph, std::move(lifetimes), memory, false, &backend,
                             is_cpu ? GpuPlan() : plan_for_gpu(graph, memory, backend))
                       .assemble();
+  code.is_recorded = false;
   if (!is_cpu) {
     link_for_gpu(code, graph, memory, backend);
   } else if (backend.compile_region) {

@@ -54,6 +54,8 @@ struct Bytecode {
   std::vector<std::optional<DType>> register_dtypes;
   uint32_t symbol_count = 0;
   uint32_t buffer_count = 0;
+  /// Whether its operators go through the call's tape, if there is one.
+  bool is_recorded = true;
 
   size_t exit_count() const { return checks.size(); }
   const Origin& origin(const Instruction& instruction) const {

@@ -11,6 +11,7 @@
 #include "interpreter/gpu/stretch.h"
 #include "interpreter/interruption.h"
 #include "interpreter/module/own_slots.h"
+#include "runtime/autograd/tape.h"
 #include "runtime/containers.h"
 #include "runtime/memory/spare_items.h"
 #include "runtime/support/error.h"
@@ -56,13 +57,23 @@ class Frame final : Stepper {
 
   void close_retreat() const { std::exchange(context_.retreat, nullptr)->close(state_); }
 
+  Value run(const Operator& op, Arguments arguments) const {
+    return context_.gpu == nullptr ? op.run(arguments) : context_.gpu->run(op, arguments, origin());
+  }
+
+  [[gnu::noinline]] Value record(const Operator& op, Arguments arguments) const {
+    const auto compute = [&] { return run(op, arguments); };
+    return tape_->call(op, arguments, std::cref(compute));
+  }
+
   void call() {
     const Operator& op = *at_->op;
     if (context_.retreat != nullptr && op.has_effect()) close_retreat();
     LocalVector<const Value*, 16> arguments(at_->inputs.size(), boost::container::default_init);
     for (size_t index = 0; index < arguments.size(); ++index) arguments[index] = &input(index);
-    const Arguments all(arguments.data(), arguments.size(), at_->immediate);
-    Value result = context_.gpu == nullptr ? op.run(all) : context_.gpu->run(op, all, origin());
+    // No result may overwrite an operand that a derivative could need.
+    const Arguments all(arguments.data(), arguments.size(), tape_ == nullptr ? at_->immediate : 0);
+    Value result = tape_ == nullptr ? run(op, all) : record(op, all);
     if (at_->outputs.size() == 1) {
       output() = std::move(result);
     } else if (!at_->outputs.empty()) {
@@ -237,6 +248,7 @@ class Frame final : Stepper {
 
   const Bytecode& code_;
   Context& context_;
+  Tape* const tape_ = code_.is_recorded ? context_.tape : nullptr;
   Watch* const watch_ = Watch::current();
   /// Who is told of each step, if anybody.
   const Observer* observer_ = context_.observer;

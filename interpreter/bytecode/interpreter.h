@@ -16,6 +16,7 @@ namespace relight {
 class GpuCall;
 class OwnSlots;
 class Retreat;
+class Tape;
 
 /// The value of each symbol of optimized code, by its index.
 using SymbolValues = LocalVector<int64_t, 8>;
@@ -43,6 +44,8 @@ struct Context {
   /// The way back to the start of the call, if there is one. The run closes it before its first
   /// effect.
   Retreat* retreat = nullptr;
+  /// Only a method that computes gradients has one.
+  Tape* tape = nullptr;
 };
 
 /// The state with which a run ends early, to be continued by other code.

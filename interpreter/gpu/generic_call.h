@@ -8,18 +8,6 @@
 
 namespace relight {
 
-/// Values in a row as the arguments of a call. They must outlive it.
-class ArgumentRow {
- public:
-  explicit ArgumentRow(std::span<const Value> values) {
-    for (const Value& value : values) pointers_.push_back(&value);
-  }
-  operator Arguments() const { return {pointers_.data(), pointers_.size()}; }
-
- private:
-  SmallVector<const Value*, 12> pointers_;
-};
-
 /// One call of an operator, parted into what code for it is specialized on, and what that code
 /// takes as arguments: the tensors, and the numbers that are operands of a formula.
 class GenericCall {

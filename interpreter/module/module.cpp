@@ -17,6 +17,7 @@
 #include "interpreter/module/outputs.h"
 #include "interpreter/tiering/function.h"
 #include "interpreter/tiering/policy.h"
+#include "runtime/autograd/history.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/device.h"
 #include "runtime/memory/allocator.h"
@@ -308,7 +309,15 @@ auto Module::call_and(std::string_view name, std::span<Value> arguments, CallSta
       return function.call({all.data(), all.size()}, stats, &gpu, own.get(), is_rehearsing_);
     });
   };
-  return finish(run(), access);
+  if (!function.has_tape()) return finish(run(), access);
+
+  // A history ends with its call. The module's state keeps a trace of it, to refuse a later pass.
+  const size_t given = function.signature().arguments.size();
+  const Value kept = Value::tuple({all.end() - static_cast<std::ptrdiff_t>(given), all.end()});
+  Value result = run();
+  forget_history(kept);
+  if (access == StateAccess::none) forget_history(result);
+  return finish(std::move(result), access);
 }
 
 Value Module::call(std::string_view name, std::vector<Value> arguments, CallStats* stats) {

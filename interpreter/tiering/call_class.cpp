@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "runtime/autograd/tape.h"
 #include "runtime/containers.h"
 
 namespace relight {
@@ -65,6 +66,9 @@ ClassKey with_value(ClassKey key, const Value& value, Distinctions distinctions,
   if (value.is_tensor()) {
     const Layout& layout = value.as_tensor().layout();
     uint64_t shape = 2 * layout.rank() + (value.as_tensor().stream() != nullptr ? 1 : 0);
+    if (value.as_tensor().history() != nullptr && Tape::current() != nullptr &&
+        role_of(value.as_tensor()) != GradientRole::none)
+      key = with_feature(key, static_cast<uint64_t>(role_of(value.as_tensor())));
     if (distinctions.details) {
       for (const int64_t size : layout.sizes) shape = shape * 3 + std::min<int64_t>(size, 2);
     }

@@ -5,6 +5,8 @@
 #include "compiler/deopt/baseline.h"
 #include "compiler/deopt/continuation.h"
 #include "compiler/ir/builder.h"
+#include "compiler/passes/tape_operators.h"
+#include "interpreter/bytecode/derivative_runner.h"
 #include "interpreter/bytecode/retreat.h"
 #include "interpreter/module/own_slots.h"
 #include "interpreter/tiering/policy.h"
@@ -193,6 +195,7 @@ class Function::Call {
 Function::Function(std::string name, Method method, Engine& engine)
     : engine_(engine),
       signature_(std::move(method.signature)),
+      has_tape_(uses_tape(*method.graph)),
       policy_(std::make_unique<Policy>(std::move(name), engine)) {
   const bool optimizes = engine.options.jit != JitMode::off;
   if (optimizes) instrument_baseline(*method.graph);
@@ -215,6 +218,8 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu,
                      const OwnSlots* own, bool is_rehearsal) {
   Context context{stats, gpu, &engine_.stress, engine_.observer()};
   context.own_slots = own;
+  std::optional<Tape> tape;
+  if (has_tape_) context.tape = &tape.emplace(interpret_derivatives(context));
   return Call(*this, context, is_rehearsal).make(arguments);
 }
 

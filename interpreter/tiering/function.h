@@ -27,6 +27,8 @@ class Function {
   ~Function();
 
   const Schema& signature() const { return signature_; }
+  /// Whether its calls record what they compute, in order to differentiate it.
+  bool has_tape() const { return has_tape_; }
   /// Consumes the arguments. `gpu` is null on the CPU, and `own` for a module without any.
   Value call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu, const OwnSlots* own,
              bool is_rehearsal = false);
@@ -44,6 +46,7 @@ class Function {
 
   Engine& engine_;
   const Schema signature_;
+  const bool has_tape_;
   std::unique_ptr<Unit> entry_;
   std::vector<const Node*> resume_points_;
 

@@ -7,6 +7,7 @@
 #include "compiler/ir/graph.h"
 #include "interpreter/bytecode/interpreter.h"
 #include "interpreter/tiering/call_class.h"
+#include "runtime/autograd/tape.h"
 #include "runtime/containers.h"
 
 namespace relight {
@@ -54,6 +55,11 @@ bool widen(TensorGuess& guess, const Layout& layout, bool is_typical) {
   return changes;
 }
 
+GradientRole role_in_this_call(const Tensor& tensor) {
+  return Tape::current() != nullptr ? role_of(tensor, Tape::current()->number())
+                                    : GradientRole::none;
+}
+
 Guess first_guess(const Value& value) {
   if (value.is(Value::Tag::integer)) return Spread::of(value.as_int());
   if (!value.is_tensor()) {
@@ -64,7 +70,8 @@ Guess first_guess(const Value& value) {
   const Layout& layout = value.as_tensor().layout();
   TensorGuess guess{.dtype = layout.dtype,
                     .order = dense_order(layout),
-                    .is_on_host = stays_on_host(value.as_tensor())};
+                    .is_on_host = stays_on_host(value.as_tensor()),
+                    .role = role_in_this_call(value.as_tensor())};
   std::ranges::transform(layout.sizes, std::back_inserter(guess.sizes), Spread::of);
   std::ranges::transform(layout.strides, std::back_inserter(guess.strides), Spread::of);
   return guess;
@@ -80,8 +87,10 @@ bool is_of_kind(const Guess& guess, const Value& value) {
 
 /// `value` is of the guess's kind.
 bool widen(Guess& guess, const Value& value, bool is_typical) {
-  if (auto* tensor = std::get_if<TensorGuess>(&guess))
+  if (auto* tensor = std::get_if<TensorGuess>(&guess)) {
+    tensor->role = role_in_this_call(value.as_tensor());
     return widen(*tensor, value.as_tensor().layout(), is_typical);
+  }
   if (auto* spread = std::get_if<Spread>(&guess);
       spread != nullptr && value.is(Value::Tag::integer)) {
     return widen(*spread, value.as_int(), is_typical);

@@ -23,10 +23,6 @@ bool Operator::runs_on_host(bool is_first_on_host, bool are_all_on_host) const {
   return gives_its_first ? is_first_on_host : are_all_on_host;
 }
 
-Value Operator::call(std::span<const Value> arguments) const {
-  SmallVector<const Value*, 12> pointers;
-  for (const Value& argument : arguments) pointers.push_back(&argument);
-  return run({pointers.data(), pointers.size()});
-}
+Value Operator::call(std::span<const Value> arguments) const { return run(ArgumentRow(arguments)); }
 
 }  // namespace relight

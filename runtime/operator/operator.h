@@ -34,6 +34,18 @@ class Arguments {
   uint32_t dying_;
 };
 
+/// Values in a row as the arguments of a call. They must outlive it.
+class ArgumentRow {
+ public:
+  explicit ArgumentRow(std::span<const Value> values) {
+    for (const Value& value : values) pointers_.push_back(&value);
+  }
+  operator Arguments() const { return {pointers_.data(), pointers_.size()}; }
+
+ private:
+  SmallVector<const Value*, 12> pointers_;
+};
+
 /// How an operator is defined, and so what the compiler can do with it.
 enum class Form : uint8_t {
   pointwise,      ///< A formula for one element.
@@ -93,6 +105,10 @@ struct Traits {
   /// Does nothing but fail where its first argument has an index outside the next two. A GPU only
   /// notes that, for the host to find at its next wait.
   bool checks_indices = false;
+  /// Reads or changes what the `Tape` knows, which no equal tensor and no constant can tell.
+  bool uses_tape = false;
+  /// Computes gradients or reads them, so a method that has it needs a tape.
+  bool needs_tape = false;
   Whereabouts whereabouts = Whereabouts::with_operands;
   Portability portability = Portability::none;
 };

@@ -80,7 +80,8 @@ void Registry::add(Operator definition) {
   gate_uncomputable_calls(added);
   const std::vector<Parameter>& parameters = added.schema.arguments;
   for (size_t index = 0; index < parameters.size() && added.run; ++index) {
-    if (!parameters[index].is_written) continue;
+    // A mark for the tape changes no element, so read-only memory may get one.
+    if (!parameters[index].is_written || added.traits.uses_tape) continue;
     added.run = [index, writes_items = parameters[index].writes_items(),
                  run = std::move(added.run)](Arguments arguments) {
       end_constancy(arguments[index]);

@@ -12,6 +12,8 @@
 
 namespace relight {
 
+class Derivatives;
+
 class Registry {
  public:
   /// Every operator that relight has.

@@ -1,9 +1,11 @@
 #include <array>
 
+#include "runtime/autograd/derivatives.h"
 #include "runtime/ops/compat/families.h"
 #include "runtime/ops/complex/families.h"
 #include "runtime/ops/creation/families.h"
 #include "runtime/ops/fourier/families.h"
+#include "runtime/ops/gradients/families.h"
 #include "runtime/ops/indexing/families.h"
 #include "runtime/ops/layers/families.h"
 #include "runtime/ops/linalg/families.h"
@@ -125,6 +127,10 @@ constexpr std::array families = {
     define_builtins,
     define_autocast,
     define_type_tests,
+    // gradients/
+    define_autograd,
+    define_derivative_helpers,
+    define_backward_forms,
     // compat/
     define_internal_forms,
     define_exported,
@@ -137,7 +143,23 @@ constexpr std::array families = {
     extend_to_wide_unsigned,
 };
 
+constexpr std::array families_of_derivatives = {
+    differentiate_pointwise, differentiate_reductions,     differentiate_shapes,
+    differentiate_creation,  differentiate_indexing,       differentiate_products,
+    differentiate_layers,    differentiate_linear_algebra, differentiate_fourier,
+    differentiate_complex,
+};
+
 }  // namespace
+
+const Derivatives& Derivatives::builtin() {
+  static const Derivatives derivatives = [] {
+    Derivatives all;
+    for (const auto differentiate : families_of_derivatives) differentiate(all);
+    return all;
+  }();
+  return derivatives;
+}
 
 const Registry& Registry::builtin() {
   static const Registry registry = [] {

@@ -8,6 +8,7 @@
 #include "compiler/frontend/archive/flat_table.h"
 #include "compiler/frontend/archive/pickled.h"
 #include "compiler/frontend/packed_classes.h"
+#include "runtime/autograd/history.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -19,7 +20,7 @@ constexpr size_t extra_files = 1, state = 3, values = 4, storages = 6, classes =
                  constants = 9;
 }
 namespace tensor_field {
-constexpr size_t storage = 0, dtype = 1, offset = 2, sizes = 3, strides = 4;
+constexpr size_t storage = 0, dtype = 1, offset = 2, sizes = 3, strides = 4, requires_grad = 5;
 }
 namespace object_field {
 constexpr size_t class_index = 0, state = 1, attributes = 2;
@@ -189,9 +190,11 @@ class Pool {
       const std::vector<int32_t> narrow = table.numbers<int32_t>(field);
       return Sizes(narrow.begin(), narrow.end());
     };
-    return Tensor(storage(table.number<uint32_t>(tensor_field::storage), *dtype),
+    Tensor loaded(storage(table.number<uint32_t>(tensor_field::storage), *dtype),
                   {*dtype, dims(tensor_field::sizes), dims(tensor_field::strides),
                    table.number<int32_t>(tensor_field::offset)});
+    set_requires_grad(loaded, table.number<uint8_t>(tensor_field::requires_grad) != 0);
+    return loaded;
   }
 
   Ref<Storage> storage(uint32_t index, DType dtype) {

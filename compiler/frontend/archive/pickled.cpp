@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/autograd/history.h"
 #include "runtime/containers.h"
 #include "runtime/device.h"
 #include "runtime/operator/registry.h"
@@ -21,6 +22,11 @@ Sizes to_sizes(const Pickled& tuple) {
   return sizes;
 }
 
+void mark_as_saved(const Tensor& tensor, const Pickled& requires_grad) {
+  if (is_differentiable(tensor.dtype()))
+    set_requires_grad(tensor, requires_grad.plain_parts().is_same(true));
+}
+
 /// Takes a storage, an offset, sizes, strides, `requires_grad`, hooks and perhaps lazy flags.
 Value build_tensor(Inputs arguments) {
   const auto& [storage, dtype, bits] = arguments[0].elements();
@@ -29,7 +35,9 @@ Value build_tensor(Inputs arguments) {
   check(arguments.size() < 7 || arguments[6].value().as_dict().entries().empty(),
         "a tensor is a lazily negated or conjugated view; save the result of its resolve_neg() or "
         "resolve_conj()");
-  return Tensor(storage, std::move(layout));
+  Tensor tensor(storage, std::move(layout));
+  if (arguments.size() > 4) mark_as_saved(tensor, arguments[4]);
+  return tensor;
 }
 
 /// Takes a storage of bytes, a tensor's next five arguments, and its dtype.
@@ -100,9 +108,18 @@ Value build_dict(Inputs arguments) {
   return make_ref<Dict>();
 }
 
-/// Stands in for the builders that only add a type or a gradient flag.
+/// Stands in for the builders that only add a type.
 Pickled unwrap(Inputs arguments) {
   return arguments[0].plain_parts().is_none() ? Pickled{arguments[0].value()} : arguments[0];
+}
+
+/// Takes a tensor and `requires_grad`.
+Pickled build_parameter(Inputs arguments) {
+  Pickled parameter = unwrap(arguments);
+  const Value* tensor = std::get_if<Value>(&parameter.content);
+  if (tensor != nullptr && tensor->is_tensor() && arguments.size() > 1)
+    mark_as_saved(tensor->as_tensor(), arguments[1]);
+  return parameter;
 }
 
 /// Takes a builder, a class, the builder's arguments, and Python attributes, which no script can
@@ -135,8 +152,8 @@ constexpr std::array<NamedBuilder, 16> builders = {{
     {"torch.Size", 1, plain<build_size>},
     {"torch.device", 1, plain<build_device>},
     {"torch._tensor._rebuild_from_type_v2", 3, build_with_attributes},
-    {"torch._utils._rebuild_parameter", 1, unwrap},
-    {"torch._utils._rebuild_parameter_with_state", 1, unwrap},
+    {"torch._utils._rebuild_parameter", 1, build_parameter},
+    {"torch._utils._rebuild_parameter_with_state", 1, build_parameter},
     {"torch._utils._rebuild_qtensor", 5, plain<build_quantized>},
     {"torch._utils._rebuild_tensor_v2", 4, plain<build_tensor>},
     {"torch._utils._rebuild_tensor_v3", 7, plain<build_tensor_from_bytes>},

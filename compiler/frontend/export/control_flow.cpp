@@ -30,7 +30,8 @@ void GraphWriter::write_higher_order(const Site& site, std::string_view name) {
   } else if (name == "invoke_subgraph") {
     write_inlined(site, 0, 2);
   } else if (name == "wrap_with_set_grad_enabled") {
-    write_inlined(site, 1, 2);
+    script_.block(fmt::format("with torch.set_grad_enabled({})", site.scope.code(site.operand(0))),
+                  [&] { write_inlined(site, 1, 2); });
   } else if (name == "wrap_with_autocast") {
     write_autocast(site);
   } else {

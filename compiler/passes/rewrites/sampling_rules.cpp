@@ -125,7 +125,7 @@ def forward(x, grid, mode: int, outside: int, aligned: bool):
 Rewrite grid_sampling() {
   return written_rewrite(
       R"(graph(%x, %grid, %mode : int, %outside : int, %aligned : bool):
-           %y = aten::grid_sampler(%x, %grid, %mode, %outside, %aligned) return (%y))",
+           %y = relight::sample_grid(%x, %grid, %mode, %outside, %aligned) return (%y))",
       [](const Match& match) {
         return match["mode"]->constant()->as_int() != static_cast<int64_t>(Interpolation::cubic) &&
                match["aligned"]->constant() != nullptr && typical_count(match["x"]) > 0;

@@ -71,22 +71,19 @@ void define_noisy_relu(Registry& registry) {
 
 /// What `torch.nn.init` and `nn.Embedding` call where Python has `with torch.no_grad()`.
 void define_gradient_free_writes(Registry& registry) {
-  registry.add(
-      composite("aten::_no_grad_zero_(Tensor(a!) tensor) -> Tensor(a!)", "return tensor.zero_()"));
-  registry.add(composite("aten::_no_grad_fill_(Tensor(a!) tensor, float val) -> Tensor(a!)",
-                         "return tensor.fill_(val)"));
-  registry.add(
-      composite("aten::_no_grad_uniform_(Tensor(a!) tensor, float a, float b, Generator? "
-                "generator=None) -> Tensor(a!)",
-                "return tensor.uniform_(a, b)"));
-  registry.add(
-      composite("aten::_no_grad_normal_(Tensor(a!) tensor, float mean, float std, Generator? "
-                "generator=None) -> Tensor(a!)",
-                "return tensor.normal_(mean, std)"));
-  registry.add(
-      composite("aten::_no_grad_embedding_renorm_(Tensor(a!) weight, Tensor input, float max_norm, "
-                "float norm_type) -> Tensor(a!)",
-                "return torch.embedding_renorm_(weight, input, max_norm, norm_type)"));
+  const auto add = [&](std::string_view signature, std::string_view write) {
+    registry.add(
+        composite(fmt::format("aten::_no_grad_{} -> Tensor(a!)", signature),
+                  fmt::format("with torch.no_grad():\n    written = {}\nreturn written", write)));
+  };
+  add("zero_(Tensor(a!) tensor)", "tensor.zero_()");
+  add("fill_(Tensor(a!) tensor, float val)", "tensor.fill_(val)");
+  add("uniform_(Tensor(a!) tensor, float a, float b, Generator? generator=None)",
+      "tensor.uniform_(a, b)");
+  add("normal_(Tensor(a!) tensor, float mean, float std, Generator? generator=None)",
+      "tensor.normal_(mean, std)");
+  add("embedding_renorm_(Tensor(a!) weight, Tensor input, float max_norm, float norm_type)",
+      "torch.embedding_renorm_(weight, input, max_norm, norm_type)");
 }
 
 }  // namespace

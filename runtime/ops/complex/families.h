@@ -13,4 +13,6 @@ void define_complex_numbers(Registry& registry);
 void extend_elementwise_to_complex(Registry& registry);
 void extend_linear_maps_to_complex(Registry& registry);
 
+void differentiate_complex(Derivatives& all);
+
 }  // namespace relight

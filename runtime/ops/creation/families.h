@@ -15,4 +15,6 @@ void define_progressions(Registry& registry);
 /// Comes after the extensions to complex tensors, whose copies it shares.
 void extend_to_wide_unsigned(Registry& registry);
 
+void differentiate_creation(Derivatives& all);
+
 }  // namespace relight

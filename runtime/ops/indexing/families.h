@@ -13,4 +13,6 @@ void define_scatters(Registry& registry);
 void define_replacements(Registry& registry);
 void define_embeddings(Registry& registry);
 
+void differentiate_indexing(Derivatives& all);
+
 }  // namespace relight

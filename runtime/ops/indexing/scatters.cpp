@@ -214,7 +214,9 @@ void define_element_scatters(Registry& registry) {
               result.scatter_(dim, index, 1)
           ops.relight.scatter_prod_(result, dim, index, src)
       else:
-          if not include_self:
+          if not include_self and self.is_floating_point():
+              result.scatter_(dim, index, float("inf") if reduce.endswith("min") else float("-inf"))
+          elif not include_self:
               result.scatter_(dim, index, src)
           if reduce == "amax" or reduce == "max":
               ops.relight.scatter_amax_(result, dim, index, src)

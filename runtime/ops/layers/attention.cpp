@@ -125,9 +125,14 @@ void define_attention(Registry& registry) {
       follows_query = ops.relight.follows_query(query, key, value, attn_mask, enable_gqa)
       keys = ops.relight.share_heads(key, query) if enable_gqa else key
       values = ops.relight.share_heads(value, query) if enable_gqa else value
-      if ops.relight.has_gpu() and dropout_p == 0. and attn_mask is None and ops.relight.suits_flash_attention(query, keys, values):
+      # A derivative needs the weights, which the faster ways never hold.
+      is_recorded = query.requires_grad or key.requires_grad or value.requires_grad
+      if attn_mask is not None and attn_mask.requires_grad:
+          is_recorded = True
+      may_skip_weights = dropout_p == 0. and not is_recorded
+      if ops.relight.has_gpu() and may_skip_weights and attn_mask is None and ops.relight.suits_flash_attention(query, keys, values):
           output = ops.relight.flash_attention(query, keys, values, is_causal, scale)
-      elif dropout_p == 0. and ops.relight.is_long_attention(query, keys, values):
+      elif may_skip_weights and ops.relight.is_long_attention(query, keys, values):
           wide = torch.float64 if query.dtype == torch.float64 else torch.float32
           q, k, v = query.to(wide), keys.to(wide), values.to(wide)
           # The optimizer spells this out, and needs a constant to settle the causal mask.

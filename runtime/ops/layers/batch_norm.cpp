@@ -214,7 +214,7 @@ void define_batch_norm(Registry& registry) {
           var = ops.relight.mean_square(rows - mean.unsqueeze(1), [1], False)
           if input.numel() > 0:
               count = rows.size(1)
-              ops.relight.track_moments(running_mean, running_var, mean, var, count, momentum)
+              ops.relight.track_moments(running_mean, running_var, mean.detach(), var.detach(), count, momentum)
           return mean, var
       elif running_mean is not None and running_var is not None:
           return running_mean, running_var

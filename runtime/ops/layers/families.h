@@ -25,4 +25,6 @@ void define_detection(Registry& registry);
 void define_regions(Registry& registry);
 void define_losses(Registry& registry);
 
+void differentiate_layers(Derivatives& all);
+
 }  // namespace relight

@@ -130,13 +130,73 @@ constexpr auto sample_grid = [](const Tensor& result, const Tensor& input, const
   if (!wide.is(result)) copy_elements(result, wide);
 };
 
+/// What `Sampler::confined` does.
+constexpr std::string_view confining = R"(
+    if padding_mode == 2 and size > 1:
+        margin = 0. if align_corners else 0.5
+        span = size - 1 + 2 * margin
+        phase = (place + margin).abs().fmod(2 * span)
+        place = torch.where(phase <= span, phase, 2 * span - phase) - margin
+    if padding_mode != 0:
+        place = torch.where(place > 0, torch.where(place < size - 1, place, size - 1.), 0.)
+    return place
+)";
+
+/// The same sums, in terms of operators that have derivatives. Each dimension of the input adds one
+/// for its taps, in front of the grid's.
+constexpr std::string_view sampling_by_gathers = R"(
+    sizes = ops.relight.sampled_sizes(input, grid, interpolation_mode, padding_mode)
+    points = grid.flatten(1, -2)
+    offsets = torch.zeros([1, 1, 1], dtype=torch.int64)
+    weights = input.new_ones([1, 1, 1])
+    for dim in range(2, input.dim()):
+        size, point = input.size(dim), points.select(-1, input.dim() - 1 - dim).unsqueeze(1)
+        place = (point + 1) / 2 * (size - 1) if align_corners else ((point + 1) * size - 1) / 2
+        if interpolation_mode == 2:
+            samples = place.detach().floor() + torch.arange(-1, 3).unsqueeze(1)
+            gaps = (samples - place).abs()
+            shares = torch.where(gaps <= 1, (1.25 * gaps - 2.25) * gaps * gaps + 1,
+                                 ((-0.75 * gaps + 3.75) * gaps - 6) * gaps + 3)
+            samples = ops.relight.confined(samples, size, padding_mode, align_corners)
+        else:
+            place = ops.relight.confined(place, size, padding_mode, align_corners)
+            if interpolation_mode == 1:
+                samples, shares = place.detach().round(), place.floor() * 0 + 1
+            else:
+                before = place.detach().floor()
+                samples = torch.cat([before, before + 1], 1)
+                shares = torch.cat([1 - (place - before), place - before], 1)
+        is_inside = (samples >= 0) & (samples < size)
+        offsets = (offsets.unsqueeze(2) * size + torch.where(is_inside, samples, 0.).long().unsqueeze(1)).flatten(1, 2)
+        weights = (weights.unsqueeze(2) * torch.where(is_inside, shares, 0.).unsqueeze(1)).flatten(1, 2)
+    taps = input.flatten(2).gather(2, offsets.flatten(1).unsqueeze(1).expand(-1, input.size(1), -1))
+    return (taps.unflatten(2, weights.size()[1:]) * weights.unsqueeze(1)).sum([2]).reshape(sizes)
+)";
+
 }  // namespace
 
 void define_grid_sampling(Registry& registry) {
+  registry.add(query(
+      "relight::sampled_sizes(Tensor input, Tensor grid, int interpolation, int outside) -> int[]",
+      []<class Size>(const LayoutOf<Size>& input, const LayoutOf<Size>& grid, int64_t interpolation,
+                     int64_t outside) {
+        return sampled_layout(input, grid, interpolation, outside).sizes;
+      }));
+  registry.add(composite(
+      "relight::confined(Tensor(a) place, int size, int padding_mode, bool align_corners) -> "
+      "Tensor(a)",
+      confining));
   const std::string signature =
       "(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) "
       "-> Tensor";
-  registry.add(opaque_into("aten::grid_sampler" + signature, sampled_layout, sample_grid));
+  registry.add(opaque_into("relight::sample_grid" + signature, sampled_layout, sample_grid));
+  registry.add(composite("relight::sample_by_gathers" + signature, sampling_by_gathers));
+  registry.add(composite("aten::grid_sampler" + signature, R"(
+      if input.requires_grad or grid.requires_grad:
+          return ops.relight.sample_by_gathers(input, grid, interpolation_mode, padding_mode, align_corners)
+      else:
+          return ops.relight.sample_grid(input, grid, interpolation_mode, padding_mode, align_corners)
+  )"));
   for (const char* name : {"aten::grid_sampler_2d", "aten::grid_sampler_3d"}) {
     registry.add(composite(
         name + signature,

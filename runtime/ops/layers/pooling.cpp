@@ -278,7 +278,8 @@ void define_pooling_of_rank(Registry& registry, int rank) {
   add("aten::max_pool{0}d" + max_window + " -> Tensor", R"(
       kernel = ops.relight.per_spatial_dim(self, kernel_size, {0})
       pooled = self
-      if self.is_floating_point():
+      # Of equal elements, only the first gets a gradient, and that takes their indices.
+      if self.is_floating_point() and not self.requires_grad:
           steps = ops.relight.per_spatial_dim(self, kernel if len(stride) == 0 else stride, {0})
           pads = ops.relight.per_spatial_dim(self, padding, {0})
           gaps = ops.relight.per_spatial_dim(self, dilation, {0})

@@ -11,4 +11,6 @@ void define_linear_systems(Registry& registry);
 void define_small_systems(Registry& registry);
 void define_matrix_spectra(Registry& registry);
 
+void differentiate_linear_algebra(Derivatives& all);
+
 }  // namespace relight

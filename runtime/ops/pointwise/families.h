@@ -17,4 +17,6 @@ void define_activations(Registry& registry);
 void define_pointwise_conversions(Registry& registry);
 void define_special_functions(Registry& registry);
 
+void differentiate_pointwise(Derivatives& all);
+
 }  // namespace relight

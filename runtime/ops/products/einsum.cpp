@@ -108,6 +108,12 @@ void define_pairs(Registry& registry) {
   registry.add(query("relight::dim_range(int first_dim, int end_dim) -> int[]", dim_range));
   registry.add(
       view("relight::place_dims(Tensor(a) self, int[] dims, int rank) -> Tensor(a)", place_dims));
+  registry.add(query("relight::has_repeats(int[] dims, int rank) -> bool",
+                     []<class Size>(Sizes dims, int64_t rank) {
+                       for (int64_t& dim : dims) dim = existing_dim(dim, rank);
+                       std::sort(dims.begin(), dims.end());
+                       return std::adjacent_find(dims.begin(), dims.end()) != dims.end();
+                     }));
   const auto add_query = [&](std::string_view name, auto answer) {
     registry.add(query(
         fmt::format("relight::{}(Tensor self, Tensor other, int[] dims) -> int[]", name), answer));

@@ -18,4 +18,6 @@ void define_winograd(Registry& registry);
 /// saves it.
 void define_prepacked(Registry& registry);
 
+void differentiate_products(Derivatives& all);
+
 }  // namespace relight

@@ -15,7 +15,12 @@ void define_fake_quantization(Registry& registry) {
       step = scale.float() if scale.numel() != 1 else scale.float().view([])
       zero = zero_point if zero_point.numel() != 1 else zero_point.view([])
       level = (torch.round(self.float() * step.reciprocal()) + zero).clamp(quant_min, quant_max)
-      return ((level - zero) * step).to(self.dtype)
+      rounded = ((level - zero) * step).to(self.dtype)
+      if not self.requires_grad:
+          return rounded
+      # The gradient passes straight through the rounding, but not through the clamp.
+      is_within = level == torch.round(self.float() * step.reciprocal()) + zero
+      return rounded.detach() + torch.where(is_within, self - self.detach(), 0.)
   )");
   add("tensor_affine(Tensor self, float scale, int zero_point", R"(
       return torch.fake_quantize_per_tensor_affine(

@@ -85,7 +85,7 @@ void define_point_distances(Registry& registry) {
       is_large = x1.size(-2) > 25 or x2.size(-2) > 25
       if p == 2. and x1.is_floating_point() and (mode == 1 or (mode == 0 and is_large)):
           squares = x1.square().sum([-1], True) + x2.square().sum([-1]).unsqueeze(-2)
-          return squares.sub(x1 @ x2.mT, alpha=2).clamp_min(0).sqrt()
+          return ops.relight.deviation(squares.sub(x1 @ x2.mT, alpha=2).clamp_min(0))
       else:
           return ops.relight.distances(x1, x2, p)
   )");

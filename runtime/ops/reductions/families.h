@@ -13,4 +13,6 @@ void define_standardizations(Registry& registry);
 void define_distances(Registry& registry);
 void define_scans(Registry& registry);
 
+void differentiate_reductions(Derivatives& all);
+
 }  // namespace relight

@@ -57,12 +57,16 @@ void define_spread(Registry& registry, std::string_view name, std::string_view r
 }
 
 void define_spreads(Registry& registry) {
+  // It differs from `sqrt` only in its derivative, which is 0 at 0.
+  registry.add(pointwise("relight::deviation(Tensor self) -> Tensor", {.domain = Domain::floating},
+                         [](Expr variance) { return sqrt(variance); }));
   define_spread(registry, "var", "Tensor", "variance.to(self.dtype)");
-  define_spread(registry, "std", "Tensor", "variance.sqrt().to(self.dtype)");
+  define_spread(registry, "std", "Tensor", "ops.relight.deviation(variance).to(self.dtype)");
   define_spread(registry, "var_mean", "(Tensor, Tensor)",
                 "variance.to(self.dtype), mean.view(variance.size()).to(self.dtype)");
-  define_spread(registry, "std_mean", "(Tensor, Tensor)",
-                "variance.sqrt().to(self.dtype), mean.view(variance.size()).to(self.dtype)");
+  define_spread(
+      registry, "std_mean", "(Tensor, Tensor)",
+      "ops.relight.deviation(variance).to(self.dtype), mean.view(variance.size()).to(self.dtype)");
 }
 
 void define_softmax(Registry& registry) {

@@ -218,12 +218,9 @@ void define_devices(Registry& registry) {
       never_fails));
 }
 
-/// Programs run as script, without gradients.
 void define_modes(Registry& registry) {
   registry.add(composite("aten::is_scripting() -> bool", "return True"));
-  registry.add(composite("aten::is_grad_enabled() -> bool", "return False"));
   registry.add(opaque("aten::has_torch_function(...) -> bool", [] { return false; }, never_fails));
-  registry.add(opaque("aten::set_grad_enabled(bool val) -> ()", [] {}, never_fails));
 }
 
 }  // namespace

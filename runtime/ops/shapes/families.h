@@ -16,4 +16,6 @@ void define_arrangements(Registry& registry);
 void define_restriding(Registry& registry);
 void define_diagonals(Registry& registry);
 
+void differentiate_shapes(Derivatives& all);
+
 }  // namespace relight

@@ -113,7 +113,7 @@ void define_derived_facts(Registry& registry) {
   registry.add(composite("aten::is_nonzero(Tensor self) -> bool", "return bool(self)"));
 }
 
-/// Every tensor is strided and outside autograd.
+/// Every tensor is strided.
 void define_invariants(Registry& registry) {
   const auto always = [&](std::string_view schema, auto answer) {
     registry.add(query(schema, [answer]<class Size>() { return answer; }, never_fails));
@@ -121,15 +121,10 @@ void define_invariants(Registry& registry) {
   always("prim::layout(Tensor a) -> Layout", int64_t{0});
   for (const std::string name :
        {"is_sparse", "is_sparse_csr", "is_meta", "is_mkldnn", "is_nested", "is_mps", "is_xpu",
-        "is_xla", "is_ipu", "is_mtia", "is_maia", "is_vulkan", "requires_grad"}) {
+        "is_xla", "is_ipu", "is_mtia", "is_maia", "is_vulkan"}) {
     always("prim::" + name + "(Tensor a) -> bool", false);
   }
-  always("aten::is_leaf(Tensor self) -> bool", true);
-  always("aten::retains_grad(Tensor self) -> bool", false);
   registry.add(composite("prim::name(Tensor a) -> str?", "return None"));
-  registry.add(
-      composite("aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)",
-                "return self"));
 }
 
 }  // namespace

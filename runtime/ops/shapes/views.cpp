@@ -253,7 +253,6 @@ void define_in_place_views(Registry& registry) {
   add("aten::squeeze_.dims(Tensor(a!) self, int[] dim) -> Tensor(a!)", squeeze_dims);
   add("aten::t_(Tensor(a!) self) -> Tensor(a!)", transpose_matrix);
   add("aten::transpose_(Tensor(a!) self, int dim0, int dim1) -> Tensor(a!)", transpose);
-  registry.add(composite("aten::detach_(Tensor(a!) self) -> Tensor(a!)", "return self"));
 }
 
 }  // namespace

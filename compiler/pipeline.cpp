@@ -108,10 +108,13 @@ void prepare_native_loops(Editor& editor) {
   if (unbox_numbers(editor)) sink_into_exits(editor);
 }
 
+/// Where this pass is left out, or gives up, the code records on a tape and fuses nothing.
+constexpr std::string_view differentiate_pass = "differentiate";
 constexpr std::string_view required_pass = "bind_guards";
 
 std::vector<Pass> pipeline(Device device) {
   std::vector<Pass> passes = {
+      {differentiate_pass},
       {"specialize", rules_through("eliminate_common_subexpressions")},
       {"remove_mutation", {}, remove_mutation},
       {"hoist_guards", {}, hoist_guards},
@@ -203,7 +206,7 @@ void finish_pass(const Editor& editor, std::string_view name, const PipelineOpti
   if (options.after_pass) options.after_pass(name, editor.graph());
 }
 
-void run(Graph& graph, std::span<const Pass> passes, const PipelineOptions& options) {
+void run_each(Graph& graph, std::span<const Pass> passes, const PipelineOptions& options) {
   Editor editor(graph, options.target, options.poll);
   for (const Pass& pass : passes) {
     if (!is_enabled(pass.name, options)) continue;
@@ -242,23 +245,30 @@ bool remove_tape(Graph& graph, const PipelineOptions& options) {
   }
 }
 
-std::vector<Pass> pipeline_with_tape() {
-  return {{"specialize", rules_that_keep_history()},
-          {"prune_resume_points", {}, prune_resume_points},
-          {required_pass, {}, bind_guards},
-          {"remove_unused_symbols", {}, remove_unused_symbols}};
+void run(Graph& graph, std::vector<Pass> passes, const PipelineOptions& options) {
+  const bool differentiates =
+      std::erase_if(passes, [](const Pass& pass) { return pass.name == differentiate_pass; }) > 0;
+  if (differentiates && uses_tape(graph) && !remove_tape(graph, options)) {
+    const Names harmless = {"specialize", "prune_resume_points", required_pass,
+                            "remove_unused_symbols", "assert_facts"};
+    std::erase_if(passes,
+                  [&](const Pass& pass) { return std::ranges::count(harmless, pass.name) == 0; });
+    for (Pass& pass : passes) {
+      if (!pass.rules.empty()) pass.rules = rules_that_keep_history();
+    }
+  }
+  run_each(graph, passes, options);
 }
 
 }  // namespace
 
 void optimize(Graph& graph, const PipelineOptions& options) {
-  const bool keeps_tape = uses_tape(graph) && !remove_tape(graph, options);
-  std::vector<Pass> passes = keeps_tape ? pipeline_with_tape() : pipeline(options.target.device);
+  std::vector<Pass> passes = pipeline(options.target.device);
   if (options.check_facts) {
     passes.erase(std::ranges::find(passes, required_pass, &Pass::name) + 1, passes.end());
     passes.push_back({"assert_facts", {}, assert_facts});
   }
-  run(graph, passes, options);
+  run(graph, std::move(passes), options);
 }
 
 void run_passes(Graph& graph, std::span<const std::string> names, const PipelineOptions& options) {
@@ -278,7 +288,7 @@ void run_passes(Graph& graph, std::span<const std::string> names, const Pipeline
     follows_rule = is_rule;
   }
   check_order(passes);
-  run(graph, passes, options);
+  run(graph, std::move(passes), options);
 }
 
 std::vector<std::string> pipeline_passes(Device device) {
@@ -296,7 +306,7 @@ std::vector<std::string> rule_names() {
 
 void check_disabled_passes(std::span<const std::string> names) {
   for (const std::string& name : names) {
-    if (name != differentiate_pass) check_is_known(name);
+    check_is_known(name);
     check(name != required_pass, "the pass '{}' cannot be left out", name);
   }
 }

@@ -14,10 +14,6 @@ namespace relight {
 /// The pass that prepares loops for machine code. Where it is left out, they stay bytecode.
 inline constexpr std::string_view native_loops_pass = "native_loops";
 
-/// The pass that comes first where a graph computes gradients. Where it is left out, or gives up,
-/// the code records on a tape and fuses nothing.
-inline constexpr std::string_view differentiate_pass = "differentiate";
-
 struct PipelineOptions {
   Target target = Target::host();
   /// Passes and rules to leave out. The result stays right without any of them.

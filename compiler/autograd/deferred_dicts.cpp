@@ -36,7 +36,12 @@ void DeferredDicts::Contents::set(Var* key, Var* value, bool is_pending) {
 }
 
 bool DeferredDicts::Contents::has_pending_writes() const {
-  return std::ranges::any_of(entries, &Entry::is_pending);
+  return !deleted.empty() || std::ranges::any_of(entries, &Entry::is_pending);
+}
+
+bool DeferredDicts::Contents::would_know(const Var* key) const {
+  return is_complete ||
+         std::ranges::any_of(deleted, [&](const Var* each) { return same_operand(each, key); });
 }
 
 DeferredDicts::Contents& DeferredDicts::contents_of(Var* dict) {
@@ -67,8 +72,8 @@ bool DeferredDicts::follow(Node* node) {
   // A write under one name would not show under another.
   const auto may_be_the_same = [&](const Contents& other) {
     return &other != &contents && !other.is_local && !contents.is_local &&
-           *other.dict->type == *contents.dict->type && !other.entries.empty() &&
-           (other.has_pending_writes() || node->op()->writes());
+           *other.dict->type == *contents.dict->type &&
+           (other.has_pending_writes() || (node->op()->writes() && !other.entries.empty()));
   };
   if (std::ranges::any_of(dicts_, may_be_the_same)) return false;
   const bool has_key = node->inputs().size() > 1 && is_known_key(node->input(1));
@@ -85,9 +90,13 @@ bool DeferredDicts::follow_key(Node* call, Contents& contents) {
     editor_.erase(call);
     return true;
   }
+  if (name == "aten::Delete" && (entry != nullptr || !contents.would_know(key))) {
+    follow_deletion(call, contents);
+    return true;
+  }
   if (name != "aten::__contains__" && name != "aten::__getitem__" && name != "aten::get")
     return false;
-  if (entry == nullptr && !contents.is_complete) {
+  if (entry == nullptr && !contents.would_know(key)) {
     // The dict itself still has the answer.
     if (name == "aten::__getitem__") contents.set(key, call->output(), false);
     return true;
@@ -101,10 +110,26 @@ bool DeferredDicts::follow_key(Node* call, Contents& contents) {
   return true;
 }
 
+void DeferredDicts::follow_deletion(Node* call, Contents& contents) {
+  Var* key = call->input(1);
+  const auto has_the_key = [&](const Entry& entry) { return same_operand(entry.key, key); };
+  if (std::erase_if(contents.entries, has_the_key) == 0) {
+    // Reading it fails now, if deleting it would.
+    editor_.insert(call, [&](Builder& builder) {
+      builder.call("aten::__getitem__.Dict", {contents.dict, key})->type =
+          contents.dict->type->elements().back();
+    });
+  }
+  contents.deleted.push_back(key);
+  editor_.erase(call);
+}
+
 bool DeferredDicts::follow_whole(Node* call, Contents contents) {
   const std::string_view name = call->name();
   if (name == "aten::copy" || name == "aten::dict") {
-    dicts_.emplace_back(call->output(), true, contents.is_complete, std::move(contents.entries));
+    contents.dict = call->output();
+    contents.is_local = true;
+    dicts_.push_back(std::move(contents));
     return true;
   }
   if (name == "aten::update") {
@@ -147,16 +172,20 @@ bool DeferredDicts::has_pending_writes() const {
 
 bool DeferredDicts::commit(Node* anchor, const std::function<void(Var*)>& on_store) {
   const Operator& set_item = Registry::builtin().get("aten::_set_item.Dict");
+  const Operator& discard = Registry::builtin().get("relight::discard");
   bool has_written = false;
   for (const Contents& contents : std::exchange(dicts_, {})) {
     if (contents.is_local && !is_used_from(contents.dict, anchor)) continue;
+    has_written = has_written || contents.has_pending_writes();
+    for (Var* key : contents.deleted)
+      editor_.insert(anchor,
+                     [&](Builder& builder) { builder.call(discard, {contents.dict, key}); });
     for (const Entry& entry : contents.entries) {
       if (!entry.is_pending) continue;
       on_store(entry.value);
       editor_.insert(anchor, [&](Builder& builder) {
         builder.call(set_item, {contents.dict, entry.key, entry.value});
       });
-      has_written = true;
     }
   }
   return has_written;

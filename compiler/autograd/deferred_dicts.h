@@ -39,7 +39,11 @@ class DeferredDicts {
     /// Whether `entries` has all of them, in their order.
     bool is_complete;
     std::vector<Entry> entries;
+    /// The keys that are still to be taken out of the dict, before any entry is put in.
+    std::vector<Var*> deleted;
 
+    /// Whether the lack of an entry for this key shows that the dict has none.
+    bool would_know(const Var* key) const;
     Entry* find(const Var* key);
     void set(Var* key, Var* value, bool is_pending);
     bool has_pending_writes() const;
@@ -47,6 +51,7 @@ class DeferredDicts {
 
   Contents& contents_of(Var* dict);
   bool follow_key(Node* call, Contents& contents);
+  void follow_deletion(Node* call, Contents& contents);
   bool follow_whole(Node* call, Contents contents);
 
   Editor& editor_;

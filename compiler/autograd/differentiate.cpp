@@ -36,11 +36,18 @@ class Differentiator {
 
   void run() {
     Block* body = editor_.graph().body();
+    editor_.note_touches();
     walk(body->head(), body->tail());
     needs_history_ = false;
     // The mode ends with the call.
     is_enabled_at_run_time_ = tape_.is_enabled;
     leave(body);
+  }
+
+  /// What is being visited, for people to read.
+  std::string place() const {
+    if (at_ == nullptr || at_->location == nullptr) return "";
+    return fmt::format(" ({} at {})", at_->name(), at_->location->position());
   }
 
  private:
@@ -70,6 +77,7 @@ class Differentiator {
         if (node->parent() != nullptr && start->is_before(node)) rule(editor_, node);
       }
     }
+    editor_.note_touches();
   }
 
   void visit(Node* node) {
@@ -348,9 +356,8 @@ class Differentiator {
         inputs.push_back(
             tokens_.materialize(builder, argument, op.schema.arguments[inputs.size()].type));
       if (op.form != Form::composite) return builder.call(op, inputs)->output();
-      return frontend::Inliner()
-          .inline_block(frontend::compiled_composite(op).graph->body(), inputs, builder,
-                        Cloner::Locations::replace)
+      return Cloner(Cloner::Locations::replace)
+          .inline_block(frontend::compiled_composite(op).graph->body(), inputs, builder)
           .front();
     });
     Node* end = add_marker(at_, {result});
@@ -393,8 +400,11 @@ class Differentiator {
 
 void differentiate(Editor& editor, const GradientSurvey& survey, std::span<const Rule> rules) {
   require(!survey.is_blamed, "its tensors have not kept their roles");
+  Differentiator differentiator(editor, survey, rules);
   try {
-    Differentiator(editor, survey, rules).run();
+    differentiator.run();
+  } catch (const NeedsTape& need) {
+    throw NeedsTape{need.reason + differentiator.place()};
   } catch (const Error& error) {
     // The interpreter's tape gives the same error, in its right place.
     throw NeedsTape{fmt::format("it may fail with \"{}\"", error.what())};

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ir/speculation.h"
 #include "compiler/ir/text.h"
 #include "runtime/containers.h"
 #include "runtime/support/overloaded.h"
@@ -136,6 +137,8 @@ struct AttributePrinter {
 class Printer {
  public:
   std::string print(const Graph& graph) {
+    if (const std::string& reason = graph.speculation().reason_for_tape; !reason.empty())
+      line(0, "# It records on a tape, because " + reason);
     for (size_t index = 0; index < graph.symbols()->size(); ++index) {
       print_symbol((*graph.symbols())[index]);
     }

@@ -66,6 +66,8 @@ class Editor {
   /// The worklist. `next_touched` takes the node that comes first, and gives null at the end.
   void touch(Node* node);
   void touch_all() { worklist_.start(graph_); }
+  /// Keeps a worklist of only what is touched from now on, until that has run out.
+  void note_touches() { worklist_.start(); }
   Node* next_touched();
 
  private:

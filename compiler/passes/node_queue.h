@@ -14,6 +14,8 @@ class NodeQueue {
  public:
   /// Queues every node but the heads of blocks.
   void start(const Graph& graph);
+  /// Starts with no node.
+  void start() { is_running_ = true; }
   /// Does nothing before the start, or once the queue has run out.
   void insert(Node* node);
   /// Must be called before the node moves or is erased. Returns whether it was queued.

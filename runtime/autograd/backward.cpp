@@ -188,8 +188,7 @@ class BackwardPass {
   /// The part of the gradient that lies in the view goes to what was written, and the rest goes to
   /// the tensor as it was before.
   Tensor split_at_view(const TapeStep& step, uint32_t argument, const Tensor& gradient) const {
-    const Tensor whole =
-        tape_.apply("relight::convert_like", {step.arguments.front(), gradient, gradient.dtype()});
+    const Tensor whole = tape_.apply("relight::laid_out_like", {gradient, step.arguments.front()});
     Tensor part = whole;
     for (ViewCall call : step.views) {
       call.arguments.front() = part;

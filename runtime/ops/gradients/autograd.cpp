@@ -111,7 +111,7 @@ void define_marks(Registry& registry) {
                         : set_requires_grad(self, requires_grad);
         return self;
       },
-      tells_tape));
+      []<class Size>(const LayoutOf<Size>& self) { return self; }, tells_tape));
   registry.add(
       composite("aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)",
                 "return ops.relight.mark(self, ops.relight.as_branch(requires_grad))"));

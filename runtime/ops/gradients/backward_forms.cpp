@@ -20,8 +20,9 @@ void define_rectifiers(Registry& registry) {
       "return torch.where((self <= min_val) | (self >= max_val), 0., grad_output)");
   add(registry, "leaky_relu_backward", "Tensor self, Scalar negative_slope, bool self_is_result",
       "return torch.where(self > 0, grad_output, grad_output * negative_slope)");
+  // PyTorch rounds the sixth to float32, whatever the dtype.
   add(registry, "hardsigmoid_backward", "Tensor self",
-      "return torch.where((self > -3) & (self < 3), grad_output / 6, 0.)");
+      "return torch.where((self > -3) & (self < 3), grad_output * 0.1666666716337204, 0.)");
   add(registry, "hardswish_backward", "Tensor self", R"(
       sloped = torch.where(self < 3, grad_output * (self / 3 + 0.5), grad_output)
       return torch.where(self <= -3, 0., sloped)

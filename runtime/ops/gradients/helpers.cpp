@@ -119,6 +119,8 @@ void define_fittings(Registry& registry) {
                          "return value.to(like.dtype)"));
   registry.add(composite("relight::as_operand.Scalar(Scalar value, Tensor like) -> Tensor",
                          "return ops.relight.scalar_tensor(value, like.dtype)"));
+  registry.add(composite("relight::laid_out_like(Tensor self, Tensor model) -> Tensor",
+                         "return ops.relight.convert_like(model, self, self.dtype)"));
   // Pads or cuts each dimension at its end.
   registry.add(composite("relight::resized(Tensor(a) self, int[] sizes) -> Tensor(a)", R"(
       pads = ops.relight.pads_up_to(self, sizes)

@@ -116,6 +116,10 @@ void define_writing(Registry& registry) {
   }));
   registry.add(opaque("aten::Delete.Dict(Dict(tKey, tVal)(a!) self, tKey key) -> ()",
                       [](Dict& dict, const Value& key) { take(dict, key); }));
+  registry.add(opaque("relight::discard(Dict(tKey, tVal)(a!) self, tKey key) -> ()",
+                      [](Dict& dict, const Value& key) {
+                        if (dict.find(key) != nullptr) dict.erase(key);
+                      }));
   registry.add(opaque(
       "aten::clear.Dict(Dict(tKey, tVal)(a!) self) -> ()", [](Dict& dict) { dict.clear(); },
       never_fails));

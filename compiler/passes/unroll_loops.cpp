@@ -58,6 +58,16 @@ bool binds_symbols(const Block* block) {
   });
 }
 
+/// Where a site has seen several kinds of tensor, each iteration may well have had its own, as in a
+/// loop over a dict. A guard for the latest kind would then fail in every call.
+void forget_rival_guesses(const Block* body) {
+  for_each_within(body, [](Node* node) {
+    const Guess* guess = std::get_if<Guess>(&node->attribute);
+    const auto* tensor = std::get_if<TensorGuess>(guess);
+    if (tensor != nullptr && tensor->has_rivals) node->attribute = Guess();
+  });
+}
+
 }  // namespace
 
 void unroll_loops(Editor& editor, Node* node) {
@@ -67,6 +77,7 @@ void unroll_loops(Editor& editor, Node* node) {
   if (!count || *count > most_iterations) return;
   if (*count > 0 && (!is_worth_copying(body, *count) || binds_symbols(body))) return;
 
+  if (*count > 1) forget_rival_guesses(body);
   editor.rebuild(node, [&](Builder& builder) {
     // The first entry is the counter going into the body, and the condition coming out.
     std::vector<Var*> state(node->inputs().begin() + 1, node->inputs().end());

@@ -69,10 +69,11 @@ class Benchmark {
 
   void time_each_call() {
     for (const Call& arguments : calls_) {
+      Call fresh = renewed(arguments);
       const bool is_first = report_.first_call_seconds == 0;
       // The first call pays for whatever loading has left undone.
       const Clock::time_point start = is_first ? loaded_ : Clock::now();
-      module_.call(common_.method, arguments);
+      module_.call(common_.method, std::move(fresh));
       module_.synchronize();
       const double seconds = seconds_since(start);
       if (is_first) report_.first_call_seconds = seconds;
@@ -98,7 +99,7 @@ class Benchmark {
   double time_batch(int64_t passes) {
     std::vector<Call> batch;
     for (int64_t pass = 0; pass < passes; ++pass) {
-      batch.insert(batch.end(), calls_.begin(), calls_.end());
+      std::ranges::transform(calls_, std::back_inserter(batch), renewed);
     }
     const Clock::time_point start = Clock::now();
     for (Call& arguments : batch) {

@@ -68,7 +68,7 @@ class Investigation {
       findings_.begin_call(number);
       for (int64_t repetition = 0; repetition < options_.repeat; ++repetition) {
         try {
-          module_.call(common_.method, arguments);
+          module_.call(common_.method, renewed(arguments));
           module_.synchronize();
           has_returned_ = true;
         } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "runtime/deep_copy.h"
 #include "tools/cli/wording.h"
 
 namespace relight {
@@ -32,6 +33,13 @@ void prepare(Module& module, std::string_view method, std::span<const Call> call
   for (const Call& arguments : calls) {
     for (const Value& argument : arguments) module.move_to_device(argument);
   }
+}
+
+Call renewed(const Call& arguments) {
+  DeepCopier copier(nullptr, [](const Storage&) { return true; });
+  Call copy;
+  for (const Value& argument : arguments) copy.push_back(copier.copy(argument));
+  return copy;
 }
 
 bool Settling::is_over(const CompilerStats& compiler) {

@@ -16,6 +16,9 @@ namespace relight {
 /// Compiles the method's source, and moves the arguments to the module's device.
 void prepare(Module& module, std::string_view method, std::span<const Call> calls);
 
+/// The same tensors in new lists and dicts, so that a call which changes those can be repeated.
+Call renewed(const Call& arguments);
+
 /// Tells when further passes would bring no compilation.
 class Settling {
  public:

@@ -20,6 +20,7 @@
 #include "compiler/passes/fusion/chain_groups.h"
 #include "compiler/passes/fusion/choose_layouts.h"
 #include "compiler/passes/fusion/fuse.h"
+#include "compiler/passes/fusion/recompute.h"
 #include "compiler/passes/fusion/sink_merges.h"
 #include "compiler/passes/hoist_guards.h"
 #include "compiler/passes/infer_shapes.h"
@@ -131,6 +132,7 @@ std::vector<Pass> pipeline(Device device) {
                                   {"sink_merges", {}, sink_merges},
                                   {"remove_unused_symbols", {}, remove_unused_symbols},
                                   {"sink_into_exits", {}, sink_into_exits},
+                                  {"recompute", {}, recompute_cheap_values},
                                   {"fuse", {}, fuse},
                                   {"clean_up", {"remove_dead_code"}},
                               });
@@ -224,7 +226,7 @@ Names rules_that_keep_history() { return rules_through("infer_shapes"); }
 
 /// Returns false if the graph needs a tape at run time, and leaves it as it was.
 bool remove_tape(Graph& graph, const PipelineOptions& options) {
-  const std::unique_ptr<Graph> untouched = clone_graph(graph);
+  const std::unique_ptr<Graph> untouched = options.make_again ? nullptr : clone_graph(graph);
   try {
     require(is_enabled(differentiate_pass, options), "the pass is turned off");
     const GradientSurvey survey(graph);
@@ -239,7 +241,7 @@ bool remove_tape(Graph& graph, const PipelineOptions& options) {
     return true;
   } catch (NeedsTape& need) {
     graph.clear();
-    copy_graph(*untouched, graph);
+    copy_graph(untouched != nullptr ? *untouched : *options.make_again(), graph);
     graph.speculation().reason_for_tape = std::move(need.reason);
     return false;
   }
@@ -248,7 +250,12 @@ bool remove_tape(Graph& graph, const PipelineOptions& options) {
 void run(Graph& graph, std::vector<Pass> passes, const PipelineOptions& options) {
   const bool differentiates =
       std::erase_if(passes, [](const Pass& pass) { return pass.name == differentiate_pass; }) > 0;
-  if (differentiates && uses_tape(graph) && !remove_tape(graph, options)) {
+  if (!differentiates || !uses_tape(graph)) {
+    // Elsewhere few values wait long, and the fuser's own choices are the better ones.
+    std::erase_if(passes, [](const Pass& pass) { return pass.run == recompute_cheap_values; });
+  } else if (remove_tape(graph, options)) {
+    compact_graph(graph);
+  } else {
     const Names harmless = {"specialize", "prune_resume_points", required_pass,
                             "remove_unused_symbols", "assert_facts"};
     std::erase_if(passes,

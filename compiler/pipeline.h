@@ -26,6 +26,8 @@ struct PipelineOptions {
   bool check_facts = false;
   /// Called now and then within each pass. It may throw to stop the compilation.
   std::function<void()> poll;
+  /// Makes the graph again, as it was given. This saves keeping a copy for a second attempt.
+  std::function<std::unique_ptr<Graph>()> make_again;
 };
 
 /// Optimizes a copy of an instrumented baseline graph or of a continuation, whose `prim::Profile`

@@ -14,6 +14,7 @@
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/tape_operators.h"
 #include "compiler/passes/unbox_numbers.h"
+#include "compiler/passes/unroll_loops.h"
 #include "compiler/passes/worklist.h"
 #include "runtime/device.h"
 #include "runtime/support/error.h"
@@ -93,6 +94,7 @@ void tidy_baseline(Graph& graph) {
   });
   std::vector<Rule> rules = {remove_unused_code, fold_constants, eliminate_containers, fold_queries,
                              unwrap_integers};
+  rules.emplace_back(unroll_single_iterations);
   if (DeviceScope::is_gpu()) rules.push_back(avoid_waits());
   remove_needless_tape_operators(graph);
   // Settling a branch may remove the last operator that computes a gradient.

@@ -119,13 +119,23 @@ std::vector<Var*> Cloner::inline_block(const Block* block, Vars arguments, Build
   return lookup(block->results(), builder.graph());
 }
 
+namespace {
+
+void copy_body(const Block* body, Graph& empty) {
+  Builder builder(empty.body());
+  Cloner().clone_block(body, builder);
+  empty.body()->head()->location = body->head()->location;
+  empty.body()->tail()->location = body->tail()->location;
+}
+
+}  // namespace
+
 void copy_graph(const Graph& graph, Graph& empty) {
   assert(graph.symbols()->size() == 0);
-  Builder builder(empty.body());
-  Cloner().clone_block(graph.body(), builder);
-  empty.body()->head()->location = graph.body()->head()->location;
-  empty.body()->tail()->location = graph.body()->tail()->location;
+  copy_body(graph.body(), empty);
 }
+
+void compact_graph(Graph& graph) { copy_body(graph.take_body().get(), graph); }
 
 std::unique_ptr<Graph> clone_graph(const Graph& graph) {
   auto copy = std::make_unique<Graph>();

@@ -96,6 +96,8 @@ class Cloner {
 
 /// Copies a graph that has no symbols yet into an empty one.
 void copy_graph(const Graph& graph, Graph& empty);
+/// Frees the graph's erased nodes. All others are replaced by copies.
+void compact_graph(Graph& graph);
 /// A copy of a graph that has no symbols yet.
 std::unique_ptr<Graph> clone_graph(const Graph& graph);
 

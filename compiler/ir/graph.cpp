@@ -81,7 +81,8 @@ void Node::remove_input(size_t index) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it misses the move through the allocator.
 Var* Node::add_output(TypePtr type) {
-  outputs_.push_back(&graph_.vars_.emplace_back(this, graph_.vars_.size(), std::move(type)));
+  outputs_.push_back(
+      &graph_.parts_->vars.emplace_back(this, graph_.parts_->vars.size(), std::move(type)));
   return outputs_.back();
 }
 
@@ -95,7 +96,7 @@ bool Node::has_uses() const {
 }
 
 Block* Node::add_block() {
-  blocks_.push_back(&graph_.blocks_.emplace_back(graph_, this));
+  blocks_.push_back(&graph_.parts_->blocks.emplace_back(graph_, this));
   return blocks_.back();
 }
 
@@ -204,19 +205,26 @@ std::vector<Node*> Block::nodes_recursively() const {
 }
 
 Graph::Graph()
-    : speculation_(std::make_unique<Speculation>()), body_(&blocks_.emplace_back(*this, nullptr)) {}
+    : speculation_(std::make_unique<Speculation>()),
+      body_(&parts_->blocks.emplace_back(*this, nullptr)) {}
 
 Graph::~Graph() = default;
 
+std::shared_ptr<const Block> Graph::take_body() {
+  std::shared_ptr<const Block> old(std::exchange(parts_, std::make_shared<Parts>()), body_);
+  body_ = &parts_->blocks.emplace_back(*this, nullptr);
+  return old;
+}
+
 void Graph::clear() {
-  body_ = &blocks_.emplace_back(*this, nullptr);
+  take_body();
   symbols_ = std::make_shared<SymbolTable>();
   speculation_->origins.clear();
   speculation_->facts.clear();
 }
 
 Node* Graph::create(NodeKind kind, const Operator* op) {
-  return &nodes_.emplace_back(*this, nodes_.size(), kind, op);
+  return &parts_->nodes.emplace_back(*this, node_count(), kind, op);
 }
 
 std::string_view kind_name(NodeKind kind) {

@@ -258,12 +258,14 @@ class Graph {
   /// A node that is in no block yet. `Builder` is the usual way to make one.
   Node* create(NodeKind kind, const Operator* op = nullptr);
 
+  /// Starts again with an empty body, and returns the old one. That lives as long as the pointer.
+  std::shared_ptr<const Block> take_body();
   /// Starts again with an empty body, no symbols and no findings about them.
   void clear();
 
   /// Every id of a variable or a node is below its count.
-  size_t var_count() const { return vars_.size(); }
-  size_t node_count() const { return nodes_.size(); }
+  size_t var_count() const { return parts_->vars.size(); }
+  size_t node_count() const { return parts_->nodes.size(); }
 
   /// The symbols, which the code that is compiled from the graph shares.
   const std::shared_ptr<SymbolTable>& symbols() const { return symbols_; }
@@ -272,11 +274,15 @@ class Graph {
  private:
   friend class Node;
 
-  /// Keeps nodes in the order of their making, which is the order in which passes mostly walk them.
-  std::pmr::monotonic_buffer_resource arena_;
-  std::pmr::deque<Node> nodes_{&arena_};
-  std::pmr::deque<Var> vars_{&arena_};
-  std::pmr::deque<Block> blocks_{&arena_};
+  struct Parts {
+    /// Keeps nodes in the order of their making, in which passes mostly walk them.
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::deque<Node> nodes{&arena};
+    std::pmr::deque<Var> vars{&arena};
+    std::pmr::deque<Block> blocks{&arena};
+  };
+
+  std::shared_ptr<Parts> parts_ = std::make_shared<Parts>();
   std::shared_ptr<SymbolTable> symbols_ = std::make_shared<SymbolTable>();
   std::unique_ptr<Speculation> speculation_;
   Block* body_;

@@ -90,4 +90,8 @@ void unroll_loops(Editor& editor, Node* node) {
   });
 }
 
+void unroll_single_iterations(Editor& editor, Node* node) {
+  if (node->is(NodeKind::loop) && constant_trip_count(node) == 1) unroll_loops(editor, node);
+}
+
 }  // namespace relight

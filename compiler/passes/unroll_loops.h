@@ -8,4 +8,7 @@ namespace relight {
 /// each copy then have a constant counter, and still lead into the baseline's loop.
 void unroll_loops(Editor& editor, Node* node);
 
+/// Does so only for a loop that runs once, as that of `einsum` mostly does. No graph grows by it.
+void unroll_single_iterations(Editor& editor, Node* node);
+
 }  // namespace relight

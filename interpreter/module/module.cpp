@@ -107,8 +107,7 @@ struct Module::Shared {
     Method method = program->compile(name);
     move_constants_to_device(method);
     tidy_baseline(*method.graph);
-    // A graph holds on to its erased nodes, which by now are most of them.
-    method.graph = clone_graph(*method.graph);
+    compact_graph(*method.graph);
     const StateAccess access = access_of(name, method);
     auto function = std::make_unique<Function>(std::string(name), std::move(method), engine);
     learn_eval_access(methods.emplace_back(name, std::move(function), latest, access));

@@ -43,7 +43,8 @@ std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
   const Options& options = engine.options;
   const DeviceScope scope = engine.device_scope();
   const cuda::Aside aside(engine.backend.stream);
-  std::unique_ptr<Graph> graph = with_guesses(*order.track->unit.graph, order.profile);
+  const auto profiled = [&] { return with_guesses(*order.track->unit.graph, order.profile); };
+  std::unique_ptr<Graph> graph = profiled();
   graph->speculation().settings = order.settings;
   graph->speculation().keeps_one_copy = count_weights(*graph, engine) > most_copied_weights;
   report(engine.observer(),
@@ -56,7 +57,8 @@ std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
     start = Event::Clock::now();
   };
   optimize(*graph, {engine.backend.target, options.disabled_passes, options.verify, after_pass,
-                    options.check_facts, [&] { engine.compiler.check_not_stopping(); }});
+                    options.check_facts, [&] { engine.compiler.check_not_stopping(); }, profiled});
+  compact_graph(*graph);
   // Code must not keep settings alive, as their end is what tells that it is of no more use.
   graph->speculation().settings = nullptr;
   return graph;

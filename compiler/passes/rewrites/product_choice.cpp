@@ -42,6 +42,16 @@ bool is_large_for_matrices(const ProductShape& product) {
          (product.may_grow || product.results * product.terms > little_work);
 }
 
+/// Equivariant networks multiply a thin matrix or two for each edge of a graph.
+bool is_batch_of_thin_matrices(const ProductShape& product) {
+  constexpr int64_t many_matrices = 16;
+  constexpr int64_t most_weights = 1024;
+  const int64_t each = product.weights_per_matrix;
+  return each > 0 && each <= most_weights && product.weights >= many_matrices * each &&
+         std::min(product.terms, product.columns) <= few_columns && product.may_broadcast &&
+         widened(product.dtype) == product.dtype;
+}
+
 bool suits_tiles(const ProductShape& product) {
   switch (product.kind) {
     case Kind::linear:
@@ -96,6 +106,7 @@ ProductMethod method_on_gpu(const ProductShape& product, const Target& target) {
 
 ProductMethod choose_method(const ProductShape& product, const Target& target) {
   if (!is_floating(product.dtype) || product.weights == 0) return ProductMethod::library;
+  if (is_batch_of_thin_matrices(product)) return ProductMethod::reduction;
   if (!target.is_cpu()) return method_on_gpu(product, target);
   if (product.results > 0 && suits_tiles(product)) return ProductMethod::tiles;
   return suits_reduction(product) ? ProductMethod::reduction : ProductMethod::library;

@@ -43,6 +43,8 @@ struct ProductShape {
   bool may_grow;
   /// Whether it is known, or may be assumed, which of the operands' sizes are 1.
   bool may_broadcast;
+  /// The number of weights in each matrix of a batch, if that is a constant, and otherwise 0.
+  int64_t weights_per_matrix = 0;
 };
 
 ProductMethod choose_method(const ProductShape& product, const Target& target);

@@ -31,16 +31,20 @@ bool may_broadcast(const Var* operand) {
 }
 
 ProductMethod method_for(const Match& match, Kind kind, const SymInt& columns, int64_t terms) {
-  return choose_method({.kind = kind,
-                        .dtype = match.layout("y").dtype,
-                        .results = typical_count(match["y"]),
-                        .columns = columns.hint(),
-                        .terms = terms,
-                        .weights = typical_count(match["w"]),
-                        .are_weights_constant = has_constant_weights(match),
-                        .may_grow = !element_count(match.layout("y").sizes).is_constant(),
-                        .may_broadcast = may_broadcast(match["x"]) && may_broadcast(match["w"])},
-                       match.target());
+  const SymInt per_matrix = columns * match.layout("x").sizes.back();
+  return choose_method(
+      {.kind = kind,
+       .dtype = match.layout("y").dtype,
+       .results = typical_count(match["y"]),
+       .columns = columns.hint(),
+       .terms = terms,
+       .weights = typical_count(match["w"]),
+       .are_weights_constant = has_constant_weights(match),
+       .may_grow = !element_count(match.layout("y").sizes).is_constant(),
+       .may_broadcast = may_broadcast(match["x"]) && may_broadcast(match["w"]),
+       .weights_per_matrix =
+           kind == Kind::matrices && per_matrix.is_constant() ? per_matrix.hint() : 0},
+      match.target());
 }
 
 ProductMethod linear_method(const Match& match) {

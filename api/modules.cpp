@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "api/boundary.h"
+#include "api/module_handle.h"
 #include "api/options.h"
 #include "api/recycling.h"
 #include "api/visit.h"
@@ -21,68 +22,6 @@
 
 using namespace relight;
 using namespace relight::api;
-
-// NOLINTNEXTLINE(readability-identifier-naming): C's name for it.
-struct relight_module {
-  explicit relight_module(std::unique_ptr<Module> loaded,
-                          std::shared_ptr<WarmUp> shared = std::make_shared<WarmUp>())
-      : module(std::move(loaded)),
-        warm_up(std::move(shared)),
-        default_method(std::ranges::count(module->method_names(), "__call__") > 0 ? "__call__"
-                                                                                  : "forward") {}
-
-  std::string_view method(const char* name) const {
-    return name != nullptr ? name : default_method;
-  }
-
-  /// Gives `run` the values, which are on the module's device by then. `caller` is the host's
-  /// stream, if it is not the module's.
-  template <class Run>
-  Value visit(Values arguments, Values outputs, std::optional<void*> caller, const Run& run) const {
-    const std::span given(arguments.data(), arguments.size());
-    const std::span targets(outputs.data(), outputs.size());
-    cuda::Stream* own = module->stream();
-    if (own == nullptr) return run(given, targets);
-    const bool is_own = !caller || *caller == own->handle();
-    Visit visit(*own, is_own ? *own : cuda::Stream::get(own->gpu(), caller));
-    return visit.complete([&] {
-      visit.bring_in(given);
-      visit.bring_in_outputs(targets);
-      return run(given, targets);
-    });
-  }
-
-  void call(const char* name, Values arguments, std::optional<void*> caller,
-            relight_value** result) {
-    CallStats stats;
-    Value value = visit(std::move(arguments), {}, caller, [&](std::span<Value> given, auto) {
-      return module->call_detached(method(name), given, stats);
-    });
-    record(stats);
-    if (result != nullptr) *result = handle_of(std::move(value));
-  }
-
-  void call_into(const char* name, Values arguments, Values outputs) {
-    CallStats stats;
-    visit(std::move(arguments), std::move(outputs), {}, [&](auto given, auto targets) {
-      check_outputs(targets, module->stream());
-      module->call_into(method(name), given, targets, stats);
-      return Value();
-    });
-    record(stats);
-  }
-
-  void record(const CallStats& stats) {
-    if (!stats.optimized) ++interpreted_calls;
-    if (stats.bailouts > 0) bailouts += stats.bailouts;
-  }
-
-  const std::unique_ptr<Module> module;
-  const std::shared_ptr<WarmUp> warm_up;
-  const std::string_view default_method;
-  std::atomic<int64_t> interpreted_calls = 0;
-  std::atomic<int64_t> bailouts = 0;
-};
 
 namespace {
 

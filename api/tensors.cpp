@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "runtime/autograd/history.h"
 #include "runtime/cuda/queue.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/device.h"
@@ -112,6 +113,10 @@ relight_status relight_wrap(const relight_tensor* memory, void (*release)(void*)
 
 relight_status relight_get_tensor(const relight_value* tensor, relight_tensor* memory) {
   return give(memory, [&] { return describe(value_of(tensor).as_tensor()); });
+}
+
+relight_status relight_set_requires_grad(relight_value* tensor, int requires_grad) {
+  return guarded([&] { set_requires_grad(value_of(tensor).as_tensor(), requires_grad != 0); });
 }
 
 relight_status relight_copy_to_cpu(const relight_value* tensor, relight_value** copy) {

@@ -41,6 +41,7 @@ struct Torch {
   nb::object cuda;
   nb::str resolve_conj{"resolve_conj"};
   nb::str resolve_neg{"resolve_neg"};
+  nb::str requires_grad{"requires_grad"};
 };
 
 const Torch* imported_torch() {
@@ -189,6 +190,7 @@ Tensor from_torch(nb::handle tensor, void* cuda_stream) {
   if (managed == nullptr) throw nb::python_error();
   Tensor borrowed = Tensor::from_dlpack(managed, cuda_stream);
   PyCapsule_SetName(capsule.ptr(), "used_dltensor");
+  if (nb::object(tensor.attr(torch.requires_grad)).ptr() == Py_True) borrowed.requires_grad();
   return borrowed;
 }
 

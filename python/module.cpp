@@ -40,6 +40,29 @@ auto without_gil(const Work& work) {
 /// A method's name, or nothing for a call of the module itself.
 using Method = std::optional<const char*>;
 
+/// Gives gradients as the kind of array that the call was given.
+class NativePullback {
+ public:
+  NativePullback(Pullback pullback, Converter converter)
+      : pullback_(std::move(pullback)), converter_(converter) {}
+  NativePullback(NativePullback&&) = default;
+  // It may hold the last use of a module, which waits for the compiler's thread.
+  ~NativePullback() {
+    without_gil([&] { pullback_.reset(); });
+  }
+
+  nb::object gradients(nb::handle weights) const {
+    Converter converter = converter_;
+    const Value given = converter.from_python(weights);
+    return converter.to_python(
+        without_gil([&] { return pullback_->gradients(given, converter.callers_stream()); }));
+  }
+
+ private:
+  std::optional<Pullback> pullback_;
+  Converter converter_;
+};
+
 class NativeModule {
  public:
   NativeModule(Module module, std::optional<GpuPlace> gpu)
@@ -60,6 +83,28 @@ class NativeModule {
     return converter.to_python(without_gil([&] {
       return module_->call_on_stream(method.value_or(nullptr), values, converter.callers_stream());
     }));
+  }
+
+  nb::tuple call_with_gradients(Method method, const nb::tuple& arguments, nb::handle weights) {
+    Converter converter(gpu_);
+    const std::vector<Value> values = converter.from_each(arguments);
+    const Value given = converter.from_python(weights);
+    const Differentiated found = without_gil([&] {
+      return module_->call_with_gradients(method.value_or(nullptr), values, given,
+                                          converter.callers_stream());
+    });
+    return nb::make_tuple(converter.to_python(found.result), converter.to_python(found.gradients));
+  }
+
+  nb::tuple call_with_pullback(Method method, const nb::tuple& arguments) {
+    Converter converter(gpu_);
+    const std::vector<Value> values = converter.from_each(arguments);
+    Pullback pullback = without_gil([&] {
+      return module_->call_with_pullback(method.value_or(nullptr), values,
+                                         converter.callers_stream());
+    });
+    const nb::object result = converter.to_python(pullback.result());
+    return nb::make_tuple(result, NativePullback(std::move(pullback), converter));
   }
 
   void warm_up(Method method, const nb::tuple& arguments) {
@@ -180,10 +225,18 @@ void define(nb::module_& native) {
 
   // NOLINTNEXTLINE(bugprone-unused-raii): making it defines the class.
   nb::class_<Object>(native, "Object");
+  nb::class_<Variable>(native, "Variable", "Marks an array as one whose gradient may be taken.")
+      .def(nb::init<nb::object>(), nb::arg("array"));
+  const auto weights = nb::arg("weights").none() = nb::none();
+  nb::class_<NativePullback>(native, "Pullback")
+      .def("__call__", &NativePullback::gradients, weights);
   const auto method = nb::arg("method").none();
   nb::class_<NativeModule>(native, "Module")
       .def("clone", &NativeModule::clone)
       .def("call", &NativeModule::call, method, nb::arg("arguments"))
+      .def("call_with_gradients", &NativeModule::call_with_gradients, method, nb::arg("arguments"),
+           weights)
+      .def("call_with_pullback", &NativeModule::call_with_pullback, method, nb::arg("arguments"))
       .def("warm_up", &NativeModule::warm_up, method, nb::arg("arguments"))
       .def("allow_compilation", &NativeModule::allow_compilation)
       .def("eval", &NativeModule::eval)

@@ -60,6 +60,10 @@ Value Converter::from_python(nb::handle object) {
   }
   static const nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
   if (nb::hasattr(object.type(), dlpack)) return from_array(object, modules_stream());
+  if (nb::isinstance<Variable>(object)) {
+    const Nesting nesting;
+    return from_python(nb::cast<const Variable&>(object).array).as_tensor().requires_grad();
+  }
   if (nb::isinstance<Object>(object)) return nb::cast<const Object&>(object).value;
   if (nb::isinstance(object, nb::module_::import_("numpy").attr("generic"))) {
     const nb::object plain = object.attr("item")();

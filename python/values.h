@@ -15,6 +15,11 @@ struct Object {
   Value value;
 };
 
+/// An array whose gradient may be taken.
+struct Variable {
+  nb::object array;
+};
+
 /// Where a module on a GPU works.
 struct GpuPlace {
   int device;

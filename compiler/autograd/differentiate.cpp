@@ -26,7 +26,7 @@ bool is_container(const Node* node) {
   return node->is(NodeKind::make_tuple) || node->is(NodeKind::make_list);
 }
 
-class Differentiator {
+class Differentiator final : Tape::Machine {
  public:
   Differentiator(Editor& editor, const GradientSurvey& survey, std::span<const Rule> rules)
       : editor_(editor),
@@ -337,6 +337,13 @@ class Differentiator {
     settle(cursor_);
   }
 
+  bool are_alike(const Tensor& a, const Tensor& b) const override {
+    const SymLayout* first = tokens_.variable(a)->layout();
+    const SymLayout* second = tokens_.variable(b)->layout();
+    return first != nullptr && second != nullptr && first->dtype == second->dtype &&
+           identical(first->sizes, second->sizes);
+  }
+
   /// The tape keeps aliases, while inlined code gets the token that their variable has now.
   void require_present_history(const Value& kept) {
     if (!tape_.is_enabled || !kept.is_tensor() || kept.as_tensor().history() == nullptr) return;
@@ -346,7 +353,7 @@ class Differentiator {
   }
 
   /// Inlines an operator in front of the node that is being visited, and visits what it takes.
-  Value apply(const Operator& op, std::span<const Value> arguments) {
+  Tensor apply(const Operator& op, std::span<const Value> arguments) override {
     require(editor_.graph().node_count() < node_limit_, "its derivatives are too long to inline");
     std::ranges::for_each(arguments, [&](const Value& each) { require_present_history(each); });
     Node* start = add_marker(at_);
@@ -363,7 +370,7 @@ class Differentiator {
     Node* end = add_marker(at_, {result});
     settle(start);
     walk(start, end);
-    const Tensor token = token_of(end->input());
+    Tensor token = token_of(end->input());
     editor_.erase(end);
     editor_.erase(start);
     return token;
@@ -375,9 +382,7 @@ class Differentiator {
   const size_t node_limit_;
 
   Tokens tokens_;
-  Tape tape_{[this](const Operator& op, std::span<const Value> arguments) {
-    return apply(op, arguments);
-  }};
+  Tape tape_{*this};
   Outsiders outsiders_{editor_, survey_, tokens_, tape_};
   DeferredDicts dicts_{editor_};
   /// The storages of tokens that a variable without a token may refer to.

@@ -141,6 +141,9 @@ RELIGHT_API relight_status relight_wrap(const relight_tensor* memory, void (*rel
 /* The pointers live as long as the value, unless a script reshapes the tensor in place. Even then,
  * the elements that the value had when it was given stay where they are. */
 RELIGHT_API relight_status relight_get_tensor(const relight_value* tensor, relight_tensor* memory);
+/* Marks a tensor of floats as one whose gradient a script or `relight_call_with_gradients` may
+ * take. No call is using the tensor. */
+RELIGHT_API relight_status relight_set_requires_grad(relight_value* tensor, int requires_grad);
 /* A writable, row-major copy on the CPU. Waits for the GPU, if that has the tensor. */
 RELIGHT_API relight_status relight_copy_to_cpu(const relight_value* tensor, relight_value** copy);
 
@@ -249,6 +252,33 @@ RELIGHT_API relight_status relight_call(relight_module* module, const char* meth
 RELIGHT_API relight_status relight_call_on_stream(relight_module* module, const char* method,
                                                   relight_value* const* arguments, size_t count,
                                                   void* cuda_stream, relight_value** result);
+/* Calls a method, and differentiates the weighted sum of its result in the same code. `weights` has
+ * the form of the result, with a tensor or a number for each tensor that counts. It may be NULL for
+ * a result that is one number. `gradients` is a list with a row-major tensor for each marked one
+ * among the arguments, in their order. `cuda_stream` points to the caller's CUstream, or is NULL
+ * for the module's. `result` may be NULL. */
+RELIGHT_API relight_status relight_call_with_gradients(relight_module* module, const char* method,
+                                                       relight_value* const* arguments,
+                                                       size_t count, const relight_value* weights,
+                                                       void* const* cuda_stream,
+                                                       relight_value** result,
+                                                       relight_value** gradients);
+
+/* A call whose gradients can be asked for later, when its result has decided the weights. */
+typedef struct relight_pullback relight_pullback;
+/* Calls a method, and keeps copies of its arguments and of the module's state. */
+RELIGHT_API relight_status relight_call_with_pullback(relight_module* module, const char* method,
+                                                      relight_value* const* arguments, size_t count,
+                                                      void* const* cuda_stream,
+                                                      relight_value** result,
+                                                      relight_pullback** pullback);
+/* Gives what `relight_call_with_gradients` would have, by making that call on the copies. It may be
+ * used any number of times, and after the module is gone. */
+RELIGHT_API relight_status relight_pull_back(const relight_pullback* pullback,
+                                             const relight_value* weights, void* const* cuda_stream,
+                                             relight_value** gradients);
+RELIGHT_API void relight_free_pullback(relight_pullback* pullback);
+
 /* Waits for the module's work on a GPU, and fails for a bad index whose error was deferred. */
 RELIGHT_API relight_status relight_synchronize(relight_module* module);
 /* Writes each tensor and number of the result, in order, to a tensor of the same dtype and sizes. A

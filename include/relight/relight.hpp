@@ -78,6 +78,35 @@ class Name {
   const char* text_;
 };
 
+/// A call's result, and a list with the gradient for each marked tensor among its arguments.
+struct Differentiated {
+  Value result;
+  Value gradients;
+};
+
+/// A call's result, and a way to its gradients. It holds copies of all that the call has read.
+class Pullback {
+ public:
+  const Value& result() const { return result_; }
+  /// Takes what `Module::call_with_gradients` does, any number of times.
+  Value gradients(const Value& weights = {}, std::optional<void*> cuda_stream = {}) const {
+    return Value::adopt(detail::result_of<relight_value*>(
+        relight_pull_back, handle_.get(), weights.handle(), cuda_stream ? &*cuda_stream : nullptr));
+  }
+
+ private:
+  friend class Module;
+
+  Pullback(Value result, relight_pullback* made, std::shared_ptr<const void> operators)
+      : result_(std::move(result)),
+        operators_(std::move(operators)),
+        handle_(made, relight_free_pullback) {}
+
+  Value result_;
+  std::shared_ptr<const void> operators_;
+  std::unique_ptr<relight_pullback, void (*)(relight_pullback*)> handle_;
+};
+
 /// A loaded model. Many threads may use one at once. Calls of methods that write state take turns.
 class Module {
  public:
@@ -106,6 +135,26 @@ class Module {
     return ask(relight_call_on_stream, method.c_str(), detail::handles(arguments), arguments.size(),
                cuda_stream);
   }
+  /// Also differentiates the weighted sum of the result. `weights` has the form of the result, with
+  /// a tensor or a number for each tensor that counts. A result that is one number needs none.
+  Differentiated call_with_gradients(Name method, Span<Value> arguments, const Value& weights = {},
+                                     std::optional<void*> cuda_stream = {}) {
+    relight_value* result = nullptr;
+    Value gradients =
+        ask(relight_call_with_gradients, method.c_str(), detail::handles(arguments),
+            arguments.size(), weights.handle(), cuda_stream ? &*cuda_stream : nullptr, &result);
+    return {Value::adopt(result), std::move(gradients)};
+  }
+  /// For a host that knows the weights only once it has the result.
+  Pullback call_with_pullback(Name method, Span<Value> arguments,
+                              std::optional<void*> cuda_stream = {}) {
+    relight_value* result = nullptr;
+    auto* pullback = detail::result_of<relight_pullback*>(
+        relight_call_with_pullback, handle(), method.c_str(), detail::handles(arguments),
+        arguments.size(), cuda_stream ? &*cuda_stream : nullptr, &result);
+    return {Value::adopt(result), pullback, operators_};
+  }
+
   /// Waits for the module's work on a GPU, and throws for a bad index whose error was deferred.
   void synchronize() { detail::check(relight_synchronize(handle())); }
   /// Writes each tensor and number of the result, in order, to one of the tensors in `outputs`.

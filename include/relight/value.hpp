@@ -266,6 +266,12 @@ class Tensor : public Value {
     return detail::result_of<DLManagedTensorVersioned*>(relight_to_dlpack_versioned, handle());
   }
 
+  /// Marks it as one whose gradient may be taken, and returns it.
+  const Tensor& requires_grad(bool is_required = true) const {
+    detail::check(relight_set_requires_grad(handle(), is_required ? 1 : 0));
+    return *this;
+  }
+
   /// The copy is writable and row-major.
   Tensor copy_to_cpu() const { return Tensor(make(relight_copy_to_cpu, handle())); }
 

@@ -13,6 +13,7 @@
 #include "interpreter/module/arguments.h"
 #include "interpreter/module/attributes.h"
 #include "interpreter/module/detached.h"
+#include "interpreter/module/gradient_method.h"
 #include "interpreter/module/mutable_attributes.h"
 #include "interpreter/module/outputs.h"
 #include "interpreter/tiering/function.h"
@@ -38,11 +39,18 @@ bool is_wrapped_number(const Value& value) {
 
 /// The methods compiled so far form a list that only grows, so that calls search it without a lock.
 struct CompiledMethod {
-  CompiledMethod(std::string_view method_name, std::unique_ptr<Function> compiled,
-                 const CompiledMethod* previous, StateAccess first_access)
-      : name(method_name), function(std::move(compiled)), earlier(previous), access(first_access) {}
+  CompiledMethod(std::string_view method_name, std::string_view source_name,
+                 std::unique_ptr<Function> compiled, const CompiledMethod* previous,
+                 StateAccess first_access)
+      : name(method_name),
+        source(source_name),
+        function(std::move(compiled)),
+        earlier(previous),
+        access(first_access) {}
 
   std::string name;
+  /// The model's own method, which is another if this one adds gradients to it.
+  std::string source;
   std::unique_ptr<Function> function;
   const CompiledMethod* earlier;
   /// A `reads` may change once all methods are known, which is before any call writes.
@@ -97,20 +105,23 @@ struct Module::Shared {
 
   const CompiledMethod& method(std::string_view name) {
     const CompiledMethod* found = find(name);
-    return found != nullptr ? *found : compile(name);
+    return found != nullptr ? *found : compile(name, name);
   }
 
-  const CompiledMethod& compile(std::string_view name) {
+  /// Compiles the method `source`, or the one that a request makes of it, under this name.
+  const CompiledMethod& compile(std::string_view name, std::string_view source,
+                                const GradientRequest* request = nullptr) {
     const Frontend frontend(*this);
     if (const CompiledMethod* found = find(name)) return *found;
-    if (name == "forward" && forward_error) std::rethrow_exception(forward_error);
-    Method method = program->compile(name);
+    if (source == "forward" && forward_error) std::rethrow_exception(forward_error);
+    Method method = program->compile(source);
+    if (request != nullptr) method = request->extend(method);
     move_constants_to_device(method);
     tidy_baseline(*method.graph);
     compact_graph(*method.graph);
-    const StateAccess access = access_of(name, method);
+    const StateAccess access = access_of(source, method);
     auto function = std::make_unique<Function>(std::string(name), std::move(method), engine);
-    learn_eval_access(methods.emplace_back(name, std::move(function), latest, access));
+    learn_eval_access(methods.emplace_back(name, source, std::move(function), latest, access));
     latest = &methods.back();
     return methods.back();
   }
@@ -130,7 +141,7 @@ struct Module::Shared {
     if (known_state) return *known_state;
     known_state = find_state(*program);
     for (CompiledMethod& each : methods) {
-      const auto found = known_state->accesses.find(each.name);
+      const auto found = known_state->accesses.find(each.source);
       if (found != known_state->accesses.end())
         each.access = each.access_in_eval_mode = found->second;
       learn_eval_access(each);
@@ -141,14 +152,14 @@ struct Module::Shared {
   void learn_eval_access(CompiledMethod& method) const {
     if (!known_state || !known_state->in_eval_mode) return;
     const auto& accesses = known_state->in_eval_mode->accesses;
-    if (const auto found = accesses.find(method.name); found != accesses.end())
+    if (const auto found = accesses.find(method.source); found != accesses.end())
       method.access_in_eval_mode = found->second;
   }
 
   /// Compiles `forward` at load, so that the first call does not stall.
   void prepare_forward() {
     try {
-      if (std::ranges::count(program->method_names(), "forward") > 0) compile("forward");
+      if (std::ranges::count(program->method_names(), "forward") > 0) compile("forward", "forward");
     } catch (const Error&) {
       forward_error = std::current_exception();
     }
@@ -330,6 +341,17 @@ Value Module::call_detached(std::string_view name, std::span<Value> arguments, C
   return call_and(name, arguments, stats, [](Value result, StateAccess access) {
     return access == StateAccess::none ? std::move(result) : detached(result);
   });
+}
+
+Value Module::call_with_gradients(std::string_view name, std::span<Value> arguments,
+                                  const Value& weights, CallStats& stats) {
+  CallArguments all;
+  append_arguments(name, signature(name), arguments, all);
+  const GradientRequest request({all.data(), all.size()}, weights);
+  all.insert(all.end(), request.weights().begin(), request.weights().end());
+  const std::string extended = fmt::format("{} with {}", name, request.text());
+  if (shared_->find(extended) == nullptr) shared_->compile(extended, name, &request);
+  return call_detached(extended, {all.data(), all.size()}, stats);
 }
 
 void Module::call_into(std::string_view name, std::span<Value> arguments,

@@ -59,6 +59,9 @@ class Module {
   /// Calls a method as `call` does, but the result is `detached` from the state. Consumes the
   /// arguments, and adds to `stats`.
   Value call_detached(std::string_view name, std::span<Value> arguments, CallStats& stats);
+  /// Does the same, and gives `(result, gradients)`, as a `GradientRequest` describes it.
+  Value call_with_gradients(std::string_view name, std::span<Value> arguments, const Value& weights,
+                            CallStats& stats);
   /// Calls a method for a caller that must not allocate. The outputs are written within the call's
   /// turn.
   void call_into(std::string_view name, std::span<Value> arguments, std::span<const Value> outputs,

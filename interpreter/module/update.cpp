@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "runtime/autograd/history.h"
 #include "runtime/deep_copy.h"
 #include "runtime/device.h"
 #include "runtime/nested_values.h"
@@ -180,6 +181,12 @@ std::map<AttributeSlot, NewValue> Update::new_values(cuda::Stream* stream) const
     values[slot] = {copier.copy(given), is_state};
   }
   for (const auto& [original, copy] : copier.storages()) hand_over(*copy, stream);
+  // A parameter stays one, whatever its new elements came from.
+  for (const auto& [slot, fresh] : values) {
+    const Value& present = slot.value(own_);
+    if (can_overwrite(fresh.value, present) && !fresh.value.is_same(present))
+      copy_leaf_mark(present.as_tensor(), fresh.value.as_tensor());
+  }
   return values;
 }
 

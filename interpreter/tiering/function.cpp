@@ -6,7 +6,7 @@
 #include "compiler/deopt/continuation.h"
 #include "compiler/ir/builder.h"
 #include "compiler/passes/tape_operators.h"
-#include "interpreter/bytecode/derivative_runner.h"
+#include "interpreter/bytecode/interpreted_tape.h"
 #include "interpreter/bytecode/retreat.h"
 #include "interpreter/module/own_slots.h"
 #include "interpreter/tiering/policy.h"
@@ -218,8 +218,8 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu,
                      const OwnSlots* own, bool is_rehearsal) {
   Context context{stats, gpu, &engine_.stress, engine_.observer()};
   context.own_slots = own;
-  std::optional<Tape> tape;
-  if (has_tape_) context.tape = &tape.emplace(interpret_derivatives(context));
+  std::optional<InterpretedTape> tape;
+  if (has_tape_) tape.emplace(context);
   return Call(*this, context, is_rehearsal).make(arguments);
 }
 

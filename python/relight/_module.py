@@ -103,6 +103,23 @@ class Module:
     def call(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
         return self._native.call(method, self._bind(method, arguments, keywords))
 
+    def call_with_gradients(
+        self, *arguments: Any, weights: Any = None, method: str | None = None
+    ) -> tuple[Any, list[Any]]:
+        """Gives the result, and the gradient of its weighted sum by each marked array.
+
+        An array is marked by `relight.Variable`, and a torch tensor also by its `requires_grad`.
+        `weights` has the form of the result, with an array or a number for each tensor that counts.
+        A result that is one number needs none.
+        """
+        return self._native.call_with_gradients(method, arguments, weights)
+
+    def call_with_pullback(
+        self, *arguments: Any, method: str | None = None
+    ) -> tuple[Any, Callable[..., list[Any]]]:
+        """Gives the result, and a function that takes weights and gives the gradients."""
+        return self._native.call_with_pullback(method, arguments)
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in vars(self).get("_methods", ()):
             raise AttributeError(f"the model has no method '{name}'; get() reads its attributes")

@@ -1,10 +1,12 @@
 #include "runtime/autograd/backward.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <unordered_map>
 
 #include "runtime/autograd/derivatives.h"
+#include "runtime/operator/registry.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -105,7 +107,8 @@ class BackwardPass {
     auto& gradients = visits_.at(edge.step.get()).gradients;
     if (gradients.size() <= edge.result) gradients.resize(edge.result + 1);
     std::optional<Tensor>& total = gradients[edge.result];
-    total = total ? tape_.apply("aten::add.Tensor", {*total, gradient, 1}) : gradient;
+    total =
+        total ? tape_.machine().apply(add_, std::array<Value, 3>{*total, gradient, 1}) : gradient;
   }
 
   void go_back_over(const Ref<TapeStep>& step) {
@@ -160,7 +163,7 @@ class BackwardPass {
     const auto value_of = [&](Derivative::Input input) -> Value {
       switch (input.source) {
         case Derivative::Source::grad:
-          return gradient;
+          return conjugated(gradient);
         case Derivative::Source::operand:
           return link.outline;
         case Derivative::Source::item:
@@ -173,7 +176,15 @@ class BackwardPass {
     };
     std::vector<Value> inputs;
     std::ranges::transform(derivative->inputs, std::back_inserter(inputs), value_of);
-    return tape_.apply(derivative->script, inputs);
+    const Tensor found = conjugated(tape_.machine().apply(derivative->script, inputs));
+    if (tape_.machine().are_alike(found, link.outline)) return found;
+    return tape_.apply("relight::fit_gradient", {found, link.outline});
+  }
+
+  /// A rule is written for real numbers, or for a holomorphic function. Conjugates on both sides of
+  /// it give PyTorch's convention for complex gradients.
+  Tensor conjugated(const Tensor& tensor) const {
+    return is_complex(tensor.dtype()) ? tape_.apply("aten::conj", {tensor}) : tensor;
   }
 
   /// A step keeps its results without their history, which is the step itself.
@@ -192,7 +203,7 @@ class BackwardPass {
     Tensor part = whole;
     for (ViewCall call : step.views) {
       call.arguments.front() = part;
-      part = tape_.apply(*call.op, call.arguments);
+      part = tape_.machine().apply(*call.op, call.arguments);
     }
     if (argument == 1) return part;
     tape_.apply("aten::zero_", {part});
@@ -202,6 +213,7 @@ class BackwardPass {
   Tape& tape_;
   const BackwardRequest& request_;
   const Recording recording_;
+  const Operator& add_ = Registry::builtin().get("aten::add.Tensor");
   std::vector<Edge> roots_;
   std::vector<Ref<TapeStep>> steps_;
   std::unordered_map<const TapeStep*, Visit> visits_;

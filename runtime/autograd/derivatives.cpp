@@ -22,13 +22,8 @@ bool mentions(std::string_view text, std::string_view name) {
   return false;
 }
 
-/// A rule is written for real numbers, or for a holomorphic function. The conjugates around it
-/// give PyTorch's convention for complex ones.
-std::string completed(const std::string& statements) {
-  const size_t last_line = statements.rfind('\n', statements.size() - 2) + 1;
-  return fmt::format(
-      "grad = grad.conj()\n{}found = {}return ops.relight.fit_gradient(found.conj(), operand)\n",
-      statements.substr(0, last_line), statements.substr(last_line));
+std::string returning_last_line(std::string statements) {
+  return statements.insert(statements.rfind('\n', statements.size() - 2) + 1, "return ");
 }
 
 Derivative derive(const Operator& op, uint32_t argument, const DerivativeRule& rule) {
@@ -37,7 +32,7 @@ Derivative derive(const Operator& op, uint32_t argument, const DerivativeRule& r
   if (rule.text.empty()) return derivative;
   Operator& script = derivative.script = composite("relight::derivative() -> Tensor", rule.text);
   script.schema.overload = op.schema.name;
-  script.body = completed(script.body);
+  script.body = returning_last_line(script.body);
   const auto offer = [&](std::string name, TypePtr type, Source source, uint32_t index = 0) {
     if (!mentions(script.body, name) || script.schema.find_argument(name)) return;
     script.schema.arguments.push_back({std::move(name), std::move(type)});

@@ -25,6 +25,7 @@ struct DerivativeRule {
   /// - for a list, the `item` that is meant, and the `operands` of all the items.
   ///
   /// Each tensor that it names is kept until the backward pass, and must not be written meanwhile.
+  /// For complex tensors, it is the rule of a holomorphic function.
   /// The caller sums over what was broadcast, and converts the dtype.
   std::string text;
   uint32_t result = 0;

@@ -85,7 +85,7 @@ void forget_history(const Value& value) {
 }
 
 void copy_leaf_mark(const Tensor& original, const Tensor& copy) {
-  if (role_of(original) != GradientRole::leaf) return;
+  if (role_of(original) != GradientRole::leaf || !is_differentiable(copy.dtype())) return;
   History& history = History::of(copy);
   history.sum = make_ref<GradientSum>();
   history.edge = {make_ref<TapeStep>(TapeStep::Kind::leaf)};

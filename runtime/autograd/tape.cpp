@@ -108,10 +108,8 @@ void tie_to_parent(const Operator& op, Arguments arguments, const Tensor& view) 
 
 }  // namespace
 
-Tape::Tape(Apply apply)
-    : apply_(std::move(apply)),
-      outer_(std::exchange(current_tape, this)),
-      number_(next_tape_number()) {}
+Tape::Tape(Machine& machine)
+    : machine_(machine), outer_(std::exchange(current_tape, this)), number_(next_tape_number()) {}
 
 Tape::~Tape() {
   current_tape = outer_;
@@ -123,12 +121,9 @@ Tape::~Tape() {
 
 Tape* Tape::current() { return current_tape; }
 
-Tensor Tape::apply(const Operator& op, std::span<const Value> arguments) const {
-  return apply_(op, arguments).as_tensor();
-}
-
 Tensor Tape::apply(std::string_view qualified_name, std::initializer_list<Value> arguments) const {
-  return apply(Registry::builtin().get(qualified_name), {arguments.begin(), arguments.size()});
+  return machine_.apply(Registry::builtin().get(qualified_name),
+                        {arguments.begin(), arguments.size()});
 }
 
 Value Tape::call(const Operator& op, Arguments arguments, const std::function<Value()>& run) {

@@ -13,15 +13,25 @@ namespace relight {
 
 /// Records the operators of one call of a method, by PyTorch's rules, and then goes back over them.
 ///
-/// It looks at no element, and computes only through `apply`. So the interpreter can run it on
+/// It looks at no element, and computes only through its machine. So the interpreter can run it on
 /// tensors, and the optimizer on tokens that stand for the variables of a graph.
 class Tape {
  public:
-  /// Runs an operator, which may be a composite. Each operator that this takes goes through `call`.
-  using Apply = std::function<Value(const Operator&, std::span<const Value>)>;
+  /// What computes for a tape.
+  class Machine {
+   public:
+    /// Runs an operator, which may be a composite. Each operator that this takes goes through
+    /// `call`.
+    virtual Tensor apply(const Operator& op, std::span<const Value> arguments) = 0;
+    /// Whether the two are sure to have the same sizes and dtype.
+    virtual bool are_alike(const Tensor& a, const Tensor& b) const = 0;
+
+   protected:
+    ~Machine() = default;
+  };
 
   /// While it lives, it is this thread's current tape.
-  explicit Tape(Apply apply);
+  explicit Tape(Machine& machine);
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
   ~Tape();
@@ -34,7 +44,7 @@ class Tape {
   /// Has `run` compute an operator's results, and gives them their history.
   Value call(const Operator& op, Arguments arguments, const std::function<Value()>& run);
 
-  Tensor apply(const Operator& op, std::span<const Value> arguments) const;
+  Machine& machine() const { return machine_; }
   Tensor apply(std::string_view qualified_name, std::initializer_list<Value> arguments) const;
 
   /// The place where the tensor's gradient arrives, with the writes to its parents taken in.
@@ -65,7 +75,7 @@ class Tape {
   void note_write(const Tensor& target, const Ref<TapeStep>& step);
   void refresh(const Tensor& view);
 
-  const Apply apply_;
+  Machine& machine_;
   Tape* const outer_;
   const uint32_t number_;
   uint64_t step_count_ = 0;

@@ -128,6 +128,16 @@ void define_fittings(Registry& registry) {
   )"));
 }
 
+void define_host_forms(Registry& registry) {
+  registry.add(composite("relight::weight_for_all(Tensor output, float weight) -> Tensor",
+                         "return ops.relight.as_operand(weight, output).expand(output.size())"));
+  // A host gets row-major memory of its own, although a gradient may be a view of a weight.
+  registry.add(
+      composite("relight::gradient_for_host(Tensor? gradient, Tensor variable) -> Tensor", R"(
+      return variable.new_zeros(variable.size()) if gradient is None else ops.relight.compact(gradient)
+  )"));
+}
+
 /// Whatever only moves elements can move their numbers instead, and so tell where each came from.
 void define_places(Registry& registry) {
   registry.add(composite("relight::places(Tensor self) -> Tensor",
@@ -145,6 +155,7 @@ void define_places(Registry& registry) {
 void define_derivative_helpers(Registry& registry) {
   define_queries(registry);
   define_fittings(registry);
+  define_host_forms(registry);
   define_places(registry);
 }
 

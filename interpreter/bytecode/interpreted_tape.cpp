@@ -1,4 +1,4 @@
-#include "interpreter/bytecode/derivative_runner.h"
+#include "interpreter/bytecode/interpreted_tape.h"
 
 #include <mutex>
 #include <unordered_map>
@@ -34,13 +34,12 @@ const Bytecode& bytecode_of(const Operator& op) {
 
 }  // namespace
 
-Tape::Apply interpret_derivatives(const Context& outer) {
-  return [&outer](const Operator& op, std::span<const Value> arguments) {
-    Context context{outer.stats, outer.gpu};
-    context.tape = outer.tape;
-    SmallVector<Value, 8> consumed(arguments.begin(), arguments.end());
-    return std::get<Value>(interpret(bytecode_of(op), {consumed.data(), consumed.size()}, context));
-  };
+Tensor InterpretedTape::apply(const Operator& op, std::span<const Value> arguments) {
+  Context context{context_.stats, context_.gpu};
+  context.tape = &tape_;
+  SmallVector<Value, 8> consumed(arguments.begin(), arguments.end());
+  const auto outcome = interpret(bytecode_of(op), {consumed.data(), consumed.size()}, context);
+  return std::get<Value>(outcome).as_tensor();
 }
 
 }  // namespace relight

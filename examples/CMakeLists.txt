@@ -10,6 +10,10 @@ add_executable(control_loop control_loop.cpp)
 target_compile_features(control_loop PRIVATE cxx_std_17)
 target_link_libraries(control_loop PRIVATE relight::relight)
 
+add_executable(dynamics dynamics.cpp)
+target_compile_features(dynamics PRIVATE cxx_std_17)
+target_link_libraries(dynamics PRIVATE relight::relight)
+
 add_executable(stream stream.c)
 target_link_libraries(stream PRIVATE relight::relight m)
 
@@ -21,6 +25,7 @@ target_link_libraries(tutorial_host PRIVATE relight::relight)
 
 enable_testing()
 add_test(NAME examples/control_loop COMMAND control_loop WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME examples/dynamics COMMAND dynamics WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME examples/stream COMMAND stream WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(examples/control_loop examples/stream
+set_tests_properties(examples/control_loop examples/dynamics examples/stream
   PROPERTIES ENVIRONMENT RELIGHT_CACHE_DIR=off)

@@ -37,7 +37,7 @@ function(share_with_gpu_tests folder)
 endfunction()
 share_with_gpu_tests(codegen
   comparison draft kernels runner loops_test primitives_test random_loops_test)
-share_with_gpu_tests(interpreter fusion_test indexed_fusion_test random_program_test)
+share_with_gpu_tests(interpreter fusion_test gradients_test indexed_fusion_test random_program_test)
 share_with_gpu_tests(ops random_calls)
 add_dependencies(gpu_tests fake_cuda fake_cublas)
 

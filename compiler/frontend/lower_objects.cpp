@@ -74,8 +74,9 @@ Var* Lowering::tensor_property(Var* tensor, std::string_view name) {
   if (name == "ndim") return emit_.call("aten::dim", {tensor});
   if (name == "T") return emit_.call("aten::numpy_T", {tensor});
   if (name == "H") return emit_.call("aten::matrix_H", {tensor});
-  const bool is_view = name == "mT" || name == "mH" || name == "real" || name == "imag";
-  return emit_.call(fmt::format("{}::{}", is_view ? "aten" : "prim", name), {tensor});
+  const bool is_aten = name == "mT" || name == "mH" || name == "real" || name == "imag" ||
+                       name == "is_leaf" || name == "retains_grad";
+  return emit_.call(fmt::format("{}::{}", is_aten ? "aten" : "prim", name), {tensor});
 }
 
 void Lowering::set_attribute(Var* object, std::string_view name, Var* value) {

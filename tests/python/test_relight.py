@@ -355,3 +355,23 @@ def test_an_endless_call_ends_at_its_time_limit_or_when_cancelled():
     with pytest.raises(relight.Interrupted, match="cancelled"):
         call.result()
     assert module(-1) == -1
+
+
+def test_gradients_of_marked_arrays():
+    module = relight.load(b"def forward(x, y): return (x * x * y).sum(), x * y")
+    x, y = relight.Variable(floats(1, 2)), floats(3, 4)
+    (total, _), (slope,) = module.call_with_gradients(x, y, weights=(1, None))
+    assert total == 19
+    assert_array_equal(slope, [6, 16])
+
+    _, pullback = module.call_with_pullback(x, relight.Variable(y), method="forward")
+    assert_array_equal(pullback((None, floats(1, 0))), [[3, 0], [1, 0]])
+    with pytest.raises(relight.Error, match="no argument is marked"):
+        module.call_with_gradients(y, y)
+
+
+def test_a_torch_tensor_keeps_its_mark():
+    torch = pytest.importorskip("torch")
+    module = relight.load(b"def forward(x): return x.square().sum()")
+    _, (slope,) = module.call_with_gradients(torch.tensor([1.0, 2.0], requires_grad=True))
+    assert slope.tolist() == [2, 4]

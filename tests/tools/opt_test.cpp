@@ -65,6 +65,8 @@ TEST_F(Opt, StopsAfterAPass) {
 TEST_F(Opt, PrintsTheGraphAfterEachPass) {
   std::string each;
   for (const std::string& pass : pipeline_passes()) {
+    // These are only for graphs that compute gradients.
+    if (pass == "differentiate" || pass == "recompute") continue;
     each += "# after " + pass + "\n" + printed({"--after", pass}) + "\n";
   }
   EXPECT_EQ(printed({"--after", "each"}), each);
@@ -101,7 +103,7 @@ TEST_F(Opt, StillPrintsAfterAFailedCall) {
 TEST_F(Opt, RefusesWithTheCause) {
   const std::vector<std::pair<Words, std::string>> mistakes = {
       {{"--emit", "wasm"}, "wasm not in"},
-      {{"--after", "lunch"}, "--after takes one of baseline, each, specialize"},
+      {{"--after", "lunch"}, "--after takes one of baseline, each, differentiate, specialize"},
       {{"--after", "each", "--emit", "llvm"}, "only prints graphs"},
       {{"--after", "specialize", "--emit", "bytecode"}, "until bind_guards has run"},
       {{"--passes", "polish"}, "there is no pass 'polish'"},

@@ -45,9 +45,11 @@ void differentiate_steps(Derivatives& all) {
   all.add({"aten::frac"}, "grad");
   all.add({"aten::abs", "aten::absolute"}, "grad * self.sgn().conj()");
   all.add({"aten::sgn"}, R"(
+      gradient = torch.zeros_like(grad)
       if grad.is_complex():
-          ops.relight.unsupported("relight has no derivative of aten::sgn for complex tensors")
-      torch.zeros_like(grad))");
+          turn = grad - (result * result * grad).conj()
+          gradient = torch.where(self == 0, 0., turn / (2 * self.abs()))
+      gradient)");
   all.add({"aten::copysign"},
           {{"self", "grad * torch.where(self == 0, 0., result / self)"}, {"other", flat}});
   all.add({"aten::nextafter"}, {{"self", "grad"}, {"other", flat}});

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "compiler/ir/speculation.h"
 #include "compiler/passes/fusion/why_unfused.h"
 #include "tools/cli/wording.h"
 
@@ -124,6 +125,10 @@ class Report {
                                     duration_text(report.compile_seconds), report.why_built);
     if (const Node* start = version.code.resume_point; start && !place_of(start).empty()) {
       about += fmt::format(" It continues a call from {}.", place_of(start));
+    }
+    if (version.graph != nullptr && !version.graph->speculation().reason_for_tape.empty()) {
+      about += fmt::format("\nIt records on a tape and fuses nothing, because {}.",
+                           version.graph->speculation().reason_for_tape);
     }
     about +=
         fmt::format("\nIt ran {}.", report.calls == 1 ? "once" : counted(report.calls, "time"));

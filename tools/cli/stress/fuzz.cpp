@@ -1,5 +1,6 @@
 #include "tools/cli/stress/fuzz.h"
 
+#include "runtime/deep_copy.h"
 #include "runtime/support/error.h"
 #include "tools/cli/stress/random_module.h"
 #include "tools/cli/stress/shrink.h"
@@ -9,6 +10,7 @@ namespace {
 
 /// A network costs as much as a dozen scripts.
 constexpr int programs_per_network = 32;
+constexpr uint64_t programs_per_gradient = 8;
 /// Many short searches find more than a few thorough ones.
 constexpr int64_t most_trials = 24;
 /// Only many calls make a niche, and they compile little.
@@ -18,8 +20,9 @@ constexpr int64_t most_trials_of_a_history = 120;
 
 FuzzCase::FuzzCase(uint64_t seed, Options engine) : options(std::move(engine)) {
   Dice dice(seed);
-  is_network = dice.one_in(programs_per_network);
-  program = is_network ? random_network(dice) : random_script(dice);
+  differentiates = seed % programs_per_gradient == programs_per_gradient - 1;
+  is_network = !differentiates && dice.one_in(programs_per_network);
+  program = (differentiates ? random_gradient : is_network ? random_network : random_script)(dice);
   stage = &find_stage(dice.pick({"calls", "calls", "guards", "guards", "guards", "swaps", "sizes",
                                  "strides", "overlap", "numbers", "histories", "facts"}));
   if (is_module() && dice.one_in(8)) stage = &find_stage("weights");
@@ -38,6 +41,22 @@ Subject FuzzCase::subject() const {
     subject.model = std::vector(bytes.begin(), bytes.end());
   }
   return subject;
+}
+
+Verdict FuzzCase::run() const {
+  // Both tiers could be wrong alike, as they share their derivatives.
+  if (differentiates) {
+    Module module(Source{"fuzz.py", program.source},
+                  {.jit = JitMode::off, .time_limit = options.time_limit});
+    try {
+      for (const Call& call : program.calls)
+        module.call("forward", DeepCopier(nullptr).copy(Value::tuple(call)).as_tuple());
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).find(failed_self_check) == std::string_view::npos) throw;
+      return {.difference = error.what()};
+    }
+  }
+  return run_stage(*stage, subject());
 }
 
 std::string FuzzCase::model_file() const {

@@ -18,12 +18,13 @@ struct FuzzCase {
   std::string model_file() const;
   Subject subject() const;
   /// Fails if the program does not compile.
-  Verdict run() const { return run_stage(*stage, subject()); }
+  Verdict run() const;
   /// A small case that still shows a difference. This case must show one.
   FuzzCase shrunk() const;
 
   RandomProgram program;
   bool is_network = false;
+  bool differentiates = false;
   const Stage* stage = nullptr;
   Options options;
 };

@@ -28,4 +28,10 @@ RandomProgram random_script(Dice& dice);
 /// and guards between them. Every step is continuous, so a tolerance covers their rounding.
 RandomProgram random_network(Dice& dice);
 
+/// A smooth function with views, writes, dicts, effects, branches and loops, and its first or
+/// second gradient. It compares the first with central differences, and raises `failed_self_check`.
+RandomProgram random_gradient(Dice& dice);
+inline constexpr std::string_view failed_self_check =
+    "a gradient disagrees with finite differences";
+
 }  // namespace relight::stress

@@ -15,6 +15,11 @@ bool is_known_key(const Var* key) {
          (key->type->is(Type::Kind::string) || key->type->is(Type::Kind::integer));
 }
 
+/// A list that was held back would look private to the rules, which then replace it when it grows.
+bool is_dict_of_tensors(const Var* var) {
+  return var->type->is(Type::Kind::dict) && is_tensor_or_none(*var->type->elements().back());
+}
+
 bool holds(const Var* container, const Var* dict) {
   const Node* maker = container->node();
   return container == dict ||
@@ -50,12 +55,10 @@ DeferredDicts::Contents& DeferredDicts::contents_of(Var* dict) {
 }
 
 bool DeferredDicts::follow(Node* node) {
-  if (node->is(NodeKind::make_dict)) {
+  if (node->is(NodeKind::make_dict) && is_dict_of_tensors(node->output())) {
     Contents contents = {node->output(), true, true};
     for (size_t index = 0; index < node->inputs().size(); index += 2) {
-      if (!is_known_key(node->input(index)) ||
-          node->input(index + 1)->type->mentions(Type::Kind::dict))
-        return false;
+      if (!is_known_key(node->input(index))) return false;
       contents.set(node->input(index), node->input(index + 1), true);
     }
     contents.dict = editor_.insert(node, [&](Builder& builder) {
@@ -65,8 +68,7 @@ bool DeferredDicts::follow(Node* node) {
     dicts_.push_back(std::move(contents));
     return true;
   }
-  if (!node->is(NodeKind::call) || node->inputs().empty() ||
-      !node->input()->type->is(Type::Kind::dict))
+  if (!node->is(NodeKind::call) || node->inputs().empty() || !is_dict_of_tensors(node->input()))
     return false;
   Contents& contents = contents_of(node->input());
   // A write under one name would not show under another.
@@ -85,9 +87,13 @@ bool DeferredDicts::follow_key(Node* call, Contents& contents) {
   Var* key = call->input(1);
   const Entry* entry = contents.find(key);
   if (name == "aten::_set_item") {
-    if (call->input(2)->type->mentions(Type::Kind::dict)) return false;
     contents.set(key, call->input(2), true);
     editor_.erase(call);
+    return true;
+  }
+  if (name == "aten::pop" && entry != nullptr) {
+    editor_.replace(call->output(), entry->value);
+    follow_deletion(call, contents);
     return true;
   }
   if (name == "aten::Delete" && (entry != nullptr || !contents.would_know(key))) {
@@ -155,40 +161,38 @@ bool DeferredDicts::follow_whole(Node* call, Contents contents) {
   return true;
 }
 
-bool DeferredDicts::would_miss_writes(const Node* node) const {
-  return std::ranges::any_of(dicts_, [&](const Contents& contents) {
-    return contents.has_pending_writes() &&
-           std::ranges::any_of(node->inputs(), [&](const Var* input) {
-             return contents.is_local
-                        ? holds(input, contents.dict)
-                        : input->type->is(Type::Kind::dict) || holds(input, contents.dict);
-           });
-  });
-}
-
 bool DeferredDicts::has_pending_writes() const {
   return std::ranges::any_of(dicts_, &Contents::has_pending_writes);
 }
 
-bool DeferredDicts::commit(Node* anchor, const std::function<void(Var*)>& on_store) {
-  const Operator& set_item = Registry::builtin().get("aten::_set_item.Dict");
-  const Operator& discard = Registry::builtin().get("relight::discard");
-  bool has_written = false;
+void DeferredDicts::commit(Node* anchor, const OnStore& on_store) {
   for (const Contents& contents : std::exchange(dicts_, {})) {
-    if (contents.is_local && !is_used_from(contents.dict, anchor)) continue;
-    has_written = has_written || contents.has_pending_writes();
-    for (Var* key : contents.deleted)
-      editor_.insert(anchor,
-                     [&](Builder& builder) { builder.call(discard, {contents.dict, key}); });
-    for (const Entry& entry : contents.entries) {
-      if (!entry.is_pending) continue;
-      on_store(entry.value);
-      editor_.insert(anchor, [&](Builder& builder) {
-        builder.call(set_item, {contents.dict, entry.key, entry.value});
-      });
-    }
+    if (!contents.is_local || is_used_from(contents.dict, anchor))
+      write_out(contents, anchor, on_store);
   }
-  return has_written;
+}
+
+void DeferredDicts::commit_for(Node* node, const OnStore& on_store) {
+  std::erase_if(dicts_, [&](const Contents& contents) {
+    const bool is_seen = std::ranges::any_of(node->inputs(), [&](const Var* input) {
+      return holds(input, contents.dict) ||
+             (!contents.is_local && *input->type == *contents.dict->type);
+    });
+    if (is_seen) write_out(contents, node, on_store);
+    return is_seen;
+  });
+}
+
+void DeferredDicts::write_out(const Contents& contents, Node* anchor, const OnStore& on_store) {
+  const auto write = [&](std::string_view name, Vars operands) {
+    on_store(operands.back(), editor_.insert(anchor, [&](Builder& builder) {
+      return builder.call(Registry::builtin().get(name), operands);
+    }));
+  };
+  for (Var* key : contents.deleted) write("relight::discard", {contents.dict, key});
+  for (const Entry& entry : contents.entries) {
+    if (entry.is_pending) write("aten::_set_item.Dict", {contents.dict, entry.key, entry.value});
+  }
 }
 
 }  // namespace relight

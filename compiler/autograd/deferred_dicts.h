@@ -18,13 +18,15 @@ class DeferredDicts {
   /// Takes note of a node that makes, reads or writes a dict, and erases it if it is answered or
   /// put off. Returns false for any other node, and where a key or the contents are not known.
   bool follow(Node* node);
-  /// Whether the node could see a dict that lacks some writes.
-  bool would_miss_writes(const Node* node) const;
   bool has_pending_writes() const;
 
-  /// Makes the writes in front of `anchor`, tells `on_store` of each value, and forgets all dicts.
-  /// Returns whether there were any.
-  bool commit(Node* anchor, const std::function<void(Var*)>& on_store);
+  /// Is told of each value that is put into a dict, and of the node that puts it there.
+  using OnStore = std::function<void(Var* value, Node* store)>;
+
+  /// Makes all writes in front of `anchor`, and forgets all dicts.
+  void commit(Node* anchor, const OnStore& on_store);
+  /// Does so for the dicts that the node could see.
+  void commit_for(Node* node, const OnStore& on_store);
 
  private:
   struct Entry {
@@ -49,6 +51,7 @@ class DeferredDicts {
     bool has_pending_writes() const;
   };
 
+  void write_out(const Contents& contents, Node* anchor, const OnStore& on_store);
   Contents& contents_of(Var* dict);
   bool follow_key(Node* call, Contents& contents);
   void follow_deletion(Node* call, Contents& contents);

@@ -1,6 +1,7 @@
 #include "compiler/autograd/differentiate.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "compiler/analysis/effects.h"
@@ -86,6 +87,7 @@ class Differentiator final : Tape::Machine {
     if (!node->blocks().empty()) return visit_blocks(node);
     if (uses_tape(node)) return answer(node);
     if (needs_history_ && branch_depth_ == 0 && dicts_.follow(node)) return settle(cursor_);
+    if (node->is(NodeKind::get_attribute) && forward_attribute(node)) return settle(cursor_);
     if (node->is(NodeKind::guard) || node->is(NodeKind::profile) || node->is(NodeKind::cast))
       return visit_renaming(node);
     const Operator* op = node->op();
@@ -112,9 +114,29 @@ class Differentiator final : Tape::Machine {
           return !node->has_form(Form::query) && editor_.aliases().refers_to_memory(output);
         });
     if (has_own_effect(node) && !can_be_ignored(node, point_)) return take_effect(node);
-    require(!dicts_.would_miss_writes(node), "it uses a dict in a way that cannot be followed");
+    show_dicts_to(node);
+    if (node->is(NodeKind::set_attribute))
+      attributes_[{node->input(0), node->get<std::string>()}] = {node->input(1), node->parent()};
     if (keeps_operands && release(node->inputs(), node))
       require(resumes_after(node), "it puts a tensor that it has marked into a container");
+  }
+
+  /// No resume point follows these writes, so only a dict that no exit needs may get them.
+  void show_dicts_to(Node* node) {
+    dicts_.commit_for(node, [&](Var* value, Node* store) {
+      require(branch_depth_ == 0 && can_be_ignored(store, point_) && !release({value}, store),
+              "it uses a dict in a way that cannot be followed");
+    });
+  }
+
+  /// Reading a new object's attribute gives the very variable, so that writes to it can be ignored.
+  bool forward_attribute(Node* read) {
+    const auto known = attributes_.find({read->input(), read->get<std::string>()});
+    if (known == attributes_.end() || known->second.second != read->parent() ||
+        is_tensor(read->output()) || *known->second.first->type != *read->output()->type)
+      return false;
+    editor_.replace(read, {known->second.first});
+    return true;
   }
 
   bool resumes_after(const Node* node) const {
@@ -191,7 +213,7 @@ class Differentiator final : Tape::Machine {
   void leave(Block* block) {
     Node* tail = block->tail();
     if (block->owner() != nullptr && block->owner()->is(NodeKind::branch)) {
-      require(!dicts_.would_miss_writes(tail), "a branch gives a dict that it has written");
+      show_dicts_to(tail);
       has_effect_ = outsiders_.publish_all(tail) || has_effect_;
     } else {
       commit(tail);
@@ -203,7 +225,11 @@ class Differentiator final : Tape::Machine {
   void commit(Node* anchor) {
     require(branch_depth_ == 0 || !dicts_.has_pending_writes(),
             "a branch has an effect between the writes to a dict");
-    const bool has_stored = dicts_.commit(anchor, [&](Var* value) { release({value}, anchor); });
+    attributes_.clear();
+    dicts_.commit(anchor, [&](Var* value, Node* store) {
+      release({value}, store);
+      has_effect_ = true;
+    });
     const bool has_marked = outsiders_.publish_all(anchor);
     require(outsiders_.are_all_published(), "a branch has an effect behind a mark");
     const bool changes_mode =
@@ -214,7 +240,7 @@ class Differentiator final : Tape::Machine {
                      {builder.constant(tape_.is_enabled)});
       });
     }
-    has_effect_ = has_effect_ || has_stored || has_marked || changes_mode;
+    has_effect_ = has_effect_ || has_marked || changes_mode;
   }
 
   /// The values go where tokens cannot follow them. Returns whether that took an effect.
@@ -255,11 +281,7 @@ class Differentiator final : Tape::Machine {
       return Value::list(std::move(values));
     }
     if (const Tensor* known = tokens_.find(operand)) return *known;
-    // A derivative would read the list as it is later.
-    const bool may_change =
-        operand->type->mentions(Type::Kind::list) && editor_.aliases().has_writers(operand);
-    require(!needs_history_ || !tape_.is_enabled ||
-                (!may_change && !operand->type->mentions(Type::Kind::tensor)),
+    require(!needs_history_ || !tape_.is_enabled || !operand->type->mentions(Type::Kind::tensor),
             "an operator takes a list whose items are not known");
     return tokens_.add(operand, DType::boolean);
   }
@@ -286,7 +308,8 @@ class Differentiator final : Tape::Machine {
                     made_in_[token->storage().get()] == call->parent(),
                 "a history is written into a tensor that has other names");
       } else {
-        require(known_dtype(output) || !needs_history_, "the dtype of a result is not known");
+        require(known_dtype(output) || !needs_history_ || output->uses().empty(),
+                "the dtype of a result is not known");
       }
     }
   }
@@ -344,8 +367,14 @@ class Differentiator final : Tape::Machine {
            identical(first->sizes, second->sizes);
   }
 
-  /// The tape keeps aliases, while inlined code gets the token that their variable has now.
-  void require_present_history(const Value& kept) {
+  /// The tape keeps its own aliases and lists, while inlined code gets their variables as they are
+  /// now.
+  void require_unchanged(const Value& kept) {
+    if (kept.is_tensor()) {
+      const Var* var = tokens_.variable(kept.as_tensor());
+      require(is_tensor(var) || !editor_.aliases().has_writers(var),
+              "a derivative needs a list that may have changed");
+    }
     if (!tape_.is_enabled || !kept.is_tensor() || kept.as_tensor().history() == nullptr) return;
     const Tensor& present = *tokens_.find(tokens_.variable(kept.as_tensor()));
     require(tape_.role(kept.as_tensor()) == tape_.role(present),
@@ -355,7 +384,7 @@ class Differentiator final : Tape::Machine {
   /// Inlines an operator in front of the node that is being visited, and visits what it takes.
   Tensor apply(const Operator& op, std::span<const Value> arguments) override {
     require(editor_.graph().node_count() < node_limit_, "its derivatives are too long to inline");
-    std::ranges::for_each(arguments, [&](const Value& each) { require_present_history(each); });
+    std::ranges::for_each(arguments, [&](const Value& each) { require_unchanged(each); });
     Node* start = add_marker(at_);
     std::vector<Var*> inputs;
     Var* result = editor_.insert(at_, [&](Builder& builder) {
@@ -385,6 +414,8 @@ class Differentiator final : Tape::Machine {
   Tape tape_{*this};
   Outsiders outsiders_{editor_, survey_, tokens_, tape_};
   DeferredDicts dicts_{editor_};
+  /// What each attribute of a new object was last set to, and in which block.
+  std::map<std::pair<const Var*, std::string>, std::pair<Var*, const Block*>> attributes_;
   /// The storages of tokens that a variable without a token may refer to.
   std::unordered_set<const Storage*> escaped_;
   std::unordered_map<const Storage*, const Block*> made_in_;

@@ -34,9 +34,8 @@ const Tensor& Outsiders::admit(Var* tensor, Node* user, bool needs_role) {
   if (fixed != nullptr) {
     constants_.emplace(&fixed->layout(), token);
     role = role_of(*fixed);
-  } else if (const Node* guard = layout_guard_of(tensor); guard != nullptr && has_role) {
-    const auto seen = survey_.roles.find(guard->site);
-    if (seen != survey_.roles.end()) role = seen->second;
+  } else if (has_role) {
+    role = survey_.role_of(tensor);
   }
   require(role != GradientRole::inner, "it starts with tensors that have a history");
   const bool is_leaf = role == GradientRole::leaf;

@@ -1,5 +1,6 @@
 #include "compiler/autograd/survey.h"
 
+#include "compiler/autograd/tokens.h"
 #include "compiler/passes/tape_operators.h"
 
 namespace relight {
@@ -12,7 +13,8 @@ GradientSurvey::GradientSurvey(const Graph& graph) {
         points_behind_gradients.insert(node->get<Resume>().index);
       if (node->is(NodeKind::profile)) {
         if (const auto* guess = std::get_if<TensorGuess>(&node->get<Guess>()))
-          roles[node->site] = guess->role;
+          roles_[node->site] = guess->role;
+        sites_[node->input()] = node->site;
       }
       if (!uses_tape(node)) return;
       has_tape_operator = true;
@@ -20,6 +22,14 @@ GradientSurvey::GradientSurvey(const Graph& graph) {
     });
     if (has_tape_operator) points_behind_gradients.clear();
   }
+}
+
+GradientRole GradientSurvey::role_of(const Var* tensor) const {
+  const auto profiled = sites_.find(tensor);
+  const Node* guard = layout_guard_of(tensor);
+  if (profiled == sites_.end() && guard == nullptr) return GradientRole::none;
+  const auto seen = roles_.find(profiled != sites_.end() ? profiled->second : guard->site);
+  return seen != roles_.end() ? seen->second : GradientRole::none;
 }
 
 }  // namespace relight

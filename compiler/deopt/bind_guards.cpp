@@ -7,15 +7,24 @@
 namespace relight {
 namespace {
 
-/// Whether the tensor, or the one that it is a view of, is made behind the resume point.
-bool is_made_behind(const Var* tensor, const Node* point) {
-  const Node* maker = tensor->node();
-  if (maker->is(NodeKind::guard)) return is_made_behind(maker->input(tensor->index()), point);
-  if (maker->op() == nullptr || !tensor->type->is(Type::Kind::tensor)) return false;
+/// Whether the value, or the tensor that it is a view of, is made behind the resume point.
+bool is_made_behind(const Var* value, const Node* point) {
+  const Node* maker = value->node();
+  if (maker->is(NodeKind::guard)) return is_made_behind(maker->input(value->index()), point);
+  if (maker->is(NodeKind::make_list) || maker->is(NodeKind::make_dict) ||
+      maker->is(NodeKind::make_object))
+    return point->dominates(maker);
+  if (maker->op() == nullptr) return false;
   const Schema& schema = maker->op()->schema;
-  const char set = schema.results[tensor->index()].alias_set;
-  if (set == 0) return maker->op()->computes_tensor() && point->dominates(maker);
-  return set == schema.arguments.front().alias_set && is_made_behind(maker->input(0), point);
+  const Parameter& result = schema.results[value->index()];
+  if (result.alias_set != 0) {
+    return result.alias_set == schema.arguments.front().alias_set &&
+           (result.is_written || result.type->is(Type::Kind::tensor)) &&
+           is_made_behind(maker->input(0), point);
+  }
+  const bool is_fresh = result.type->is(Type::Kind::list) || result.type->is(Type::Kind::dict) ||
+                        (value->type->is(Type::Kind::tensor) && maker->op()->computes_tensor());
+  return is_fresh && point->dominates(maker);
 }
 
 /// The resume point that is in force, or null.
@@ -70,11 +79,14 @@ void bind(Editor& editor, Node* guard, const Node* point) {
 }  // namespace
 
 bool can_be_ignored(const Node* node, const Node* point) {
-  if (point == nullptr || node->op() == nullptr) return false;
+  if (point == nullptr) return false;
+  if (node->is(NodeKind::set_attribute)) return is_made_behind(node->input(0), point);
   // Nothing runs behind an error.
   if (node->op()->traits.has_side_effects) return node->op()->traits.raises;
   for (size_t index = 0; const Parameter& parameter : node->op()->schema.arguments) {
-    if (parameter.is_written && !is_made_behind(node->input(index), point)) return false;
+    if (parameter.is_written &&
+        (parameter.writes_items() || !is_made_behind(node->input(index), point)))
+      return false;
     ++index;
   }
   return true;

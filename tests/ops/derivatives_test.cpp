@@ -127,6 +127,7 @@ TEST(Derivatives, OfIndexing) {
       {"x[index] * y.index_select(0, index) + torch.embedding(x, index)", "x[x > y]",
        "x.gather(0, index.view(1, 3)) * y[index, index]", "x.index_add(0, index, y)",
        "x.scatter(1, index.view(3, 1), y)", "x.index_put([index[:2]], y[0])",
+       "x.index_fill(0, index, y[0, 1]) + x.index_fill(1, index, 2)",
        "x.index_put([index], y, True)", R"(x.index_reduce(0, index, y, "prod"))",
        R"(x.index_reduce(0, index, y, "amax", include_self=False))",
        "torch.embedding_bag(x, index, torch.tensor([0, 1]), per_sample_weights=y[:, 0])[0]"});

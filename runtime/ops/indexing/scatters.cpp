@@ -276,16 +276,21 @@ void define_slice_scatters(Registry& registry) {
       terms = source if alpha == 1 else source * ops.relight.scalar_tensor(alpha, source.dtype)
       return self.scatter_add_(dim, spread, ops.relight.as_slices(terms, spread))
   )");
+  add_both_forms(registry, "index_fill", ".int_Scalar", "Scalar value", "value", R"(
+      size = self.size(dim) if self.dim() > 0 else 1
+      spread = ops.relight.slice_index(torch.where(index < 0, index + size, index), self, dim)
+      return self.scatter_(dim, spread, ops.relight.element(value, self.dtype).expand_as(spread))
+  )");
+  // With a mask, a slice that is named twice counts once in the gradient of `value`.
   add_both_forms(registry, "index_fill", ".int_Tensor", "Tensor value", "value", R"(
       if value.dim() != 0:
           raise RuntimeError("index_fill_ only supports a 0-dimensional value tensor")
-      ops.relight.check_element_fit(value, self.dtype)
-      size = self.size(dim) if self.dim() > 0 else 1
-      spread = ops.relight.slice_index(torch.where(index < 0, index + size, index), self, dim)
-      return self.scatter_(dim, spread, ops.relight.convert(value, self.dtype).expand_as(spread))
+      sizes = [1] * self.dim()
+      if self.dim() > 0:
+          sizes[dim] = self.size(dim)
+      chosen = torch.zeros(sizes, dtype=torch.bool).index_fill_(dim, index, True)
+      return self.masked_fill_(chosen, value)
   )");
-  add_both_forms(registry, "index_fill", ".int_Scalar", "Scalar value", "value",
-                 "return self.index_fill_(dim, index, ops.relight.element(value, self.dtype))");
   registry.add(composite(
       "aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool "
       "include_self=True) -> Tensor",

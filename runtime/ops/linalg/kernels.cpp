@@ -39,6 +39,19 @@ Tensor zeros(Layout layout) {
 
 Tensor zeros(DType dtype, Sizes sizes) { return zeros(contiguous_layout(dtype, std::move(sizes))); }
 
+template <class Size>
+LayoutOf<Size> by_columns(const SizesOf<Size>& sizes) {
+  DimOrder order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[sizes.size() - 2], order.back());
+  return dense_layout(DType::float64, sizes, order);
+}
+
+template <class Size>
+SizesOf<Size> without_last(const SizesOf<Size>& sizes, int count) {
+  return {sizes.begin(), sizes.end() - count};
+}
+
 /// A fresh tensor, seen as a row of matrices.
 struct Matrices {
   /// Identity matrices, which are the orthogonal factors of an empty one.
@@ -66,10 +79,7 @@ struct Matrices {
   }
 
   Layout layout_for(const Sizes& batch) const {
-    DimOrder by_columns(batch.size() + 2);
-    std::iota(by_columns.begin(), by_columns.end(), 0);
-    std::swap(by_columns[batch.size()], by_columns.back());
-    return dense_layout(DType::float64, extended(batch, {rows, columns}), by_columns);
+    return by_columns<int64_t>(extended(batch, {rows, columns}));
   }
 
   int64_t rows;
@@ -178,6 +188,42 @@ constexpr auto eigh = [](const Tensor& self) {
   return std::tuple(values, a.tensor);
 };
 
+// With these shape functions, the gradient of a determinant or a solution stays in compiled code.
+
+constexpr auto lu_layouts = []<class Size>(const LayoutOf<Size>& self) {
+  check_matrices(self, false);
+  SizesOf<Size> steps = without_last<Size>(self.sizes, 1);
+  steps.back() = std::min(steps.back(), self.sizes.back());
+  return std::tuple(by_columns<Size>(self.sizes), contiguous_layout(DType::int32, steps),
+                    contiguous_layout(DType::int32, without_last<Size>(self.sizes, 2)));
+};
+
+constexpr auto origins_layout = []<class Size>(const LayoutOf<Size>& pivots, const Size& rows) {
+  check(pivots.rank() > 0 && pivots.sizes.back() <= rows, "there are more pivots than rows");
+  SizesOf<Size> sizes = pivots.sizes;
+  sizes.back() = rows;
+  return contiguous_layout(DType::int64, sizes);
+};
+
+constexpr auto solution_layout = []<class Size>(const LayoutOf<Size>& self,
+                                                const LayoutOf<Size>& other) {
+  check_matrices(self, true);
+  check_matrices(other, false);
+  const Size& rows = other.sizes[other.rank() - 2];
+  check(rows == self.sizes.back(), "a system has {} equations, but {} right-hand values",
+        hint(self.sizes.back()), hint(rows));
+  SizesOf<Size> sizes =
+      broadcast_sizes(without_last<Size>(self.sizes, 2), without_last<Size>(other.sizes, 2));
+  sizes.insert(sizes.end(), {rows, other.sizes.back()});
+  return by_columns<Size>(sizes);
+};
+
+constexpr auto cholesky_layouts = []<class Size>(const LayoutOf<Size>& self) {
+  check_matrices(self, true);
+  return std::tuple(by_columns<Size>(self.sizes),
+                    contiguous_layout(DType::int32, without_last<Size>(self.sizes, 2)));
+};
+
 }  // namespace
 
 void define_factorization_kernels(Registry& registry) {
@@ -190,12 +236,14 @@ void define_factorization_kernels(Registry& registry) {
                              dtype_name(self.dtype));
                        return self.dtype;
                      }));
-  registry.add(opaque("relight::lu(Tensor self) -> (Tensor, Tensor, Tensor)", lu));
-  registry.add(opaque("relight::row_origins(Tensor pivots, int rows) -> Tensor", row_origins));
+  registry.add(opaque("relight::lu(Tensor self) -> (Tensor, Tensor, Tensor)", lu, lu_layouts));
+  registry.add(opaque("relight::row_origins(Tensor pivots, int rows) -> Tensor", row_origins,
+                      origins_layout, {.checks_elements = true}));
   registry.add(opaque(
       "relight::solve_triangular(Tensor self, Tensor other, bool upper, bool unit) -> Tensor",
-      solve_triangular));
-  registry.add(opaque("relight::cholesky(Tensor self) -> (Tensor, Tensor)", cholesky));
+      solve_triangular, solution_layout));
+  registry.add(
+      opaque("relight::cholesky(Tensor self) -> (Tensor, Tensor)", cholesky, cholesky_layouts));
   registry.add(opaque("relight::qr(Tensor self, bool complete) -> (Tensor, Tensor)", qr));
   registry.add(opaque(
       "relight::svd(Tensor self, bool full, bool vectors) -> (Tensor, Tensor, Tensor)", svd));

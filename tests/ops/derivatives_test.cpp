@@ -154,6 +154,7 @@ TEST(Derivatives, OfLinearAlgebraAndComplexNumbers) {
   expect_right_derivatives(
       {"square.inverse() * square.det()", "torch.linalg_solve(square, y)",
        "torch.linalg_cholesky(square @ square.t())",
+       "square.matrix_power(0) + square.matrix_power(-2)",
        "torch.linalg_solve_triangular(square, y, upper=True)",
        "torch.linalg_qr(x.t())[0] @ torch.linalg_qr(y)[1]", "torch.linalg_svdvals(x)",
        "torch.linalg_pinv(x)", "torch.linalg_eigh(square + square.t())[1].square()",

@@ -70,6 +70,7 @@ def run_on_stand_in(source):
 def test_a_call_is_ordered_with_the_current_stream_of_torch():
     run_on_stand_in("""
 class Tensor(Array):
+    requires_grad = False
     resolve_conj = resolve_neg = lambda self: self
 
 current = types.SimpleNamespace(cuda_stream=stream.value)

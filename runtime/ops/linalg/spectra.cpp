@@ -241,7 +241,8 @@ void define_matrix_functions(Registry& registry) {
         composite(fmt::format("aten::{}matrix_power(Tensor self, int n) -> Tensor", prefix), R"(
         if self.dim() < 2 or self.size(-2) != self.size(-1):
             raise RuntimeError("matrix_power(): expected square matrices")
-        power = torch.eye(self.size(-1), dtype=self.dtype).expand_as(self).clone()
+        # A copy has a history, so the zeroth power has a gradient, which is zero.
+        power = self.clone(memory_format=0).copy_(torch.eye(self.size(-1), dtype=self.dtype))
         square = torch.linalg_inv(self) if n < 0 else self
         rest = abs(n)
         while rest > 0:

@@ -6,6 +6,7 @@
 
 #include <relight/relight.h>
 
+#include "runtime/containers.h"
 #include "runtime/support/error.h"
 #include "runtime/support/local_vector.h"
 #include "runtime/value.h"
@@ -81,5 +82,12 @@ relight_status give_value(relight_value** result, const Make& make) noexcept {
 
 using Values = LocalVector<Value, 8>;
 Values values_of(relight_value* const* handles, size_t count);
+
+template <class Entries>
+Value dict_of(const Entries& entries) {
+  const Ref<Dict> dict = make_ref<Dict>();
+  for (const auto& [name, value] : entries) dict->set(name, value);
+  return dict;
+}
 
 }  // namespace relight::api

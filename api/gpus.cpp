@@ -4,6 +4,12 @@
 using namespace relight;
 using namespace relight::api;
 
+int32_t relight_gpu_count() {
+  int32_t count = 0;
+  give(&count, cuda::Gpu::count);
+  return count;
+}
+
 void relight_trim_gpu_memory() { guarded(cuda::Stream::trim_all); }
 
 relight_status relight_set_gpu_allocator(const relight_gpu_allocator* allocator) {

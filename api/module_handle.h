@@ -6,6 +6,7 @@
 
 #include "api/boundary.h"
 #include "api/visit.h"
+#include "interpreter/eager/recorded_call.h"
 #include "interpreter/module/module.h"
 #include "interpreter/module/outputs.h"
 #include "interpreter/module/warm_up.h"
@@ -29,21 +30,10 @@ struct relight_module {
     return name != nullptr ? name : default_method;
   }
 
-  /// Gives `run` the values, which are on the module's device by then. `caller` is the host's
-  /// stream, if it is not the module's.
   template <class Run>
   Value visit(Values arguments, Values outputs, std::optional<void*> caller, const Run& run) const {
-    const std::span given(arguments.data(), arguments.size());
-    const std::span targets(outputs.data(), outputs.size());
-    relight::cuda::Stream* own = module->stream();
-    if (own == nullptr) return run(given, targets);
-    const bool is_own = !caller || *caller == own->handle();
-    relight::api::Visit visit(*own, is_own ? *own : relight::cuda::Stream::get(own->gpu(), caller));
-    return visit.complete([&] {
-      visit.bring_in(given);
-      visit.bring_in_outputs(targets);
-      return run(given, targets);
-    });
+    return relight::api::visit(module->stream(), std::move(arguments), std::move(outputs), caller,
+                               run);
   }
 
   void call(const char* name, Values arguments, std::optional<void*> caller,
@@ -76,4 +66,13 @@ struct relight_module {
   const std::string_view default_method;
   std::atomic<int64_t> interpreted_calls = 0;
   std::atomic<int64_t> bailouts = 0;
+  const std::shared_ptr<relight::GradientHabit> habit = std::make_shared<relight::GradientHabit>();
 };
+
+namespace relight::api {
+
+inline Module& module_of(const relight_module* handle) {
+  return *required(handle, "module")->module;
+}
+
+}  // namespace relight::api

@@ -3,7 +3,9 @@
 #include <optional>
 #include <span>
 
+#include "api/boundary.h"
 #include "runtime/cuda/queue.h"
+#include "runtime/cuda/stream.h"
 #include "runtime/support/small_vector.h"
 #include "runtime/value.h"
 
@@ -34,5 +36,22 @@ class Visit {
   /// The streams that the module's has been made to wait for.
   SmallVector<const cuda::Stream*> lenders_;
 };
+
+/// Gives `run` the values, which are on the device of the module's stream by then. That is null on
+/// the CPU. `caller` is the host's stream, if it is not the module's.
+template <class Run>
+Value visit(cuda::Stream* own, Values arguments, Values outputs, std::optional<void*> caller,
+            const Run& run) {
+  const std::span given(arguments.data(), arguments.size());
+  const std::span targets(outputs.data(), outputs.size());
+  if (own == nullptr) return run(given, targets);
+  const bool is_own = !caller || *caller == own->handle();
+  Visit under_way(*own, is_own ? *own : cuda::Stream::get(own->gpu(), caller));
+  return under_way.complete([&] {
+    under_way.bring_in(given);
+    under_way.bring_in_outputs(targets);
+    return run(given, targets);
+  });
+}
 
 }  // namespace relight::api

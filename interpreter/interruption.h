@@ -31,6 +31,12 @@ class Interrupter {
   std::atomic<double> time_limit_ = 0;
 };
 
+/// Something for a thread to do now and then during its calls. It gives false to end the call.
+struct PeriodicCheck {
+  bool (*may_go_on)(void* context) = nullptr;
+  void* context = nullptr;
+};
+
 /// While it lives, the bytecode that this thread runs answers to the interrupter, and to those of
 /// the watches around it.
 class Watch {
@@ -43,7 +49,10 @@ class Watch {
   /// This thread's innermost watch, or null if it has none.
   static Watch* current() { return innermost; }
 
-  /// Throws `Interrupted` if it is time to. It reads the clock only where there is a limit.
+  /// Applies to the calls that this thread begins from now on.
+  static void set_check(PeriodicCheck check) { threads_check = check; }
+
+  /// Throws `Interrupted` if it is time to. It reads a clock only for a limit or a check.
   void poll() const {
     if (interrupter_.cancellations() != cancellations_ || is_elaborate_) [[unlikely]] {
       look_closely();
@@ -60,14 +69,19 @@ class Watch {
   static constexpr uint32_t ticks_per_poll = 64;
 
   void look_closely() const;
+  void run_check() const;
 
   static inline constinit thread_local Watch* innermost = nullptr;
+  static inline constinit thread_local PeriodicCheck threads_check;
 
   const Interrupter& interrupter_;
   Watch* const outer_;
   const uint64_t cancellations_;
   const double time_limit_;
   const Clock::time_point start_;
+  const PeriodicCheck check_ = threads_check;
+  /// When the check is next due. It is 0 until the first poll.
+  mutable std::chrono::milliseconds next_check_{};
   /// Whether there is a clock or an outer watch to consult.
   const bool is_elaborate_;
   uint32_t ticks_ = 0;

@@ -33,7 +33,7 @@ Value DeepCopier::copy(const Value& value) {
     case Value::Tag::dict:
       return copy_dict(value.as_dict());
     case Value::Tag::object:
-      return includes_objects_ && !value.as_object().was_ever_constant()
+      return read_slot_ || (includes_objects_ && !value.as_object().was_ever_constant())
                  ? copy_object(value.as_object())
                  : value;
     default:
@@ -41,16 +41,22 @@ Value DeepCopier::copy(const Value& value) {
   }
 }
 
+void DeepCopier::substitute(const Tensor& original, const Tensor& copy) {
+  copy_leaf_mark(original, copy);
+  copies_[&original.layout()] = copy;
+}
+
 Value DeepCopier::copy_tensor(const Tensor& tensor) {
+  if (const auto known = copies_.find(&tensor.layout()); known != copies_.end())
+    return known->second;
   const Storage& original = *tensor.storage();
   if (keeps_ && keeps_(original)) return tensor;
   Ref<Storage>& storage = storages_[&original];
   if (storage == nullptr) storage = replace_ ? replace_(tensor.storage()) : nullptr;
   if (storage == nullptr) storage = copy_storage(original, stream_);
-  const auto [known, is_new] =
-      copies_.try_emplace(&tensor.layout(), Tensor(storage, tensor.layout()));
-  if (is_new) copy_leaf_mark(tensor, known->second.as_tensor());
-  return known->second;
+  Tensor copied(storage, tensor.layout());
+  substitute(tensor, copied);
+  return copied;
 }
 
 Value DeepCopier::copy_list(const List& list) {
@@ -74,7 +80,7 @@ Value DeepCopier::copy_object(const Object& object) {
   if (!known.is_none()) return known;
   known = make_ref<Object>(object.type());
   for (size_t slot = 0; slot < object.type()->fields().size(); ++slot)
-    known.as_object().set(slot, copy(object.get(slot)));
+    known.as_object().set(slot, copy(read_slot_ ? read_slot_(object, slot) : object.get(slot)));
   return known;
 }
 

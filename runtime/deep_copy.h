@@ -22,8 +22,14 @@ class DeepCopier {
   /// From now on it also copies the objects that no model's file holds.
   void include_objects() { includes_objects_ = true; }
 
+  using SlotReader = std::function<Value(const Object&, size_t slot)>;
+  /// From now on it copies all objects, with the attributes that `read` gives them.
+  void include_all_objects(SlotReader read) { read_slot_ = std::move(read); }
+
   /// From now on it copies only the storages for which this gives null.
   void replace_storages(Replacer replace) { replace_ = std::move(replace); }
+  /// From now on `copy` is what it gives for this very tensor.
+  void substitute(const Tensor& original, const Tensor& copy);
   Value copy(const Value& value);
 
   /// The copies so far, by their originals.
@@ -39,6 +45,7 @@ class DeepCopier {
   cuda::Stream* stream_;
   Filter keeps_;
   Replacer replace_;
+  SlotReader read_slot_;
   bool includes_objects_ = false;
   Storages storages_;
   /// The copy of each tensor, list, dict and object, by the address of its original.

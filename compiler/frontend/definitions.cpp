@@ -136,8 +136,15 @@ void Definitions::add_class(const File& file, const ClassSyntax& syntax, std::st
 void Definitions::load_file(std::string_view prefix) {
   const auto found = unparsed_.files.find(prefix);
   if (found == unparsed_.files.end()) return;
-  if (prefix.starts_with(script_prefix)) add_file(found->second, found->first);
+  if (prefix.starts_with(script_prefix))
+    saved_files_[found->first] = &add_file(found->second, found->first);
   unparsed_.files.erase(found);
+}
+
+SavedCode Definitions::saved_code() const {
+  SavedCode code = unparsed_;
+  for (const auto& [prefix, file] : saved_files_) code.files[prefix] = *file->source;
+  return code;
 }
 
 void Definitions::load_all_files() {

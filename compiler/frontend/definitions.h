@@ -104,6 +104,8 @@ class Definitions {
       : unparsed_(std::move(code)), saved_constants_(std::move(constants)) {}
 
   int format_version() const { return unparsed_.format_version; }
+  /// The code that it was made with.
+  SavedCode saved_code() const;
 
   /// Adds a file that a person wrote, whose names need no prefix within it.
   const File& add_script(Source source);
@@ -143,6 +145,7 @@ class Definitions {
   Schema signature_of(const Function& function);
 
   SavedCode unparsed_;
+  NameMap<const File*> saved_files_;
   std::vector<Value> saved_constants_;
   std::deque<File> files_;
   NameMap<Class> classes_;

@@ -14,6 +14,8 @@ Library::Library(SavedCode code, std::vector<Value> constants)
 
 Library::~Library() = default;
 
+SavedCode Library::code() const { return definitions_->saved_code(); }
+
 TypePtr Library::find_type(std::string_view qualified_name) {
   frontend::Class* found = definitions_->find_class(qualified_name);
   return found == nullptr ? nullptr : definitions_->type_of(*found);
@@ -35,6 +37,20 @@ Value Library::enum_member(std::string_view enum_name, const Value& value) {
 bool Library::is_module(std::string_view class_name) {
   const frontend::Class* found = definitions_->find_class(class_name);
   return found != nullptr && found->is_module();
+}
+
+AttributeRole Library::role_of(std::string_view class_name, std::string_view attribute) {
+  const frontend::Class* owner = definitions_->find_class(class_name);
+  if (owner == nullptr) return AttributeRole::plain;
+  const auto is_in = [&](std::string_view list) {
+    const auto found = owner->constants.find(list);
+    return found != owner->constants.end() &&
+           std::ranges::any_of(found->second.expression->operands, [&](const auto& name) {
+             return name.is_string() && name.value.as_string() == attribute;
+           });
+  };
+  if (is_in("__parameters__")) return AttributeRole::parameter;
+  return is_in("__buffers__") ? AttributeRole::buffer : AttributeRole::plain;
 }
 
 void Library::note_submodules(const Object& object) {

@@ -41,7 +41,10 @@ class Library {
   /// The member of an enum that has this value: the named tuple `(name, value)`.
   Value enum_member(std::string_view enum_name, const Value& value);
 
+  SavedCode code() const;
+
   bool is_module(std::string_view class_name);
+  AttributeRole role_of(std::string_view class_name, std::string_view attribute);
 
   /// Takes note of which modules stand behind the object's interfaces.
   void note_submodules(const Object& object);

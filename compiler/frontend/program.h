@@ -33,6 +33,9 @@ struct Accessories {
   std::map<std::string, std::string> extra_files;
 };
 
+/// What an attribute is to PyTorch. A `state_dict` has the parameters and the buffers.
+enum class AttributeRole : uint8_t { plain, parameter, buffer };
+
 /// A loaded model file: its state, and its code, which is compiled on demand.
 class Program {
  public:
@@ -41,11 +44,20 @@ class Program {
   /// The module of an archive, and `None` for source or IR text.
   virtual const Value& self() const = 0;
   virtual std::vector<std::string> method_names() const = 0;
-  /// Fails on an unknown name, and on an error in the method's source.
+  /// Takes a name such as `encode`, or `encoder.forward` for a submodule's method. Fails on an
+  /// unknown name, and on an error in the method's source.
   virtual Method compile(std::string_view name) = 0;
+
+  using Copier = std::function<Value(const Value&)>;
+  /// A program with the same code, and with what `copy` makes of the module and the constants.
+  virtual std::unique_ptr<Program> with_copies(const Copier& copy) const = 0;
 
   /// Whether the object is a module, rather than an instance of a script's class.
   virtual bool is_module(const Object&) const { return false; }
+  virtual std::vector<std::string> submodule_methods(const Object&) const { return {}; }
+  virtual AttributeRole role_of(const Object&, size_t /*slot*/) const {
+    return AttributeRole::plain;
+  }
 
   virtual Accessories accessories() const { return {}; }
   /// The gaps that the graphs of its methods may not show.

@@ -47,6 +47,9 @@ class SourceProgram : public TextProgram {
     return definitions_.instantiate(*function);
   }
 
+  std::unique_ptr<Program> with_copies(const Copier&) const override {
+    return std::make_unique<SourceProgram>(*file_.source);
+  }
   Accessories accessories() const override { return {"TorchScript source"}; }
   std::vector<Gap> hidden_gaps() override { return frontend::all_gaps(definitions_); }
 
@@ -61,6 +64,9 @@ class GraphProgram : public TextProgram {
       : source_(std::make_shared<const Source>(std::move(source))) {}
 
   std::vector<std::string> method_names() const override { return {"forward"}; }
+  std::unique_ptr<Program> with_copies(const Copier&) const override {
+    return std::make_unique<GraphProgram>(*source_);
+  }
   Accessories accessories() const override { return {"IR text"}; }
 
   Method compile(std::string_view name) override {

@@ -162,9 +162,13 @@ RELIGHT_API relight_status relight_from_dlpack_versioned(struct DLManagedTensorV
 RELIGHT_API relight_status relight_to_dlpack_versioned(const relight_value* tensor,
                                                        struct DLManagedTensorVersioned** managed);
 
-/* Memory on GPUs. Modules keep what their calls have freed, until they are unloaded. */
+/* GPUs. */
 
-/* Gives that back now. It waits for the modules' streams. */
+/* Gives 0 where there is no driver. */
+RELIGHT_API int32_t relight_gpu_count(void);
+
+/* Modules keep the memory that their calls have freed, until they are unloaded. This gives it back
+ * now, and waits for the modules' streams. */
 RELIGHT_API void relight_trim_gpu_memory(void);
 
 /* Any thread may call these functions, with the device's primary context current. */
@@ -239,11 +243,18 @@ RELIGHT_API relight_status relight_load_memory(const void* bytes, size_t size,
                                                relight_module** module);
 /* Shares the weights, the compiled code and the options, and copies the state. */
 RELIGHT_API relight_status relight_clone(const relight_module* module, relight_module** clone);
+enum { RELIGHT_SAME_DTYPE = -1 };
+/* A module that shares nothing with this one, and has options of its own. Its parameters and
+ * buffers of floats are converted to `dtype`, unless that is RELIGHT_SAME_DTYPE. */
+RELIGHT_API relight_status relight_copy(const relight_module* module,
+                                        const relight_options* options, relight_dtype dtype,
+                                        relight_module** copy);
 /* No other thread is using the module. Its clones and its results live on. */
 RELIGHT_API void relight_unload(relight_module* module);
 
-/* A NULL `method` is `forward`, between the module's hooks if it has any. Arguments that are left
- * out get their defaults. `result` may be NULL. */
+/* A NULL `method` is `forward`, between the module's hooks if it has any. A submodule's has a name
+ * such as "encoder.forward". Arguments that are left out get their defaults. `result` may be NULL.
+ */
 RELIGHT_API relight_status relight_call(relight_module* module, const char* method,
                                         relight_value* const* arguments, size_t count,
                                         relight_value** result);
@@ -298,6 +309,9 @@ RELIGHT_API relight_status relight_allow_compilation(relight_module* module, boo
 /* Ends the module's calls that are under way soon, between two operators, with RELIGHT_INTERRUPTED.
  * Later calls and those of clones go on. Any thread, or a signal handler, may call it. */
 RELIGHT_API relight_status relight_cancel(relight_module* module);
+/* This thread's later calls run `may_go_on` about ten times a second, between two operators, and
+ * end with RELIGHT_INTERRUPTED if it gives false. NULL is no check. */
+RELIGHT_API void relight_set_thread_check(bool (*may_go_on)(void* context), void* context);
 /* Replaces `time_limit` for the module's later calls and later clones. 0 means no limit. */
 RELIGHT_API relight_status relight_set_time_limit(relight_module* module, double seconds);
 
@@ -313,6 +327,9 @@ RELIGHT_API relight_status relight_get_attribute(const relight_module* module, c
  * names follow: tied weights, views of it, and containers that hold it. */
 RELIGHT_API relight_status relight_set_attribute(relight_module* module, const char* name,
                                                  const relight_value* value);
+/* Does that for each entry of a dict by name. A call sees all or none. */
+RELIGHT_API relight_status relight_set_attributes(relight_module* module,
+                                                  const relight_value* dict);
 /* A string with the bytes that torch.save would write for a dict of the attributes that were set,
  * or that a method may write. */
 RELIGHT_API relight_status relight_save_state(const relight_module* module, relight_value** bytes);
@@ -325,6 +342,14 @@ RELIGHT_API relight_status relight_methods(const relight_module* module, relight
 /* A list with the tuple (name, type) or (name, type, default) for each of a method's parameters. */
 RELIGHT_API relight_status relight_parameters(const relight_module* module, const char* method,
                                               relight_value** parameters);
+/* Tells where a method's result has named tuples. It is None if there are none. Otherwise a tuple
+ * has (class name or None, [field names], [the same for each item]), and a list or a dict has a
+ * list with one such entry for its items. */
+RELIGHT_API relight_status relight_named_tuples(const relight_module* module, const char* method,
+                                                relight_value** form);
+/* A dict that says of each name, such as "encoder.0.weight", whether it is a "parameter", a
+ * "buffer", another "attribute", a "module" or a "method". */
+RELIGHT_API relight_status relight_members(const relight_module* module, relight_value** dict);
 /* A dict of every attribute, by name. */
 RELIGHT_API relight_status relight_attributes(const relight_module* module, relight_value** dict);
 /* A dict of the contents of torch.jit.save's `_extra_files`, by name. */
@@ -334,6 +359,30 @@ RELIGHT_API relight_status relight_extra_files(const relight_module* module, rel
  * version and the latest that were freed: "method", "number", "resume_point", "class", "calls",
  * "compile_seconds", "why_built" and "why_freed". A later release may add keys. */
 RELIGHT_API relight_status relight_statistics(const relight_module* module, relight_value** dict);
+
+/* Eager work: a host's own arithmetic, between its calls of modules. As in PyTorch, it is recorded
+ * where a tensor requires a gradient, for the operators "aten::grad" and "aten::backward". The
+ * operator "aten::set_grad_enabled" stops that for the calling thread. */
+
+/* Runs one of the operators that `relight operators` lists. "aten::add.Tensor" names an overload,
+ * "aten::sum." the unnamed one, and "aten::add" the first that takes the arguments. Those are in
+ * the schema's order, and the last may be left to their defaults. Tensors on a GPU must be ordered
+ * by its default stream. A write to a weight reaches its module's clones too. `result` may be NULL.
+ */
+RELIGHT_API relight_status relight_call_operator(const char* name, relight_value* const* arguments,
+                                                 size_t count, relight_value** result);
+/* Does what `relight_call` does, as eager work. Gradients go back from the result to the arguments,
+ * and not to the module's weights. */
+RELIGHT_API relight_status relight_call_recorded(relight_module* module, const char* method,
+                                                 relight_value* const* arguments, size_t count,
+                                                 relight_value** result);
+/* Makes the tensor forget its `.grad`. */
+RELIGHT_API relight_status relight_clear_grad(relight_value* tensor);
+/* The tensor's `.grad`, or None if it has none. */
+RELIGHT_API relight_status relight_get_grad(const relight_value* tensor, relight_value** grad);
+/* How many threads a kernel of eager work may use, in the whole process. 0 is one per core. */
+RELIGHT_API relight_status relight_set_eager_threads(int32_t threads);
+RELIGHT_API relight_status relight_get_eager_threads(int32_t* threads);
 
 /* NOLINTEND(readability-identifier-naming) */
 #ifdef __cplusplus

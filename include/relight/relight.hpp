@@ -78,6 +78,12 @@ class Name {
   const char* text_;
 };
 
+/// Runs one operator, as in `call_operator("aten::add", {x, 1})`.
+inline Value call_operator(Name name, Span<Value> arguments) {
+  return Value::adopt(detail::result_of<relight_value*>(
+      relight_call_operator, name.c_str(), detail::handles(arguments), arguments.size()));
+}
+
 /// A call's result, and a list with the gradient for each marked tensor among its arguments.
 struct Differentiated {
   Value result;
@@ -184,6 +190,10 @@ class Module {
   void set(Name attribute, const Value& value) {
     detail::check(relight_set_attribute(handle(), attribute.c_str(), value.handle()));
   }
+  /// Sets each entry of a dict by name. A call sees all of the change or none.
+  void set_all(const Value& dict) {
+    detail::check(relight_set_attributes(handle(), dict.handle()));
+  }
   /// The attributes that were set or that a method may write, in the format of `torch.save`.
   std::string save_state() const { return ask(relight_save_state).as_string(); }
   /// Takes what `save_state` gave, or a saved `state_dict`. A call sees all of the change or none.
@@ -199,8 +209,10 @@ class Module {
   }
   /// A list of the tuples `(name, type)` and `(name, type, default)`.
   Value parameters(Name method) const { return ask(relight_parameters, method.c_str()); }
+  Value named_tuples(Name method) const { return ask(relight_named_tuples, method.c_str()); }
 
   // Each of these is a dict by name.
+  Value members() const { return ask(relight_members); }
   Value attributes() const { return ask(relight_attributes); }
   Value extra_files() const { return ask(relight_extra_files); }
   Value statistics() const { return ask(relight_statistics); }

@@ -15,7 +15,11 @@ struct Script {
   explicit Script(const Operator& op) {
     for (const Parameter& parameter : op.schema.arguments)
       graph.body()->add_parameter(parameter.type);
-    graph.body()->add_result(Builder(graph.body()).call(op, graph.body()->parameters())->output());
+    Builder builder(graph.body());
+    const Vars results = builder.call(op, graph.body()->parameters())->outputs();
+    graph.body()->add_result(results.empty()       ? builder.constant({})
+                             : results.size() == 1 ? results.front()
+                                                   : builder.tuple(results));
     frontend::inline_composites(graph);
     code = compile_baseline(graph, false);
   }
@@ -26,7 +30,8 @@ struct Script {
 
 const Bytecode& bytecode_of(const Operator& op) {
   static std::mutex mutex;
-  static std::unordered_map<const Operator*, Script> scripts;
+  // A host's statics may compute while the process ends.
+  static auto& scripts = *new std::unordered_map<const Operator*, Script>();
   const ForkDelay delay;
   const std::lock_guard lock(mutex);
   return scripts.try_emplace(&op, op).first->second.code;
@@ -34,12 +39,15 @@ const Bytecode& bytecode_of(const Operator& op) {
 
 }  // namespace
 
+Value interpret_operator(const Operator& op, std::span<Value> arguments, Context& context) {
+  return std::get<Value>(interpret(bytecode_of(op), arguments, context));
+}
+
 Tensor InterpretedTape::apply(const Operator& op, std::span<const Value> arguments) {
   Context context{context_.stats, context_.gpu};
   context.tape = &tape_;
   SmallVector<Value, 8> consumed(arguments.begin(), arguments.end());
-  const auto outcome = interpret(bytecode_of(op), {consumed.data(), consumed.size()}, context);
-  return std::get<Value>(outcome).as_tensor();
+  return interpret_operator(op, {consumed.data(), consumed.size()}, context).as_tensor();
 }
 
 }  // namespace relight

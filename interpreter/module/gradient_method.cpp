@@ -124,7 +124,8 @@ Method GradientRequest::extend(const Method& method) const {
   std::vector<Var*> outputs;
   std::vector<Var*> weights;
   for (const Value& given : weights_) {
-    Var* output = outputs.emplace_back(tensor_at(emit, result, outputs_[outputs.size()]));
+    Var* output = outputs.emplace_back(
+        emit.call("relight::with_history", {tensor_at(emit, result, outputs_[outputs.size()])}));
     Var* weight = body->add_parameter(given.type());
     weight->name = "weight";
     extended.signature.arguments.push_back({weight->name, weight->type});

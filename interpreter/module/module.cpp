@@ -14,6 +14,7 @@
 #include "interpreter/module/attributes.h"
 #include "interpreter/module/detached.h"
 #include "interpreter/module/gradient_method.h"
+#include "interpreter/module/members.h"
 #include "interpreter/module/mutable_attributes.h"
 #include "interpreter/module/outputs.h"
 #include "interpreter/tiering/function.h"
@@ -36,6 +37,8 @@ bool is_wrapped_number(const Value& value) {
   return value.is_tensor() && value.as_tensor().rank() == 0 &&
          (value.as_tensor().dtype() == DType::int64 || value.as_tensor().dtype() == DType::float64);
 }
+
+bool is_of_submodule(std::string_view method) { return method.find('.') != std::string_view::npos; }
 
 /// The methods compiled so far form a list that only grows, so that calls search it without a lock.
 struct CompiledMethod {
@@ -130,7 +133,10 @@ struct Module::Shared {
   /// before it count as readers meanwhile, which lets its first call wait for theirs.
   StateAccess access_of(std::string_view name, const Method& method) {
     if (!known_state && writes_nothing(method, program->self()))
-      return program->method_names().size() > 1 ? StateAccess::reads : StateAccess::none;
+      return program->method_names().size() > 1 || is_of_submodule(name) ? StateAccess::reads
+                                                                         : StateAccess::none;
+    if (is_of_submodule(name))
+      return access_of_submodules(name, method, learn_state(), program->self());
     const auto& accesses = learn_state().accesses;
     const auto found = accesses.find(name);
     return found != accesses.end() ? found->second : StateAccess::writes;
@@ -274,6 +280,15 @@ std::unique_ptr<Module> Module::clone_for_rehearsal() const {
   return stand_in;
 }
 
+std::unique_ptr<Module> Module::copy(Options options, std::optional<DType> dtype) const {
+  check(!dtype || is_floating(*dtype), "a module can only be converted to a dtype of floats");
+  return std::unique_ptr<Module>(new Module(std::move(options), [&](const Options&) {
+    const Turn turn = turn_to_read();
+    const Shared::Frontend frontend(*shared_);
+    return copy_program(*shared_->program, attributes_->snapshot().get(), dtype);
+  }));
+}
+
 bool Module::has_state() const { return !writes().assigned.empty() || !writes().modified.empty(); }
 
 const AttributeWrites& Module::writes() const {
@@ -283,6 +298,12 @@ const AttributeWrites& Module::writes() const {
 std::vector<std::string> Module::method_names() const {
   const Shared::Frontend frontend(*shared_);
   return shared_->program->method_names();
+}
+
+std::vector<Member> Module::members() const {
+  const Turn turn = turn_to_read();
+  const Shared::Frontend frontend(*shared_);
+  return list_members(*shared_->program, attributes_->snapshot().get());
 }
 
 Function& Module::method(std::string_view name) { return *shared_->method(name).function; }

@@ -22,6 +22,7 @@ class Function;
 class OwnSlots;
 class Program;
 struct AttributeWrites;
+struct Member;
 
 /// A loaded model with its compiled code. Many threads may use it. A call of a method that writes
 /// state has a turn to itself, and those that read state share theirs.
@@ -41,12 +42,16 @@ class Module {
   /// A clone as by `clone_apart`, whose calls get code whatever the budget says, and code that is
   /// never freed for room.
   std::unique_ptr<Module> clone_for_rehearsal() const;
+  /// A module that shares nothing with this one. Its parameters and buffers of floats have the
+  /// `dtype`, if one is given.
+  std::unique_ptr<Module> copy(Options options, std::optional<DType> dtype) const;
   /// Whether a method may write an attribute.
   bool has_state() const;
   /// What any method may write. The first use of this compiles every method.
   const AttributeWrites& writes() const;
 
   std::vector<std::string> method_names() const;
+  std::vector<Member> members() const;
   /// Compiles a method other than `forward` on its first use. Fails if there is none or its source
   /// has an error.
   Function& method(std::string_view name);

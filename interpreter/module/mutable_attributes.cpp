@@ -117,6 +117,18 @@ State find_state(Program& program) {
   return state;
 }
 
+StateAccess access_of_submodules(std::string_view name, const Method& method, const State& state,
+                                 const Value& self) {
+  if (writes_nothing(method, self)) return StateAccess::reads;
+  const AttributeWrites writes = find_attribute_writes(*method.graph, unset_training_flags(self));
+  check(std::ranges::includes(state.writes.assigned, writes.assigned) &&
+            std::ranges::includes(state.writes.modified, writes.modified),
+        "'{}' writes an attribute that no method of the whole model writes; export a method there "
+        "that calls it",
+        name);
+  return StateAccess::writes;
+}
+
 std::unique_ptr<const OwnSlots> copy_state(const Value& self, const OwnSlots* own,
                                            const AttributeWrites& writes, cuda::Stream* stream) {
   const std::vector<AttributeSlot> slots = all_slots(self, own);

@@ -46,6 +46,11 @@ bool writes_nothing(const Method& method, const Value& self);
 /// Compiles all of the program's methods. No call is writing an attribute.
 State find_state(Program& program);
 
+/// The access of a submodule's method, which `find_state` has not seen. Fails if it writes more
+/// than the state, since clones would share that.
+StateAccess access_of_submodules(std::string_view name, const Method& method, const State& state,
+                                 const Value& self);
+
 /// The slots for a clone: a copy of each that is state, and whatever else the original has in
 /// `own`, which may be null. Gives null if there are none. No call is writing the original's state.
 std::unique_ptr<const OwnSlots> copy_state(const Value& self, const OwnSlots* own,

@@ -119,6 +119,7 @@ class BackwardPass {
     }
     if (!visit.passes_on) return;
     check_is_intact(*step);
+    if (step->kind == TapeStep::Kind::method) return go_back_over_method(*step, visit);
     for (uint32_t result = 0; result < visit.gradients.size(); ++result) {
       const std::optional<Tensor>& gradient = visit.gradients[result];
       for (const TapeStep::Link& link : step->links) {
@@ -134,6 +135,21 @@ class BackwardPass {
     step->arguments.clear();
     step->results.clear();
     step->versions.clear();
+  }
+
+  void go_back_over_method(TapeStep& step, const Visit& visit) {
+    check(
+        !request_.creates_graph,
+        "relight cannot create_graph through a host's call of a module; take that gradient in the "
+        "script");
+    if (visit.gradients.empty()) return;
+    const std::vector<Tensor> found =
+        (*step.pullback)({visit.gradients.data(), visit.gradients.size()});
+    for (const TapeStep::Link& link : step.links) {
+      if (is_needed(link.source)) send(link.source, found[link.argument]);
+    }
+    step.is_spent = !request_.retains_graph;
+    if (step.is_spent) step.pullback = nullptr;
   }
 
   static void check_is_intact(const TapeStep& step) {

@@ -59,6 +59,7 @@ void set_requires_grad(const Tensor& tensor, bool requires_grad, uint32_t tape) 
     History& history = History::of(tensor);
     if (leaf != nullptr) {
       if (history.sum == nullptr) history.sum = make_ref<GradientSum>();
+      history.sum->stays_on_host = tape == hosts_tape && tensor.stream() == nullptr;
       leaf->tape = tape;
       leaf->sums.emplace_back(0, history.sum);
       history.tie = nullptr;
@@ -79,6 +80,9 @@ void forget_history(const Value& value) {
   for_each_tensor(value, [](const Tensor& tensor) {
     if (tensor.history() == nullptr || role_of(tensor) == GradientRole::leaf) return;
     History& history = History::of(tensor);
+    // Other threads may be using a host's view.
+    if (history.tie != nullptr && history.tie->tape == hosts_tape && history.edge.step == nullptr)
+      return;
     history.edge = {};
     history.tie = nullptr;
   });

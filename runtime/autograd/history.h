@@ -22,14 +22,23 @@ struct Edge {
 /// Where `backward` adds up a tensor's `.grad`.
 struct GradientSum : RefCounted {
   std::optional<Tensor> total;
+  /// Whether a host has asked for it on the CPU, although a GPU may compute it.
+  bool stays_on_host = false;
 };
 
 /// A call of a view operator, which can be repeated on another tensor.
 struct ViewCall {
+  /// It is null where it stands for more views than are worth keeping.
   const Operator* op;
   /// The first is `None`, in place of the viewed tensor.
   std::vector<Value> arguments;
 };
+
+/// Takes the gradient of each result that has one, and gives that of each operand.
+using StepPullback = std::function<std::vector<Tensor>(std::span<const std::optional<Tensor>>)>;
+
+/// The number of the one tape that records what hosts compute between their calls.
+inline constexpr uint32_t hosts_tape = 2;
 
 /// One recorded call, or else the place where the gradient of a leaf arrives.
 struct TapeStep : RefCounted {
@@ -38,6 +47,8 @@ struct TapeStep : RefCounted {
     /// Part of a tensor was overwritten through a view. The first argument is the tensor, and the
     /// second is what the view holds now.
     write_through_view,
+    /// A host has called a method, which can be differentiated only as a whole.
+    method,
     leaf,
     /// Stands for all that an earlier call of a method has computed.
     ended,
@@ -72,6 +83,7 @@ struct TapeStep : RefCounted {
   SmallVector<std::pair<Ref<Storage>, uint32_t>, 2> versions;
   /// The way from a tensor to the view through which it was written.
   std::vector<ViewCall> views;
+  std::unique_ptr<const StepPullback> pullback;
   /// The results that have a `.grad`.
   std::vector<std::pair<uint32_t, Ref<GradientSum>>> sums;
 };
@@ -87,6 +99,10 @@ struct ViewTie : RefCounted {
   uint32_t version = parent.storage()->version();
   /// The parent's `reshapes` when the view was taken.
   uint32_t parent_reshapes = 0;
+  /// The number of ties between the view and its root, this one included.
+  uint32_t depth = 1;
+  /// The tape that made it.
+  uint32_t tape = 0;
 };
 
 struct History : RefCounted {

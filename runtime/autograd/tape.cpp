@@ -97,19 +97,15 @@ bool views_its_argument(const Operator& op, Arguments arguments, const Value& re
          !result.is_same(arguments[0]) && !has_no_gradient(op, 0);
 }
 
-void tie_to_parent(const Operator& op, Arguments arguments, const Tensor& view) {
-  ViewCall call = {&op, {Value()}};
-  for (size_t index = 1; index < arguments.size(); ++index)
-    call.arguments.push_back(map_tensors(arguments[index], outline_of));
-  const Tensor& parent = arguments[0].as_tensor();
-  History::of(view).tie = make_ref<ViewTie>(parent, std::move(call));
-  tie_of(view)->parent_reshapes = reshapes_of(parent);
-}
+constexpr const char* too_many_views =
+    "relight cannot differentiate a write that is shared through a very long chain of views";
 
 }  // namespace
 
-Tape::Tape(Machine& machine)
-    : machine_(machine), outer_(std::exchange(current_tape, this)), number_(next_tape_number()) {}
+Tape::Tape(Machine& machine) : Tape(machine, next_tape_number()) {}
+
+Tape::Tape(Machine& machine, uint32_t number)
+    : machine_(machine), outer_(std::exchange(current_tape, this)), number_(number) {}
 
 Tape::~Tape() {
   current_tape = outer_;
@@ -137,10 +133,45 @@ Value Tape::call(const Operator& op, Arguments arguments, const std::function<Va
   return result;
 }
 
+void Tape::tie_to_parent(const Operator& op, Arguments arguments, const Tensor& view) const {
+  // A host may take a view of its last view for ever, and must not keep them all.
+  constexpr uint32_t hosts_longest_chain = 256;
+  const Tensor* parent = &arguments[0].as_tensor();
+  const uint32_t depth = tie_of(*parent) != nullptr ? tie_of(*parent)->depth + 1 : 1;
+  const bool is_cut =
+      number_ == hosts_tape && depth > hosts_longest_chain && role_of(view) == GradientRole::none;
+  if (is_cut) parent = &root_of(*parent);
+
+  ViewCall call = {is_cut ? nullptr : &op, {Value()}};
+  for (size_t index = 1; index < arguments.size(); ++index)
+    call.arguments.push_back(map_tensors(arguments[index], outline_of));
+  const Ref<ViewTie> tie = History::of(view).tie = make_ref<ViewTie>(*parent, std::move(call));
+  tie->parent_reshapes = reshapes_of(*parent);
+  tie->depth = is_cut ? 1 : depth;
+  tie->tape = number_;
+}
+
+void Tape::add_method(std::span<const Tensor> operands, std::span<const Tensor> results,
+                      StepPullback pullback) {
+  const Ref<TapeStep> step = make_step(TapeStep::Kind::method);
+  for (uint32_t index = 0; const Tensor& operand : operands)
+    step->links.push_back({edge_of(operand), index++, 0, outline_of(operand)});
+  // Finding an operand's edge may have recorded its view again.
+  step->number = next_step_number();
+  step->pullback = std::make_unique<StepPullback>(std::move(pullback));
+  for (uint32_t index = 0; const Tensor& result : results)
+    History::of(result).edge = {step, index++};
+}
+
+uint64_t Tape::next_step_number() {
+  static std::atomic<uint64_t> hosts_steps = 0;
+  return number_ == hosts_tape ? ++hosts_steps : ++step_count_;
+}
+
 Ref<TapeStep> Tape::make_step(TapeStep::Kind kind) {
   Ref<TapeStep> step = make_ref<TapeStep>(kind);
   step->tape = number_;
-  step->number = ++step_count_;
+  step->number = next_step_number();
   return step;
 }
 
@@ -157,7 +188,7 @@ Ref<TapeStep> Tape::begin_step(const Operator& op, Arguments arguments) {
   }
   if (step == nullptr) return nullptr;
   // Finding an operand's edge may have recorded its view again.
-  step->number = ++step_count_;
+  step->number = next_step_number();
   keep_arguments(*step, arguments);
   return step;
 }
@@ -287,6 +318,7 @@ void Tape::note_write(const Tensor& target, const Ref<TapeStep>& step) {
   const Ref<TapeStep> whole = make_step(TapeStep::Kind::write_through_view);
   for (const ViewTie* tie = tie_of(target); tie != nullptr; tie = tie_of(tie->parent)) {
     check_parent_is_unshaped(*tie);
+    check(tie->call.op != nullptr, too_many_views);
     whole->views.push_back(tie->call);
   }
   std::ranges::reverse(whole->views);
@@ -307,7 +339,9 @@ void Tape::refresh(const Tensor& view) {
     ViewTie& tie = *tie_of(*each);
     std::vector<Value> arguments = tie.call.arguments;
     arguments.front() = tie.parent;
-    Ref<TapeStep> step = begin_step(*tie.call.op, ArgumentRow(arguments));
+    check(tie.call.op != nullptr || role(tie.parent) == GradientRole::none, too_many_views);
+    Ref<TapeStep> step =
+        tie.call.op != nullptr ? begin_step(*tie.call.op, ArgumentRow(arguments)) : nullptr;
     if (step != nullptr) check_parent_is_unshaped(tie);
     tie.version = each->storage()->version();
     set_edge(*each, {std::move(step)});
@@ -351,10 +385,13 @@ void Tape::retain_grad(const Tensor& tensor) {
   History& history = History::of(tensor);
   if (its_role != GradientRole::inner || history.sum != nullptr) return;
   history.sum = make_ref<GradientSum>();
+  history.sum->stays_on_host = number_ == hosts_tape && tensor.stream() == nullptr;
   history.edge.step->sums.emplace_back(history.edge.result, history.sum);
 }
 
-void Tape::add_to(const Ref<GradientSum>& sum, const Tensor& gradient) {
+void Tape::add_to(const Ref<GradientSum>& sum, Tensor gradient) {
+  if (sum->stays_on_host && gradient.stream() != nullptr)
+    gradient = apply("relight::to_host", {gradient});
   const ForkDelay delay(ForkDelay::Length::lengthy);
   const std::lock_guard lock(sums_mutex);
   if (!sum->total) {
@@ -364,7 +401,7 @@ void Tape::add_to(const Ref<GradientSum>& sum, const Tensor& gradient) {
   } else {
     apply("aten::add_.Tensor", {*sum->total, gradient, 1});
   }
-  if (is_enabled) sums_with_history_.push_back(sum);
+  if (is_enabled && number_ != hosts_tape) sums_with_history_.push_back(sum);
 }
 
 }  // namespace relight

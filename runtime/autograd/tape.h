@@ -11,7 +11,8 @@
 
 namespace relight {
 
-/// Records the operators of one call of a method, by PyTorch's rules, and then goes back over them.
+/// Records the operators of one call of a method, or those of a host, by PyTorch's rules, and then
+/// goes back over them.
 ///
 /// It looks at no element, and computes only through its machine. So the interpreter can run it on
 /// tensors, and the optimizer on tokens that stand for the variables of a graph.
@@ -32,6 +33,8 @@ class Tape {
 
   /// While it lives, it is this thread's current tape.
   explicit Tape(Machine& machine);
+  /// Takes up the tape with this number again.
+  Tape(Machine& machine, uint32_t number);
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
   ~Tape();
@@ -43,6 +46,9 @@ class Tape {
 
   /// Has `run` compute an operator's results, and gives them their history.
   Value call(const Operator& op, Arguments arguments, const std::function<Value()>& run);
+  /// Gives fresh results a history that leads to operands which require a gradient.
+  void add_method(std::span<const Tensor> operands, std::span<const Tensor> results,
+                  StepPullback pullback);
 
   Machine& machine() const { return machine_; }
   Tensor apply(std::string_view qualified_name, std::initializer_list<Value> arguments) const;
@@ -55,12 +61,13 @@ class Tape {
   void detach(const Tensor& tensor);
   /// Has `backward` give the tensor a `.grad`, although it is no leaf.
   void retain_grad(const Tensor& tensor);
-  void add_to(const Ref<GradientSum>& sum, const Tensor& gradient);
+  void add_to(const Ref<GradientSum>& sum, Tensor gradient);
 
   /// Operators are recorded only while this is set.
   bool is_enabled = true;
 
  private:
+  uint64_t next_step_number();
   Ref<TapeStep> make_step(TapeStep::Kind kind);
   /// Gives null if no operand requires a gradient.
   Ref<TapeStep> begin_step(const Operator& op, Arguments arguments);
@@ -73,6 +80,7 @@ class Tape {
   Value write(const Operator& op, Arguments arguments, const std::function<Value()>& run);
   void rescue(TapeStep& step, const Storage& overwritten);
   void note_write(const Tensor& target, const Ref<TapeStep>& step);
+  void tie_to_parent(const Operator& op, Arguments arguments, const Tensor& view) const;
   void refresh(const Tensor& view);
 
   Machine& machine_;

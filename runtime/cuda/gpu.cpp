@@ -33,6 +33,16 @@ const Gpu& Gpu::get(int ordinal) {
   }
 }
 
+int Gpu::count() {
+  int found = 0;
+  try {
+    for (int device = 0; Driver::get().get_device.attempt(&device, found) == 0;) ++found;
+  } catch (const Error&) {
+    return 0;
+  }
+  return found;
+}
+
 const Gpu& Gpu::holding(const void* address) {
   int ordinal = 0;
   const int status = Driver::get().get_pointer_attribute.attempt(

@@ -13,6 +13,8 @@ class Gpu {
  public:
   /// Fails, in one line, where there is no driver or no such device.
   static const Gpu& get(int ordinal = 0);
+  /// Gives 0 where there is no driver. It opens no device.
+  static int count();
   /// The device that has the memory at this address.
   static const Gpu& holding(const void* address);
   /// Until `get` has succeeded, no tensor can be on a GPU.

@@ -22,6 +22,7 @@ constexpr int64_t chunks_per_thread = 8;
 constexpr size_t cache_line = 64;
 
 thread_local ThreadPool* current_pool = nullptr;
+thread_local ThreadPool* overriding_pool = nullptr;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
 
@@ -180,9 +181,15 @@ std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
   return pool;
 }
 
-ThreadPool::Scope::Scope(ThreadPool* pool) : outer_(std::exchange(current_pool, pool)) {}
+ThreadPool::Scope::Scope(ThreadPool* pool)
+    : outer_(std::exchange(current_pool, overriding_pool != nullptr ? overriding_pool : pool)) {}
 
 ThreadPool::Scope::~Scope() { current_pool = outer_; }
+
+ThreadPool::Override::Override(ThreadPool* pool)
+    : outer_(std::exchange(overriding_pool, pool)), scope_(pool) {}
+
+ThreadPool::Override::~Override() { overriding_pool = outer_; }
 
 void parallel_for(int64_t count, int64_t grain, RangeTask task) {
   if (count <= 0) return;

@@ -48,6 +48,19 @@ class ThreadPool {
     ThreadPool* outer_;
   };
 
+  /// While it lives, the scopes on this thread have this pool in place of their own.
+  class Override {
+   public:
+    explicit Override(ThreadPool* pool);
+    Override(const Override&) = delete;
+    Override& operator=(const Override&) = delete;
+    ~Override();
+
+   private:
+    ThreadPool* outer_;
+    Scope scope_;
+  };
+
  private:
   friend void parallel_for(int64_t count, int64_t grain, RangeTask task);
   class Workers;

@@ -7,6 +7,8 @@
 
 #include "compiler/frontend/archive/unpickler.h"
 #include "compiler/frontend/library.h"
+#include "compiler/ir/builder.h"
+#include "runtime/nested_values.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -75,6 +77,25 @@ class LibraryClasses final : public ArchiveClasses {
   const Evaluator& evaluate_;
 };
 
+/// Makes a submodule's method take the root module, and find its own along these attributes.
+Method reached_from(const TypePtr& root, std::span<const std::pair<std::string, TypePtr>> way,
+                    const Method& method) {
+  Method reached = {method.signature, std::make_unique<Graph>()};
+  Block* body = reached.graph->body();
+  const Block* original = method.graph->body();
+  for (const Var* parameter : original->parameters())
+    body->add_parameter(body->parameters().empty() ? root : parameter->type)->name =
+        parameter->name;
+  std::vector<Var*> arguments(body->parameters().begin(), body->parameters().end());
+
+  Builder builder(body);
+  builder.location = original->tail()->location;
+  for (const auto& [field, type] : way)
+    arguments.front() = builder.value(NodeKind::get_attribute, {arguments.front()}, type, field);
+  body->add_result(Cloner().inline_block(original, arguments, builder).front());
+  return reached;
+}
+
 class ArchiveProgram final : public Program {
  public:
   ArchiveProgram(const Archive& archive, const Evaluator& evaluate) {
@@ -93,20 +114,55 @@ class ArchiveProgram final : public Program {
     begin_constancy(self_);
   }
 
+  ArchiveProgram(const ArchiveProgram& original, const Copier& copy)
+      : self_(copy(original.self_)), accessories_(original.accessories_) {
+    for (Value& constant : accessories_.constants) {
+      constant = copy(constant);
+      begin_constancy(constant);
+    }
+    library_.emplace(original.library_->code(), accessories_.constants);
+    note_all_submodules(self_.as_object());
+    begin_constancy(self_);
+  }
+
   const Value& self() const override { return self_; }
 
   std::vector<std::string> method_names() const override {
-    std::vector<std::string> names = library_->method_names(class_name());
+    return submodule_methods(self_.as_object());
+  }
+
+  std::vector<std::string> submodule_methods(const Object& module) const override {
+    std::vector<std::string> names = library_->method_names(module.type()->name());
     std::erase(names, set_state);
     std::erase(names, get_state);
     return names;
   }
 
   Method compile(std::string_view name) override {
-    const std::vector<std::string> names = method_names();
-    check(std::ranges::find(names, name) != names.end(),
+    const Object* owner = &self_.as_object();
+    std::vector<std::pair<std::string, TypePtr>> way;
+    std::string_view rest = name;
+    for (size_t dot = 0; (dot = rest.find('.')) != std::string_view::npos;
+         rest.remove_prefix(dot + 1)) {
+      const std::optional<size_t> slot = owner->type()->find_field(rest.substr(0, dot));
+      check(slot && is_submodule(owner->constant(*slot)), "the model has no submodule for '{}'",
+            name);
+      owner = &owner->constant(*slot).as_object();
+      way.emplace_back(rest.substr(0, dot), owner->type());
+    }
+    const std::vector<std::string> names = submodule_methods(*owner);
+    check(std::ranges::find(names, rest) != names.end(),
           "the model has no method '{}'; it has [{}]", name, fmt::join(names, ", "));
-    return library_->method(class_name(), name);
+    Method method = library_->method(owner->type()->name(), rest);
+    return way.empty() ? std::move(method) : reached_from(self_.as_object().type(), way, method);
+  }
+
+  std::unique_ptr<Program> with_copies(const Copier& copy) const override {
+    return std::make_unique<ArchiveProgram>(*this, copy);
+  }
+
+  AttributeRole role_of(const Object& module, size_t slot) const override {
+    return library_->role_of(module.type()->name(), module.type()->fields()[slot]);
   }
 
   bool is_module(const Object& object) const override {
@@ -117,7 +173,17 @@ class ArchiveProgram final : public Program {
   std::vector<Gap> hidden_gaps() override { return library_->all_gaps(); }
 
  private:
-  const std::string& class_name() const { return self_.as_object().type()->name(); }
+  bool is_submodule(const Value& value) const {
+    return value.is(Value::Tag::object) && is_module(value.as_object());
+  }
+
+  void note_all_submodules(const Object& module) {
+    const Descent descent;
+    library_->note_submodules(module);
+    for (size_t slot = 0; slot < module.type()->fields().size(); ++slot) {
+      if (is_submodule(module.get(slot))) note_all_submodules(module.get(slot).as_object());
+    }
+  }
 
   /// The library is mutable because it parses on demand, even to answer a question.
   mutable std::optional<Library> library_;

@@ -83,7 +83,7 @@ struct ModuleSource {
 
   SavedCode code;
   std::map<std::string, exported::MethodSource, std::less<>> methods;
-  std::vector<Tensor> attributes;
+  std::vector<exported::DeclaredAttribute> attributes;
 };
 
 class ExportedProgram final : public Program {
@@ -95,8 +95,19 @@ class ExportedProgram final : public Program {
         self_(make_ref<Object>(library_.find_type(class_name()))) {
     check(self_.as_object().type()->fields().size() == module.attributes.size(),
           "a tensor has a name that TorchScript reserves");
-    for (size_t slot = 0; const Tensor& weight : module.attributes)
-      self_.as_object().set(slot++, weight);
+    for (const auto& [weight, role] : module.attributes) {
+      self_.as_object().set(roles_.size(), weight);
+      roles_.push_back(role);
+    }
+    begin_constancy(self_);
+  }
+
+  ExportedProgram(const ExportedProgram& original, const Copier& copy)
+      : library_(original.library_.code(), {}),
+        methods_(original.methods_),
+        extra_files_(original.extra_files_),
+        self_(copy(original.self_)),
+        roles_(original.roles_) {
     begin_constancy(self_);
   }
 
@@ -117,8 +128,16 @@ class ExportedProgram final : public Program {
     method.signature.name = name;
     for (size_t index = 0; Parameter & parameter : method.signature.arguments)
       parameter.name = found->second.parameter_names.at(index++);
+    for (Parameter& result : method.signature.results)
+      result.type = found->second.results.with_names(result.type);
     return method;
   }
+
+  std::unique_ptr<Program> with_copies(const Copier& copy) const override {
+    return std::make_unique<ExportedProgram>(*this, copy);
+  }
+
+  AttributeRole role_of(const Object&, size_t slot) const override { return roles_[slot]; }
 
   Accessories accessories() const override {
     return {.format = "torch.export archive", .extra_files = extra_files_};
@@ -132,6 +151,7 @@ class ExportedProgram final : public Program {
   std::map<std::string, exported::MethodSource, std::less<>> methods_;
   std::map<std::string, std::string> extra_files_;
   Value self_;
+  std::vector<AttributeRole> roles_;
 };
 
 }  // namespace

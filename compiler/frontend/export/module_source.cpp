@@ -17,6 +17,13 @@ const Json* weight_name(const Json& spec) {
   return nullptr;
 }
 
+/// A buffer that does not persist is no part of a `state_dict`.
+AttributeRole weight_role(const Json& spec) {
+  if (spec.key() == "parameter") return AttributeRole::parameter;
+  const Json* persists = spec.find("persistent");
+  return persists != nullptr && persists->as_bool() ? AttributeRole::buffer : AttributeRole::plain;
+}
+
 class MethodWriter {
  public:
   MethodWriter(Script& script, const Json& program, const Weights& saved)
@@ -37,7 +44,7 @@ class MethodWriter {
       finish(
           GraphWriter::write_program(script_, graph_, graph_inputs(user_inputs), inner_tensors_));
     });
-    return {name, parameters.names(), std::move(attributes_)};
+    return {name, parameters.names(), std::move(attributes_), std::move(results_)};
   }
 
  private:
@@ -47,7 +54,7 @@ class MethodWriter {
       const Json& spec = each.choice();
       const Json& declared = graph_["inputs"].at(index++);
       if (const Json* name = weight_name(spec)) {
-        weights_.bind(*name, declare(prefix, name->as_string()));
+        weights_.bind(*name, declare(prefix, name->as_string(), weight_role(spec)));
       } else if (spec.key() != "token") {
         check(spec.key() == "user_input" || spec.key() == "constant_input",
               "relight cannot give a program an input of the kind '{}'", spec.key());
@@ -57,11 +64,11 @@ class MethodWriter {
   }
 
   /// A weight of a tensor subclass gets an attribute for each tensor inside it.
-  Code declare(const std::string& prefix, const std::string& name) {
+  Code declare(const std::string& prefix, const std::string& name, AttributeRole role) {
     if (const auto found = saved_.find(name); found != saved_.end()) {
       const Code attribute = string_code(prefix + name);
       script_.line("__annotations__[{}] = Tensor", attribute);
-      attributes_.push_back(found->second);
+      attributes_.push_back({found->second, role});
       return fmt::format("getattr(self, {})", attribute);
     }
     const Descent descent;
@@ -77,7 +84,7 @@ class MethodWriter {
     for (; is_inside(); ++part) {
       const std::string path = part->first.substr(0, part->first.find('.', inside.size()));
       const std::pair key(whole, path.substr(inside.size()));
-      if (!inner_tensors_.contains(key)) inner_tensors_.emplace(key, declare(prefix, path));
+      if (!inner_tensors_.contains(key)) inner_tensors_.emplace(key, declare(prefix, path, role));
     }
     return whole;
   }
@@ -114,9 +121,10 @@ class MethodWriter {
       }
     }
     const Json& signature = module_["module_call_graph"].at(0)["signature"];
-    const Tree tree = Tree::parse(signature["out_spec"].as_string());
-    check(tree.leaf_count() == results.size(), "'out_spec' does not fit the graph's outputs");
-    script_.line("return {}", tree.display(results));
+    results_ =
+        Tree::parse(signature["out_spec"].as_string(), module_.find("treespec_namedtuple_fields"));
+    check(results_.leaf_count() == results.size(), "'out_spec' does not fit the graph's outputs");
+    script_.line("return {}", results_.display(results));
   }
 
   Script& script_;
@@ -125,7 +133,8 @@ class MethodWriter {
   const Json& module_;
   const Json& graph_;
   const Json& specs_;
-  std::vector<Tensor> attributes_;
+  std::vector<DeclaredAttribute> attributes_;
+  Tree results_;
   GraphWriter::InnerTensors inner_tensors_;
   std::vector<const Json*> declared_inputs_;
   /// The weights, by their dotted names.

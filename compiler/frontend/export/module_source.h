@@ -6,9 +6,16 @@
 
 #include "compiler/frontend/export/json.h"
 #include "compiler/frontend/export/script.h"
+#include "compiler/frontend/export/tree.h"
 #include "compiler/frontend/export/weights.h"
+#include "compiler/frontend/program.h"
 
 namespace relight::exported {
+
+struct DeclaredAttribute {
+  Tensor value;
+  AttributeRole role;
+};
 
 /// How an exported program appears in the source of a TorchScript module.
 struct MethodSource {
@@ -16,8 +23,9 @@ struct MethodSource {
   Code name;
   /// The parameters' names as callers know them.
   std::vector<std::string> parameter_names;
-  /// The value of each attribute that was declared for it.
-  std::vector<Tensor> attributes;
+  std::vector<DeclaredAttribute> attributes;
+  /// The source gives plain tuples, and this has the names of those that had any.
+  Tree results;
 };
 
 /// Adds to a class's body the program's weights, with `prefix` before their names, and a method

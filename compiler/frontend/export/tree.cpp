@@ -79,6 +79,7 @@ Tree read_tree(const Json& spec, const Json* named_tuples) {
   const bool names_its_children = context.is_array() && keys.items().size() == children.size() &&
                                   std::ranges::all_of(keys.items(), &Json::is_string);
   Tree tree{standard.value_or(names_its_children ? Tree::Kind::dict : Tree::Kind::tuple)};
+  if (fields != nullptr && context.is_string()) tree.class_name = context.as_string();
   for (size_t index = 0; index < children.size(); ++index) {
     Tree& child = tree.children.emplace_back(read_tree(children[index], named_tuples));
     child.subscript = std::to_string(index);
@@ -100,6 +101,23 @@ size_t Tree::leaf_count() const {
   size_t count = kind == Kind::leaf ? 1 : 0;
   for (const Tree& child : children) count += child.leaf_count();
   return count;
+}
+
+TypePtr Tree::with_names(const TypePtr& plain) const {
+  if (children.empty()) return plain;
+  std::vector<TypePtr> elements = plain->elements();
+  // The items of a list or a dict have one type, so the first speaks for all.
+  if (plain->is(Type::Kind::list)) return Type::list(children.front().with_names(elements.back()));
+  if (plain->is(Type::Kind::dict))
+    return Type::dict(elements.front(), children.front().with_names(elements.back()));
+  if (!plain->is(Type::Kind::tuple) || elements.size() != children.size()) return plain;
+  std::vector<std::string> fields;
+  for (size_t index = 0; index < children.size(); ++index) {
+    elements[index] = children[index].with_names(elements[index]);
+    fields.push_back(children[index].field);
+  }
+  return class_name.empty() ? Type::tuple(std::move(elements))
+                            : Type::named_tuple(class_name, std::move(fields), std::move(elements));
 }
 
 Code Tree::display(std::span<const Code> leaves) const {

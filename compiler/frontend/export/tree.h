@@ -6,6 +6,7 @@
 
 #include "compiler/frontend/export/json.h"
 #include "compiler/frontend/export/script.h"
+#include "runtime/type.h"
 
 namespace relight::exported {
 
@@ -21,6 +22,8 @@ struct Tree {
   size_t leaf_count() const;
   /// The expression that builds the containers around `leaves`, of which there are `leaf_count()`.
   Code display(std::span<const Code> leaves) const;
+  /// The type of that expression, with the names of its named tuples.
+  TypePtr with_names(const TypePtr& plain) const;
 
   Kind kind = Kind::leaf;
   std::vector<Tree> children;
@@ -29,6 +32,8 @@ struct Tree {
   std::string_view key_type = "int";
   /// Its name, if its parent is a named tuple or a dataclass.
   std::string field;
+  /// It is empty unless this is a named tuple.
+  std::string class_name;
 };
 
 }  // namespace relight::exported

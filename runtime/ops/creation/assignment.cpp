@@ -63,6 +63,9 @@ constexpr auto assign_resized = [](const Tensor& self, const Tensor& result) {
 }  // namespace
 
 void define_assignment(Registry& registry) {
+  // It counts as a write, after which no code relies on a copy of a weight that a host may change.
+  registry.add(opaque("relight::expose(Tensor(a!) self) -> ()", [](const Tensor&) {},
+                      {.portability = Portability::all}));
   registry.add(
       overwriting("aten::copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)",
                   copy_layout));

@@ -131,6 +131,9 @@ void define_fittings(Registry& registry) {
 void define_host_forms(Registry& registry) {
   registry.add(composite("relight::weight_for_all(Tensor output, float weight) -> Tensor",
                          "return ops.relight.as_operand(weight, output).expand(output.size())"));
+  // A host cannot know which results depend on its variables, so the others count as constants.
+  registry.add(composite("relight::with_history(Tensor(a) self) -> Tensor(a)",
+                         "return self if self.requires_grad else self.detach().requires_grad_()"));
   // A host gets row-major memory of its own, although a gradient may be a view of a weight.
   registry.add(
       composite("relight::gradient_for_host(Tensor? gradient, Tensor variable) -> Tensor", R"(

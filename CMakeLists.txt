@@ -39,6 +39,8 @@ if(SKBUILD)
 endif()
 
 add_subdirectory(tools/cli)
+include(GNUInstallDirs)
+add_subdirectory(libtorch)
 include(cmake/packages.cmake)
 
 if(RELIGHT_BUILD_TESTS)

@@ -1,5 +1,4 @@
 # What `cmake --install` and `cpack` deliver: the library, its headers and the command.
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(bundle_folder ${CMAKE_INSTALL_LIBDIR}/relight)
@@ -28,6 +27,10 @@ foreach(library ${fmt_library} ${highway_LINK_LIBRARIES} ${libzip_LINK_LIBRARIES
   file(REAL_PATH ${library} file)
   string(REGEX MATCH "lib[a-z_]+[.]so[.][0-9]+" soname ${file})
   install(FILES ${file} DESTINATION ${bundle_folder} RENAME "${soname}" COMPONENT deb EXCLUDE_FROM_ALL)
+  # The library looks for them beside the link through which it was opened.
+  file(CREATE_LINK ../../../${soname} ${PROJECT_BINARY_DIR}/libtorch/${soname} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/libtorch/${soname}
+    DESTINATION ${bundle_folder}/libtorch/lib/relight COMPONENT deb EXCLUDE_FROM_ALL)
 endforeach()
 install(FILES THIRD_PARTY.md TYPE DOC RENAME copyright COMPONENT deb EXCLUDE_FROM_ALL)
 

@@ -9,6 +9,7 @@
 #include "runtime/device.h"
 #include "runtime/element.h"
 #include "runtime/nested_values.h"
+#include "runtime/tensor_text.h"
 
 namespace relight {
 namespace {
@@ -67,6 +68,11 @@ std::string to_text(const Value& value) {
   if (value.is(Value::Tag::string)) return value.as_string();
   if (value.is(Value::Tag::floating)) return float_text(value.as_float());
   return structure_text(value, to_text);
+}
+
+std::string printed_text(const Value& value) {
+  if (value.is_tensor()) return tensor_text(value.as_tensor());
+  return value.tag() < Value::Tag::tuple ? to_text(value) : structure_text(value, printed_text);
 }
 
 std::string float_literal(double value) {

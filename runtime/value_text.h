@@ -8,6 +8,9 @@
 namespace relight {
 
 /// What `str`, `format` and `print` make of a value in TorchScript.
+std::string printed_text(const Value& value);
+
+/// The same, but with all the digits of a tensor's elements, in one row.
 std::string to_text(const Value& value);
 
 /// The shortest text that reads back as the same float, and never as an int.

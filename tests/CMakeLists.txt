@@ -56,6 +56,7 @@ target_compile_definitions(api_tests PRIVATE
 add_dependencies(api_tests fake_cuda fake_cublas)
 
 add_subdirectory(fake_cuda)
+add_subdirectory(libtorch)
 add_subdirectory(manual)
 
 if(RELIGHT_BUILD_FUZZERS)

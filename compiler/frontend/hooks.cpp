@@ -31,6 +31,14 @@ bool has_hooks(const Class& module) {
          !(hooks(module, pre_hooks).empty() && hooks(module, post_hooks).empty());
 }
 
+bool is_hook(const Class& module, std::string_view method) {
+  const auto names_it = [&](const Expression& hook) {
+    return hook.is_string() && hook.value.as_string() == method;
+  };
+  return std::ranges::any_of(hooks(module, pre_hooks), names_it) ||
+         std::ranges::any_of(hooks(module, post_hooks), names_it);
+}
+
 Compiled forward_with_hooks(Definitions& definitions, Class& module) {
   Schema signature = definitions.compile(*module.find_method("forward")).signature;
   signature.name = "__call__";

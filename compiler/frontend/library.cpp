@@ -39,6 +39,11 @@ bool Library::is_module(std::string_view class_name) {
   return found != nullptr && found->is_module();
 }
 
+bool Library::is_hook(std::string_view class_name, std::string_view method_name) {
+  const frontend::Class* found = definitions_->find_class(class_name);
+  return found != nullptr && frontend::is_hook(*found, method_name);
+}
+
 AttributeRole Library::role_of(std::string_view class_name, std::string_view attribute) {
   const frontend::Class* owner = definitions_->find_class(class_name);
   if (owner == nullptr) return AttributeRole::plain;

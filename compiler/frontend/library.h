@@ -44,6 +44,7 @@ class Library {
   SavedCode code() const;
 
   bool is_module(std::string_view class_name);
+  bool is_hook(std::string_view class_name, std::string_view method_name);
   AttributeRole role_of(std::string_view class_name, std::string_view attribute);
 
   /// Takes note of which modules stand behind the object's interfaces.

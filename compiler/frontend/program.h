@@ -54,7 +54,8 @@ class Program {
 
   /// Whether the object is a module, rather than an instance of a script's class.
   virtual bool is_module(const Object&) const { return false; }
-  virtual std::vector<std::string> submodule_methods(const Object&) const { return {}; }
+  /// The methods of any of its modules, without the hooks.
+  virtual std::vector<std::string> methods_of(const Object&) const { return {}; }
   virtual AttributeRole role_of(const Object&, size_t /*slot*/) const {
     return AttributeRole::plain;
   }

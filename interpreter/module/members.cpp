@@ -8,14 +8,17 @@ namespace relight {
 
 std::vector<Member> list_members(const Program& program, const OwnSlots* own) {
   std::vector<Member> members;
-  for (std::string& name : program.method_names())
+  const Value& self = program.self();
+  const bool is_module = !self.is_none() && program.is_module(self.as_object());
+  for (std::string& name :
+       is_module ? program.methods_of(self.as_object()) : program.method_names())
     members.push_back({std::move(name), Member::Kind::method});
-  for_each_named(program.self(), own, [&](const std::string& name, AttributeSlot slot) {
-    if (slot.object != &program.self().as_object() && !program.is_module(*slot.object)) return;
+  for_each_named(self, own, [&](const std::string& name, AttributeSlot slot) {
+    if (slot.object != &self.as_object() && !program.is_module(*slot.object)) return;
     const Value& value = slot.value(own);
     if (value.is(Value::Tag::object) && program.is_module(value.as_object())) {
       members.push_back({name, Member::Kind::module});
-      for (const std::string& method : program.submodule_methods(value.as_object()))
+      for (const std::string& method : program.methods_of(value.as_object()))
         members.push_back({fmt::format("{}.{}", name, method), Member::Kind::method});
       return;
     }

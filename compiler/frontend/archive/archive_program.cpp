@@ -128,13 +128,14 @@ class ArchiveProgram final : public Program {
   const Value& self() const override { return self_; }
 
   std::vector<std::string> method_names() const override {
-    return submodule_methods(self_.as_object());
+    return callable_methods(self_.as_object());
   }
 
-  std::vector<std::string> submodule_methods(const Object& module) const override {
-    std::vector<std::string> names = library_->method_names(module.type()->name());
-    std::erase(names, set_state);
-    std::erase(names, get_state);
+  std::vector<std::string> methods_of(const Object& module) const override {
+    std::vector<std::string> names = callable_methods(module);
+    std::erase_if(names, [&](const std::string& name) {
+      return library_->is_hook(module.type()->name(), name);
+    });
     return names;
   }
 
@@ -150,7 +151,7 @@ class ArchiveProgram final : public Program {
       owner = &owner->constant(*slot).as_object();
       way.emplace_back(rest.substr(0, dot), owner->type());
     }
-    const std::vector<std::string> names = submodule_methods(*owner);
+    const std::vector<std::string> names = callable_methods(*owner);
     check(std::ranges::find(names, rest) != names.end(),
           "the model has no method '{}'; it has [{}]", name, fmt::join(names, ", "));
     Method method = library_->method(owner->type()->name(), rest);
@@ -173,6 +174,13 @@ class ArchiveProgram final : public Program {
   std::vector<Gap> hidden_gaps() override { return library_->all_gaps(); }
 
  private:
+  std::vector<std::string> callable_methods(const Object& module) const {
+    std::vector<std::string> names = library_->method_names(module.type()->name());
+    std::erase(names, set_state);
+    std::erase(names, get_state);
+    return names;
+  }
+
   bool is_submodule(const Value& value) const {
     return value.is(Value::Tag::object) && is_module(value.as_object());
   }

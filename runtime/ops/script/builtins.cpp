@@ -89,7 +89,7 @@ std::string format_braces(Arguments arguments) {
   std::string text;
   for (size_t next = 1, at = 0; (at = rest.find("{}")) != std::string_view::npos; ++next) {
     check(next < arguments.size(), "too few arguments for the format string");
-    text.append(rest.substr(0, at)).append(to_text(arguments[next]));
+    text.append(rest.substr(0, at)).append(printed_text(arguments[next]));
     rest.remove_prefix(at + 2);
   }
   return text.append(rest);
@@ -98,7 +98,7 @@ std::string format_braces(Arguments arguments) {
 std::string format_field(char specifier, const Value& value) {
   switch (specifier) {
     case 's':
-      return to_text(value);
+      return printed_text(value);
     case 'd':
     case 'i':
       return std::to_string(to_int(value));
@@ -151,7 +151,7 @@ void write_line(std::FILE* stream, const std::string& text) {
 void print(Arguments arguments) {
   std::string text;
   for (size_t index = 0; index < arguments.size(); ++index)
-    text.append(index == 0 ? "" : " ").append(to_text(arguments[index]));
+    text.append(index == 0 ? "" : " ").append(printed_text(arguments[index]));
   write_line(stdout, text);
 }
 
@@ -169,7 +169,7 @@ void warn(const std::string& message) {
 void define_text(Registry& registry) {
   constexpr Traits prints = {.has_side_effects = true};
   registry.add(
-      opaque("aten::str(t elem) -> str", [](const Value& value) { return to_text(value); }));
+      opaque("aten::str(t elem) -> str", [](const Value& value) { return printed_text(value); }));
   registry.add(opaque("aten::format(str self, ...) -> str", format_braces));
   registry.add(opaque("aten::percentFormat(str self, ...) -> str", format_percents));
   registry.add(opaque("prim::Print(...) -> ()", print, prints));

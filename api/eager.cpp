@@ -3,6 +3,7 @@
 #include "api/module_handle.h"
 #include "interpreter/eager/eager_scope.h"
 #include "interpreter/eager/operator_call.h"
+#include "runtime/operator/registry.h"
 
 using namespace relight;
 using namespace relight::api;
@@ -15,6 +16,16 @@ GradientSum* sum_of(const relight_value* tensor) {
 }
 
 }  // namespace
+
+relight_status relight_operators(relight_value** schemas) {
+  return give_value(schemas, [] {
+    std::vector<Value> all;
+    for (const Operator& op : Registry::builtin().operators()) {
+      if (!op.schema.name.starts_with("relight::")) all.emplace_back(op.schema.str());
+    }
+    return Value::list(std::move(all));
+  });
+}
 
 relight_status relight_call_operator(const char* name, relight_value* const* arguments,
                                      size_t count, relight_value** result) {

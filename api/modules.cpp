@@ -86,6 +86,18 @@ relight_status relight_call_into(relight_module* module, const char* method,
   });
 }
 
+relight_status relight_write_outputs(relight_module* module, const relight_value* result,
+                                     relight_value* const* outputs, size_t count) {
+  return guarded([&] {
+    Module& owner = module_of(module);
+    module->visit({value_of(result)}, values_of(outputs, count), {}, [&](auto given, auto targets) {
+      check_outputs(targets, owner.stream());
+      owner.write_result(given.front(), targets);
+      return Value();
+    });
+  });
+}
+
 relight_status relight_warm_up(relight_module* module, const char* method,
                                relight_value* const* arguments, size_t count) {
   return guarded([&] {

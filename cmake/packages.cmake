@@ -10,6 +10,8 @@ install(TARGETS relight)
 install(TARGETS relight_library EXPORT relight INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/relight TYPE INCLUDE)
 install(FILES THIRD_PARTY.md TYPE DOC)
+set(fortran_folder ${CMAKE_INSTALL_DATADIR}/relight/fortran)
+install(DIRECTORY fortran/ DESTINATION ${fortran_folder})
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/relight)
 install(EXPORT relight NAMESPACE relight:: FILE relight-config.cmake DESTINATION ${config_folder})
@@ -18,6 +20,7 @@ install(FILES ${PROJECT_BINARY_DIR}/relight-config-version.cmake DESTINATION ${c
 
 # Its paths start from its own, since the prefix may be chosen as late as at installation.
 file(RELATIVE_PATH headers_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH fortran_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_PREFIX}/${fortran_folder})
 configure_file(cmake/relight.pc.in relight.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/relight.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

@@ -23,6 +23,12 @@ set_target_properties(tutorial_host PROPERTIES OUTPUT_NAME host)
 target_compile_features(tutorial_host PRIVATE cxx_std_17)
 target_link_libraries(tutorial_host PRIVATE relight::relight)
 
+# libtorch/ has a CMakeLists.txt of its own, which finds libtorch as any host does.
+if(TARGET libtorch)
+  add_executable(saliency libtorch/saliency.cpp)
+  target_link_libraries(saliency PRIVATE libtorch)
+endif()
+
 enable_testing()
 add_test(NAME examples/control_loop COMMAND control_loop WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME examples/dynamics COMMAND dynamics WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

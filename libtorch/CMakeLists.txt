@@ -22,12 +22,13 @@ add_custom_command(OUTPUT ${generated}/methods.inc ${generated}/functions.inc
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/write_functions.py
           $<TARGET_FILE:relight> ${generated}
   DEPENDS relight schemas.py write_functions.py)
-add_custom_target(libtorch_functions ALL DEPENDS ${generated}/methods.inc)
+add_custom_target(libtorch_functions DEPENDS ${generated}/methods.inc)
+# Whoever builds the library may install it, and these with it.
+add_dependencies(relight_library libtorch_functions)
 
 add_library(libtorch INTERFACE)
 target_include_directories(libtorch INTERFACE include ${built_headers})
 target_link_libraries(libtorch INTERFACE relight::relight)
-add_dependencies(libtorch libtorch_functions)
 
 set(prefix ${CMAKE_INSTALL_LIBDIR}/relight/libtorch)
 install(DIRECTORY include/ ${built_headers}/ ${PROJECT_SOURCE_DIR}/include/

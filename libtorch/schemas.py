@@ -129,14 +129,14 @@ def cpp_function(schema: str) -> Function | None:
     name, overload, arguments, results = match.groups()
     if name.removesuffix("_") in WRITTEN_BY_HAND or SCRIPT_ONLY.fullmatch(f"{name}.{overload}"):
         return None
-    if INTERNAL.fullmatch(name) or "!" in arguments.removeprefix("Tensor(a!) self"):
+    is_in_place = arguments.startswith("Tensor(a!) self") and results.startswith("Tensor(a!)")
+    if INTERNAL.fullmatch(name) or ("!" in results and not is_in_place):
         return None
     try:
         parameters = [cpp_parameter(each) for each in COMMA.split(arguments) if each != "*"]
         result = cpp_result(results)
     except (KeyError, ValueError):
         return None
-    is_in_place = arguments.startswith("Tensor(a!) self") and result == "Tensor"
     function = Function(name, overload, tuple(with_options(parameters)), result, is_in_place)
     # C++ allows defaults only at the end.
     required = [index + 1 for index, each in enumerate(function.parameters) if not each.default]

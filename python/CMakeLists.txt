@@ -10,7 +10,7 @@ find_package(nanobind REQUIRED CONFIG)
 
 # nanobind's own sources are built here too, and would not pass relight's warnings.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cpp module.cpp values.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cpp callbacks.cpp module.cpp values.cpp)
 target_compile_features(_native PRIVATE cxx_std_20)
 target_include_directories(_native PRIVATE ..)
 target_link_libraries(_native PRIVATE relight::relight)

@@ -5,37 +5,14 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <relight/relight.hpp>
-#include <unistd.h>
 
+#include "python/callbacks.h"
 #include "python/values.h"
 
 namespace relight::python {
 namespace {
-
-class WithoutGil {
- public:
-  WithoutGil() = default;
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      // Python is exiting, and ends its daemon threads by an unwinding that would abort here.
-      while (true) pause();
-    }
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const WithoutGil released;
-  return work();
-}
 
 /// A method's name, or nothing for a call of the module itself.
 using Method = std::optional<const char*>;
@@ -54,8 +31,8 @@ class NativePullback {
   nb::object gradients(nb::handle weights) const {
     Converter converter = converter_;
     const Value given = converter.from_python(weights);
-    return converter.to_python(
-        without_gil([&] { return pullback_->gradients(given, converter.callers_stream()); }));
+    return converter.to_python(without_gil(
+        [&] { return pullback_->gradients(given, converter.callers_stream()); }, &converter));
   }
 
  private:
@@ -77,39 +54,47 @@ class NativeModule {
     return {without_gil([&] { return module_->clone(); }), gpu_};
   }
 
-  nb::object call(Method method, const nb::tuple& arguments) {
-    Converter converter(gpu_);
+  nb::object call(Method method, const nb::tuple& arguments, bool gives_torch) {
+    Converter converter(gpu_, gives_torch);
     const std::vector<Value> values = converter.from_each(arguments);
-    return converter.to_python(without_gil([&] {
-      return module_->call_on_stream(method.value_or(nullptr), values, converter.callers_stream());
-    }));
+    return converter.to_python(without_gil(
+        [&] {
+          return module_->call_on_stream(method.value_or(nullptr), values,
+                                         converter.callers_stream());
+        },
+        &converter));
   }
 
   nb::tuple call_with_gradients(Method method, const nb::tuple& arguments, nb::handle weights) {
     Converter converter(gpu_);
     const std::vector<Value> values = converter.from_each(arguments);
     const Value given = converter.from_python(weights);
-    const Differentiated found = without_gil([&] {
-      return module_->call_with_gradients(method.value_or(nullptr), values, given,
-                                          converter.callers_stream());
-    });
+    const Differentiated found = without_gil(
+        [&] {
+          return module_->call_with_gradients(method.value_or(nullptr), values, given,
+                                              converter.callers_stream());
+        },
+        &converter);
     return nb::make_tuple(converter.to_python(found.result), converter.to_python(found.gradients));
   }
 
   nb::tuple call_with_pullback(Method method, const nb::tuple& arguments) {
     Converter converter(gpu_);
     const std::vector<Value> values = converter.from_each(arguments);
-    Pullback pullback = without_gil([&] {
-      return module_->call_with_pullback(method.value_or(nullptr), values,
-                                         converter.callers_stream());
-    });
+    Pullback pullback = without_gil(
+        [&] {
+          return module_->call_with_pullback(method.value_or(nullptr), values,
+                                             converter.callers_stream());
+        },
+        &converter);
     const nb::object result = converter.to_python(pullback.result());
     return nb::make_tuple(result, NativePullback(std::move(pullback), converter));
   }
 
   void warm_up(Method method, const nb::tuple& arguments) {
-    const std::vector<Value> values = Converter(gpu_).from_each(arguments);
-    without_gil([&] { module_->warm_up(method.value_or(nullptr), values); });
+    Converter converter(gpu_);
+    const std::vector<Value> values = converter.from_each(arguments);
+    without_gil([&] { module_->warm_up(method.value_or(nullptr), values); }, &converter);
   }
 
   void allow_compilation(bool allowed) {
@@ -126,13 +111,13 @@ class NativeModule {
   void cancel() { module_->cancel(); }
   void set_time_limit(double seconds) { module_->set_time_limit(seconds); }
 
-  nb::object get(const char* name) const {
-    return to_python(without_gil([&] { return module_->get(name); }));
+  nb::object get(const char* name, bool gives_torch) const {
+    return Converter(gpu_, gives_torch).to_python(without_gil([&] { return module_->get(name); }));
   }
 
-  void set(const char* name, nb::handle object) {
-    const Value value = Converter(gpu_).from_python(object);
-    without_gil([&] { module_->set(name, value); });
+  void set(const nb::dict& attributes) {
+    const Value values = Converter(gpu_).from_python(attributes);
+    without_gil([&] { module_->set_all(values); });
   }
 
   nb::bytes save_state() const {
@@ -155,6 +140,10 @@ class NativeModule {
     return to_python(without_gil([&] { return module_->parameters(method.value_or(nullptr)); }));
   }
 
+  nb::object named_tuples(Method method) const {
+    return to_python(without_gil([&] { return module_->named_tuples(method.value_or(nullptr)); }));
+  }
+
   template <Value (Module::*dict)() const>
   nb::object ask() const {
     return to_python(without_gil([&] { return (*module_.*dict)(); }));
@@ -169,7 +158,8 @@ class NativeModule {
 
 NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, bool copy_weights,
                   int device, uintptr_t cuda_stream, nb::handle cache_folder, size_t memory_limit,
-                  double time_limit, int cuda_device, bool tensor_cores, bool defer_index_errors) {
+                  double time_limit, int cuda_device, bool tensor_cores, bool defer_index_errors,
+                  const nb::dict& operators) {
   Options options = {.jit = static_cast<Jit>(jit),
                      .threads = threads,
                      .copy_weights = copy_weights,
@@ -182,14 +172,18 @@ NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, b
                      .tensor_cores = tensor_cores,
                      .defer_index_errors = defer_index_errors};
   if (!cache_folder.is_none()) options.cache_folder = nb::cast<nb::bytes>(cache_folder).c_str();
+  const std::optional<GpuPlace> gpu =
+      options.device == Device::cuda ? std::optional(GpuPlace{cuda_device, options.cuda_stream})
+                                     : std::nullopt;
+  for (const auto [schema, function] : operators)
+    options.operators.push_back(python_operator(nb::cast<std::string>(schema), function, gpu));
   const char* bytes = source.c_str();
   const size_t size = source.size();
   return {without_gil([&] {
             return is_path ? Module::load(bytes, options)
                            : Module::load_memory(bytes, size, options);
           }),
-          options.device == Device::cuda ? std::optional(GpuPlace{cuda_device, options.cuda_stream})
-                                         : std::nullopt};
+          gpu};
 }
 
 const char* class_for(relight_status status) {
@@ -233,7 +227,8 @@ void define(nb::module_& native) {
   const auto method = nb::arg("method").none();
   nb::class_<NativeModule>(native, "Module")
       .def("clone", &NativeModule::clone)
-      .def("call", &NativeModule::call, method, nb::arg("arguments"))
+      .def("call", &NativeModule::call, method, nb::arg("arguments"),
+           nb::arg("gives_torch") = false)
       .def("call_with_gradients", &NativeModule::call_with_gradients, method, nb::arg("arguments"),
            weights)
       .def("call_with_pullback", &NativeModule::call_with_pullback, method, nb::arg("arguments"))
@@ -244,14 +239,17 @@ void define(nb::module_& native) {
       .def("cancel", &NativeModule::cancel)
       .def("set_time_limit", &NativeModule::set_time_limit)
       .def("get", &NativeModule::get)
-      .def("set", &NativeModule::set, nb::arg("name"), nb::arg("value").none())
+      .def("set", &NativeModule::set)
       .def("methods", &NativeModule::methods)
       .def("parameters", &NativeModule::parameters, method)
+      .def("named_tuples", &NativeModule::named_tuples, method)
+      .def("members", &NativeModule::ask<&Module::members>)
       .def("attributes", &NativeModule::ask<&Module::attributes>)
       .def("save_state", &NativeModule::save_state)
       .def("load_state", &NativeModule::load_state)
       .def("extra_files", &NativeModule::ask<&Module::extra_files>)
       .def("statistics", &NativeModule::ask<&Module::statistics>);
+  native.def("operators", [] { return Converter({}).to_python(operators()); });
   native.def("manual_seed", manual_seed);
   native.def("trim_gpu_memory", [] { without_gil(trim_gpu_memory); });
   // A pickle holds the options of its release, so later ones have defaults.
@@ -259,7 +257,7 @@ void define(nb::module_& native) {
              nb::arg("threads"), nb::arg("copy_weights"), nb::arg("device"), nb::arg("cuda_stream"),
              nb::arg("cache_folder").none(), nb::arg("memory_limit"), nb::arg("time_limit"),
              nb::arg("cuda_device") = 0, nb::arg("tensor_cores") = false,
-             nb::arg("defer_index_errors") = false);
+             nb::arg("defer_index_errors") = false, nb::arg("operators") = nb::dict());
 }
 
 }  // namespace

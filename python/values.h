@@ -29,7 +29,8 @@ struct GpuPlace {
 /// Converts the values of one call. It gives torch tensors if it was given any, and else NumPy's.
 class Converter {
  public:
-  explicit Converter(std::optional<GpuPlace> gpu) : gpu_(gpu) {}
+  explicit Converter(std::optional<GpuPlace> gpu, bool gives_torch = false)
+      : gpu_(gpu), gives_torch_(gives_torch) {}
 
   /// The stream that orders the tensors which it has taken from torch, and those that it gives.
   void* callers_stream() const { return torch_stream_.value_or(modules_stream()); }
@@ -46,7 +47,7 @@ class Converter {
 
   std::optional<GpuPlace> gpu_;
   std::optional<void*> torch_stream_;
-  bool gives_torch_ = false;
+  bool gives_torch_;
 };
 
 }  // namespace relight::python

@@ -50,7 +50,7 @@ target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:re
 # These see only what a host does.
 relight_sources(sources api)
 add_tests(api outside_tests ${sources})
-target_link_libraries(api_tests PRIVATE relight::relight)
+target_link_libraries(api_tests PRIVATE relight::relight libtorch)
 target_compile_definitions(api_tests PRIVATE
   RELIGHT_STAND_IN="$<TARGET_FILE:fake_cuda>" RELIGHT_STAND_IN_BLAS="$<TARGET_FILE:fake_cublas>")
 add_dependencies(api_tests fake_cuda fake_cublas)

@@ -26,6 +26,10 @@ constexpr int64_t rows_per_fetch = 8;
 constexpr int64_t fewest_vectors_of_terms = 8;
 constexpr int64_t fewest_weights_in_place = 1 << 12;
 constexpr int64_t most_rows_along_terms = 16;
+/// A matrix of this size does not stay in the cache while it is copied, which only many more rows
+/// repay.
+constexpr int64_t large_matrix = 1 << 17;
+constexpr int64_t most_rows_for_a_large_matrix = 256;
 
 /// The two loads of a dot product.
 struct Dot {
@@ -145,13 +149,15 @@ std::optional<size_t> columns_along_terms(SymKernel& kernel, const Target& targe
     };
     const bool is_constant = weights.kind == SlotSource::Kind::input_address &&
                              plan.inputs[weights.index]->constant() != nullptr;
+    const bool is_large = kernel.extents[axis].hint() * kernel.typical_points(loop) >= large_matrix;
+    const int64_t most_rows = is_large ? most_rows_for_a_large_matrix : most_rows_along_terms;
     return loop.size() == 1 && is_dense(*dot.left) && is_dense(weights) &&
            weights.position.varies_along(axis) && !dot.left->position.varies_along(axis) &&
            kernel.packable_constant(weights, plan.inputs) == nullptr &&
            kernel.extents[axis].hint() >= 2 * lanes &&
            kernel.typical_points(loop) >= fewest_vectors_of_terms * lanes &&
            kernel.typical_points(kernel.axes_of(weights)) >= fewest_weights_in_place &&
-           (is_constant || costs.rows_sharing(weights) <= most_rows_along_terms);
+           (is_constant || costs.rows_sharing(weights) <= most_rows);
   };
   std::optional<size_t> best;
   for (const size_t axis : kernel.parallel) {

@@ -298,6 +298,10 @@ RELIGHT_API relight_status relight_synchronize(relight_module* module);
 RELIGHT_API relight_status relight_call_into(relight_module* module, const char* method,
                                              relight_value* const* arguments, size_t count,
                                              relight_value* const* outputs, size_t output_count);
+/* Writes what another function has given for this module, as `relight_call_into` would. */
+RELIGHT_API relight_status relight_write_outputs(relight_module* module,
+                                                 const relight_value* result,
+                                                 relight_value* const* outputs, size_t count);
 /* Returns once calls like this one run compiled code, and this thread has the memory for them.
  * It runs the method several times, on copies of the state and of the arguments. That code is never
  * freed for room. It keeps the latest 16 such copies, whose calls stay warm even if a later one
@@ -364,7 +368,9 @@ RELIGHT_API relight_status relight_statistics(const relight_module* module, reli
  * where a tensor requires a gradient, for the operators "aten::grad" and "aten::backward". The
  * operator "aten::set_grad_enabled" stops that for the calling thread. */
 
-/* Runs one of the operators that `relight operators` lists. "aten::add.Tensor" names an overload,
+/* A list with the schema of each operator, as `relight operators` prints them. */
+RELIGHT_API relight_status relight_operators(relight_value** schemas);
+/* Runs one of those. "aten::add.Tensor" names an overload,
  * "aten::sum." the unnamed one, and "aten::add" the first that takes the arguments. Those are in
  * the schema's order, and the last may be left to their defaults. Tensors on a GPU must be ordered
  * by its default stream. A write to a weight reaches its module's clones too. `result` may be NULL.

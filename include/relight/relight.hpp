@@ -78,6 +78,11 @@ class Name {
   const char* text_;
 };
 
+/// A list with the schema of each operator.
+inline Value operators() {
+  return Value::adopt(detail::result_of<relight_value*>(relight_operators));
+}
+
 /// Runs one operator, as in `call_operator("aten::add", {x, 1})`.
 inline Value call_operator(Name name, Span<Value> arguments) {
   return Value::adopt(detail::result_of<relight_value*>(

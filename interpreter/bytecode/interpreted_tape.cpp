@@ -30,8 +30,7 @@ struct Script {
 
 const Bytecode& bytecode_of(const Operator& op) {
   static std::mutex mutex;
-  // A host's statics may compute while the process ends.
-  static auto& scripts = *new std::unordered_map<const Operator*, Script>();
+  static std::unordered_map<const Operator*, Script> scripts;
   const ForkDelay delay;
   const std::lock_guard lock(mutex);
   return scripts.try_emplace(&op, op).first->second.code;

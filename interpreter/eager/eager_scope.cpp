@@ -16,7 +16,7 @@ constinit thread_local bool is_recording = true;
 ThreadPool* pool_of(int threads) {
   static std::mutex mutex;
   // Another thread may still be using the last choice, so no pool is freed.
-  static auto& pools = *new std::map<int, std::shared_ptr<ThreadPool>>();
+  static std::map<int, std::shared_ptr<ThreadPool>> pools;
   const ForkDelay delay;
   const std::lock_guard lock(mutex);
   std::shared_ptr<ThreadPool>& pool = pools[threads];

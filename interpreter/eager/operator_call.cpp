@@ -1,8 +1,10 @@
 #include "interpreter/eager/operator_call.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "interpreter/eager/eager_scope.h"
 #include "interpreter/gpu/gpu_call.h"
@@ -31,17 +33,28 @@ bool takes(const Schema& schema, std::span<const Value> arguments, bool converts
   return true;
 }
 
-const Operator& choose_overload(std::string_view name, std::span<const Value> arguments) {
-  const size_t dot = name.find('.');
-  const auto overloads = Registry::builtin().overloads(name.substr(0, dot));
+/// Finding an operator in the registry would take as long as running a small one.
+const Operator& named_overload(std::string_view name) {
+  static std::deque<std::string> names;
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Operator*> all;
+    for (const Operator& op : Registry::builtin().operators())
+      all.emplace(names.emplace_back(op.schema.name + "." + op.schema.overload), &op);
+    return all;
+  }();
+  const auto found = by_name.find(name);
+  check(found != by_name.end(), "relight has no operator {}", name);
+  return *found->second;
+}
+
+const Operator& fitting_overload(std::string_view name, std::span<const Value> arguments) {
+  const auto overloads = Registry::builtin().overloads(name);
+  check(!overloads.empty(), "relight has no operator {}", name);
   for (const bool converts : {false, true}) {
     for (const Operator* op : overloads) {
-      if (dot != std::string_view::npos ? op->schema.overload == name.substr(dot + 1)
-                                        : takes(op->schema, arguments, converts))
-        return *op;
+      if (takes(op->schema, arguments, converts)) return *op;
     }
   }
-  check(!overloads.empty() && dot == std::string_view::npos, "relight has no operator {}", name);
   fail("no overload of {} takes {}", name,
        Value::tuple({arguments.begin(), arguments.end()}).type()->str());
 }
@@ -59,8 +72,6 @@ class GpuSearch {
       check(stream.handle() == nullptr, "an operator takes only tensors of a GPU's default stream");
       add(stream.gpu());
     } else if (value.is(Value::Tag::device) && value.as_device() != Device::cpu) {
-      check(device_type_name(value.as_device()) == "cuda", "relight has no device {}",
-            device_name(value.as_device()));
       add(cuda::Gpu::get(static_cast<int>(device_index(value.as_device()).value_or(0))));
     }
   }
@@ -99,7 +110,8 @@ const cuda::Gpu* gpu_for(const Operator& op, std::span<const Value> arguments) {
 }  // namespace
 
 Value call_operator(std::string_view name, std::span<Value> arguments) {
-  const Operator& op = choose_overload(name, arguments);
+  const Operator& op = name.find('.') != std::string_view::npos ? named_overload(name)
+                                                                : fitting_overload(name, arguments);
   const size_t declared = op.schema.is_variadic
                               ? std::min(arguments.size(), op.schema.arguments.size())
                               : arguments.size();
@@ -109,14 +121,17 @@ Value call_operator(std::string_view name, std::span<Value> arguments) {
   const std::span row(all.data(), all.size());
 
   EagerScope scope;
-  const auto run = [&] {
-    return op.schema.is_variadic ? op.call(row) : interpret_operator(op, row, scope.context());
-  };
-  const cuda::Gpu* gpu = gpu_for(op, row);
-  if (gpu == nullptr) return run();
+  const auto interpret = [&] { return interpret_operator(op, row, scope.context()); };
+  const cuda::Gpu* gpu = op.schema.is_variadic ? nullptr : gpu_for(op, row);
+  if (gpu == nullptr && op.form == Form::composite) return interpret();
+  if (gpu == nullptr) {
+    const ArgumentRow given(row);
+    const auto run = [&] { return op.run(given); };
+    return scope.tape().call(op, given, std::cref(run));
+  }
   GpuCall call(operators_on(*gpu), scope.context().stats);
   scope.context().gpu = &call;
-  return call.complete(run);
+  return call.complete(interpret);
 }
 
 }  // namespace relight

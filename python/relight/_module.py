@@ -2,20 +2,21 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from relight import _native
+from relight._named_tuples import with_names
+from relight._sources import File, contents_of
 
 _JIT_MODES = ("background", "blocking", "off")
 _DEVICES = ("cpu", "cuda")
 
 
 def load(
-    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    source: Any,
     *,
     jit: Literal["background", "blocking", "off"] = "background",
     threads: int = 0,
@@ -27,10 +28,11 @@ def load(
     time_limit: float = 0,
     tensor_cores: bool = False,
     defer_index_errors: bool = False,
+    operators: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Module:
     """Loads what torch.jit.save or torch.export.save wrote, or TorchScript source.
 
-    source: a path, or the file's contents.
+    source: a path, the file's contents, an open binary file, a ScriptModule or an ExportedProgram.
     jit: whether another thread compiles, the calling one, or none.
     threads: for one kernel, the caller included. 0 for one for each usable core.
     copy_weights: whether no weight stays in the file's pages.
@@ -41,6 +43,7 @@ def load(
     time_limit: in seconds, for each call, and for the scripts that loading runs. 0 for none.
     tensor_cores: whether relight's own kernels use them for 16-bit floats.
     defer_index_errors: whether a bad index on a GPU raises only when something next waits.
+    operators: a function for each schema, such as "audio::gate(Tensor x, float floor) -> Tensor".
     """
     if min(threads, cuda_stream, memory_limit) < 0:
         raise ValueError("threads, cuda_stream and memory_limit cannot be negative")
@@ -59,11 +62,12 @@ def load(
         "cuda_device": int(index or 0),
         "tensor_cores": tensor_cores,
         "defer_index_errors": defer_index_errors,
+        "operators": dict(operators or {}),
     }
-    if isinstance(source, bytes | bytearray | memoryview):
-        contents = bytes(source)
+    if not isinstance(source, str | os.PathLike):
+        contents = contents_of(source)
         return Module(_native.load(contents, False, **options), contents, options)
-    file = _File.at(source)
+    file = File.at(source)
     return Module(_native.load(os.fsencode(source), True, **options), file, options)
 
 
@@ -77,6 +81,11 @@ def trim_gpu_memory() -> None:
     _native.trim_gpu_memory()
 
 
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
 class Module:
     """A loaded model. Call it, or any of its methods by name, as in `module.encode(x)`.
 
@@ -86,22 +95,26 @@ class Module:
     """
 
     def __init__(
-        self, native: _native.Module, origin: _File | bytes, options: dict[str, Any]
+        self, native: _native.Module, origin: File | bytes, options: dict[str, Any]
     ) -> None:
         """Use `relight.load`."""
         self._native = native
         self._methods = native.methods()
         self._origin = origin
+        # These keep the functions of the operators alive.
         self._options = options
+        self._named_tuples: dict[str | None, Any] = {}
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         """Runs `forward`, between the module's hooks if it has any."""
         if keywords:
             arguments = self._bind(None, arguments, keywords)
-        return self._native.call(None, arguments)
+        return self._named(None, self._native.call(None, arguments))
 
     def call(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
-        return self._native.call(method, self._bind(method, arguments, keywords))
+        return self._named(
+            method, self._native.call(method, self._bind(method, arguments, keywords))
+        )
 
     def call_with_gradients(
         self, *arguments: Any, weights: Any = None, method: str | None = None
@@ -112,13 +125,15 @@ class Module:
         `weights` has the form of the result, with an array or a number for each tensor that counts.
         A result that is one number needs none.
         """
-        return self._native.call_with_gradients(method, arguments, weights)
+        result, gradients = self._native.call_with_gradients(method, arguments, weights)
+        return self._named(method, result), gradients
 
     def call_with_pullback(
         self, *arguments: Any, method: str | None = None
     ) -> tuple[Any, Callable[..., list[Any]]]:
         """Gives the result, and a function that takes weights and gives the gradients."""
-        return self._native.call_with_pullback(method, arguments)
+        result, native = self._native.call_with_pullback(method, arguments)
+        return self._named(method, result), _Pullback(native, self._options.get("operators"))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in vars(self).get("_methods", ()):
@@ -157,11 +172,27 @@ class Module:
 
     def get(self, name: str) -> Any:
         """By a name such as "encoder.0.weight". A weight is a read-only array."""
-        return self._native.get(name)
+        return self._native.get(name, False)
 
     def set(self, name: str, value: Any) -> None:
         """Copies the value, to every name of a weight. A call under way keeps the old one."""
-        self._native.set(name, value)
+        self._native.set({name: value})
+
+    def state_dict(self) -> dict[str, Any]:
+        """The parameters and the buffers: torch tensors once torch is imported, and else arrays."""
+        return {name: self._native.get(name, "torch" in sys.modules) for name in self._weights()}
+
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> IncompatibleKeys:
+        """Copies the tensors. A call sees all of the change or none."""
+        known = dict.fromkeys(self._weights())
+        keys = IncompatibleKeys(
+            [name for name in known if name not in state],
+            [name for name in state if name not in known],
+        )
+        if strict and (keys.missing_keys or keys.unexpected_keys):
+            raise _native.Error(f"the state dict does not fit the model: {keys}")
+        self._native.set({name: state[name] for name in known if name in state})
+        return keys
 
     def methods(self) -> list[str]:
         return list(self._methods)
@@ -201,6 +232,16 @@ class Module:
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
         return self.clone()
 
+    def _weights(self) -> list[str]:
+        members = self._native.members().items()
+        return [name for name, kind in members if kind in ("parameter", "buffer")]
+
+    def _named(self, method: str | None, result: Any) -> Any:
+        if method not in self._named_tuples:
+            self._named_tuples[method] = self._native.named_tuples(method)
+        form = self._named_tuples[method]
+        return result if form is None else with_names(result, form)
+
     def _bind(
         self, method: str | None, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> tuple[Any, ...]:
@@ -217,28 +258,14 @@ class Module:
         return arguments
 
 
-@dataclass(frozen=True)
-class _File:
-    """A model's file as it was at loading. Only pickling reads it again."""
+class _Pullback(NamedTuple):
+    """It keeps the functions of the operators alive, as it may outlive its module."""
 
-    path: Path
-    version: tuple[int, int] | None
+    native: _native.Pullback
+    operators: object
 
-    @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> _File:
-        absolute = Path(path).absolute()
-        if not absolute.is_file():
-            return cls(absolute, None)
-        status = absolute.stat()
-        return cls(absolute, (status.st_size, status.st_mtime_ns))
-
-    def read(self) -> bytes:
-        if self.version is None or _File.at(self.path) != self:
-            raise _native.Error(
-                f"{self.path} is not as it was at loading; to pickle the module, keep the file "
-                "or load its bytes"
-            )
-        return self.path.read_bytes()
+    def __call__(self, weights: Any = None) -> list[Any]:
+        return self.native(weights)
 
 
 def _code(option: str, choice: str, choices: tuple[str, ...]) -> int:

@@ -73,6 +73,14 @@ TEST(IndexedFusion, AveragesWindows) {
     expect_fused(fmt::format("torch.{} + 1", pooled), images);
 }
 
+TEST(IndexedFusion, PoolsWithoutTheIndicesThatNothingUses) {
+  for (const char* window : {"[2, 2]", "[3, 3], [2, 1], [1, 1], [1, 1], True"}) {
+    const std::string source =
+        fmt::format("def forward(x): return torch.max_pool2d_with_indices(x, {})[0] + 1", window);
+    expect_kernels(8, source, {{{2, 3, 6, 8}}});
+  }
+}
+
 TEST(IndexedFusion, FindsTheFirstOfEqualExtremaAndAnyNaNBeforeThem) {
   for (const char* found : {"y.argmax(1)", "y.argmin(0, True)", "y.argmax()", "y.max(1)"}) {
     expect_fused(fmt::format("y = x * 2; {}", found), matrices);

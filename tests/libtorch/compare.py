@@ -25,7 +25,9 @@ def same_line(recorded, printed):
     return left[::2] == right[::2] and all(is_close(*pair) for pair in numbers)
 
 
-run = subprocess.run([sys.argv[1], HERE / "hosted.pt"], stdout=subprocess.PIPE, text=True)
+run = subprocess.run(
+    [sys.argv[1], HERE / "../fixtures/archives/hosted.pt"], stdout=subprocess.PIPE, text=True
+)
 lines = zip_longest((HERE / "expected.txt").read_text().splitlines(), run.stdout.splitlines())
 differences = [pair for pair in lines if None in pair or not same_line(*pair)]
 for recorded, printed in differences[:100]:

@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Dict, List, Optional, Tuple
 
 import torch
@@ -16,6 +15,7 @@ from torch.utils import cpp_extension
 from write_operator_calls import HERE, RECORDING, all_calls, source
 
 ROOT = HERE.parent.parent
+MODEL = HERE.parent / "fixtures" / "archives" / "hosted.pt"
 SCRATCH = ROOT / "build" / "recording"
 COMPILE = ["ccache", "clang++-19", "-std=c++20", "-w", f"-I{ROOT}"]
 COMPILE += [f"-I{folder}" for folder in cpp_extension.include_paths()]
@@ -87,7 +87,7 @@ def object_of(file):
 
 def main():
     torch.manual_seed(0)
-    torch.jit.save(torch.jit.script(Hosted()), HERE / "hosted.pt", {"note": "a note"})
+    torch.jit.save(torch.jit.script(Hosted()), MODEL, {"note": "a note"})
 
     SCRATCH.mkdir(exist_ok=True)
     calls = all_calls(ROOT / "build" / "relight")
@@ -97,7 +97,7 @@ def main():
         objects = list(pool.map(object_of, [SCRATCH / "operators.cpp", *HERE.glob("*.cpp")]))
     subprocess.run([*COMPILE, *objects, *LIBRARIES, "-o", SCRATCH / "host"], check=True)
     with RECORDING.open("w") as recording:
-        subprocess.run([SCRATCH / "host", HERE / "hosted.pt"], stdout=recording, check=True)
+        subprocess.run([SCRATCH / "host", MODEL], stdout=recording, check=True)
 
 
 if __name__ == "__main__":

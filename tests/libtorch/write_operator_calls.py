@@ -76,4 +76,6 @@ def source(calls, samples):
 
 if __name__ == "__main__":
     command, output = map(Path, sys.argv[1:])
-    output.write_text(source(all_calls(command), dict(RECORDED_CALL.findall(RECORDING.read_text()))))
+    output.write_text(
+        source(all_calls(command), dict(RECORDED_CALL.findall(RECORDING.read_text())))
+    )

@@ -4,6 +4,7 @@
 #include "compiler/analysis/fusion_group.h"
 #include "compiler/passes/rewrites/rewrite_rules.h"
 #include "compiler/passes/rewrites/source_text.h"
+#include "runtime/ops/layers/window.h"
 
 namespace relight {
 namespace {
@@ -67,11 +68,40 @@ def forward(x, dim: int, keeps: bool):{1}
       });
 }
 
+/// A decomposed graph asks for the indices of its maxima, whether it uses them or not.
+Rewrite maxima_without_indices() {
+  return written_rewrite(
+      R"(graph(%x, %kernel : int[], %stride : int[], %padding : int[], %dilation : int[], %ceil : bool):
+           %y, %at = relight::window_maxima(%x, %kernel, %stride, %padding, %dilation, %ceil)
+           return (%y))",
+      [](const Match& match) {
+        const Sizes kernel = match.integers("kernel").value();
+        const Sizes padding = match.integers("padding").value();
+        return is_floating(match.layout("x").dtype) && typical_count(match["y"]) > 0 &&
+               2 * std::ranges::max(padding) <= std::ranges::min(kernel);
+      },
+      [](const Match& match) {
+        const Sizes kernel = match.integers("kernel").value();
+        const Sizes stride = match.integers("stride").value();
+        const Window window(stride.empty() ? kernel : stride, match.integers("padding").value(),
+                            match.integers("dilation").value(), std::ssize(kernel));
+        std::string source = R"(
+def forward(x, kernel: List[int], stride: List[int], padding: List[int], dilation: List[int], ceil: bool):)";
+        for (int64_t dim = 0; dim < std::ssize(kernel); ++dim) {
+          source += fmt::format("\n    x = ops.relight.max_pool_along(x, {}, {}, {}, {}, {}, ceil)",
+                                dim - std::ssize(kernel), kernel[dim], window.stride[dim],
+                                window.padding[dim], window.dilation[dim]);
+        }
+        return source + "\n    return x";
+      });
+}
+
 }  // namespace
 
 Rule expand_extrema() {
-  static const Rule rule = rewriter({position_of("max"), position_of("min"),
-                                     value_and_position_of("max"), value_and_position_of("min")});
+  static const Rule rule =
+      rewriter({position_of("max"), position_of("min"), value_and_position_of("max"),
+                value_and_position_of("min"), maxima_without_indices()});
   return rule;
 }
 

@@ -66,7 +66,8 @@ Rule expand_sampling();
 /// Expresses average pooling by a reduction.
 Rule expand_average_pools();
 
-/// Expresses the position of an extremum by two reductions.
+/// Expresses the position of an extremum by two reductions, and maxima whose positions are unused
+/// by one.
 Rule expand_extrema();
 
 /// Expresses by gathers the pooling for which the CPU has kernels of its own and a GPU has none.

@@ -142,7 +142,8 @@ def main() -> None:
         token = one["pass_seconds"] / STEPS
         print(
             f"{width:<9}{token * 1e3:6.2f} ms a token, {token * speed / read:.2f} readings"
-            f" at {speed / 1e9:.1f} GB/s; four sequences {four['pass_seconds'] / STEPS * 1e3:.2f} ms;"
+            f" at {speed / 1e9:.1f} GB/s;"
+            f" four sequences {four['pass_seconds'] / STEPS * 1e3:.2f} ms;"
             f" {one['megabytes']:.0f} MiB for a file of {Path(f'{stem}.pt').stat().st_size >> 20}",
             flush=True,
         )

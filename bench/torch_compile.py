@@ -68,8 +68,8 @@ def calls_of(model: str, engine: str) -> Pass:
     return {"bert": bert, "llama": llama}.get(model, lambda _: vision(model, engine))(engine)
 
 
-@torch.no_grad()
 def measure(model: str, engine: str, settling: float) -> dict[str, float]:
+    torch.set_grad_enabled(False)
     expected = [call() for call in calls_of(model, "eager")]
     calls = calls_of(model, engine)
     start = time.perf_counter()

@@ -53,7 +53,7 @@ std::optional<Value> known_result(const Node* node, Vars inputs) {
       arguments.push_back(*value);
     }
     try {
-      if (const Value result = node->op()->call(arguments); bits_of(result)) return result;
+      if (Value result = node->op()->call(arguments); bits_of(result)) return result;
     } catch (const Error&) {
       // The call fails when it is reached.
       return std::nullopt;

@@ -122,6 +122,7 @@ Value weights_in(const Value& form, Gradients gradients, cuda::Stream* stream) {
 
 std::vector<Tensor> picked(const Value& gradients, std::span<const size_t> positions) {
   std::vector<Tensor> tensors;
+  tensors.reserve(positions.size());
   for (const size_t position : positions)
     tensors.push_back(gradients.as_list().items[position].as_tensor());
   return tensors;

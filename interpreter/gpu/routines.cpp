@@ -24,6 +24,7 @@ std::optional<Value> overwrite(GpuCall& gpu, const Operator& op, Arguments argum
   const Tensor& target = arguments[0].as_tensor();
   if (!has_distinct_elements(target.layout())) return std::nullopt;
   std::vector<Value> operands;
+  operands.reserve(arguments.size());
   for (size_t index = 0; index < arguments.size(); ++index) operands.push_back(arguments[index]);
   // A kernel's threads would read what others have written.
   if (const Tensor& source = arguments[1].as_tensor();

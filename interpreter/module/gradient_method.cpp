@@ -93,10 +93,12 @@ GradientRequest::GradientRequest(std::span<const Value> arguments, const Value& 
 
 std::string GradientRequest::text() const {
   std::vector<std::string> outputs;
+  outputs.reserve(outputs_.size());
   for (size_t index = 0; const Path& path : outputs_)
     outputs.push_back(
         fmt::format("result{} * {}", path_text(path), weights_[index++].type()->str()));
   std::vector<std::string> variables;
+  variables.reserve(variables_.size());
   for (const Path& path : variables_) variables.push_back("arguments" + path_text(path));
   return fmt::format("the gradient of {} by {}", fmt::join(outputs, " + "),
                      fmt::join(variables, ", "));
@@ -116,6 +118,7 @@ Method GradientRequest::extend(const Method& method) const {
       std::make_shared<const Source>("the host's request", text()));
   // The method may take them out of their containers.
   std::vector<Var*> variables;
+  variables.reserve(variables_.size());
   for (const Path& path : variables_)
     variables.push_back(
         tensor_at(emit, arguments[path.front().as_int()], std::span(path).subspan(1)));

@@ -4,6 +4,7 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -258,7 +259,8 @@ class Module:
         return arguments
 
 
-class _Pullback(NamedTuple):
+@dataclass(frozen=True)
+class _Pullback:
     """It keeps the functions of the operators alive, as it may outlive its module."""
 
     native: _native.Pullback

@@ -25,9 +25,10 @@ def _make(name: str, fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
 
 @cache
 def _class_for(name: str, fields: tuple[str, ...]) -> Any:
-    short_name = name.rpartition(".")[2]
-    made: Any = namedtuple("Result", fields, rename=True)  # type: ignore[misc]
-    made.__name__ = made.__qualname__ = short_name
+    base = namedtuple("Base", fields, rename=True)  # type: ignore[misc]
+
     # No module has the class, so a pickle could not find it.
-    made.__reduce__ = lambda self: (_make, (name, fields, tuple(self)))
-    return made
+    def reduce(self: tuple[Any, ...]) -> tuple[Any, ...]:
+        return _make, (name, fields, tuple(self))
+
+    return type(name.rpartition(".")[2], (base,), {"__slots__": (), "__reduce__": reduce})

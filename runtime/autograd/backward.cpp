@@ -192,7 +192,7 @@ class BackwardPass {
     };
     std::vector<Value> inputs;
     std::ranges::transform(derivative->inputs, std::back_inserter(inputs), value_of);
-    const Tensor found = conjugated(tape_.machine().apply(derivative->script, inputs));
+    Tensor found = conjugated(tape_.machine().apply(derivative->script, inputs));
     if (tape_.machine().are_alike(found, link.outline)) return found;
     return tape_.apply("relight::fit_gradient", {found, link.outline});
   }
@@ -215,7 +215,7 @@ class BackwardPass {
   /// The part of the gradient that lies in the view goes to what was written, and the rest goes to
   /// the tensor as it was before.
   Tensor split_at_view(const TapeStep& step, uint32_t argument, const Tensor& gradient) const {
-    const Tensor whole = tape_.apply("relight::laid_out_like", {gradient, step.arguments.front()});
+    Tensor whole = tape_.apply("relight::laid_out_like", {gradient, step.arguments.front()});
     Tensor part = whole;
     for (ViewCall call : step.views) {
       call.arguments.front() = part;

@@ -93,7 +93,7 @@ void show_attributes(Module module) {
   SHOW(std::make_tuple(output_of(module), module.attr("labels").toList().size()));
   SHOW(module.setattr("gain", "text"));
   const torch::NoGradGuard no_grad;
-  for (torch::Tensor weight : body.parameters()) weight.set_requires_grad(false).mul_(2);
+  for (const torch::Tensor& weight : body.parameters()) weight.set_requires_grad(false).mul_(2);
   SHOW(output_of(module));
   auto* offsets = module.attr("offset").toTensor().data_ptr<float>();
   for (int call = 0; call < 4; ++call) {

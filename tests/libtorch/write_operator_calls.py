@@ -10,6 +10,7 @@ from schemas import cpp_functions  # noqa: E402
 
 RECORDING = HERE / "expected.txt"
 RECORDED_CALL = re.compile(r"^(\S+) with sample (\d+) => ", re.MULTILINE)
+LAMBDA = "[]([[maybe_unused]] Sample& sample)"
 # By a part of the parameter's type. The first that fits counts.
 SAMPLES = {
     "TensorList": "sample.tensors()",
@@ -26,10 +27,10 @@ SAMPLES = {
     "bool": "false",
     "string_view": 'Sample::text("{}")',
 }
-# These leave their elements undefined, or in the case of a coin draw them as libtorch's build says.
+# These leave their elements undefined, or toss coins that depend on how libtorch was built.
 UNDEFINED = re.compile(r"empty|resize|bernoulli(\.p|_\.$)")
-# libtorch takes a sample that makes no sense for these, or has a choice of signs or of what to leave
-# out. tensors.cpp calls them instead.
+# For these, libtorch takes a sample that makes no sense, or has a choice of signs or of what to
+# leave out. tensors.cpp calls them instead.
 PARTICULAR = re.compile(
     r"::(svd|linalg_(svd|eigh|cholesky_ex|matrix_norm)|embedding_bag|lstm|fake_quantize_per_\w+)\."
 )
@@ -48,7 +49,8 @@ def statement(function, as_method):
     call = f"{'given_self.' if as_method else 'torch::'}{function.name}({', '.join(arguments)})"
     if function.result == "void":
         return f'{making}{call}; return text_of("done");'
-    return f"{making}return text_of({call}{'.sizes().vec()' * bool(UNDEFINED.search(function.operator))});"
+    shown = f"{call}.sizes().vec()" if UNDEFINED.search(function.operator) else call
+    return f"{making}return text_of({shown});"
 
 
 def all_calls(command):
@@ -68,7 +70,7 @@ def all_calls(command):
 def source(calls, samples):
     """The call of the first label is on line 3, and each further one on the next."""
     lines = [
-        f'show_call("{label}", {number}, []([[maybe_unused]] Sample& sample) {{ {calls[label]} }});\n'
+        f'show_call("{label}", {number}, {LAMBDA} {{ {calls[label]} }});\n'
         for label, number in samples.items()
     ]
     return f'#include "tests/libtorch/samples.h"\nvoid show_operators() {{\n{"".join(lines)}}}\n'

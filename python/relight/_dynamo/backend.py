@@ -63,8 +63,10 @@ class CompiledGraph:
         remove_tokens(graph)
         self._eager = graph
         self._core, self._take_views = split_off_views(graph)
-        self._options = {"threads": torch.get_num_threads()} | options
+        self._options: dict[str, Any] = {"threads": torch.get_num_threads()} | options
         self._refused: set[fx.Node] = set()
+        # It is None once the whole graph has been left to PyTorch.
+        self._loaded: tuple[Script, relight.Module] | None = None
         self._load()
 
     def __call__(self, arguments: list[Any]) -> Any:
@@ -94,11 +96,10 @@ class CompiledGraph:
             return self._give_up(str(reason))
         for name in script.lacking:
             _warn_once(name, "it has no such operator")
-        options = {"device": script.device, "operators": script.operators} | self._options
-        self._loaded: tuple[Script, relight.Module] | None = (
-            script,
-            relight.load(script.text.encode(), **options),
+        module = relight.load(
+            script.text.encode(), device=script.device, operators=script.operators, **self._options
         )
+        self._loaded = script, module
 
     def _learn_from(self, script: Script, refusal: str) -> None:
         """Leaves the operator that failed to PyTorch from now on, or else the whole graph."""

@@ -1,4 +1,4 @@
-"""PyTorch passes a token from effect to effect, to keep their order. A script has its order anyway."""
+"""PyTorch passes a token from effect to effect to keep their order, which a script has anyway."""
 
 import torch
 from torch import fx

@@ -151,7 +151,7 @@ class Script:
 
     @staticmethod
     def _sizes_from_tensors(arguments: list[fx.Node]) -> list[str]:
-        """A size that varies comes as an argument too, and relight must know that the two are one."""
+        """A size that varies comes as an argument too, and relight must know that they are one."""
         sizes = {
             str(size): f"{_code(node)}.size({dim})"
             for node in reversed(arguments)
@@ -208,14 +208,14 @@ class Script:
     def _call(node: fx.Node) -> str:
         """The frontend picks an overload by the types of the arguments."""
         schema = node.target._schema
-        arguments = []
+        arguments: list[str] = []
         for parameter, value in zip(schema.arguments, node.args):
             code = _code(value)
             given = value.meta.get("val") if isinstance(value, fx.Node) else value
-            if parameter.name == "self" and str(parameter.type) == "Tensor":
-                if not isinstance(given, torch.Tensor):
-                    # PyTorch lets a number stand for a tensor, as in `sub.Tensor(1, x)`.
-                    code = f"torch.scalar_tensor({code}, dtype={_code(node.meta['val'].dtype)})"
+            needs_tensor = parameter.name == "self" and str(parameter.type) == "Tensor"
+            if needs_tensor and not isinstance(given, torch.Tensor):
+                # PyTorch lets a number stand for a tensor, as in `sub.Tensor(1, x)`.
+                code = f"torch.scalar_tensor({code}, dtype={_code(node.meta['val'].dtype)})"
             # A dtype is an int, so that `view(x, 6)` would ask for a size.
             arguments.append(
                 f"dtype={code}" if node.target is _aten.view.dtype and arguments else code

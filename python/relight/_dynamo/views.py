@@ -1,7 +1,7 @@
 """Leaves to PyTorch the views that a graph returns.
 
-A tensor from relight comes by DLPack, as a storage of its own. So PyTorch would not know that it is a
-view of an argument or of another result, nor at what offset.
+A tensor from relight comes by DLPack, as a storage of its own. So PyTorch would not know that it
+is a view of an argument or of another result, nor at what offset.
 """
 
 import operator

@@ -176,7 +176,7 @@ class Dict {
   template <class T>
   static Given<T> as(const IValue& value) {
     if constexpr (std::is_same_v<T, IValue>) {
-      return value;
+      return value;  // NOLINT(bugprone-return-const-ref-from-parameter): the dict holds it.
     } else {
       return value.to<T>();
     }

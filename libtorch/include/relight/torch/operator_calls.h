@@ -64,9 +64,9 @@ inline Value call(const char* name, std::initializer_list<Argument> arguments) {
 
 template <class Result>
 struct Reader {
-  static Result read(Value value) {
+  static Result read(const Value& value) {
     if constexpr (std::is_same_v<Result, at::Tensor>) {
-      return Result(std::move(value));
+      return Result(value);
     } else if constexpr (std::is_same_v<Result, c10::Scalar>) {
       return c10::Scalar::of(value);
     } else if constexpr (std::is_enum_v<Result>) {

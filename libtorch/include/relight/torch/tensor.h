@@ -87,10 +87,9 @@ class Tensor {
     if (!format) format = options.memory_format_opt();
     const Device place = OptionalDeviceGuard::resolved(options.device_opt().value_or(device()));
     const ScalarType type = options.scalar_type_opt().value_or(scalar_type());
-    const Tensor moved = place == device() ? *this
-                         : place.is_cpu()
-                             ? call_for_tensor("aten::cpu.", {*this})
-                             : call_for_tensor("aten::to.prim_Device", {to(kCPU), place});
+    Tensor moved = place == device() ? *this
+                   : place.is_cpu()  ? call_for_tensor("aten::cpu.", {*this})
+                                     : call_for_tensor("aten::to.prim_Device", {to(kCPU), place});
     if (type == scalar_type() && !copy && !format) return moved;
     return call_for_tensor("aten::to.dtype", {moved, type, false, copy, format});
   }
@@ -244,6 +243,7 @@ class GradReference : public Tensor {
  public:
   explicit GradReference(const Tensor& owner) : Tensor(owner.grad()), owner_(owner) {}
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): these reach the owner too.
   void reset() {
     relight::libtorch::check(relight_clear_grad(owner_.value().handle()));
     Tensor::reset();
@@ -254,6 +254,7 @@ class GradReference : public Tensor {
     reset();
     return *this;
   }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   Tensor owner_;

@@ -11,6 +11,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+option(RELIGHT_WITH_LLVM "Compile kernels, rather than only load packs of them" ON)
 option(RELIGHT_BUILD_TESTS "Build the tests and the benchmarks" ON)
 option(RELIGHT_BUILD_FUZZERS "Build the libFuzzer targets" OFF)
 
@@ -21,9 +22,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werr
 # Clang 19 blames the caller for a deprecated function inside libstdc++ 12's stable_sort.
 add_compile_options(-Wno-deprecated-declarations)
 
-# LLVM names libraries, such as Z3, that nothing here calls.
-add_link_options(LINKER:--as-needed)
+# A pack needs the optimizer to act alike on every machine.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-fsigned-char)
+endif()
 
+include(cmake/linux.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 
@@ -39,6 +43,7 @@ if(SKBUILD)
 endif()
 
 add_subdirectory(tools/cli)
+relight_command(relight_command relight)
 include(GNUInstallDirs)
 add_subdirectory(libtorch)
 include(cmake/packages.cmake)

@@ -9,6 +9,7 @@
 #include "runtime/containers.h"
 #include "runtime/support/error.h"
 #include "runtime/support/local_vector.h"
+#include "runtime/system/system.h"
 #include "runtime/value.h"
 
 /// A handle's memory comes from the thread's cache, so a warm call makes its handles without
@@ -42,7 +43,7 @@ class UntrappedFloats {
   }
 
  private:
-  const bool has_traps_ = fegetexcept() != 0;
+  const bool has_traps_ = os::traps_float_exceptions();
   fenv_t hosts_;
 };
 

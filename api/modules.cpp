@@ -5,7 +5,7 @@
 
 #include "api/module_handle.h"
 #include "api/options.h"
-#include "api/recycling.h"
+#include "runtime/memory/recycling.h"
 #include "runtime/random.h"
 
 using namespace relight;

@@ -52,6 +52,7 @@ Options engine_options(const relight_options* given) {
     options.cache_dir = plain.cache_folder;
     options.use_cache = !options.cache_dir.empty();
   }
+  if (plain.precompiled != nullptr) options.precompiled = plain.precompiled;
   if (plain.operator_count > 0) {
     options.operators = host_operators(
         {required(plain.operators, "operators"), plain.operator_count},

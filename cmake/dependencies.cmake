@@ -6,13 +6,17 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(CLI11 REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+find_path(CEREAL_INCLUDE_DIR cereal/cereal.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy libhwy-contrib)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
-# Static, so that it cannot clash with another LLVM in the host's process.
-llvm_map_components_to_libnames(llvm_libraries
-  orcjit passes linker bitreader nativecodegen nvptxcodegen nvptxdesc nvptxinfo)
-add_library(llvm INTERFACE IMPORTED)
-target_include_directories(llvm INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(llvm INTERFACE ${llvm_libraries})
+if(RELIGHT_WITH_LLVM)
+  find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+  # Static, so that it cannot clash with another LLVM in the host's process.
+  llvm_map_components_to_libnames(llvm_libraries orcjit passes linker bitreader
+    x86codegen aarch64codegen nvptxcodegen nvptxdesc nvptxinfo)
+  add_library(llvm INTERFACE IMPORTED)
+  target_include_directories(llvm INTERFACE ${LLVM_INCLUDE_DIRS})
+  target_link_libraries(llvm INTERFACE ${llvm_libraries})
+endif()

@@ -5,6 +5,16 @@ function(relight_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Takes from the list either the sources that need LLVM, which `pattern` matches, or their
+# counterparts for the small build.
+function(relight_choose_sources variable pattern)
+  if(RELIGHT_WITH_LLVM)
+    set(pattern "_without_llvm[.]cpp$")
+  endif()
+  list(FILTER ${variable} EXCLUDE REGEX ${pattern})
+  set(${variable} ${${variable}} PARENT_SCOPE)
+endfunction()
+
 # Parses the standard library, Boost, fmt and any further headers once for all of a target's files,
 # which halves a clean build. Name only headers that most of those files include anyway.
 function(relight_precompile target)
@@ -15,4 +25,18 @@ function(relight_precompile target)
   # With a timestamp in it, ccache would never see the same header twice.
   target_compile_options(${target} PRIVATE
     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endfunction()
+
+# Sets `variable` to a file that runs the program on this machine. In a build for another machine,
+# that is a script of the program's name in `emulated/`.
+function(relight_command variable target)
+  set(command $<TARGET_FILE:${target}>)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+    set(script ${PROJECT_BINARY_DIR}/emulated/$<TARGET_FILE_NAME:${target}>)
+    file(GENERATE OUTPUT ${script} CONTENT "#!/bin/sh\nexec '${emulator}' '${command}' \"$@\"\n"
+      FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set(command ${script})
+  endif()
+  set(${variable} ${command} PARENT_SCOPE)
 endfunction()

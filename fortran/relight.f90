@@ -169,18 +169,24 @@ contains
   end subroutine
 
   ! With `gpu`, the model runs on the GPU of that number, counted from 0.
-  subroutine load(self, path, threads, gpu, stat, errmsg)
+  subroutine load(self, path, threads, gpu, stat, errmsg, precompiled)
     class(relight_module), intent(inout) :: self
     character(*), intent(in) :: path
     integer, intent(in), optional :: threads, gpu
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    character(*), intent(in), optional :: precompiled
+    character(:, c_char), allocatable, target :: pack_path
     type(c_options) :: options
 
     options%size = c_sizeof(options)
     if (present(threads)) options%threads = threads
     if (present(gpu)) options%device = 1
     if (present(gpu)) options%cuda_device = gpu
+    if (present(precompiled)) then
+      pack_path = trim(precompiled) // c_null_char
+      options%precompiled = c_loc(pack_path)
+    end if
     call self%unload()
     call report(relight_load(trim(path) // c_null_char, options, self%handle), stat, errmsg)
   end subroutine

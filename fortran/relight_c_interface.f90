@@ -23,6 +23,7 @@ module relight_c_interface
     integer(c_size_t) :: operator_count = 0
     real(c_double) :: time_limit = 0
     integer(c_int32_t) :: cuda_device = 0, cuda_flags = 0
+    type(c_ptr) :: precompiled = c_null_ptr
   end type
 
   interface

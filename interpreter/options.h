@@ -64,6 +64,8 @@ struct Options {
   std::filesystem::path cache_dir;
   /// Beyond this size, the kernels that have gone unused longest are removed.
   int64_t cache_bytes = int64_t{64} << 20;
+  /// A pack that `relight compile` has made for the model. Its code runs even where `jit` is off.
+  std::filesystem::path precompiled;
   /// Whether large weights stay in the file's pages where that cannot change, or are always copied.
   bool map_weights = true;
   /// Whether loading ends with `Module::eval`.

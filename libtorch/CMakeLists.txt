@@ -20,7 +20,7 @@ endforeach()
 set(generated ${built_headers}/relight/torch/generated)
 add_custom_command(OUTPUT ${generated}/methods.inc ${generated}/functions.inc
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/write_functions.py
-          $<TARGET_FILE:relight> ${generated}
+          ${relight_command} ${generated}
   DEPENDS relight schemas.py write_functions.py)
 add_custom_target(libtorch_functions DEPENDS ${generated}/methods.inc)
 # Whoever builds the library may install it, and these with it.

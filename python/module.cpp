@@ -159,7 +159,7 @@ class NativeModule {
 NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, bool copy_weights,
                   int device, uintptr_t cuda_stream, nb::handle cache_folder, size_t memory_limit,
                   double time_limit, int cuda_device, bool tensor_cores, bool defer_index_errors,
-                  const nb::dict& operators) {
+                  const nb::dict& operators, const nb::bytes& precompiled) {
   Options options = {.jit = static_cast<Jit>(jit),
                      .threads = threads,
                      .copy_weights = copy_weights,
@@ -170,7 +170,8 @@ NativeModule load(const nb::bytes& source, bool is_path, int jit, int threads, b
                      .time_limit = time_limit,
                      .cuda_device = cuda_device,
                      .tensor_cores = tensor_cores,
-                     .defer_index_errors = defer_index_errors};
+                     .defer_index_errors = defer_index_errors,
+                     .precompiled = precompiled.c_str()};
   if (!cache_folder.is_none()) options.cache_folder = nb::cast<nb::bytes>(cache_folder).c_str();
   const std::optional<GpuPlace> gpu =
       options.device == Device::cuda ? std::optional(GpuPlace{cuda_device, options.cuda_stream})
@@ -257,7 +258,8 @@ void define(nb::module_& native) {
              nb::arg("threads"), nb::arg("copy_weights"), nb::arg("device"), nb::arg("cuda_stream"),
              nb::arg("cache_folder").none(), nb::arg("memory_limit"), nb::arg("time_limit"),
              nb::arg("cuda_device") = 0, nb::arg("tensor_cores") = false,
-             nb::arg("defer_index_errors") = false, nb::arg("operators") = nb::dict());
+             nb::arg("defer_index_errors") = false, nb::arg("operators") = nb::dict(),
+             nb::arg("precompiled") = nb::bytes(""));
 }
 
 }  // namespace

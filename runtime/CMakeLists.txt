@@ -6,6 +6,8 @@ target_link_libraries(relight_runtime
   PRIVATE PkgConfig::highway ${CMAKE_DL_LIBS})
 relight_precompile(relight_runtime <runtime/operator/define.h>)
 
+set_source_files_properties(support/digest.cpp PROPERTIES INCLUDE_DIRECTORIES ${XXHASH_INCLUDE_DIR})
+
 # Eigen is slow to compile, so no other file can find it.
 set_source_files_properties(
   ops/fourier/fft.cpp ops/linalg/dense_orthogonal.cpp ops/linalg/dense_triangular.cpp

@@ -1,9 +1,8 @@
 #include "runtime/scanner.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
-#include <map>
+#include <unordered_map>
 
 #include "runtime/support/error.h"
 
@@ -14,8 +13,12 @@ constexpr int deepest_nesting = 200;
 
 bool is_word_letter(char letter) {
   const auto byte = static_cast<unsigned char>(letter);
-  return std::isalnum(byte) != 0 || letter == '_' || byte >= 0x80;
+  const auto is_between = [&](char first, char last) { return first <= byte && byte <= last; };
+  return is_between('a', 'z') || is_between('A', 'Z') || is_between('0', '9') || letter == '_' ||
+         byte >= 0x80;
 }
+
+bool is_blank(char letter) { return letter == ' ' || ('\t' <= letter && letter <= '\r'); }
 
 }  // namespace
 
@@ -31,7 +34,7 @@ void Scanner::skip_blanks() {
   while (position_ < text_.size()) {
     if (text_[position_] == '#') {
       position_ = std::min(text_.find('\n', position_), text_.size());
-    } else if (std::isspace(static_cast<unsigned char>(text_[position_])) != 0) {
+    } else if (is_blank(text_[position_])) {
       ++position_;
     } else {
       return;
@@ -48,7 +51,8 @@ bool Scanner::at_end() { return offset() == text_.size(); }
 
 bool Scanner::peek(std::string_view token) {
   const std::string_view rest = text_.substr(offset());
-  if (!rest.starts_with(token)) return false;
+  // Each process reads thousands of schemas, in which most tokens differ at once.
+  if (!rest.starts_with(token.front()) || !rest.starts_with(token)) return false;
   return rest.size() == token.size() || !is_word_letter(token.back()) ||
          !is_word_letter(rest[token.size()]);
 }
@@ -129,7 +133,7 @@ Value Scanner::literal() {
 }
 
 TypePtr Scanner::named_type(std::string_view name) {
-  static const std::map<std::string_view, TypePtr> simple = {
+  static const std::unordered_map<std::string_view, TypePtr> simple = {
       {"Any", Type::any()},        {"NoneType", Type::none()},
       {"None", Type::none()},      {"bool", Type::boolean()},
       {"int", Type::integer()},    {"SymInt", Type::integer()},

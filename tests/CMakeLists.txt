@@ -44,8 +44,15 @@ add_dependencies(gpu_tests fake_cuda fake_cublas)
 target_link_libraries(ops_tests PRIVATE PkgConfig::highway)
 target_link_libraries(frontend_tests PRIVATE PkgConfig::libzip)
 
-add_dependencies(tools_tests relight fake_cuda fake_cublas)
-target_compile_definitions(tools_tests PRIVATE RELIGHT_COMMAND="$<TARGET_FILE:relight>")
+# The small build's command, from this build's objects. With these two files, nothing refers to LLVM.
+add_executable(relight_small
+  ../interpreter/bytecode/backend_without_llvm.cpp ../tools/cli/commands_without_llvm.cpp)
+target_link_libraries(relight_small PRIVATE relight_main)
+
+relight_command(small_command relight_small)
+add_dependencies(tools_tests relight relight_small fake_cuda fake_cublas)
+target_compile_definitions(tools_tests PRIVATE
+  RELIGHT_COMMAND="${relight_command}" RELIGHT_SMALL_COMMAND="${small_command}")
 
 # These see only what a host does.
 relight_sources(sources api)

@@ -8,27 +8,25 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <llvm/ADT/ScopeExit.h>
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/xxhash.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "compiler/cache/build_id.h"
+#include "compiler/cache/build_name.h"
+#include "runtime/support/digest.h"
+#include "runtime/system/system.h"
 
 namespace relight {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t digest_size = 32;
 /// An entry's first digit names its shard. Each shard keeps to its part of the capacity, so that
 /// making room reads a small folder.
 constexpr int64_t shard_count = 16;
 constexpr int64_t disk_block = 4096;
 
 fs::path from_environment(const char* variable) {
-  const char* value = secure_getenv(variable);
+  const char* value = os::trusted_environment(variable);
   return value != nullptr ? value : "";
 }
 
@@ -53,15 +51,20 @@ std::string checksum(const fs::path& entry, const std::string& code) {
 }
 
 /// Gives an empty string on any failure. Marks the file as just used.
-std::string read_private_file(const fs::path& path, int64_t most_bytes) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-  if (file < 0) return {};
-  const auto closer = llvm::make_scope_exit([&] { close(file); });
+std::string read_if_private(int file, int64_t most_bytes) {
   struct stat status = {};
   if (fstat(file, &status) != 0 || !is_private(status) || status.st_size > most_bytes) return {};
   std::string contents(status.st_size, '\0');
   if (read(file, contents.data(), contents.size()) != status.st_size) return {};
   futimens(file, nullptr);
+  return contents;
+}
+
+std::string read_private_file(const fs::path& path, int64_t most_bytes) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (file < 0) return {};
+  std::string contents = read_if_private(file, most_bytes);
+  close(file);
   return contents;
 }
 
@@ -110,7 +113,7 @@ void trim(const fs::path& shard, int64_t capacity) {
 
 KernelCache::KernelCache(const fs::path& folder, int64_t capacity_bytes)
     : shard_capacity_(capacity_bytes / shard_count) {
-  if (folder.empty() || build_id().empty()) return;
+  if (folder.empty()) return;
   std::error_code error;
   const fs::path absolute = fs::absolute(folder, error);
   if (!error) folder_ = absolute / fmt::format("kernels-{}", geteuid());
@@ -140,7 +143,7 @@ std::string KernelCache::get(std::string_view key,
 }
 
 fs::path KernelCache::entry_for(std::string_view key) const {
-  const std::string name = digest(std::string(build_id()).append(key));
+  const std::string name = digest(std::string(build_name()).append(key));
   return folder_ / name.substr(0, 1) / name;
 }
 
@@ -161,11 +164,6 @@ void KernelCache::store(std::string_view key, const std::string& code) const {
   if (!make_private_folder(folder_) || !make_private_folder(shard)) return;
   write_atomically(entry, contents);
   trim(shard, shard_capacity_);
-}
-
-std::string digest(std::string_view bytes) {
-  const llvm::XXH128_hash_t hash = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(bytes));
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 }  // namespace relight

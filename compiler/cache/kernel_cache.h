@@ -51,7 +51,4 @@ class KernelCache {
   std::shared_ptr<Counts> counts_ = std::make_shared<Counts>();
 };
 
-/// A 128-bit hash, in hexadecimal.
-std::string digest(std::string_view bytes);
-
 }  // namespace relight

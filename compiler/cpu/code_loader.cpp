@@ -9,23 +9,18 @@
 
 #include "compiler/llvm/code_unit.h"
 #include "runtime/formula/math_library.h"
+#include "runtime/system/system.h"
 
 namespace relight {
 namespace {
 
 namespace orc = llvm::orc;
 
-/// The very functions that the interpreter calls, whatever else the process has under their names.
 orc::SymbolMap math_library_symbols(orc::ExecutionSession& session) {
   orc::SymbolMap symbols;
-  for (int code = 0; code <= static_cast<int>(Primitive::nextafter); ++code) {
-    for (const DType dtype : {DType::float32, DType::float64}) {
-      if (const auto function = library_function(static_cast<Primitive>(code), dtype)) {
-        symbols[session.intern(function->name)] = {orc::ExecutorAddr::fromPtr(function->address),
-                                                   llvm::JITSymbolFlags::Callable};
-      }
-    }
-  }
+  for (const auto& [name, address] : library_functions())
+    symbols[session.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                     llvm::JITSymbolFlags::Callable};
   return symbols;
 }
 
@@ -66,6 +61,7 @@ LoadedFunction CodeLoader::load(std::string_view object, const std::string& name
       orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols),
       session.intern(name)));
   const auto function = symbol.getAddress().toPtr<LoadedFunction>();
+  os::announce_new_code();
   trackers.emplace(function, std::move(tracker));
   return function;
 }

@@ -10,6 +10,7 @@
 #include "compiler/cpu/perf_map.h"
 #include "compiler/cpu/region_emitter.h"
 #include "compiler/llvm/code_unit.h"
+#include "runtime/support/digest.h"
 
 namespace relight {
 namespace {
@@ -68,19 +69,35 @@ CpuCompiler::CpuCompiler(Target target, KernelCache cache)
 
 CpuCompiler::~CpuCompiler() = default;
 
+template <class Source>
+ObjectFile CpuCompiler::object_file(const Source& source, const std::string& text) {
+  ObjectFile object = {digest(text)};
+  object.bytes = cache_.get(LLVM_VERSION_STRING + named_target().key() + text, [&] {
+    return generator()
+        .translate(source, object.function_name())
+        ->generate(llvm::CodeGenFileType::ObjectFile);
+  });
+  return object;
+}
+
+ObjectFile CpuCompiler::object_file(const Kernel& kernel) {
+  return object_file(kernel, print_kernel(kernel));
+}
+
+ObjectFile CpuCompiler::object_file(const Region& region) {
+  return object_file(region, print_region(region));
+}
+
 template <class Function, class Source>
 std::shared_ptr<const Function> CpuCompiler::load(const Source& source, std::string text,
                                                   std::string_view description) {
   if (const auto found = functions_.find(text); found != functions_.end())
     return std::static_pointer_cast<const Function>(found->second.handle);
 
-  const std::string name = "relight_kernel_" + digest(text);
-  const std::string object = cache_.get(named_target().key() + text, [&] {
-    return generator().translate(source, name)->generate(llvm::CodeGenFileType::ObjectFile);
-  });
+  const ObjectFile object = object_file(source, text);
   if (!loader_) loader_ = std::make_unique<CodeLoader>();
-  const LoadedFunction function = loader_->load(object, name);
-  add_to_perf_map(description, function, object);
+  const LoadedFunction function = loader_->load(object.bytes, object.function_name());
+  add_to_perf_map(description, function, object.bytes);
   const auto handle = std::make_shared<const Function>(reinterpret_cast<Function>(function));
   functions_[std::move(text)] = {function, handle};
   return handle;

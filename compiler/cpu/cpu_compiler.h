@@ -13,6 +13,15 @@
 
 namespace relight {
 
+/// The machine code of one kernel or region, before it is linked.
+struct ObjectFile {
+  std::string function_name() const { return "relight_kernel_" + digest; }
+
+  /// The digest of the text that it was made from.
+  std::string digest;
+  std::string bytes;
+};
+
 /// Compiles kernels and regions for a processor. No code outlives the compiler.
 /// One thread uses it at a time.
 class CpuCompiler {
@@ -28,6 +37,8 @@ class CpuCompiler {
   void unload_unused();
   size_t compiled_count() const { return functions_.size(); }
 
+  ObjectFile object_file(const Kernel& kernel);
+  ObjectFile object_file(const Region& region);
   /// The optimized LLVM IR, and the machine code as text.
   std::string llvm_ir(const Kernel& kernel);
   std::string assembly(const Kernel& kernel);
@@ -40,6 +51,8 @@ class CpuCompiler {
     std::shared_ptr<const void> handle;
   };
 
+  template <class Source>
+  ObjectFile object_file(const Source& source, const std::string& text);
   template <class Function, class Source>
   std::shared_ptr<const Function> load(const Source& source, std::string text,
                                        std::string_view description);

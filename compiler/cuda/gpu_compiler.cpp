@@ -4,10 +4,13 @@
 #include <mutex>
 #include <unordered_map>
 
+#include <llvm/Config/llvm-config.h>
+
 #include "compiler/cuda/entries.h"
 #include "compiler/cuda/grid.h"
 #include "compiler/cuda/math_library.h"
 #include "compiler/cuda/ptx.h"
+#include "runtime/support/digest.h"
 
 namespace relight {
 namespace {
@@ -102,8 +105,8 @@ SharedCode compile_for_gpu(const cuda::Gpu& gpu, const GpuProgram& program,
   for_each_entry(program, [&](const auto& part, const std::string& name) {
     functions.emplace_back(describe(part)).name = name;
   });
-  const std::string ptx =
-      cache.get(key, [&] { return emit_ptx(program, gpu.compute_capability()); });
+  const std::string ptx = cache.get(LLVM_VERSION_STRING + key,
+                                    [&] { return emit_ptx(program, gpu.compute_capability()); });
   SharedCode code = std::make_shared<const cuda::Code>(gpu, ptx, std::move(functions));
   loaded.add(key_on_device, code);
   return code;

@@ -21,6 +21,7 @@ class AnnotationParser {
   /// The `symbol` lines in front of a graph.
   void symbol_declarations();
   Annotation annotation();
+  Condition condition();
   /// The bracketed list after a node's name, if there is one. `type` is that of its first output.
   Attribute attribute(NodeKind kind, const Type& type);
 
@@ -35,7 +36,6 @@ class AnnotationParser {
   SymInt product();
   SymInt factor();
   const Symbol& symbol();
-  Condition condition();
   Value value(const Type& type);
   Tensor tensor(DType dtype);
   Spread spread();

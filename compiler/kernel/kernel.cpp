@@ -81,8 +81,8 @@ std::string print_reductions(const Kernel& kernel) {
     const std::string factor =
         reduction.factor
             ? fmt::format(" times result {}{}", *reduction.factor,
-                          std::array{"", " in pairs", " in quads",
-                                     " in small quads"}[static_cast<size_t>(reduction.bundle)])
+                          std::array{"", " in pairs", " in quads", " in small quads",
+                                     " in signed quads"}[static_cast<size_t>(reduction.bundle)])
             : "";
     text += fmt::format("input {} : {} reduces result {}{} in loop {} from {:#x} by {{{}}}\n",
                         input++, dtype_name(reduction.dtype), reduction.term, factor,

@@ -91,6 +91,8 @@ enum class Bundle : uint8_t {
   quads,
   /// These are quads in which no uint8 exceeds 127.
   small_quads,
+  /// The term and the factor each hold four int8.
+  signed_quads,
 };
 
 /// Combines a term from each point of a loop, in any order. The result belongs to no loop.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/shape/dims.h"
+#include "runtime/support/thread_pool.h"
 #include "runtime/tensor_walk.h"
 
 namespace relight {
@@ -11,6 +12,7 @@ namespace {
 
 /// So many columns are read side by side, which fills a cache line and overtaxes no cache.
 constexpr int64_t columns_at_once = 16;
+constexpr int64_t elements_per_task = 1 << 16;
 
 /// The offset of each element of the dimensions from `first` up to `last`.
 std::vector<int64_t> offsets_along(const Layout& layout, int64_t first, int64_t last) {
@@ -45,14 +47,18 @@ Tensor pack_panels(const Tensor& weights, int64_t column_dim, int64_t width) {
   const int64_t stride = weights.strides()[column_dim];
   Tensor panels = Tensor::empty(
       weights.dtype(), {std::ssize(batches), ceil_div(columns, width), std::ssize(terms), width});
+  const int64_t per_batch = ceil_div(columns, width);
+  const int64_t panel_size = std::ssize(terms) * width;
+  const int64_t grain = elements_per_task / std::max<int64_t>(panel_size, 1);
   visit_item_size(weights.dtype(), [&]<class T>() {
-    T* to = panels.data<T>();
-    for (const int64_t batch : batches) {
-      for (int64_t first = 0; first < columns; first += width, to += terms.size() * width) {
-        pack_panel(to, weights.data<T>() + batch + first * stride, terms,
+    parallel_for(std::ssize(batches) * per_batch, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t panel = begin; panel < end; ++panel) {
+        const int64_t first = panel % per_batch * width;
+        pack_panel(panels.data<T>() + panel * panel_size,
+                   weights.data<T>() + batches[panel / per_batch] + first * stride, terms,
                    std::min(width, columns - first), stride, width);
       }
-    }
+    });
   });
   return panels;
 }

@@ -37,7 +37,9 @@ int64_t slice_bytes(const Target& target) { return (target.vector_bytes < 64 ? 2
 
 /// The instructions for one product and its addition. Each but the first needs a register.
 int64_t steps_of_a_product(const ProductSizes& sizes, const Target& target) {
-  if (sizes.bundle == Bundle::none || target.byte_products == ByteProducts::exact) return 1;
+  if (sizes.bundle == Bundle::none || sizes.bundle == Bundle::signed_quads ||
+      target.byte_products == ByteProducts::exact)
+    return 1;
   return sizes.bundle == Bundle::pairs ? 2 : 3;
 }
 

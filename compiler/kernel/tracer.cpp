@@ -19,12 +19,14 @@ Formula combining(const std::function<Expr(Expr, Expr)>& combine, DType dtype) {
 Bundle bundle_of(const Node* contraction) {
   if (contraction->output()->layout()->dtype != DType::int32) return Bundle::none;
   if (contraction->input(1)->layout()->dtype == DType::int16) return Bundle::pairs;
+  if (contraction->name() == "relight::sum_signed_products") return Bundle::signed_quads;
   return contraction->name() == "relight::sum_small_products" ? Bundle::small_quads : Bundle::quads;
 }
 
 Expr product_of(Expr inputs, Expr weights, Bundle bundle) {
   if (bundle == Bundle::none) return inputs * weights;
-  const DType narrow = bundle == Bundle::pairs ? DType::int16 : DType::uint8;
+  const DType byte = bundle == Bundle::signed_quads ? DType::int8 : DType::uint8;
+  const DType narrow = bundle == Bundle::pairs ? DType::int16 : byte;
   const auto part = [](Expr whole, int index, DType dtype) {
     return cast(cast(whole >> static_cast<int>(8 * item_size(dtype) * index), dtype), DType::int32);
   };

@@ -1,6 +1,7 @@
 #include "compiler/llvm/dot_step.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 namespace relight {
@@ -10,10 +11,11 @@ namespace {
 llvm::Value* add_by_shifts(Emitter& emitter, Bundle bundle, llvm::Value* term, llvm::Value* factor,
                            llvm::Value* total) {
   const unsigned term_bits = bundle == Bundle::pairs ? 16 : 8;
+  const bool is_signed = bundle == Bundle::pairs || bundle == Bundle::signed_quads;
   for (unsigned index = 0; index < 32 / term_bits; ++index) {
     llvm::Value* high = emitter.CreateShl(term, 32 - term_bits * (index + 1));
-    llvm::Value* input =
-        bundle == Bundle::pairs ? emitter.CreateAShr(high, 16) : emitter.CreateLShr(high, 24);
+    llvm::Value* input = is_signed ? emitter.CreateAShr(high, 32 - term_bits)
+                                   : emitter.CreateLShr(high, 32 - term_bits);
     llvm::Value* weight = emitter.CreateAShr(emitter.CreateShl(factor, 24 - 8 * index), 24);
     total = emitter.CreateAdd(total, emitter.CreateMul(input, weight));
   }
@@ -57,6 +59,23 @@ llvm::Value* add_quads_on_x86(Emitter& emitter, unsigned lanes, llvm::Value* ter
   return emitter.CreateAdd(total, call(x86_avx2_pmadd_wd, x86_avx512_pmaddw_d_512, {pairs, ones}));
 }
 
+llvm::Value* add_quads_on_arm(Emitter& emitter, unsigned lanes, llvm::Value* term,
+                              llvm::Value* factor, llvm::Value* total) {
+  llvm::Type* bytes = vector_of(emitter, 8, 4 * lanes);
+  return emitter.CreateIntrinsic(
+      llvm::Intrinsic::aarch64_neon_sdot, {total->getType(), bytes},
+      {total, emitter.CreateBitCast(factor, bytes), emitter.CreateBitCast(term, bytes)});
+}
+
+bool has_instruction(const Target& target, Bundle bundle, unsigned lanes) {
+  if (target.is_emulated || lanes > target.lanes(4)) return false;
+  if (bundle == Bundle::signed_quads)
+    return target.byte_products == ByteProducts::both_signed && lanes >= 2;
+  const bool may_saturate =
+      bundle == Bundle::small_quads && target.byte_products == ByteProducts::saturating;
+  return (target.byte_products == ByteProducts::exact || may_saturate) && lanes >= 8;
+}
+
 }  // namespace
 
 llvm::Value* dot_step(Emitter& emitter, Bundle bundle, llvm::Value* term, llvm::Value* factor,
@@ -68,12 +87,10 @@ llvm::Value* dot_step(Emitter& emitter, Bundle bundle, llvm::Value* term, llvm::
     return add_by_shifts(emitter, bundle, term, factor, total);
   const unsigned lanes = vector->getNumElements();
   if (bundle == Bundle::pairs) return add_pairs(emitter, lanes, term, factor, total);
-  const ByteProducts needed =
-      bundle == Bundle::quads ? ByteProducts::exact : ByteProducts::saturating;
-  const bool has_instruction = target.byte_products >= needed && !target.is_emulated &&
-                               lanes >= 8 && lanes <= target.lanes(4);
-  return has_instruction ? add_quads_on_x86(emitter, lanes, term, factor, total)
-                         : add_by_shifts(emitter, bundle, term, factor, total);
+  if (!has_instruction(target, bundle, lanes))
+    return add_by_shifts(emitter, bundle, term, factor, total);
+  return bundle == Bundle::signed_quads ? add_quads_on_arm(emitter, lanes, term, factor, total)
+                                        : add_quads_on_x86(emitter, lanes, term, factor, total);
 }
 
 }  // namespace relight

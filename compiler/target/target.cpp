@@ -9,11 +9,19 @@
 namespace relight {
 
 Target Target::host(int threads) {
+  if (threads <= 0) threads = usable_cores();
+#ifdef __aarch64__
+  // One chip may have several kinds of core, and its system may turn some of their features off. So
+  // LLVM is not asked to recognize it.
+  return host_byte_products() == ByteProducts::none ? neon(threads)
+                                                    : neon_with_dot_products(threads);
+#else
   return {.vector_bytes = host_vector_bytes(),
           .vector_registers = host_vector_registers(),
           .has_fused_multiply_add = uses_fused_multiply_add(),
           .byte_products = host_byte_products(),
-          .threads = threads > 0 ? threads : usable_cores()};
+          .threads = threads};
+#endif
 }
 
 Target Target::gpu() { return {.device = Device::cuda}; }
@@ -43,6 +51,13 @@ Target Target::neon(int threads) {
           .vector_bytes = 16,
           .vector_registers = 32,
           .threads = threads};
+}
+
+Target Target::neon_with_dot_products(int threads) {
+  Target target = neon(threads);
+  target.features = "+dotprod";
+  target.byte_products = ByteProducts::both_signed;
+  return target;
 }
 
 Target Target::emulated_by_host() const {

@@ -18,10 +18,11 @@ struct Target {
     return device == Device::cuda ? gpu() : host(threads);
   }
 
-  // These three are typical processors with each kind of vectors.
+  // These are typical processors with each kind of vectors.
   static Target avx2(int threads);
   static Target avx512(int threads);
   static Target neon(int threads);
+  static Target neon_with_dot_products(int threads);
 
   bool is_cpu() const { return device == Device::cpu; }
   /// How many elements of this many bytes a vector register holds.
@@ -32,7 +33,7 @@ struct Target {
   std::string key() const;
 
   Device device = Device::cpu;
-  /// LLVM's names for the processor. They are empty for the host, since finding them takes time
+  /// LLVM's names for the processor. They are empty for an x86 host, since finding them takes time
   /// that only a compilation should spend.
   std::string triple;
   std::string processor;

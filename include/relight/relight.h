@@ -232,6 +232,7 @@ typedef struct relight_options {
   double time_limit;   /* The most seconds for each call, and for the scripts that loading runs. */
   int32_t cuda_device; /* The GPU's number. */
   uint32_t cuda_flags;
+  const char* precompiled; /* A pack that `relight compile` has made for this model, or NULL. */
 } relight_options;
 
 /* An archive of torch.jit.save or torch.export.save, or TorchScript source. `options` may be NULL.

@@ -57,6 +57,8 @@ struct Options {
   bool tensor_cores = false;
   /// Whether a call on a GPU returns without learning of a bad index. A later wait then reports it.
   bool defer_index_errors = false;
+  /// A pack that `relight compile` has made for this model. Leave it empty for none.
+  std::filesystem::path precompiled = {};
 };
 
 /// Seeds this thread's generator, so that its calls draw what PyTorch's CPU kernels draw after
@@ -257,6 +259,7 @@ class Module {
     plain.cuda_device = options.cuda_device;
     if (options.tensor_cores) plain.cuda_flags |= RELIGHT_TENSOR_CORES;
     if (options.defer_index_errors) plain.cuda_flags |= RELIGHT_DEFER_INDEX_ERRORS;
+    if (!options.precompiled.empty()) plain.precompiled = options.precompiled.c_str();
     return {detail::result_of<relight_module*>(function, arguments..., &plain), operators};
   }
 

@@ -40,6 +40,9 @@ struct Backend {
   std::shared_ptr<ConstantPool> constants;
 };
 
+/// Is false in the small build, whose back ends compile nothing.
+bool can_generate_code();
+
 /// The back end for the target's device. Only a GPU has a stream.
 Backend make_backend(const Target& target, const KernelCache& cache = {},
                      cuda::Stream* stream = nullptr);

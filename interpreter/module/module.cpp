@@ -17,6 +17,7 @@
 #include "interpreter/module/members.h"
 #include "interpreter/module/mutable_attributes.h"
 #include "interpreter/module/outputs.h"
+#include "interpreter/pack/versions.h"
 #include "interpreter/tiering/function.h"
 #include "interpreter/tiering/policy.h"
 #include "runtime/autograd/history.h"
@@ -25,6 +26,7 @@
 #include "runtime/memory/allocator.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/registry.h"
+#include "runtime/support/digest.h"
 #include "runtime/support/error.h"
 #include "runtime/support/fork_safety.h"
 
@@ -36,6 +38,10 @@ namespace {
 bool is_wrapped_number(const Value& value) {
   return value.is_tensor() && value.as_tensor().rank() == 0 &&
          (value.as_tensor().dtype() == DType::int64 || value.as_tensor().dtype() == DType::float64);
+}
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 bool is_of_submodule(std::string_view method) { return method.find('.') != std::string_view::npos; }
@@ -202,6 +208,7 @@ struct Module::Shared {
   }
 
   Engine engine;
+  std::atomic<bool> is_compilation_forbidden = false;
   std::unique_ptr<Program> program;
   std::mutex frontend_mutex;
   /// The error from compiling `forward`, which is kept for its calls to report.
@@ -215,16 +222,20 @@ Module::Module(const std::filesystem::path& path, Options options)
     : Module(std::move(options), [&](const Options& chosen) {
         return load_program(path, evaluate_graph,
                             chosen.map_weights && chosen.device == Device::cpu);
-      }) {}
+      }) {
+  if (!precompiled().empty()) load_pack(*this, precompiled(), digest_of_file(path));
+}
 
 Module::Module(std::span<const std::byte> contents, Options options)
     : Module(std::move(options), [&](const Options&) {
-        const auto* first = reinterpret_cast<const char*>(contents.data());
-        return load_program_from_memory({first, contents.size()}, evaluate_graph);
-      }) {}
+        return load_program_from_memory(as_text(contents), evaluate_graph);
+      }) {
+  if (!precompiled().empty()) load_pack(*this, precompiled(), digest(as_text(contents)));
+}
 
-Module::Module(Source source, Options options)
-    : Module(std::move(options), [&](const Options&) { return parse_program(std::move(source)); }) {
+Module::Module(const Source& source, Options options)
+    : Module(std::move(options), [&](const Options&) { return parse_program(source); }) {
+  if (!precompiled().empty()) load_pack(*this, precompiled(), digest(source.text));
 }
 
 Module::Module(Options options, const Loader& load)
@@ -282,6 +293,7 @@ std::unique_ptr<Module> Module::clone_for_rehearsal() const {
 
 std::unique_ptr<Module> Module::copy(Options options, std::optional<DType> dtype) const {
   check(!dtype || is_floating(*dtype), "a module can only be converted to a dtype of floats");
+  check(options.precompiled.empty(), "a pack is for a model's file, and not for a module's copy");
   return std::unique_ptr<Module>(new Module(std::move(options), [&](const Options&) {
     const Turn turn = turn_to_read();
     const Shared::Frontend frontend(*shared_);
@@ -293,6 +305,11 @@ bool Module::has_state() const { return !writes().assigned.empty() || !writes().
 
 const AttributeWrites& Module::writes() const {
   return shared_->state().for_mode(attributes_->is_in_eval_mode()).writes;
+}
+
+Value Module::as_loaded() const {
+  return Value::tuple(
+      {shared_->program->self(), Value::tuple(shared_->program->accessories().constants)});
 }
 
 std::vector<std::string> Module::method_names() const {
@@ -439,10 +456,13 @@ std::vector<VersionReport> Module::versions() const {
 void Module::wait_for_compiler() { shared_->engine.compiler.wait(); }
 
 void Module::allow_compilation(bool allowed) {
-  shared_->engine.may_compile = allowed;
+  shared_->is_compilation_forbidden = !allowed;
+  shared_->engine.may_compile = allowed && shared_->engine.has_compiler;
   if (!allowed) wait_for_compiler();
 }
 
-bool Module::is_compilation_forbidden() const { return !shared_->engine.may_compile; }
+bool Module::is_compilation_forbidden() const { return shared_->is_compilation_forbidden; }
+
+bool Module::may_compile() const { return shared_->engine.may_compile; }
 
 }  // namespace relight

@@ -32,7 +32,7 @@ class Module {
   /// Loads a file's contents, which it does not need afterwards.
   Module(std::span<const std::byte> contents, Options options);
   /// Loads TorchScript source or IR text.
-  Module(Source source, Options options);
+  Module(const Source& source, Options options);
   ~Module();
 
   /// Shares the engine, the compiled code and the weights, and copies what a method may write.
@@ -50,6 +50,8 @@ class Module {
   /// What any method may write. The first use of this compiles every method.
   const AttributeWrites& writes() const;
 
+  /// A tuple of the module and the constants of its code, which all clones share.
+  Value as_loaded() const;
   std::vector<std::string> method_names() const;
   std::vector<Member> members() const;
   /// Compiles a method other than `forward` on its first use. Fails if there is none or its source
@@ -101,8 +103,11 @@ class Module {
   /// Forbidding compilation waits for the compilations that were already asked for.
   void allow_compilation(bool allowed);
   bool is_compilation_forbidden() const;
+  /// Whether it has a compiler, and that is not forbidden.
+  bool may_compile() const;
 
  private:
+  const std::filesystem::path& precompiled() const { return options().precompiled; }
   std::unique_ptr<Module> clone_with_state_in(const Value& roots) const;
 
   /// What clones have in common.

@@ -66,7 +66,44 @@ bool rehearse(Module& module, std::string_view method, std::span<const Value> ar
   return is_settled;
 }
 
+/// Makes all the calls on one stand-in, so that each meets the state that those before it leave.
+std::vector<RehearsedCall> rehearse_once(Module& module, std::string_view method,
+                                         std::span<const std::vector<Value>> calls) {
+  const KeptConstants constants(module.writes());
+  const std::unique_ptr<Module> stand_in = module.clone_for_rehearsal();
+  std::vector<RehearsedCall> outcomes(calls.size());
+  for (int pass = stand_in->has_state() ? stateful_calls : 1; pass > 0; --pass) {
+    for (auto outcome = outcomes.begin(); const std::vector<Value>& arguments : calls) {
+      CallStats stats;
+      try {
+        stand_in->call(method, copies_of(arguments, module.stream()), &stats);
+      } catch (const Error& error) {
+        outcome->error = error.what();
+      }
+      if (stats.interpreted_runs > 0) outcome->is_settled = false;
+      ++outcome;
+    }
+  }
+  module.wait_for_compiler();
+  return outcomes;
+}
+
 }  // namespace
+
+std::vector<RehearsedCall> rehearse_in_order(Module& module, std::string_view method,
+                                             std::span<const std::vector<Value>> calls) {
+  module.method(method);
+  for (int round = 1;; ++round) {
+    const int64_t before = module.compiler_stats().compilations;
+    std::vector<RehearsedCall> outcomes = rehearse_once(module, method, calls);
+    const CompilerStats after = module.compiler_stats();
+    const bool is_settled = round > module.options().hot_after && after.compilations == before &&
+                            std::ranges::all_of(outcomes, [](const RehearsedCall& call) {
+                              return call.is_settled || call.error;
+                            });
+    if (is_settled || !after.failure.empty() || round == most_rehearsals) return outcomes;
+  }
+}
 
 void WarmUp::add(Module& module, std::string_view method, std::span<const Value> arguments) {
   const std::lock_guard lock(mutex_);
@@ -84,8 +121,7 @@ void WarmUp::add(Module& module, std::string_view method, std::span<const Value>
   });
   if (examples_.size() == most_examples) examples_.pop_back();
   examples_.push_front(std::move(example));
-  if (module.options().jit != JitMode::off && !module.is_compilation_forbidden())
-    settle(module, method);
+  if (module.may_compile()) settle(module, method);
 }
 
 void WarmUp::settle(Module& module, std::string_view method) {

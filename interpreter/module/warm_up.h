@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,6 +12,17 @@
 #include "runtime/support/fork_safety.h"
 
 namespace relight {
+
+struct RehearsedCall {
+  /// Whether it stayed in optimized code from start to end.
+  bool is_settled = true;
+  std::optional<std::string> error;
+};
+
+/// Makes a sequence of calls on clones of the module, again and again until more would bring no
+/// better code. Tells how each call went the last time.
+std::vector<RehearsedCall> rehearse_in_order(Module& module, std::string_view method,
+                                             std::span<const std::vector<Value>> calls);
 
 /// Brings compiled code about for example calls, by making them on clones and on copies of the
 /// arguments. It keeps the latest examples, since the code for a new one of their class replaces

@@ -44,12 +44,8 @@ void VersionBuilder::request(const std::shared_ptr<Track>& track, std::string_vi
   lock.unlock();
 
   const bool is_outdated = track->is_outdated.exchange(false);
-  order.report = {
-      .method = method_,
-      .call_class = track->description,
-      .why_built = is_outdated ? "an attribute that its predecessor had folded was set" : reason};
-  if (const Node* start = track->unit.resume_point)
-    order.report.resume_index = start->get<Resume>().index;
+  order.report = first_report(
+      *track, is_outdated ? "an attribute that its predecessor had folded was set" : reason);
   heats_.clear(track->key);
   CompileBudget* budget = nullptr;
   if (!is_outdated && account != Account::none)
@@ -65,6 +61,25 @@ void VersionBuilder::request(const std::shared_ptr<Track>& track, std::string_vi
 void VersionBuilder::request_first(const std::shared_ptr<Track>& track, std::string_view reason,
                                    Account account) {
   request(track, reason, account, [&] { return directory_.find(track->key).version == nullptr; });
+}
+
+void VersionBuilder::rebuild(const std::shared_ptr<Track>& track, const Backend* packed) {
+  const ThreadPool::Scope threads(engine_.pool.get());
+  engine_.compiler.run([&] {
+    Order order = {.track = track,
+                   .profile = track->profile,
+                   .report = first_report(*track, "it was in the pack"),
+                   .packed = packed};
+    order.report.number = ++version_count_;
+    directory_.publish(std::make_shared<Version>(std::move(order), engine_));
+    track->unit.has_been_compiled = true;
+  });
+}
+
+VersionReport VersionBuilder::first_report(const Track& track, std::string_view reason) const {
+  VersionReport report = {.method = method_, .call_class = track.description, .why_built = reason};
+  if (const Node* start = track.unit.resume_point) report.resume_index = start->get<Resume>().index;
+  return report;
 }
 
 bool VersionBuilder::has_lapsed(const Track& track) const {

@@ -39,12 +39,17 @@ class VersionBuilder {
   /// Orders the first version of a track, unless another thread's order has been served meanwhile.
   void request_first(const std::shared_ptr<Track>& track, std::string_view reason, Account account);
 
+  /// Builds the version of a track that a pack has saved, on this thread. `packed` is as in an
+  /// order.
+  void rebuild(const std::shared_ptr<Track>& track, const Backend* packed);
+
   /// Has the retired versions freed that no run is in any more.
   void request_sweep();
 
  private:
   /// Whether the class that a first version was ordered for has gone out of use since.
   bool has_lapsed(const Track& track) const;
+  VersionReport first_report(const Track& track, std::string_view reason) const;
   void build(Order order, CompileBudget* budget);
   void sweep();
   void dispatch(CompileQueue::Job job);

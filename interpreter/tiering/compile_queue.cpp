@@ -4,37 +4,11 @@
 #include <new>
 #include <thread>
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include "runtime/memory/memory_limit.h"
 #include "runtime/support/error.h"
+#include "runtime/system/system.h"
 
 namespace relight {
-namespace {
-
-/// Linux keeps cores only for each thread. The main thread's stand for the process's, as long as
-/// the host has had no chance to pin it.
-const cpu_set_t cores_at_start = []() noexcept {
-  cpu_set_t cores = {};
-  sched_getaffinity(getpid(), sizeof(cores), &cores);
-  return cores;
-}();
-
-/// A new thread is scheduled as its maker is, and compiling must not take a real-time thread's
-/// core.
-void make_ordinary(std::thread& thread) {
-  int policy = SCHED_OTHER;
-  sched_param priority = {};
-  pthread_getschedparam(thread.native_handle(), &policy, &priority);
-  if (policy == SCHED_FIFO || policy == SCHED_RR) {
-    priority.sched_priority = 0;
-    pthread_setschedparam(thread.native_handle(), SCHED_OTHER, &priority);
-  }
-  pthread_setaffinity_np(thread.native_handle(), sizeof(cores_at_start), &cores_at_start);
-}
-
-}  // namespace
 
 void CompileQueue::submit(Job job) {
   const ForkDelay delay;
@@ -46,7 +20,8 @@ void CompileQueue::submit(Job job) {
 void CompileQueue::start_thread() {
   if (stats_.is_busy) return;
   std::thread thread(&CompileQueue::serve, this);
-  make_ordinary(thread);
+  // Compiling must not take a real-time thread's core.
+  os::make_ordinary(thread);
   thread.detach();
   stats_.is_busy = true;
   is_orphaned_ = false;

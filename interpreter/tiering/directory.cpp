@@ -260,6 +260,25 @@ std::vector<std::shared_ptr<Version>> Directory::take_unused() {
   return taken;
 }
 
+void Directory::visit_classes(const Visitor& visit) const {
+  const Published<Table>::Reader reader(table_);
+  for (const auto& [key, entry] : *reader.get()) {
+    if (entry.track->depth > 0 || entry.track->is_family || (!entry.version && entry.forks.empty()))
+      continue;
+    visit(*entry.track, entry.version != nullptr, nullptr, 0);
+    visit_splits(*reader.get(), entry, visit);
+  }
+}
+
+void Directory::visit_splits(const Table& table, const Entry& parent, const Visitor& visit) {
+  for (const auto& fork : parent.forks) {
+    if (!fork->is_split()) continue;
+    const Entry& child = table.at(fork->key());
+    visit(*child.track, child.version != nullptr, fork.get(), parent.track->key);
+    visit_splits(table, child, visit);
+  }
+}
+
 std::vector<VersionReport> Directory::reports() const {
   const ForkDelay delay;
   const std::lock_guard lock(mutex_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -56,6 +57,10 @@ class Directory {
   /// Gives up the retired versions that no run is in. The caller is their last owner.
   std::vector<std::shared_ptr<Version>> take_unused();
 
+  /// Visits the track of each class that has code or forks, and then those behind its splits.
+  using Visitor = std::function<void(Track&, bool has_version, const Fork* split, ClassKey parent)>;
+  void visit_classes(const Visitor& visit) const;
+
   /// Reports on the versions that exist and the latest that were freed, in the order of their
   /// numbers.
   std::vector<VersionReport> reports() const;
@@ -75,6 +80,7 @@ class Directory {
   using Table = boost::container::flat_map<ClassKey, Entry>;
   class Edit;
 
+  static void visit_splits(const Table& table, const Entry& parent, const Visitor& visit);
   static Found found_in(const Entry& entry);
   /// The end of the table if there is room for another track without code, or none can go.
   static Table::const_iterator coldest_without_code(const Table& table, const HeatTable& heats);

@@ -9,15 +9,14 @@
 namespace relight {
 namespace {
 
-KernelCache open_cache(const Options& options) {
-  check(options.cache_bytes >= 0, "the cache's size cannot be negative");
-  if (!options.use_cache) return {};
-  return {options.cache_dir.empty() ? KernelCache::usual_folder() : options.cache_dir,
-          options.cache_bytes};
+Options with_tiers(Options options, bool has_compiler) {
+  if (!has_compiler) options.jit = options.precompiled.empty() ? JitMode::off : JitMode::blocking;
+  return options;
 }
 
 Backend choose_backend(const Options& options, const ThreadPool& pool, const KernelCache& cache) {
   if (options.device == Device::cuda) {
+    check(can_generate_code(), "this is the small build of relight, which cannot use a GPU");
     constexpr int least_capability_for_tensor_cores = 80;
     const cuda::Gpu& gpu = cuda::Gpu::get(options.cuda_device);
     Target target = Target::gpu();
@@ -30,8 +29,16 @@ Backend choose_backend(const Options& options, const ThreadPool& pool, const Ker
 
 }  // namespace
 
+KernelCache open_cache(const Options& options) {
+  check(options.cache_bytes >= 0, "the cache's size cannot be negative");
+  if (!options.use_cache) return {};
+  return {options.cache_dir.empty() ? KernelCache::usual_folder() : options.cache_dir,
+          options.cache_bytes};
+}
+
 Engine::Engine(Options engine_options)
-    : options(std::move(engine_options)),
+    : has_compiler(can_generate_code() && engine_options.jit != JitMode::off),
+      options(with_tiers(std::move(engine_options), has_compiler)),
       pool(ThreadPool::shared(std::max(options.threads, 0))),
       memory_limit(options.memory_limit > 0 ? make_ref<MemoryLimit>(options.memory_limit)
                                             : nullptr),

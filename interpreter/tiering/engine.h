@@ -9,6 +9,8 @@
 
 namespace relight {
 
+KernelCache open_cache(const Options& options);
+
 /// What the methods of one module share.
 struct Engine {
   /// Fails on an option that is out of range.
@@ -22,11 +24,14 @@ struct Engine {
     return DeviceScope(device_of(backend.stream), backend.target.uses_tensor_cores);
   }
 
+  /// Whether there is a code generator, and the host wants it used.
+  const bool has_compiler;
+  /// Its `jit` is off only if no call can get optimized code, not even from a pack.
   const Options options;
   const std::shared_ptr<ThreadPool> pool;
   /// It is null where the host has set no limit.
   const Ref<MemoryLimit> memory_limit;
-  std::atomic<bool> may_compile = true;
+  std::atomic<bool> may_compile = has_compiler;
   /// The elements of the tensors that the model was loaded with.
   int64_t weight_count = 0;
   GuardStress stress;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "compiler/ir/annotation_parser.h"
 #include "interpreter/bytecode/interpreter.h"
 
 namespace relight {
@@ -39,6 +40,29 @@ Fork Fork::niche(ClassKey parent, std::vector<Bound> bounds, int64_t settings_id
   fork.bounds_ = std::move(bounds);
   fork.settings_id_ = settings_id;
   return fork;
+}
+
+Fork Fork::restore(ClassKey key, const SavedSplit& saved) {
+  Fork fork;
+  fork.key_ = key;
+  const auto table = std::make_shared<SymbolTable>();
+  for (const auto& [bound, symbol, hint] : saved.operands) {
+    // The symbols that the condition does not mention only keep the numbering.
+    while (table->size() < symbol) table->add(0, {});
+    fork.symbols_.push_back(&table->add(hint, bound.values));
+    fork.bounds_.push_back(bound);
+  }
+  Scanner scanner(saved.condition, "pack");
+  fork.broken_ = AnnotationParser(scanner, *table).condition();
+  fork.table_ = table;
+  return fork;
+}
+
+SavedSplit Fork::save() const {
+  SavedSplit saved = {broken_.value().str()};
+  for (size_t index = 0; const Symbol* symbol : symbols_)
+    saved.operands.push_back({bounds_[index++], symbol->index, symbol->hint});
+  return saved;
 }
 
 bool Fork::takes(std::span<const Value> arguments, const AttributeSettings* settings) const {

@@ -12,6 +12,8 @@
 
 namespace relight {
 
+struct SavedSplit;
+
 /// A test on the arguments that sends some of a track's runs to another track.
 ///
 /// A *split* takes the runs that break a condition which the track's version assumes. A *niche*
@@ -27,6 +29,10 @@ class Fork {
   static Fork split(ClassKey parent, const Graph& optimized, const Condition& condition);
   /// With a `settings_id` other than 0, it takes only the calls that have those settings.
   static Fork niche(ClassKey parent, std::vector<Bound> bounds, int64_t settings_id);
+
+  static Fork restore(ClassKey key, const SavedSplit& saved);
+  /// Only a split can be saved.
+  SavedSplit save() const;
 
   /// The key of the track that it leads to.
   ClassKey key() const { return key_; }
@@ -48,6 +54,19 @@ class Fork {
   std::optional<Condition> broken_;
   std::vector<const Symbol*> symbols_;
   std::shared_ptr<const SymbolTable> table_;
+};
+
+/// A split apart from the graph whose symbols it uses.
+struct SavedSplit {
+  struct Operand {
+    Fork::Bound bound;
+    uint32_t symbol = 0;
+    int64_t hint = 0;
+  };
+
+  /// The broken condition, as the IR's text has it.
+  std::string condition;
+  std::vector<Operand> operands;
 };
 
 }  // namespace relight

@@ -223,6 +223,12 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu,
   return Call(*this, context, is_rehearsal).make(arguments);
 }
 
+void Function::restore(SavedTrack saved, const Backend* packed) {
+  check(saved.resume_index < resume_points_.size(), "the pack was made for other code");
+  Unit& unit = saved.resume_index ? continuation(*saved.resume_index) : *entry_;
+  policy_->restore(unit, std::move(saved), packed);
+}
+
 Unit& Function::continuation(uint32_t resume_index) {
   std::atomic<Unit*>& slot = continuations_[resume_index];
   if (Unit* unit = slot.load(std::memory_order_acquire)) return *unit;

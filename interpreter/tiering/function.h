@@ -12,6 +12,7 @@
 namespace relight {
 
 class Policy;
+struct SavedTrack;
 struct Unit;
 
 /// One method in both tiers.
@@ -36,6 +37,9 @@ class Function {
   /// The baseline graph or a continuation as the optimizer would get it, with the guesses for the
   /// class of call that was last interpreted.
   std::unique_ptr<Graph> profiled_graph(std::optional<size_t> resume_index = {});
+
+  /// See `Policy::restore`.
+  void restore(SavedTrack saved, const Backend* packed);
 
   Policy& policy() const { return *policy_; }
 

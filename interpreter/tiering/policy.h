@@ -8,6 +8,7 @@
 
 #include "interpreter/tiering/builder.h"
 #include "interpreter/tiering/learners.h"
+#include "interpreter/tiering/saved_track.h"
 
 namespace relight {
 
@@ -59,6 +60,11 @@ class Policy {
   void forget_old_settings();
   /// Frees the retired versions that no run is in any more, by a job of the compiler's.
   void request_sweep();
+
+  /// The tracks of the method's classes and of their splits, with every parent before its children.
+  std::vector<SavedTrack> save() const;
+  /// Adds such a track as if it had been rehearsed, before any call. `packed` is as in an order.
+  void restore(Unit& unit, SavedTrack saved, const Backend* packed);
 
   /// The profile of the class that the method was last interpreted for, if there was one.
   std::optional<Profile> latest_profile() const;

@@ -174,6 +174,10 @@ void Profile::forget_rival_kinds() {
   for (Site& site : sites_) site.kind_changes = 0;
 }
 
+void Profile::edit_guesses(const std::function<void(Guess&)>& edit) {
+  for (Site& site : sites_) std::ranges::for_each(site.kinds, edit);
+}
+
 void Profile::record_symbols(const Speculation& speculation, std::span<const int64_t> symbols,
                              std::span<const Symbol* const> pinned) {
   const auto is_bound = [&](const Symbol* symbol) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "compiler/ir/speculation.h"
@@ -34,6 +35,10 @@ class Profile {
   void record_symbols(const Speculation& speculation, std::span<const int64_t> symbols,
                       std::span<const Symbol* const> pinned = {});
 
+  void edit_guesses(const std::function<void(Guess&)>& edit);
+  /// Saves or loads it, for a pack.
+  void serialize(auto& archive) { archive(sites_, revision_, caution, follows_latest); }
+
   Caution caution;
   /// Whether the latest values become the typical ones. These decide which conditions are assumed,
   /// so while they stay, a new version accepts all calls that the one before did.
@@ -41,6 +46,8 @@ class Profile {
 
  private:
   struct Site {
+    void serialize(auto& archive) { archive(kinds, kind_changes, blames, revision); }
+
     /// A guess for each kind of value, such as each dtype and rank, with the latest last.
     std::vector<Guess> kinds;
     int kind_changes = 0;

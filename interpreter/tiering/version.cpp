@@ -56,8 +56,14 @@ std::unique_ptr<Graph> optimized_graph(const Order& order, Engine& engine) {
     engine.compiler.check_not_stopping();
     start = Event::Clock::now();
   };
-  optimize(*graph, {engine.backend.target, options.disabled_passes, options.verify, after_pass,
-                    options.check_facts, [&] { engine.compiler.check_not_stopping(); }, profiled});
+  const bool is_packed = order.packed != nullptr;
+  optimize(*graph, {.target = is_packed ? order.packed->target : engine.backend.target,
+                    .disabled = is_packed ? std::vector<std::string>() : options.disabled_passes,
+                    .verify = options.verify,
+                    .after_pass = after_pass,
+                    .check_facts = options.check_facts && !is_packed,
+                    .poll = [&] { engine.compiler.check_not_stopping(); },
+                    .make_again = profiled});
   compact_graph(*graph);
   // Code must not keep settings alive, as their end is what tells that it is of no more use.
   graph->speculation().settings = nullptr;
@@ -77,15 +83,22 @@ CompiledKernel compile_kernel(const Kernel& kernel, Engine& engine) {
   return compiled;
 }
 
-Bytecode assemble(const Graph& optimized, Engine& engine, const StandIns& stand_ins) {
-  const DeviceScope scope = engine.device_scope();
-  const cuda::Aside aside(engine.backend.stream);
-  Backend backend = engine.backend;
+Backend backend_for(const Order& order, Engine& engine) {
+  Backend backend = order.packed != nullptr ? *order.packed : engine.backend;
+  backend.constants = engine.backend.constants;
+  if (order.packed != nullptr) return backend;
   backend.compile = [&](const Kernel& kernel) { return compile_kernel(kernel, engine); };
   backend.stresses_guards = engine.stress.is_on();
   if (std::ranges::count(engine.options.disabled_passes, native_loops_pass) > 0)
     backend.compile_region = nullptr;
-  Bytecode code = compile_optimized(optimized, backend);
+  return backend;
+}
+
+Bytecode assemble(const Graph& optimized, const Order& order, Engine& engine,
+                  const StandIns& stand_ins) {
+  const DeviceScope scope = engine.device_scope();
+  const cuda::Aside aside(engine.backend.stream);
+  Bytecode code = compile_optimized(optimized, backend_for(order, engine));
   for (Value& constant : code.constants) constant = stand_ins.original_of(constant);
   return code;
 }
@@ -112,7 +125,7 @@ Version::Version(Order& order, Engine& engine, Event::Clock::time_point start,
       profile_revision(order.profile.revision()),
       report(order.report),
       graph(optimized_graph(order, engine)),
-      code(assemble(*graph, engine, stand_ins)),
+      code(assemble(*graph, order, engine, stand_ins)),
       own_bytes(graph->node_count() * bytes_per_node),
       sampler(*graph, *track),
       exits(code.exit_count()) {

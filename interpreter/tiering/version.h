@@ -22,6 +22,8 @@ struct Order {
   std::shared_ptr<const AttributeSettings> settings;
   /// The version's report, which lacks only what the compilation and the runs add.
   VersionReport report;
+  /// The back end of a pack, or null. A pack's code was made without the options that change code.
+  const Backend* packed = nullptr;
 };
 
 /// Optimized code for one track. Each run holds it, so it may be replaced at any time.

@@ -30,6 +30,7 @@ def load(
     tensor_cores: bool = False,
     defer_index_errors: bool = False,
     operators: Mapping[str, Callable[..., Any]] | None = None,
+    precompiled: str | os.PathLike[str] | None = None,
 ) -> Module:
     """Loads what torch.jit.save or torch.export.save wrote, or TorchScript source.
 
@@ -45,6 +46,7 @@ def load(
     tensor_cores: whether relight's own kernels use them for 16-bit floats.
     defer_index_errors: whether a bad index on a GPU raises only when something next waits.
     operators: a function for each schema, such as "audio::gate(Tensor x, float floor) -> Tensor".
+    precompiled: a pack that `relight compile` has made for this model.
     """
     if min(threads, cuda_stream, memory_limit) < 0:
         raise ValueError("threads, cuda_stream and memory_limit cannot be negative")
@@ -65,11 +67,13 @@ def load(
         "defer_index_errors": defer_index_errors,
         "operators": dict(operators or {}),
     }
+    # A pickle holds the options, and may be opened where the pack is missing or does not fit.
+    pack = os.fsencode(precompiled or "")
     if not isinstance(source, str | os.PathLike):
         contents = contents_of(source)
-        return Module(_native.load(contents, False, **options), contents, options)
+        return Module(_native.load(contents, False, **options, precompiled=pack), contents, options)
     file = File.at(source)
-    return Module(_native.load(os.fsencode(source), True, **options), file, options)
+    return Module(_native.load(os.fsencode(source), True, **options, precompiled=pack), file, options)
 
 
 def manual_seed(seed: int) -> None:

@@ -60,4 +60,5 @@ def load(
     tensor_cores: bool = False,
     defer_index_errors: bool = False,
     operators: dict[str, Any] = ...,
+    precompiled: bytes = b"",
 ) -> Module: ...

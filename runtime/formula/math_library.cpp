@@ -53,4 +53,13 @@ std::optional<LibraryFunction> library_function(Primitive primitive, DType dtype
   return std::nullopt;
 }
 
+std::vector<LibraryFunction> library_functions() {
+  std::vector<LibraryFunction> all;
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const auto& function : unary_functions) all.push_back(function.in(dtype));
+    for (const auto& function : binary_functions) all.push_back(function.in(dtype));
+  }
+  return all;
+}
+
 }  // namespace relight

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/formula/formula.h"
 
@@ -19,6 +20,8 @@ struct LibraryFunction {
 
 /// Gives nothing where the primitive is computed inline in this dtype.
 std::optional<LibraryFunction> library_function(Primitive primitive, DType dtype);
+/// All that generated code may call, whatever else the process has under their names.
+std::vector<LibraryFunction> library_functions();
 
 /// Whether the interpreter's elementary functions use fused multiply-adds on this CPU. Generated
 /// code must use them exactly if the interpreter does.

@@ -4,17 +4,23 @@
 #include <new>
 
 #include "runtime/support/error.h"
+#include "runtime/system/system.h"
 
 namespace relight {
 namespace {
 
 constexpr size_t shared_capacity = size_t{256} << 20;
+/// A block of this size holds a whole huge page of 2 MiB wherever it starts.
+constexpr size_t smallest_in_huge_pages = size_t{4} << 20;
 
 constexpr std::align_val_t aligned{CachingAllocator::alignment};
 
 void* allocate_from_system(size_t bytes) {
   if (bytes < CachingAllocator::smallest_aligned) return operator new(bytes, std::nothrow);
-  return operator new(bytes, aligned, std::nothrow);
+  void* buffer = operator new(bytes, aligned, std::nothrow);
+  if (buffer != nullptr && bytes >= smallest_in_huge_pages)
+    os::prefer_huge_pages({static_cast<std::byte*>(buffer), bytes});
+  return buffer;
 }
 
 void free_to_system(void* buffer, size_t bytes) {

@@ -1,6 +1,9 @@
 #include "runtime/support/host_vectors.h"
 
+#include <algorithm>
+
 #include "runtime/formula/targets.h"
+#include "runtime/system/system.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/support/host_vectors.cpp"
@@ -48,15 +51,12 @@ HWY_EXPORT(spin);
 int host_vector_bytes() { return HWY_DYNAMIC_DISPATCH(vector_bytes)(); }
 
 ByteProducts host_byte_products() {
-#ifdef __x86_64__
+  const std::vector<std::string_view> features = os::processor_features();
+  const auto has = [&](std::string_view name) { return std::ranges::count(features, name) > 0; };
+  if (has("dotprod")) return ByteProducts::both_signed;
   if (host_vector_bytes() < 32) return ByteProducts::none;
-  const bool has_vnni =
-      (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl")) ||
-      (host_vector_bytes() == 32 && __builtin_cpu_supports("avxvnni"));
+  const bool has_vnni = has("avx512vnni") || (host_vector_bytes() == 32 && has("avxvnni"));
   return has_vnni ? ByteProducts::exact : ByteProducts::saturating;
-#else
-  return ByteProducts::none;
-#endif
 }
 
 void spin_multiply_adds(int64_t count) { HWY_DYNAMIC_DISPATCH(spin)(count, 0.5F); }

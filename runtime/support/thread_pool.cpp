@@ -8,11 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include "runtime/support/usable_cores.h"
 #include "runtime/support/wakeup.h"
+#include "runtime/system/system.h"
 
 namespace relight {
 namespace {
@@ -25,17 +23,6 @@ thread_local ThreadPool* current_pool = nullptr;
 thread_local ThreadPool* overriding_pool = nullptr;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a - 1) / b + 1; }
-
-/// A new thread has the cores of its maker. If that is pinned, all the modules that share the pool
-/// would have their workers crowd there.
-void give_room(std::thread& worker, int threads) {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) != 0 || CPU_COUNT(&cores) >= threads) return;
-  if (cpu_set_t process; sched_getaffinity(getpid(), sizeof(process), &process) == 0) {
-    CPU_OR(&cores, &cores, &process);
-    pthread_setaffinity_np(worker.native_handle(), sizeof(cores), &cores);
-  }
-}
 
 }  // namespace
 
@@ -55,8 +42,10 @@ class ThreadPool::Workers {
   bool try_run(int64_t count, int64_t grain, RangeTask task) {
     if (thread_count_ <= 1 || is_busy_.exchange(true)) return false;
     const std::unique_ptr<std::atomic<bool>, Clear> turn(&is_busy_);
+    // If this thread is pinned, the workers of all modules that share the pool would crowd there.
     while (std::ssize(threads_) < thread_count_ - 1)
-      give_room(threads_.emplace_back(&Workers::serve, this, threads_.size() + 1), thread_count_);
+      os::give_room(threads_.emplace_back(&Workers::serve, this, threads_.size() + 1),
+                    thread_count_);
 
     const int64_t grains = divide_up(count, grain);
     const int64_t chunk_size = grain * divide_up(grains, chunks_per_thread * thread_count_);

@@ -4,7 +4,6 @@
 
 #include <gmock/gmock.h>
 
-#include "compiler/cache/build_id.h"
 #include "compiler/cpu/cpu_compiler.h"
 #include "runtime/formula/expr.h"
 #include "tests/codegen/kernels.h"
@@ -40,7 +39,6 @@ class KernelCacheTest : public testing::Test {
 };
 
 TEST_F(KernelCacheTest, KeepsCodeUnderItsKey) {
-  EXPECT_GE(build_id().size(), 8);
   EXPECT_FALSE(is_hit("a"));
   EXPECT_FALSE(is_hit("b"));
   EXPECT_TRUE(is_hit("a"));

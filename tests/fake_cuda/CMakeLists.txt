@@ -1,8 +1,10 @@
 # Stand-ins for libcuda and libcublas that run on the CPU. See docs/stand-in-driver.md.
-include(CheckCXXSourceRuns)
-check_cxx_source_runs(
-  "int main() { return !(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")); }"
-  HOST_HAS_AVX2)
+if(NOT CMAKE_CROSSCOMPILING)
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs(
+    "int main() { return !(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")); }"
+    HOST_HAS_AVX2)
+endif()
 
 function(add_stand_in target name version)
   add_library(${target} SHARED ${ARGN})

@@ -2,7 +2,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter)
 
 add_custom_command(OUTPUT operators.cpp
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/write_operator_calls.py
-          $<TARGET_FILE:relight> operators.cpp
+          ${relight_command} operators.cpp
   DEPENDS relight expected.txt write_operator_calls.py ${PROJECT_SOURCE_DIR}/libtorch/schemas.py)
 
 relight_sources(sources .)
@@ -12,6 +12,7 @@ target_include_directories(libtorch_host PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(libtorch_host PRIVATE -O0)
 target_link_libraries(libtorch_host PRIVATE libtorch)
 
+relight_command(host_command libtorch_host)
 add_test(NAME libtorch/recording
-  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compare.py $<TARGET_FILE:libtorch_host>)
+  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compare.py ${host_command})
 set_tests_properties(libtorch/recording PROPERTIES ENVIRONMENT RELIGHT_CACHE_DIR=off)

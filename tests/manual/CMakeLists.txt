@@ -8,11 +8,12 @@ add_test(NAME manual/references
 function(add_page_test page folder)
   add_test(NAME manual/${page}
     COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run_page.py docs/${page}.md ${folder}
-      --path $<TARGET_FILE_DIR:relight> ${ARGN}
+      --path $<PATH:GET_PARENT_PATH,${relight_command}> ${ARGN}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
+relight_command(host_command tutorial_host)
 add_page_test(tutorial examples/tutorial
-  --built $<TARGET_FILE:tutorial_host> --skip python --skip cmake)
+  --built ${host_command} --skip python --skip cmake)
 add_page_test(slow-model examples)
 add_page_test(softmax examples)

@@ -7,6 +7,7 @@
 #include <sched.h>
 
 #include "runtime/support/thread_pool.h"
+#include "runtime/system/system.h"
 #include "tests/support/files.h"
 #include "tests/support/fork.h"
 
@@ -21,7 +22,7 @@ std::optional<int> cores_with(const std::string& groups, const Members& files) {
   };
   write("proc/self/cgroup", groups);
   for (const auto& [name, contents] : files) write("sys/fs/cgroup/" + name, contents);
-  return cgroup_cores(root.path());
+  return os::quota_cores(root.path());
 }
 
 TEST(CgroupCores, AreTheStrictestQuotaRoundedUp) {

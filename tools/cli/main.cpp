@@ -7,8 +7,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "compiler/target/named_targets.h"
 #include "runtime/support/error.h"
 #include "tools/cli/bench_command.h"
+#include "tools/cli/compile_command.h"
 #include "tools/cli/explain_command.h"
 #include "tools/cli/inspect_command.h"
 #include "tools/cli/operators_command.h"
@@ -112,6 +114,8 @@ void add_engine_options(CLI::App& command, Options& engine) {
   command.add_flag("--tensor-cores", engine.tensor_cores, "Use them in relight's own GPU kernels");
   add_limit_options(command, engine);
   add_cache_options(command, engine);
+  add_path(command, "--precompiled", engine.precompiled, "Start with the code that compile saved")
+      ->type_name("PACK");
   command.add_flag_callback(
       "--copy-weights", [&] { engine.map_weights = false; }, "Copy the weights, and map none");
   command.option_defaults()->group("Options");
@@ -175,6 +179,15 @@ void add_opt_options(CLI::App& command, OptOptions& options) {
             "The compute capability for PTX");
 }
 
+void add_compile_options(CLI::App& command, CompileOptions& options) {
+  std::string help = "The processor: host";
+  for (const NamedTarget& target : named_targets()) help += fmt::format(", {}", target.name);
+  add_path(command, "--out", options.out_file, "Where to save the pack")
+      ->required()
+      ->type_name("PACK");
+  command.add_option("--target", options.target, help)->type_name("NAME")->default_str("host");
+}
+
 void add_stress_options(CLI::App& command, StressOptions& options) {
   command.get_option("model")->required(false);
   command.add_option("--only", options.only, "Run just this stage")->type_name("STAGE");
@@ -231,6 +244,9 @@ ExitStatus dispatch(int count, char** words) {
   }
   CLI::App& opt = add_command(app, "opt", "Show what the compiler makes of a model", common);
   add_opt_options(opt, opt_options);
+  CompileOptions compile_options;
+  CLI::App& compile = add_command(app, "compile", "Save the code for some calls as a pack", common);
+  add_compile_options(compile, compile_options);
   StressOptions stress_options{.command_line = {words, words + count}};
   CLI::App& stress =
       add_command(app, "stress", "Hold optimized code against the interpreter", common);
@@ -258,6 +274,7 @@ ExitStatus dispatch(int count, char** words) {
 
   if (bench.parsed()) return bench_command(common, bench_options);
   if (explain.parsed()) return explain_command(common, explain_options);
+  if (compile.parsed()) return compile_command(common, compile_options);
   if (stress.parsed()) return stress_command(common, stress_options);
   if (opt.parsed()) return opt_command(common, opt_options);
   return run_command(common, run_options);

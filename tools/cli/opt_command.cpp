@@ -20,6 +20,7 @@ constexpr std::string_view after_each_pass = "each";
 /// The profile is the same on any device, so code for a GPU can be shown without one.
 Options profiling_only(Options engine) {
   engine.device = Device::cpu;
+  engine.precompiled.clear();
   engine.jit = JitMode::blocking;
   engine.hot_after = engine.hot_loop_after = std::numeric_limits<int64_t>::max();
   return engine;

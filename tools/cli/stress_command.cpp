@@ -209,7 +209,8 @@ void report_fuzz_case(const FuzzCase& original, uint64_t seed, const StressOptio
 }
 
 ExitStatus stress_random_programs(const CommonOptions& common, const StressOptions& options) {
-  check(common.model.empty() && common.calls_file.empty() && common.words.empty(),
+  check(common.model.empty() && common.calls_file.empty() && common.words.empty() &&
+            common.engine.precompiled.empty(),
         "--fuzz makes its own programs and calls");
   const Stage* only = options.only.empty() ? nullptr : &find_stage(options.only);
   const Clock::time_point start = Clock::now();
@@ -249,6 +250,8 @@ ExitStatus stress_random_programs(const CommonOptions& common, const StressOptio
 
 ExitStatus stress_command(const CommonOptions& common, const StressOptions& options) {
   check(common.engine.jit != JitMode::off, "with --jit off there is nothing to compare");
+  check(can_generate_code() || !common.engine.precompiled.empty(),
+        "the small build has nothing to compare without --precompiled");
   return options.fuzz ? stress_random_programs(common, options) : stress_model(common, options);
 }
 

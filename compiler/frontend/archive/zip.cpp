@@ -6,10 +6,10 @@
 #include <optional>
 #include <system_error>
 
-#include <sys/stat.h>
 #include <zip.h>
 
 #include "runtime/support/error.h"
+#include "runtime/system/system.h"
 
 namespace relight {
 namespace {
@@ -23,13 +23,6 @@ struct Releaser {
 };
 using OpenMember = std::unique_ptr<zip_file_t, Releaser<zip_fclose>>;
 using ByteSource = std::unique_ptr<zip_source_t, Releaser<zip_source_free>>;
-
-/// Asks the open file, whatever its path has come to name.
-std::pair<int64_t, int64_t> time_of_last_write(std::FILE* file) {
-  struct stat status = {};
-  fstat(fileno(file), &status);
-  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-}
 
 [[noreturn]] void fail_opening(int code) {
   // Its index stands at the end, so a zip file that is cut short seems not to be one.
@@ -151,7 +144,7 @@ ZipReader::ZipReader(const std::filesystem::path& path, bool may_map) {
   const size_t archive_size = std::filesystem::file_size(path);
   file_ = std::fopen(path.c_str(), "rbe");
   if (file_ == nullptr) fail("{}", std::generic_category().message(errno));
-  time_of_last_write_ = time_of_last_write(file_);
+  time_of_last_write_ = os::time_of_last_write(fileno(file_));
   zip_source_t* source = zip_source_filep_create(file_, 0, -1, nullptr);
   if (source != nullptr && may_map) pages_ = MappedFile(fileno(file_));
   open(source, archive_size);
@@ -243,7 +236,7 @@ Ref<Storage> ZipReader::map_storage(std::string_view name) const {
 }
 
 void ZipReader::check_unchanged() const {
-  check(file_ == nullptr || time_of_last_write(file_) == time_of_last_write_,
+  check(file_ == nullptr || os::time_of_last_write(fileno(file_)) == time_of_last_write_,
         "it was written to while it was being loaded");
 }
 

@@ -60,24 +60,24 @@ bool are_ordinary(const Tensor& filters) {
   constexpr float largest_weight = 1e9;
 
   const Tensor dense = contiguous(filters);
+  const std::span weights(dense.data<float>(), dense.numel());
+  const auto wild = std::ranges::count_if(
+      weights, [&](float weight) { return !(std::abs(weight) <= largest_weight); });
+  if (wild > 0) return false;
   std::unordered_set<float> values;
-  int64_t zeros = 0;
-  for (const float weight : std::span(dense.data<float>(), dense.numel())) {
-    if (std::isnan(weight) || std::abs(weight) > largest_weight) return false;
-    if (values.size() <= few_values) values.insert(weight);
-    zeros += weight == 0 ? 1 : 0;
-  }
+  for (auto weight = weights.begin(); weight != weights.end() && values.size() <= few_values;
+       ++weight)
+    values.insert(*weight);
+  const int64_t zeros = std::ranges::count(weights, 0.0F);
   return values.size() > few_values && zeros * weights_per_zero <= dense.numel();
 }
 
 /// One energy serves all the filters only if they weigh the channels about alike.
 bool agree_on_channels(const Tensor& filters) {
-  // Trained networks stay below 20.
-  constexpr float most_disagreement = 64;
   // The weights of a channel that training has given up span many orders of magnitude.
   constexpr float negligible = 1e-3;
   return std::ranges::all_of(channel_shares(filters), [&](const ChannelShare& share) {
-    return share.largest <= std::max(negligible, most_disagreement * share.median);
+    return share.largest <= negligible || share.is_common;
   });
 }
 

@@ -70,11 +70,12 @@ void add_products(const Tensor& sums, const Tensor& left, const Tensor& right) {
 
 /// For floats this may be plain and slow: only the optimizer makes those, and it puts them into
 /// kernels.
+template <DType left_bytes>
 constexpr auto contract = [](const Tensor& result, const Tensor& left, const Tensor& right) {
   if (right.dtype() == DType::int8) return contract_narrow(result, left, right);
   if (!is_floating(right.dtype())) {
     const Tensor inputs =
-        unbundled(left, right.dtype() == DType::int16 ? DType::int16 : DType::uint8);
+        unbundled(left, right.dtype() == DType::int16 ? DType::int16 : left_bytes);
     return contract_narrow(result, converted(inputs, DType::int16), unbundled(right, DType::int8));
   }
   const Tensor sums = Tensor::empty(DType::float64, result.sizes());
@@ -90,18 +91,21 @@ constexpr auto contract = [](const Tensor& result, const Tensor& left, const Ten
 void define_contraction(Registry& registry) {
   // `(left * right).sum()` over the last `dims` dimensions, where `right` may be a 16-bit float
   // or int8. An int32 times an int16 stands for two int16 times two int8, and times an int32 for
-  // four uint8 times four int8. The second name promises that no such uint8 exceeds 127.
-  // `is_frozen` promises that `right` is a constant which has not changed since the code was
-  // compiled.
-  for (const std::string_view name : {"sum_products", "sum_small_products"}) {
+  // four uint8 times four int8. The second name promises that no such uint8 exceeds 127, and the
+  // third has int8 in their place. `is_frozen` promises that `right` is a constant which has not
+  // changed since the code was compiled.
+  const auto add_contraction = [&](std::string_view name, const auto& kernel) {
     Operator contraction = opaque_into(
         fmt::format(
             "relight::{}(Tensor left, Tensor right, int dims, bool is_frozen=False) -> Tensor",
             name),
-        contracted_layout, contract, {.is_product = true});
+        contracted_layout, kernel, {.is_product = true});
     contraction.form = Form::contraction;
     registry.add(std::move(contraction));
-  }
+  };
+  add_contraction("sum_products", contract<DType::uint8>);
+  add_contraction("sum_small_products", contract<DType::uint8>);
+  add_contraction("sum_signed_products", contract<DType::int8>);
   // Views each few neighbours along a dimension of a dense tensor as one wider integer.
   registry.add(opaque(
       "relight::bundled(Tensor(a) self, int dim, int count) -> Tensor(a)",

@@ -189,27 +189,44 @@ std::vector<ChannelShare> channel_shares(const Tensor& filters) {
   const int64_t count = dense.sizes()[0];
   const int64_t channels = dense.sizes()[1];
   const int64_t area = dense.sizes()[2] * dense.sizes()[3];
-  std::vector<float> peaks(channels * count);
+  // Trained networks stay below 20.
+  constexpr float most_disagreement = 64;
+  constexpr int64_t weights_per_task = 1 << 16;
+
+  std::vector<float> peaks(count * channels);
   std::vector<float> scales(count, std::numeric_limits<float>::min());
-  const float* weight = dense.data<float>();
-  for (int64_t filter = 0; filter < count; ++filter) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      float& peak = peaks[channel * count + filter];
-      for (int64_t tap = 0; tap < area; ++tap) peak = std::max(peak, std::abs(*weight++));
-      peak = std::min(peak, std::numeric_limits<float>::max());
-      scales[filter] = std::max(scales[filter], peak);
+  parallel_for(count, weights_per_task / (channels * area), [&](int64_t begin, int64_t end) {
+    const float* weight = dense.data<float>() + begin * channels * area;
+    for (int64_t filter = begin; filter < end; ++filter) {
+      const std::span own = std::span(peaks).subspan(filter * channels, channels);
+      for (float& result : own) {
+        float peak = 0;
+        for (int64_t tap = 0; tap < area; ++tap) peak = std::max(peak, std::abs(*weight++));
+        result = std::min(peak, std::numeric_limits<float>::max());
+      }
+      scales[filter] = std::max(scales[filter], std::ranges::max(own));
     }
-  }
+  });
 
   std::vector<float> sorted = scales;
   const float usual_scale = median_of(sorted);
-  std::vector<ChannelShare> shares;
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    const std::span ratios = std::span(peaks).subspan(channel * count, count);
-    for (int64_t filter = 0; filter < count; ++filter)
-      ratios[filter] /= std::max(scales[filter], usual_scale);
-    shares.push_back({std::ranges::max(ratios), median_of(ratios)});
+  std::vector<float> largest(channels);
+  for (int64_t filter = 0; filter < count; ++filter) {
+    const float scale = std::max(scales[filter], usual_scale);
+    float* ratios = &peaks[filter * channels];
+    for (int64_t channel = 0; channel < channels; ++channel)
+      largest[channel] = std::max(largest[channel], ratios[channel] /= scale);
   }
+  std::vector<int32_t> near(channels);
+  for (int64_t filter = 0; filter < count; ++filter) {
+    const float* ratios = &peaks[filter * channels];
+    for (int64_t channel = 0; channel < channels; ++channel)
+      near[channel] += largest[channel] <= most_disagreement * ratios[channel] ? 1 : 0;
+  }
+  std::vector<ChannelShare> shares;
+  shares.reserve(channels);
+  for (int64_t channel = 0; channel < channels; ++channel)
+    shares.push_back({largest[channel], near[channel] >= count - count / 2});
   return shares;
 }
 

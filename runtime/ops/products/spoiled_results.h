@@ -10,7 +10,8 @@ namespace relight {
 /// over that filter's largest.
 struct ChannelShare {
   float largest;
-  float median;
+  /// Whether at least half of the filters come near to that.
+  bool is_common;
 };
 
 /// The filters are float32, have four dimensions and are not empty. One whose weights are all tiny

@@ -4,16 +4,15 @@
 #include <cstdio>
 #include <future>
 #include <mutex>
-#include <system_error>
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "interpreter/module/mutable_attributes.h"
 #include "runtime/deep_copy.h"
 #include "runtime/random.h"
 #include "runtime/support/error.h"
+#include "runtime/system/system.h"
 #include "tools/cli/wording.h"
 
 namespace relight::stress {
@@ -33,6 +32,7 @@ Call copy_call(DeepCopier& copier, const Call& arguments) {
 
 Options for_interpreter(Options engine) {
   engine.jit = JitMode::off;
+  engine.precompiled.clear();
   return engine;
 }
 
@@ -45,8 +45,7 @@ Options interfered_with(Options engine, Interference& interference) {
 
 class Duel::CollectedOutput {
  public:
-  CollectedOutput() : file_(memfd_create("output", MFD_CLOEXEC)), original_(dup(STDOUT_FILENO)) {
-    if (file_ < 0) throw std::system_error(errno, std::generic_category(), "memfd_create");
+  CollectedOutput() : file_(os::open_anonymous_file("output")), original_(dup(STDOUT_FILENO)) {
     redirect_to(file_);
   }
   CollectedOutput(const CollectedOutput&) = delete;

@@ -213,6 +213,12 @@ std::string try_facts(Duel& duel, const Subject& subject) {
                      counted(duel.tally().optimized, "call"));
 }
 
+/// A pack's code has no assertions.
+void assert_facts(Options& engine) {
+  engine.check_facts = true;
+  engine.precompiled.clear();
+}
+
 constexpr std::array<Stage, 11> stages = {{
     {"calls", try_calls},
     {"guards", try_guards},
@@ -224,7 +230,7 @@ constexpr std::array<Stage, 11> stages = {{
     {"weights", try_weights},
     {"histories", try_histories, keep_few_versions},
     {"threads", try_threads, keep_few_versions},
-    {"facts", try_facts, [](Options& engine) { engine.check_facts = true; }},
+    {"facts", try_facts, assert_facts},
 }};
 
 }  // namespace

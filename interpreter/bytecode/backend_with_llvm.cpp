@@ -1,7 +1,6 @@
-#include "interpreter/bytecode/backend.h"
-
 #include "compiler/cpu/cpu_compiler.h"
 #include "compiler/cuda/gpu_compiler.h"
+#include "interpreter/bytecode/backend.h"
 #include "interpreter/bytecode/constant_pool.h"
 #include "runtime/cuda/stream.h"
 
@@ -40,6 +39,8 @@ Backend gpu_backend(const Target& target, const KernelCache& cache, cuda::Stream
 }
 
 }  // namespace
+
+bool can_generate_code() { return true; }
 
 Backend make_backend(const Target& target, const KernelCache& cache, cuda::Stream* stream) {
   return target.is_cpu() ? cpu_backend(target, cache) : gpu_backend(target, cache, stream);

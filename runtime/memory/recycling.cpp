@@ -1,16 +1,13 @@
-#include "api/recycling.h"
+#include "runtime/memory/recycling.h"
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
 #include <new>
 #include <utility>
 
-// NOLINTBEGIN(readability-identifier-naming): the linker's names.
-extern "C" void* __real__Znwm(size_t size);
-
-namespace relight::api {
+namespace relight {
+namespace {
 
 struct FreeBlock {
   FreeBlock* next;
@@ -22,7 +19,9 @@ struct Bin {
   FreeBlock* latest = nullptr;
 };
 
-struct Bins {
+}  // namespace
+
+struct Recycling::Bins {
   /// A bin is never given up. Gives null if others have taken all the places for this one.
   Bin* find(size_t size) {
     constexpr size_t places = 16;
@@ -39,6 +38,8 @@ struct Bins {
 };
 
 namespace {
+
+using Bins = Recycling::Bins;
 
 constinit thread_local Bins* active = nullptr;
 /// The destructors of a host's statics may call after the thread's own variables are gone.
@@ -61,20 +62,6 @@ Bins* bins_of_thread() {
   return own.bins.get();
 }
 
-void* take(size_t size) {
-  Bin* bin = active != nullptr ? active->find(size) : nullptr;
-  if (bin == nullptr || bin->latest == nullptr) return __real__Znwm(size);
-  active->room += size;
-  return std::exchange(bin->latest, bin->latest->next);
-}
-
-void give_back(void* block, size_t size) {
-  Bin* bin = active != nullptr && size <= active->room ? active->find(size) : nullptr;
-  if (bin == nullptr || block == nullptr) return operator delete(block);
-  active->room -= size;
-  bin->latest = new (block) FreeBlock{bin->latest};
-}
-
 }  // namespace
 
 Recycling::Recycling(bool is_wanted) : outer_(active) {
@@ -83,11 +70,19 @@ Recycling::Recycling(bool is_wanted) : outer_(active) {
 
 Recycling::~Recycling() { active = outer_; }
 
-// `operator new(size_t)` and `operator delete(void*, size_t)`.
-extern "C" void* __wrap__Znwm(size_t size) { return take(std::max(size, sizeof(FreeBlock))); }
-extern "C" void __wrap__ZdlPvm(void* block, size_t size) noexcept {
-  give_back(block, std::max(size, sizeof(FreeBlock)));
+void* Recycling::take(size_t size) {
+  Bin* bin = active != nullptr ? active->find(size) : nullptr;
+  if (bin == nullptr || bin->latest == nullptr) return nullptr;
+  active->room += size;
+  return std::exchange(bin->latest, bin->latest->next);
 }
 
-}  // namespace relight::api
-// NOLINTEND(readability-identifier-naming)
+bool Recycling::keep(void* block, size_t size) {
+  Bin* bin = active != nullptr && size <= active->room ? active->find(size) : nullptr;
+  if (bin == nullptr || block == nullptr) return false;
+  active->room -= size;
+  bin->latest = new (block) FreeBlock{bin->latest};
+  return true;
+}
+
+}  // namespace relight

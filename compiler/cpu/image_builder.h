@@ -1,0 +1,30 @@
+#pragma once
+
+#include "compiler/cache/code_image.h"
+#include "compiler/cpu/cpu_compiler.h"
+
+namespace relight {
+
+/// Compiles kernels and regions for any processor, and links them into one image.
+class ImageBuilder {
+ public:
+  ImageBuilder(Target target, KernelCache cache);
+
+  /// Equal kernels are added once.
+  void add(const Kernel& kernel) { add_object(compiler_.object_file(kernel)); }
+  void add(const Region& region) { add_object(compiler_.object_file(region)); }
+
+  const CodeImage& image() const { return image_; }
+
+ private:
+  void add_object(const ObjectFile& object);
+
+  CpuCompiler compiler_;
+  CodeImage image_;
+};
+
+/// Lets a `CpuCompiler` make code for other architectures than the host's. A program that never
+/// calls this is linked without their code generators.
+void start_all_code_generators();
+
+}  // namespace relight

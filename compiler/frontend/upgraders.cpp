@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/operator/define.h"
+#include "runtime/operator/composite.h"
 
 namespace relight::frontend {
 namespace {
@@ -27,7 +27,8 @@ void add_divisions(Upgraders& all) {
           return {1})
       return {1}, rounding_mode="trunc")
     )",
-                                                             has_float, call))});
+                                                             has_float, call))
+                                   .parse()});
   };
   constexpr std::string_view float_tensor = "other.is_floating_point()";
   constexpr std::string_view float_number = "isinstance(other, float)";
@@ -48,7 +49,8 @@ void add_full(Upgraders& all) {
       fmt::format("aten::full(int[] size, Scalar fill_value, *, {}) -> Tensor", tensor_options);
   all.push_back({changed_in, composite(schema, R"(
     return torch.full(size, fill_value, dtype=torch.float32 if dtype is None else dtype)
-  )")});
+  )")
+                                 .parse()});
 }
 
 /// Older archives may leave out the number of steps.
@@ -62,7 +64,7 @@ void add_spacing(Upgraders& all, int changed_in, std::string_view name,
     const std::string body =
         fmt::format("return torch.{0}(start, end, 100 if steps is None else steps, {1}{2}={2})",
                     name, base, option);
-    all.push_back({changed_in, composite(schema, body)});
+    all.push_back({changed_in, composite(schema, body).parse()});
   };
   add("", tensor_options, "Tensor", "dtype");
   add(".out", "Tensor(a!) out", "Tensor(a!)", "out");

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "interpreter/bytecode/size_formula.h"
+#include "runtime/operator/composite.h"
 #include "runtime/operator/define.h"
 #include "runtime/operator/dtype_gate.h"
 #include "runtime/shape/dims.h"
@@ -91,7 +92,8 @@ const Operator& script_for(std::string_view parameters, const std::string& state
   const std::lock_guard lock(mutex);
   const auto [entry, is_new] = scripts.try_emplace({std::string(parameters), statements});
   if (is_new)
-    entry->second = composite(fmt::format("relight::step({}) -> Tensor", parameters), statements);
+    entry->second =
+        composite(fmt::format("relight::step({}) -> Tensor", parameters), statements).parse();
   return entry->second;
 }
 

@@ -63,8 +63,8 @@ void load_pack(Module& module, const std::filesystem::path& path, std::string_vi
   check(module.options().device == Device::cpu, "{}: a pack has no code for a GPU", path.string());
   Pack pack = read_pack(path, model_digest);
   if (const auto missing = find_target(pack.target).missing_feature()) {
-    fail("{}: the pack is for {}, and this processor lacks {}; make it again with `--target {}`",
-         path.string(), pack.target, *missing, find_target("host").name);
+    fail("{}: the pack needs a processor with {}; make it again with `--target {}`", path.string(),
+         *missing, find_target("host").name);
   }
   const Backend packed =
       backend_of(pack.schedules(), std::make_shared<LoadedImage>(std::move(pack.image)));

@@ -30,7 +30,8 @@ Derivative derive(const Operator& op, uint32_t argument, const DerivativeRule& r
   using Source = Derivative::Source;
   Derivative derivative = {argument, rule.result};
   if (rule.text.empty()) return derivative;
-  Operator& script = derivative.script = composite("relight::derivative() -> Tensor", rule.text);
+  Operator& script = derivative.script =
+      composite("relight::derivative() -> Tensor", rule.text).parse();
   script.schema.overload = op.schema.name;
   script.body = returning_last_line(script.body);
   const auto offer = [&](std::string name, TypePtr type, Source source, uint32_t index = 0) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// How views, queries, concatenations, composites and opaque operators are defined.
+// How views, queries, concatenations and opaque operators are defined.
 //
 // Whatever reasons about layouts is written once, as a lambda that is a template over `Size`:
 //
@@ -21,9 +21,6 @@ inline constexpr Traits portable = {.portability = Portability::all};
 
 /// An operator with no more than its schema, form and traits.
 Operator declare(std::string_view schema, Form form, Traits traits = {});
-
-/// `body` is TorchScript statements over the schema's argument names, indented by any amount.
-Operator composite(std::string_view schema, std::string_view body);
 
 namespace binding {
 

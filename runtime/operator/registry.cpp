@@ -9,6 +9,7 @@
 #include "runtime/containers.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/dtype_gate.h"
+#include "runtime/support/fork_safety.h"
 
 namespace relight {
 namespace {
@@ -76,7 +77,7 @@ Registry::Extension::Extension(const Registry* custom) : outer_(std::exchange(ex
 Registry::Extension::~Extension() { extension = outer_; }
 
 void Registry::add(Operator definition) {
-  Operator& added = operators_.emplace_back(std::move(definition));
+  Operator& added = kernels_.emplace_back(std::move(definition));
   gate_uncomputable_calls(added);
   const std::vector<Parameter>& parameters = added.schema.arguments;
   for (size_t index = 0; index < parameters.size() && added.run; ++index) {
@@ -90,7 +91,19 @@ void Registry::add(Operator definition) {
       return run(arguments);
     };
   }
-  by_name_[added.schema.name].push_back(&added);
+  define(added.schema.name, &added);
+}
+
+void Registry::add(Composite definition) {
+  const std::string name(definition.name());
+  define(name, std::move(definition));
+}
+
+void Registry::define(std::string_view name, std::variant<const Operator*, Composite> definition) {
+  Overloads& overloads = by_name_[std::string(name)];
+  places_.emplace_back(&overloads, overloads.definitions.size());
+  overloads.definitions.push_back(std::move(definition));
+  overloads.is_complete = false;
 }
 
 void Registry::extend_to_complex(std::string_view qualified_name,
@@ -104,31 +117,71 @@ void Registry::extend_to_unsigned(const Operator& op, std::function<Value(Argume
 }
 
 void Registry::derive_writing_forms() {
-  const auto add_unless_defined = [&](Operator derived) {
-    const bool is_defined =
-        std::ranges::any_of(overloads(derived.schema.name), [&](const Operator* existing) {
-          return existing->writes() && same_argument_types(existing->schema, derived.schema);
-        });
-    if (!is_defined) add(std::move(derived));
-  };
-  // NOLINTNEXTLINE(modernize-loop-convert): adding an operator invalidates iterators.
-  for (size_t index = 0, count = operators_.size(); index < count; ++index) {
-    const Operator& op = operators_[index];
-    if (!is_functional(op)) continue;
-    if (op.schema.arguments[0].type->is(Type::Kind::tensor)) {
-      add_unless_defined(in_place_form(op.schema));
-    }
-    add_unless_defined(out_form(op.schema));
+  derives_writing_forms_ = true;
+  for (auto& [name, overloads] : by_name_) {
+    overloads.is_complete = false;
+    const bool is_in_place = name.ends_with('_') && !name.ends_with("__");
+    if (name.starts_with(aten) && !overloads.definitions.empty() && !is_in_place)
+      by_name_[in_place_name(name)].functional = &overloads;
   }
+}
+
+void Registry::complete(Overloads& overloads) const {
+  if (overloads.is_complete) return;
+  auto& [definitions, functional, is_complete, operators, composites] = overloads;
+  for (const auto& definition : std::span(definitions).subspan(operators.size())) {
+    const auto* text = std::get_if<Composite>(&definition);
+    operators.push_back(text != nullptr ? &composites.emplace_back(text->parse())
+                                        : std::get<const Operator*>(definition));
+  }
+
+  const auto add_unless_defined = [&](Operator derived) {
+    const bool is_defined = std::ranges::any_of(operators, [&](const Operator* existing) {
+      return existing->writes() && same_argument_types(existing->schema, derived.schema);
+    });
+    if (!is_defined) operators.push_back(&composites.emplace_back(std::move(derived)));
+  };
+  if (functional != nullptr) {
+    complete(*functional);
+    for (const Operator* op : functional->operators) {
+      if (is_functional(*op) && op->schema.arguments[0].type->is(Type::Kind::tensor))
+        add_unless_defined(in_place_form(op->schema));
+    }
+  }
+  for (size_t index = 0; derives_writing_forms_ && index < definitions.size(); ++index) {
+    if (is_functional(*operators[index])) add_unless_defined(out_form(operators[index]->schema));
+  }
+  is_complete = true;
 }
 
 std::span<const Operator* const> Registry::overloads(std::string_view name) const {
   for (const Registry* registry : {this, extension}) {
     if (registry == nullptr) continue;
     const auto found = registry->by_name_.find(name);
-    if (found != registry->by_name_.end()) return found->second;
+    if (found == registry->by_name_.end()) continue;
+    Overloads& overloads = found->second;
+    if (!overloads.is_complete) {
+      const ForkDelay delay;
+      const std::lock_guard lock(registry->mutex_);
+      registry->complete(overloads);
+    }
+    if (!overloads.operators.empty()) return overloads.operators;
   }
   return {};
+}
+
+std::span<const std::reference_wrapper<const Operator>> Registry::operators() const {
+  const ForkDelay delay;
+  const std::lock_guard lock(mutex_);
+  if (!all_.empty()) return all_;
+  for (auto& [name, overloads] : by_name_) complete(overloads);
+  for (const auto& [overloads, index] : places_) all_.emplace_back(*overloads->operators[index]);
+  for (const auto& [name, overloads] : by_name_) {
+    for (const Operator* derived :
+         std::span(overloads.operators).subspan(overloads.definitions.size()))
+      all_.emplace_back(*derived);
+  }
+  return all_;
 }
 
 const Operator& Registry::get(std::string_view qualified_name) const {

@@ -71,6 +71,7 @@ Schema Schema::parse(std::string_view text) {
   if (scanner.accept(".")) schema.overload = scanner.word();
 
   scanner.expect("(");
+  schema.arguments.reserve(std::ranges::count(text, ',') + 1);
   bool after_star = false;
   scanner.items_until(")", [&] {
     if (scanner.accept("*")) {

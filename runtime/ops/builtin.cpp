@@ -162,13 +162,14 @@ const Derivatives& Derivatives::builtin() {
 }
 
 const Registry& Registry::builtin() {
-  static const Registry registry = [] {
-    Registry all;
-    for (const auto define : families) define(all);
-    all.derive_writing_forms();
+  // Never destroyed, since that would only delay the end of the process.
+  static const Registry* const registry = [] {
+    auto* all = new Registry();
+    for (const auto define : families) define(*all);
+    all->derive_writing_forms();
     return all;
   }();
-  return registry;
+  return *registry;
 }
 
 }  // namespace relight

@@ -10,8 +10,6 @@ target_link_libraries(relight_main PUBLIC relight_tools PRIVATE CLI11::CLI11)
 add_executable(relight)
 target_link_libraries(relight PRIVATE relight_main)
 
-# These two instantiate large header-only libraries and run once, so optimizing them only costs time.
-set_source_files_properties(main.cpp json.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(main.cpp PROPERTIES
-  COMPILE_DEFINITIONS RELIGHT_VERSION="${PROJECT_VERSION}")
+# This instantiates a large header-only library and runs once, so optimizing it only costs time.
+set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+target_compile_definitions(relight_main PRIVATE RELIGHT_VERSION="${PROJECT_VERSION}")

@@ -158,6 +158,12 @@ void add_explain_options(CLI::App& command, ExplainOptions& options) {
   command.add_flag("--dot", options.dot, "Print a drawing for Graphviz, not the report");
 }
 
+void add_target_option(CLI::App& command, std::string& name) {
+  std::string help = "The processor: host";
+  for (const NamedTarget& target : named_targets()) help += fmt::format(", {}", target.name);
+  command.add_option("--target", name, help)->type_name("NAME");
+}
+
 void add_opt_options(CLI::App& command, OptOptions& options) {
   static const std::map<std::string, Emit> forms = {
       {"graph", Emit::graph}, {"bytecode", Emit::bytecode}, {"kernels", Emit::kernels},
@@ -177,15 +183,14 @@ void add_opt_options(CLI::App& command, OptOptions& options) {
       ->type_name("N");
   add_count(command, "--sm", options.compute_capability, within(1),
             "The compute capability for PTX");
+  add_target_option(command, options.target);
 }
 
 void add_compile_options(CLI::App& command, CompileOptions& options) {
-  std::string help = "The processor: host";
-  for (const NamedTarget& target : named_targets()) help += fmt::format(", {}", target.name);
   add_path(command, "--out", options.out_file, "Where to save the pack")
       ->required()
       ->type_name("PACK");
-  command.add_option("--target", options.target, help)->type_name("NAME")->default_str("host");
+  add_target_option(command, options.target);
 }
 
 void add_stress_options(CLI::App& command, StressOptions& options) {

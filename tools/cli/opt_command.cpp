@@ -4,10 +4,11 @@
 #include <limits>
 
 #include "compiler/analysis/fusion_group.h"
-#include "compiler/cpu/cpu_compiler.h"
+#include "compiler/cpu/image_builder.h"
 #include "compiler/cuda/ptx.h"
 #include "compiler/ir/text.h"
 #include "compiler/pipeline.h"
+#include "compiler/target/named_targets.h"
 #include "interpreter/tiering/function.h"
 #include "runtime/support/error.h"
 
@@ -36,6 +37,15 @@ void record_profile(Module& module, const CommonOptions& common, ExitStatus& sta
       status = ExitStatus::call_failed;
     }
   }
+}
+
+Target chosen_target(const OptOptions& options, const Target& own) {
+  if (options.target.empty()) return own;
+  check(own.is_cpu(), "--target names a CPU");
+  start_all_code_generators();
+  Target named = find_target(options.target).target;
+  named.threads = own.threads;
+  return named;
 }
 
 std::vector<std::string> chosen_passes(const OptOptions& options, Device device) {
@@ -111,7 +121,7 @@ std::string kernels_text(const Graph& graph, const OptOptions& options, const Ta
 
 ExitStatus opt_command(const CommonOptions& common, const OptOptions& options) {
   const Device device = options.emit == Emit::ptx ? Device::cuda : common.engine.device;
-  const Target target = Target::of(device, common.engine.threads);
+  const Target target = chosen_target(options, Target::of(device, common.engine.threads));
   const std::vector<std::string> passes = chosen_passes(options, device);
   const bool prints_each = options.after == after_each_pass;
   check(!prints_each || options.emit == Emit::graph, "--after each only prints graphs");

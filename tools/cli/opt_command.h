@@ -19,6 +19,8 @@ struct OptOptions {
   /// The resume point whose continuation is to be shown instead of the whole method.
   std::optional<int64_t> continuation;
   int compute_capability = 80;
+  /// One of the `named_targets`, or empty for this very processor.
+  std::string target;
 };
 
 /// Profiles the calls in the interpreter, then prints what the compiler makes of the method.

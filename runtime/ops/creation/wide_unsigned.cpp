@@ -85,7 +85,7 @@ Value compute_widely(const Operator& op, Arguments arguments) {
 }  // namespace
 
 void extend_to_wide_unsigned(Registry& registry) {
-  for (const Operator& op : registry.operators()) {
+  for (const Operator& op : registry.kernels()) {
     const bool only_reads = !op.computes_tensor() && !op.writes();
     if ((op.form == Form::pointwise || only_reads) && !op.schema.find_argument("dtype"))
       registry.extend_to_unsigned(op, [&op](Arguments all) { return compute_widely(op, all); });

@@ -21,7 +21,16 @@ function(add_tests folder base)
   add_executable(${folder}_tests ${ARGN})
   target_link_libraries(${folder}_tests PRIVATE ${base})
   target_precompile_headers(${folder}_tests REUSE_FROM ${base})
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}/)
+  if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
+    gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_PREFIX ${folder}/)
+    return()
+  endif()
+  # An emulator translates LLVM anew in each process, so there a process runs many tests.
+  foreach(shard RANGE 3)
+    add_test(NAME ${folder}/${shard} COMMAND ${folder}_tests --gtest_brief=1)
+    set_tests_properties(${folder}/${shard} PROPERTIES
+      TIMEOUT 3600 ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 foreach(folder runtime ops frontend compiler codegen interpreter tools gpu)
@@ -40,6 +49,10 @@ share_with_gpu_tests(codegen
 share_with_gpu_tests(interpreter fusion_test gradients_test indexed_fusion_test random_program_test)
 share_with_gpu_tests(ops random_calls)
 add_dependencies(gpu_tests fake_cuda fake_cublas)
+# An emulated program cannot start itself again to find the stand-in.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set_target_properties(gpu_tests PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}/fake-cuda)
+endif()
 
 target_link_libraries(ops_tests PRIVATE PkgConfig::highway)
 target_link_libraries(frontend_tests PRIVATE PkgConfig::libzip)
@@ -60,7 +73,9 @@ add_tests(api outside_tests ${sources})
 target_link_libraries(api_tests PRIVATE relight::relight libtorch)
 target_compile_definitions(api_tests PRIVATE
   RELIGHT_STAND_IN="$<TARGET_FILE:fake_cuda>" RELIGHT_STAND_IN_BLAS="$<TARGET_FILE:fake_cublas>")
-add_dependencies(api_tests fake_cuda fake_cublas)
+add_dependencies(api_tests relight fake_cuda fake_cublas)
+set_source_files_properties(api/packs_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS RELIGHT_COMMAND="${relight_command}")
 
 add_subdirectory(fake_cuda)
 add_subdirectory(libtorch)

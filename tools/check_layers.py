@@ -12,9 +12,13 @@ LAYER_ROW = re.compile(r"^\| ((?:`[\w/.]+`(?:, )?)+) \|", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 
 # LLVM's headers take many seconds to compile, so few files may see them.
-LLVM_FOLDERS = ("compiler/cache/", "compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
-BACK_ENDS = ("compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
-BACK_END_GATE = "interpreter/bytecode/backend.cpp"
+LLVM_FOLDERS = ("compiler/llvm/", "compiler/cpu/", "compiler/cuda/")
+BACK_END_GATE = "interpreter/bytecode/backend_with_llvm.cpp"
+SYSTEM_FOLDER = "runtime/system/"
+PARTICULAR_TO_LINUX = re.compile(
+    r"<(?:linux/\w+|sched|link|elf|sys/(?:mman|auxv|vfs|syscall|prctl))\.h>"
+    r"|\b(?:secure_getenv|fegetexcept|memfd_create|pthread_\w+_np|__wrap_\w+)\("
+)
 # A header and its source are one unit.
 MOST_UNITS = 32
 PRODUCT_FOLDERS = ("runtime/", "compiler/", "interpreter/", "tools/")
@@ -52,8 +56,14 @@ def include_complaints(path: str, layers: list[str]) -> Iterator[str]:
             yield f"{path}: {header} belongs to a higher layer"
         if not path.startswith(LLVM_FOLDERS) and brings_llvm(header):
             yield f"{path}: {header} brings in LLVM's headers"
-        if is_behind_gate and header.startswith(BACK_ENDS):
+        if is_behind_gate and header.startswith(LLVM_FOLDERS):
             yield f"{path}: {header} is a back end's, which only {BACK_END_GATE} may see"
+
+
+def system_complaints(path: str) -> Iterator[str]:
+    if path.startswith((*PRODUCT_FOLDERS, "api/")) and not path.startswith(SYSTEM_FOLDER):
+        for name in PARTICULAR_TO_LINUX.findall(Path(path).read_text(encoding="utf-8")):
+            yield f"{path}: {name.rstrip('(')} is Linux's, and so belongs in {SYSTEM_FOLDER}"
 
 
 def size_complaints(paths: list[str]) -> Iterator[str]:
@@ -69,6 +79,7 @@ def size_complaints(paths: list[str]) -> Iterator[str]:
 def main() -> None:
     paths, layers = sys.argv[1:], read_layers()
     found = [complaint for path in paths for complaint in include_complaints(path, layers)]
+    found += [complaint for path in paths for complaint in system_complaints(path)]
     found += size_complaints(paths)
     if found:
         sys.exit("\n".join(found))

@@ -89,7 +89,7 @@ bool is_entry_name(std::string_view name) {
 /// Keeps the entries that were used last, as far as they fit.
 void trim(const fs::path& shard, int64_t capacity) {
   struct Entry {
-    std::pair<int64_t, int64_t> last_used;
+    fs::file_time_type last_used;
     int64_t bytes;
     fs::path path;
   };
@@ -97,10 +97,11 @@ void trim(const fs::path& shard, int64_t capacity) {
   std::error_code error;
   for (fs::directory_iterator file(shard, error); file != end(file); file.increment(error)) {
     const fs::path& path = file->path();
-    struct stat status = {};
-    if (!is_entry_name(path.filename().native()) || lstat(path.c_str(), &status) != 0) continue;
-    entries.push_back(
-        {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, disk_bytes(status.st_size), path});
+    if (!is_entry_name(path.filename().native())) continue;
+    // Another process may have removed it meanwhile.
+    std::error_code is_gone;
+    const auto size = static_cast<int64_t>(file->file_size(is_gone));
+    if (!is_gone) entries.push_back({file->last_write_time(is_gone), disk_bytes(size), path});
   }
   std::ranges::sort(entries, std::greater(), &Entry::last_used);
   for (const Entry& entry : entries) {

@@ -43,6 +43,10 @@ int64_t steps_of_a_product(const ProductSizes& sizes, const Target& target) {
   return sizes.bundle == Bundle::pairs ? 2 : 3;
 }
 
+int64_t registers_for_weights(const ProductSizes& sizes, const Target& target) {
+  return sizes.bundle == Bundle::pairs && splits_pairs(target) ? 2 : 1;
+}
+
 int64_t cores_of(const Target& target) { return std::min<int64_t>(target.threads, most_cores); }
 
 /// How much longer the tasks take than if the cores could share them evenly.
@@ -108,6 +112,10 @@ int64_t tiles_in_a_block(const ProductSizes& sizes, const Target& target, int64_
 
 }  // namespace
 
+bool splits_pairs(const Target& target) {
+  return target.vector_bytes == 16 && target.vector_registers == 32;
+}
+
 TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   const int64_t item = item_size(sizes.dtype);
   const int64_t lanes = target.lanes(item);
@@ -117,8 +125,8 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target) {
   const int64_t most = slides ? 1 : most_vectors;
   for (int64_t vectors = 1; vectors <= most; ++vectors) {
     // Besides the sums, the registers hold a row of weights, and what one product needs.
-    const int64_t room =
-        (target.vector_registers - steps_of_a_product(sizes, target)) / vectors - 1;
+    const int64_t room = (target.vector_registers - steps_of_a_product(sizes, target)) / vectors -
+                         registers_for_weights(sizes, target);
     for (int64_t rows = 1; rows <= std::min(room, most_rows); ++rows) {
       const double cycles = estimated_cycles(sizes, target, rows, vectors, vectors * lanes);
       if (cycles >= least) continue;
@@ -155,7 +163,8 @@ TileShape choose_dot_tile_shape(const ProductSizes& sizes, int64_t weight_bytes,
   const bool has_few_rows = sizes.are_rows_constant && sizes.rows <= 2;
   Tiles tiles = {.vectors = has_few_rows || target.vector_registers > 16 ? 4 : 3,
                  .runs_along_terms = true};
-  tiles.rows = std::min(registers / tiles.vectors - 1, most_rows);
+  tiles.rows =
+      std::min(registers / tiles.vectors - registers_for_weights(sizes, target), most_rows);
   if (sizes.are_rows_constant) tiles.rows = std::min(tiles.rows, sizes.rows);
 
   const int64_t width = tiles.vectors * lanes;

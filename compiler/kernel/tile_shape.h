@@ -41,4 +41,8 @@ TileShape choose_tile_shape(const ProductSizes& sizes, const Target& target);
 TileShape choose_dot_tile_shape(const ProductSizes& sizes, int64_t weight_bytes,
                                 const Target& target);
 
+/// Whether the target adds products of int16 to int32 one by one, as NEON does, rather than in
+/// pairs. Each operand of a bundle of pairs then takes two registers.
+bool splits_pairs(const Target& target);
+
 }  // namespace relight

@@ -4,6 +4,8 @@
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include "compiler/kernel/tile_shape.h"
+
 namespace relight {
 namespace {
 
@@ -40,6 +42,22 @@ llvm::Value* add_pairs(Emitter& emitter, unsigned lanes, llvm::Value* term, llvm
     return emitter.CreateShuffleVector(products, llvm::createStrideMask(first, 2, lanes));
   };
   return emitter.CreateAdd(total, emitter.CreateAdd(every_second(0), every_second(1)));
+}
+
+/// Becomes two `smlal` of NEON, whose vectors have 4 lanes.
+llvm::Value* add_halves(Emitter& emitter, unsigned lanes, llvm::Value* term, llvm::Value* factor,
+                        llvm::Value* total) {
+  llvm::Type* halves = vector_of(emitter, 16, lanes);
+  llvm::Value* weights = emitter.CreateTrunc(factor, halves);
+  const auto add = [&](llvm::Value* input, llvm::Value* weight) {
+    llvm::Value* product = emitter.CreateIntrinsic(
+        llvm::Intrinsic::aarch64_neon_smull, total->getType(),
+        {emitter.CreateTrunc(input, halves), emitter.CreateAShr(weight, 8)});
+    total = emitter.CreateAdd(total, product);
+  };
+  add(term, emitter.CreateShl(weights, 8));
+  add(emitter.CreateLShr(term, 16), weights);
+  return total;
 }
 
 /// The vectors have 8 lanes or 16.
@@ -86,7 +104,10 @@ llvm::Value* dot_step(Emitter& emitter, Bundle bundle, llvm::Value* term, llvm::
   if (vector == nullptr || !target.is_cpu())
     return add_by_shifts(emitter, bundle, term, factor, total);
   const unsigned lanes = vector->getNumElements();
-  if (bundle == Bundle::pairs) return add_pairs(emitter, lanes, term, factor, total);
+  if (bundle == Bundle::pairs) {
+    const bool is_split = splits_pairs(target) && !target.is_emulated && lanes == 4;
+    return (is_split ? add_halves : add_pairs)(emitter, lanes, term, factor, total);
+  }
   if (!has_instruction(target, bundle, lanes))
     return add_by_shifts(emitter, bundle, term, factor, total);
   return bundle == Bundle::signed_quads ? add_quads_on_arm(emitter, lanes, term, factor, total)

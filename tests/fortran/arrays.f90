@@ -18,6 +18,8 @@ program arrays
   call expect(status /= 0 .and. message(:11) == "missing.pt:", "a missing file is named")
   call model%call_into(given(:0), taken(:0), stat=status)
   call expect(status /= 0, "a module that is not loaded is refused")
+  call model%load("arrays.py", stat=status, errmsg=message, precompiled="missing.pack  ")
+  call expect(status /= 0 .and. message(:13) == "missing.pack:", "a missing pack is named")
   call model%load("arrays.py     ")
   call model%eval()
 

@@ -1,15 +1,17 @@
 // Products on integers, and on weights that stay where they lie, against the interpreter.
 
+#include <regex>
+
 #include <gmock/gmock.h>
 
-#include "compiler/cpu/cpu_compiler.h"
+#include "compiler/cpu/image_builder.h"
 #include "tests/interpreter/weighted_model.h"
 
 namespace relight::weighted {
 namespace {
 
 const std::vector<Target> targets = {Target::host(3), Target::avx2(3), Target::avx512(3),
-                                     Target::neon(3)};
+                                     Target::neon(3), Target::neon_with_dot_products(3)};
 
 /// The input's levels reach both ends of their span, where a saturating sum would show.
 Case on_integers(std::string_view call, int64_t span, Sizes weights, const Shapes& inputs,
@@ -58,11 +60,55 @@ TEST(IntegerProducts, TakeFourBytesOnlyWhereThatIsExact) {
   };
   EXPECT_EQ(kernel(255, Target::avx2(1)).reductions.at(0).bundle, Bundle::pairs);
   EXPECT_EQ(kernel(127, Target::neon(1)).reductions.at(0).bundle, Bundle::pairs);
-  for (const auto& [span, target, instruction] : {std::tuple{255, Target::avx2(1), "vpmaddwd"},
-                                                  {127, Target::avx2(1), "vpmaddubsw"},
-                                                  {255, Target::avx512(1), "vpdpbusd"}}) {
+  start_all_code_generators();
+  for (const auto& [span, target, instruction] :
+       {std::tuple{255, Target::avx2(1), "vpmaddwd"},
+        {127, Target::avx2(1), "vpmaddubsw"},
+        {255, Target::avx512(1), "vpdpbusd"},
+        {255, Target::neon(1), "smlal"},
+        {255, Target::neon_with_dot_products(1), "sdot"}}) {
     EXPECT_THAT(CpuCompiler(target).assembly(kernel(span, target)),
                 testing::HasSubstr(instruction));
+  }
+}
+
+/// The block of the assembly in which the instruction is most frequent, if that block is a loop.
+std::string hottest_loop(const std::string& assembly, const std::string& instruction) {
+  const std::regex label(R"(\n\.LBB\w+:)");
+  std::string hottest;
+  int64_t most = 0;
+  for (std::sregex_iterator start(assembly.begin(), assembly.end(), label), none; start != none;
+       ++start) {
+    const std::string name = start->str().substr(1, start->length() - 2);
+    const std::string rest = start->suffix();
+    const size_t end = rest.find(name + "\n");
+    if (end == rest.npos || end > rest.find("\n.LBB")) continue;
+    int64_t count = 0;
+    for (size_t at = rest.find(instruction); at < end; at = rest.find(instruction, at + 1)) ++count;
+    if (count > most) std::tie(most, hottest) = std::pair(count, rest.substr(0, end));
+  }
+  return hottest;
+}
+
+TEST(NeonTiles, StayInRegisters) {
+  start_all_code_generators();
+  const auto expect_no_spill = [](const Case& test, const std::string& instruction) {
+    const std::string assembly =
+        CpuCompiler(test.target).assembly(product_of(*compare_tiers(test)));
+    EXPECT_THAT(
+        hottest_loop(assembly, instruction),
+        testing::AllOf(testing::HasSubstr(instruction), testing::Not(testing::HasSubstr("[sp"))));
+  };
+  for (const int64_t rows : {1, 30}) {
+    expect_no_spill({.source = "def forward(x, w):\n    return torch.linear(x, w)",
+                     .weights = {{96, 200}},
+                     .calls = {{{rows, 200}}},
+                     .target = Target::neon(1)},
+                    "fmla");
+    expect_no_spill(on_integers(linear, 255, {96, 200}, {{rows, 200}}, Target::neon(1)), "smlal");
+    expect_no_spill(
+        on_integers(linear, 255, {96, 200}, {{rows, 200}}, Target::neon_with_dot_products(1)),
+        "sdot");
   }
 }
 

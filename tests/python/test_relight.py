@@ -207,6 +207,20 @@ def test_kernels_are_cached_where_the_options_say(tmp_path, monkeypatch):
         assert sorted({entry.parts[-3] for entry in tmp_path.glob("*/*/*")}) == used
 
 
+def test_a_pack_is_loaded_but_not_pickled(tmp_path):
+    model, pack = tmp_path / "model.py", tmp_path / "model.pack"
+    model.write_text("def forward(x):\n    return x * x + 1\n")
+    command = Path(__file__).parents[2] / "build" / "relight"
+    subprocess.run([command, "compile", model, "f32[2]", "--out", pack], check=True)
+    module = relight.load(model, precompiled=pack)
+    assert "relight-pack" in Path("/proc/self/maps").read_text()
+    with pytest.raises(relight.Error, match="made for another model"):
+        relight.load(MLP, precompiled=pack)
+    pack.unlink()
+    for each in [module, pickle.loads(pickle.dumps(module))]:
+        assert each(floats(1, 2)).tolist() == [2, 5]
+
+
 def test_attributes_and_extra_files():
     module = relight.load(KEEPER)
     assert not module.get("weight").flags.writeable

@@ -13,6 +13,10 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 if(RELIGHT_WITH_LLVM)
   find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+  # Nothing here calls Z3, and Debian names it by a path that is wrong in a build for another machine.
+  get_target_property(support_libraries LLVMSupport INTERFACE_LINK_LIBRARIES)
+  list(FILTER support_libraries EXCLUDE REGEX libz3)
+  set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_libraries}")
   # Static, so that it cannot clash with another LLVM in the host's process.
   llvm_map_components_to_libnames(llvm_libraries orcjit passes linker bitreader
     x86codegen aarch64codegen nvptxcodegen nvptxdesc nvptxinfo)

@@ -1,6 +1,6 @@
 # What the build needs to know of Linux and its linkers. runtime/system/ has the rest.
 
-# LLVM names libraries, such as Z3, that nothing here calls.
+# LLVM names libraries that nothing here calls.
 add_link_options(LINKER:--as-needed)
 
 function(relight_link_as_library target exports)

@@ -112,12 +112,14 @@ ImageBuilder::ImageBuilder(Target target, KernelCache cache)
   start_all_code_generators();
 }
 
-void ImageBuilder::add_object(const ObjectFile& object) {
-  if (image_.functions.contains(object.digest)) return;
-  std::string failure;
-  jitlink::link(value_or_throw(jitlink::createLinkGraphFromObject({object.bytes, "kernel"})),
-                std::make_unique<Linking>(object, image_, failure));
-  if (!failure.empty()) throw_if_failed(llvm::createStringError(failure));
+uint64_t ImageBuilder::add_object(const ObjectFile& object) {
+  if (!image_.functions.contains(object.digest)) {
+    std::string failure;
+    jitlink::link(value_or_throw(jitlink::createLinkGraphFromObject({object.bytes, "kernel"})),
+                  std::make_unique<Linking>(object, image_, failure));
+    if (!failure.empty()) throw_if_failed(llvm::createStringError(failure));
+  }
+  return image_.functions.at(object.digest);
 }
 
 void start_all_code_generators() {

@@ -10,14 +10,14 @@ class ImageBuilder {
  public:
   ImageBuilder(Target target, KernelCache cache);
 
-  /// Equal kernels are added once.
-  void add(const Kernel& kernel) { add_object(compiler_.object_file(kernel)); }
-  void add(const Region& region) { add_object(compiler_.object_file(region)); }
+  /// Gives the function's offset in the image. Equal kernels are added once.
+  uint64_t add(const Kernel& kernel) { return add_object(compiler_.object_file(kernel)); }
+  uint64_t add(const Region& region) { return add_object(compiler_.object_file(region)); }
 
   const CodeImage& image() const { return image_; }
 
  private:
-  void add_object(const ObjectFile& object);
+  uint64_t add_object(const ObjectFile& object);
 
   CpuCompiler compiler_;
   CodeImage image_;

@@ -15,6 +15,8 @@ namespace {
 constexpr int stateful_calls = 4;
 /// A model whose calls keep taking new paths, as on random numbers, may never settle.
 constexpr int most_rehearsals = 100;
+/// A guard that keeps failing brings a compilation well within so many rounds, if it ever does.
+constexpr int rounds_to_give_up = 8;
 constexpr size_t most_examples = 16;
 
 std::vector<Value> copies_of(std::span<const Value> arguments, cuda::Stream* stream) {
@@ -73,10 +75,13 @@ std::vector<RehearsedCall> rehearse_once(Module& module, std::string_view method
   const std::unique_ptr<Module> stand_in = module.clone_for_rehearsal();
   std::vector<RehearsedCall> outcomes(calls.size());
   for (int pass = stand_in->has_state() ? stateful_calls : 1; pass > 0; --pass) {
+    // Calls that share a tensor share its copy, and so see what the earlier ones did to it.
+    DeepCopier copier(module.stream());
+    copier.include_objects();
     for (auto outcome = outcomes.begin(); const std::vector<Value>& arguments : calls) {
       CallStats stats;
       try {
-        stand_in->call(method, copies_of(arguments, module.stream()), &stats);
+        stand_in->call(method, copier.copy(Value::tuple(arguments)).as_tuple(), &stats);
       } catch (const Error& error) {
         outcome->error = error.what();
       }
@@ -93,15 +98,18 @@ std::vector<RehearsedCall> rehearse_once(Module& module, std::string_view method
 std::vector<RehearsedCall> rehearse_in_order(Module& module, std::string_view method,
                                              std::span<const std::vector<Value>> calls) {
   module.method(method);
-  for (int round = 1;; ++round) {
+  const auto is_done = [](const RehearsedCall& call) { return call.is_settled || call.error; };
+  for (int64_t round = 1, quiet_rounds = 0;; ++round) {
     const int64_t before = module.compiler_stats().compilations;
     std::vector<RehearsedCall> outcomes = rehearse_once(module, method, calls);
     const CompilerStats after = module.compiler_stats();
-    const bool is_settled = round > module.options().hot_after && after.compilations == before &&
-                            std::ranges::all_of(outcomes, [](const RehearsedCall& call) {
-                              return call.is_settled || call.error;
-                            });
-    if (is_settled || !after.failure.empty() || round == most_rehearsals) return outcomes;
+    quiet_rounds = after.compilations == before ? quiet_rounds + 1 : 0;
+    // Until the method itself is hot, a call may owe its optimized code to a long loop alone.
+    const int64_t hot_after = module.options().hot_after;
+    const bool is_settled =
+        round > hot_after && quiet_rounds > 0 && std::ranges::all_of(outcomes, is_done);
+    const bool is_stuck = quiet_rounds > hot_after + rounds_to_give_up || round == most_rehearsals;
+    if (is_settled || is_stuck || !after.failure.empty()) return outcomes;
   }
 }
 

@@ -67,9 +67,15 @@ Range operator+(Range a, Range b) {
 
 Range operator*(Range a, Range b) {
   const auto product = [](__int128 x, __int128 y) {
-    __int128 exact = 0;
-    if (!__builtin_mul_overflow(x, y, &exact)) return saturate(exact);
-    return (x < 0) == (y < 0) ? Range::infinity : -Range::infinity;
+    // On aarch64, a signed check for overflow needs a function that GCC's library lacks.
+    const auto magnitude = [](__int128 z) {
+      return static_cast<unsigned __int128>(z < 0 ? -z : z);
+    };
+    unsigned __int128 exact = 0;
+    const bool is_finite = !__builtin_mul_overflow(magnitude(x), magnitude(y), &exact) &&
+                           exact < magnitude(Range::infinity);
+    const __int128 result = is_finite ? static_cast<__int128>(exact) : Range::infinity;
+    return (x < 0) == (y < 0) ? result : -result;
   };
   const auto [min, max] = std::minmax(
       {product(a.min, b.min), product(a.min, b.max), product(a.max, b.min), product(a.max, b.max)});

@@ -132,6 +132,18 @@ def forward(x, steps: int):
   EXPECT_THAT(stress.out, HasSubstr("No difference from the interpreter"));
 }
 
+TEST_F(Packs, HoldALoopThatLaunchesSeveralKernels) {
+  use_source(R"(
+def forward(x, w, steps: int):
+    for _ in range(steps):
+        x = torch.softmax(torch.tanh(x @ w) @ w.t(), 1)
+    return x.sum().round()
+)");
+  const Words call = {"f32[8,64]", "f32[64,96]", "40"};
+  compile(call);
+  expect_machine_code_alone(call);
+}
+
 TEST_F(Packs, FollowAModulesStateFromItsFirstCall) {
   const Value state = record({{"total", Tensor::empty(DType::float32, {0})}, {"calls", 0}});
   use_file(folder().write("model.pt", save_module(R"(

@@ -80,21 +80,24 @@ void rehearse(const CommonOptions& common, Pack& pack) {
   save_versions(module, pack);
 }
 
+/// Stands for the function at this offset of an image. It is never called, but a region has a cell
+/// for each distinct function that it launches.
+template <class Function>
+std::shared_ptr<const Function> placeholder(uint64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it only has to differ from the others.
+  return std::make_shared<const Function>(reinterpret_cast<Function>(offset + 1));
+}
+
 /// Loads the pack's versions as a later process will, and compiles whatever they ask for.
 CodeImage machine_code(const CommonOptions& common, const Pack& pack) {
   Module module(common.model, for_rehearsal(common.engine, pack));
   ImageBuilder builder(pack.schedules(), open_cache(common.engine));
-  const Backend collector = {.target = pack.schedules(),
-                             .compile =
-                                 [&](const Kernel& kernel) {
-                                   builder.add(kernel);
-                                   return std::make_shared<const KernelFunction>();
-                                 },
-                             .compile_region =
-                                 [&](const Region& region) {
-                                   builder.add(region);
-                                   return std::make_shared<const RegionFunction>();
-                                 }};
+  const Backend collector = {
+      .target = pack.schedules(),
+      .compile =
+          [&](const Kernel& kernel) { return placeholder<KernelFunction>(builder.add(kernel)); },
+      .compile_region =
+          [&](const Region& region) { return placeholder<RegionFunction>(builder.add(region)); }};
   restore_versions(module, pack, &collector);
   check_compiled(module);
   return builder.image();

@@ -17,6 +17,13 @@ relight_precompile(inside_tests <gmock/gmock.h> <compiler/ir/graph.h> <interpret
 target_link_libraries(inside_tests PUBLIC
   relight_tools relight_codegen rapidcheck nlohmann_json::nlohmann_json)
 
+# QEMU 7.2 cannot start a thread in the child of a process that had threads, or run a program again.
+string(JOIN ":" beyond_the_emulator
+  Fork.GivesTheChildWorkersOfItsOwn Fork.MayComeWhileOtherThreadsCallAndSet
+  Fork.LeavesBothSidesTheCompilationsThatWereOrdered
+  Fork.DoesNotWaitForACallAndCompilesTheClassThatItWasProfiling
+  CompilationDeathTest.MayBeUnderWayWhenTheProcessExits)
+
 function(add_tests folder base)
   add_executable(${folder}_tests ${ARGN})
   target_link_libraries(${folder}_tests PRIVATE ${base})
@@ -27,7 +34,8 @@ function(add_tests folder base)
   endif()
   # An emulator translates LLVM anew in each process, so there a process runs many tests.
   foreach(shard RANGE 3)
-    add_test(NAME ${folder}/${shard} COMMAND ${folder}_tests --gtest_brief=1)
+    add_test(NAME ${folder}/${shard}
+      COMMAND ${folder}_tests --gtest_brief=1 --gtest_filter=-${beyond_the_emulator})
     set_tests_properties(${folder}/${shard} PROPERTIES
       TIMEOUT 3600 ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
   endforeach()
@@ -63,6 +71,8 @@ add_executable(relight_small
 target_link_libraries(relight_small PRIVATE relight_main)
 
 relight_command(small_command relight_small)
+set_source_files_properties(tools/gpu_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS RELIGHT_STAND_IN_FOLDER="${PROJECT_BINARY_DIR}/fake-cuda")
 add_dependencies(tools_tests relight relight_small fake_cuda fake_cublas)
 target_compile_definitions(tools_tests PRIVATE
   RELIGHT_COMMAND="${relight_command}" RELIGHT_SMALL_COMMAND="${small_command}")

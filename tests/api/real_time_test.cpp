@@ -159,7 +159,7 @@ TEST(FloatingPointTraps, AreOffDuringACallAndOnAgainAfterIt) {
   const Tensor x = tensor_of({1, 1, 0});
   constexpr int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
   std::feclearexcept(FE_ALL_EXCEPT);
-  feenableexcept(traps);
+  if (feenableexcept(traps) < 0) GTEST_SKIP() << "this processor has no traps";
   module.warm_up("forward", {x});
   const Value result = module(x);
   EXPECT_EQ(fedisableexcept(traps), traps);

@@ -14,5 +14,5 @@ target_link_libraries(libtorch_host PRIVATE libtorch)
 
 relight_command(host_command libtorch_host)
 add_test(NAME libtorch/recording
-  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compare.py ${host_command})
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/compare.py ${host_command})
 set_tests_properties(libtorch/recording PROPERTIES ENVIRONMENT RELIGHT_CACHE_DIR=off)

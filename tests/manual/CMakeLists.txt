@@ -3,11 +3,11 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 add_test(NAME manual/references
-  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_references.py)
+  COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_references.py)
 
 function(add_page_test page folder)
   add_test(NAME manual/${page}
-    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run_page.py docs/${page}.md ${folder}
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/run_page.py docs/${page}.md ${folder}
       --path $<PATH:GET_PARENT_PATH,${relight_command}> ${ARGN}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()

@@ -11,8 +11,7 @@ using testing::HasSubstr;
 class CommandOnGpu : public CommandFixture {
  protected:
   Finished run_with(const std::string& setting, Words words) const {
-    const std::filesystem::path stand_in =
-        std::filesystem::path(RELIGHT_COMMAND).parent_path() / "fake-cuda";
+    const std::filesystem::path stand_in = RELIGHT_STAND_IN_FOLDER;
     words.insert(words.begin(), {"/usr/bin/env", "LD_LIBRARY_PATH=" + stand_in.string(), setting,
                                  RELIGHT_COMMAND});
     words.insert(words.end(), {"--device", "cuda"});

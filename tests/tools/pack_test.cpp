@@ -162,6 +162,16 @@ class Counter(Module):
   expect_machine_code_alone({"f32[6]", "--repeat", "8"});
 }
 
+TEST_F(Packs, AreStressedAndTimedAsOptimizedCode) {
+  use_source(pointwise);
+  compile({"f32[3]"});
+  const Words words = {model(), "f32[3]", "--precompiled", pack()};
+  EXPECT_THAT(small(joined({"stress"}, words)).out,
+              AllOf(HasSubstr("1 of 1 guard failed"), HasSubstr("1 version built, 0 freed")));
+  EXPECT_THAT(small(joined({"bench", "--seconds", "0"}, words)).out,
+              HasSubstr("Optimized code is"));
+}
+
 TEST_F(Packs, GrowByAnotherMethod) {
   use_source("def encode(x):\n    return x * 2 + 1\n\ndef decode(x):\n    return (x - 1) / 2\n");
   compile({"--method", "encode", "f32[3]"});

@@ -57,6 +57,8 @@ class Benchmark {
     return time_passes(activity, 1, options.seconds * share_for_spread, most_spread_samples);
   }
 
+  bool has_optimized_code() const { return !module_.versions().empty(); }
+
  private:
   void settle() {
     Settling settling(common_.engine);
@@ -120,6 +122,7 @@ class Benchmark {
 
 Options without_jit(Options engine) {
   engine.jit = JitMode::off;
+  engine.precompiled.clear();
   return engine;
 }
 
@@ -143,7 +146,7 @@ ExitStatus bench_command(const CommonOptions& common, const BenchOptions& option
   };
   attempt([&] { report = benchmark->measure(options); });
   timeline.save();
-  if (!options.json && report.compiler.compilations > 0) {
+  if (!options.json && !failure && benchmark->has_optimized_code()) {
     attempt([&] {
       benchmark.emplace(common, without_jit(common.engine), calls);
       report.interpreted = benchmark->spread("timing the interpreter", options);

@@ -47,11 +47,13 @@ History random_history(std::span<const Scene> scenes, Dice& dice, int bursts, in
 
 std::string summary(const Duel& duel, size_t scenes) {
   const std::vector<VersionReport> versions = duel.versions();
+  // The highest number also counts a pack's versions, which no compilation has made.
+  const int64_t built =
+      versions.empty() ? 0 : std::ranges::max(versions, {}, &VersionReport::number).number;
   const int64_t kept = std::ranges::count(versions, "", &VersionReport::why_freed);
   return fmt::format("{} of {}; {} built, {} freed", counted(duel.tally().trials, "call"),
-                     counted(static_cast<int64_t>(scenes), "kind"),
-                     counted(duel.tally().compilations, "version"),
-                     duel.tally().compilations - kept);
+                     counted(static_cast<int64_t>(scenes), "kind"), counted(built, "version"),
+                     built - kept);
 }
 
 }  // namespace

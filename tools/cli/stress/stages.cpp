@@ -21,11 +21,13 @@ constexpr int attempts_per_variation = 3;
 constexpr int attempts_to_refold = 48;
 constexpr int64_t bouncing_period = 3;
 
+bool has_pack(const Subject& subject) { return !subject.engine.precompiled.empty(); }
+
 /// Each call is to meet optimized code. One that is alone in its class needs several rounds for
-/// that.
+/// that. With a pack, those rounds still bring the state to other code.
 bool needs_more_calls(const Duel& duel, const Subject& subject) {
   const int64_t round = duel.calls_made() / std::ssize(subject.calls);
-  return !duel.has_optimized_each() && round <= subject.engine.hot_after + 1;
+  return (!duel.has_optimized_each() || has_pack(subject)) && round <= subject.engine.hot_after + 1;
 }
 
 std::string_view unless_cut_short(const Duel& duel) {
@@ -113,7 +115,7 @@ class GuardSearch {
 
 std::string try_guards(Duel& duel, const Subject& subject) {
   GuardSearch search(duel);
-  while (duel.calls_made() < subject.engine.hot_after) duel.advance();
+  while (duel.calls_made() < subject.engine.hot_after && !has_pack(subject)) duel.advance();
   while (needs_more_calls(duel, subject) && duel.may_attempt()) {
     search.explore(duel.next_scene());
     duel.advance();

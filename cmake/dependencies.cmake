@@ -1,5 +1,8 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+
+# A Python environment on the PATH may have headers that clash with the system's.
+set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
 find_package(Boost 1.74 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
@@ -24,3 +27,4 @@ if(RELIGHT_WITH_LLVM)
   target_include_directories(llvm INTERFACE ${LLVM_INCLUDE_DIRS})
   target_link_libraries(llvm INTERFACE ${llvm_libraries})
 endif()
+unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)

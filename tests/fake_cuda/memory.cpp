@@ -9,7 +9,12 @@
 namespace fake_cuda {
 namespace {
 
+#ifdef __aarch64__
+/// Some ARM systems have only 39 bits of addresses, and an emulator pays for each page reserved.
+constexpr size_t reservation_size = size_t{1} << 36;
+#else
 constexpr size_t reservation_size = size_t{1} << 40;
+#endif
 constexpr size_t alignment = 256;
 constexpr size_t gap = size_t{1} << 16;
 

@@ -63,6 +63,9 @@ class Program {
   virtual Accessories accessories() const { return {}; }
   /// The gaps that the graphs of its methods may not show.
   virtual std::vector<Gap> hidden_gaps() { return {}; }
+
+  /// A digest of what it was loaded from, by which a pack knows its model. A copy has none.
+  std::string identity;
 };
 
 /// Opens an archive, TorchScript source or IR text, told apart by content.

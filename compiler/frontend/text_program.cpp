@@ -6,6 +6,7 @@
 #include "compiler/frontend/program.h"
 #include "compiler/ir/text.h"
 #include "runtime/scanner.h"
+#include "runtime/support/digest.h"
 
 namespace relight {
 namespace {
@@ -105,11 +106,17 @@ std::unique_ptr<Program> parse_program(Source source) {
         "{} is UTF-16 text; save it as UTF-8", source.name);
   check(source.text.find('\r') == std::string::npos || source.text.find('\n') != std::string::npos,
         "{} ends its lines with CR alone; save it with LF or CRLF", source.name);
+  std::string with_plain_line_ends = source.text;
+  std::erase(with_plain_line_ends, '\r');
   Scanner scanner(source.text, source.name);
+  std::unique_ptr<Program> program;
   if (scanner.accept("graph") && scanner.peek("(")) {
-    return std::make_unique<GraphProgram>(std::move(source));
+    program = std::make_unique<GraphProgram>(std::move(source));
+  } else {
+    program = std::make_unique<SourceProgram>(std::move(source));
   }
-  return std::make_unique<SourceProgram>(std::move(source));
+  program->identity = digest(with_plain_line_ends);
+  return program;
 }
 
 }  // namespace relight

@@ -26,7 +26,6 @@
 #include "runtime/memory/allocator.h"
 #include "runtime/nested_values.h"
 #include "runtime/operator/registry.h"
-#include "runtime/support/digest.h"
 #include "runtime/support/error.h"
 #include "runtime/support/fork_safety.h"
 
@@ -38,10 +37,6 @@ namespace {
 bool is_wrapped_number(const Value& value) {
   return value.is_tensor() && value.as_tensor().rank() == 0 &&
          (value.as_tensor().dtype() == DType::int64 || value.as_tensor().dtype() == DType::float64);
-}
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 bool is_of_submodule(std::string_view method) { return method.find('.') != std::string_view::npos; }
@@ -222,20 +217,16 @@ Module::Module(const std::filesystem::path& path, Options options)
     : Module(std::move(options), [&](const Options& chosen) {
         return load_program(path, evaluate_graph,
                             chosen.map_weights && chosen.device == Device::cpu);
-      }) {
-  if (!precompiled().empty()) load_pack(*this, precompiled(), digest_of_file(path));
-}
+      }) {}
 
 Module::Module(std::span<const std::byte> contents, Options options)
     : Module(std::move(options), [&](const Options&) {
-        return load_program_from_memory(as_text(contents), evaluate_graph);
-      }) {
-  if (!precompiled().empty()) load_pack(*this, precompiled(), digest(as_text(contents)));
-}
+        const auto* first = reinterpret_cast<const char*>(contents.data());
+        return load_program_from_memory({first, contents.size()}, evaluate_graph);
+      }) {}
 
-Module::Module(const Source& source, Options options)
-    : Module(std::move(options), [&](const Options&) { return parse_program(source); }) {
-  if (!precompiled().empty()) load_pack(*this, precompiled(), digest(source.text));
+Module::Module(Source source, Options options)
+    : Module(std::move(options), [&](const Options&) { return parse_program(std::move(source)); }) {
 }
 
 Module::Module(Options options, const Loader& load)
@@ -243,6 +234,7 @@ Module::Module(Options options, const Loader& load)
   interrupter_.set_time_limit(shared_->engine.options.time_limit);
   shared_->prepare_forward();
   if (shared_->engine.options.eval) eval();
+  if (const auto& pack = shared_->engine.options.precompiled; !pack.empty()) load_pack(*this, pack);
 }
 
 Module::Module(std::shared_ptr<Shared> shared, std::unique_ptr<const OwnSlots> own,
@@ -306,6 +298,8 @@ bool Module::has_state() const { return !writes().assigned.empty() || !writes().
 const AttributeWrites& Module::writes() const {
   return shared_->state().for_mode(attributes_->is_in_eval_mode()).writes;
 }
+
+const std::string& Module::identity() const { return shared_->program->identity; }
 
 Value Module::as_loaded() const {
   return Value::tuple(

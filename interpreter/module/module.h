@@ -32,7 +32,7 @@ class Module {
   /// Loads a file's contents, which it does not need afterwards.
   Module(std::span<const std::byte> contents, Options options);
   /// Loads TorchScript source or IR text.
-  Module(const Source& source, Options options);
+  Module(Source source, Options options);
   ~Module();
 
   /// Shares the engine, the compiled code and the weights, and copies what a method may write.
@@ -50,6 +50,8 @@ class Module {
   /// What any method may write. The first use of this compiles every method.
   const AttributeWrites& writes() const;
 
+  /// As in a `Program`.
+  const std::string& identity() const;
   /// A tuple of the module and the constants of its code, which all clones share.
   Value as_loaded() const;
   std::vector<std::string> method_names() const;
@@ -107,7 +109,6 @@ class Module {
   bool may_compile() const;
 
  private:
-  const std::filesystem::path& precompiled() const { return options().precompiled; }
   std::unique_ptr<Module> clone_with_state_in(const Value& roots) const;
 
   /// What clones have in common.

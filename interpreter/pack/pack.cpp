@@ -98,6 +98,11 @@ void serialize(Archive& archive, SavedTrack& track) {
 }
 
 template <class Archive>
+void serialize(Archive& archive, SavedMethod& method) {
+  archive(method.fingerprint, method.tracks);
+}
+
+template <class Archive>
 void serialize(Archive& archive, Pack& pack) {
   archive(pack.model, pack.target, pack.threads, pack.variables, pack.methods, pack.image.bytes,
           pack.image.functions, pack.image.imports);
@@ -107,7 +112,7 @@ void serialize(Archive& archive, Pack& pack) {
 
 namespace {
 
-Pack decode(std::istream& file, std::string_view model_digest) {
+Pack decode(std::istream& file) {
   std::string start(title.size(), '\0');
   file.read(start.data(), std::ssize(start));
   check(start == title, "it is not a pack that `relight compile` wrote");
@@ -124,7 +129,6 @@ Pack decode(std::istream& file, std::string_view model_digest) {
 
   Pack pack;
   cereal::BinaryInputArchive{rest}(pack);
-  check(pack.model == model_digest, "the pack was made for another model");
   return pack;
 }
 
@@ -143,11 +147,11 @@ std::string encode_pack(const Pack& pack) {
   return fmt::format("{}{}\n{}", title, digest(rest.view()), rest.view());
 }
 
-Pack read_pack(const std::filesystem::path& path, std::string_view model_digest) {
+Pack read_pack(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("{}: {}", path.string(), std::generic_category().message(errno));
   try {
-    return decode(file, model_digest);
+    return decode(file);
   } catch (const Error& error) {
     fail("{}: {}; make it again with `relight compile`", path.string(), error.what());
   }

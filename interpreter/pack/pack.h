@@ -18,26 +18,32 @@
 
 namespace relight {
 
+struct SavedMethod {
+  /// That of its `Function`, without which the profiles would mean nothing.
+  uint64_t fingerprint = 0;
+  /// Every parent comes before its children.
+  std::vector<SavedTrack> tracks;
+};
+
 struct Pack {
   /// What the optimizer is to schedule for.
   Target schedules() const;
 
-  /// The digest of the model's file.
+  /// The identity of the model's program.
   std::string model;
   /// One of the `named_targets`, which says what features the processor needs.
   std::string target;
   int threads = 1;
   /// The model's constants that had been written, as `ModelParts` numbers them.
   std::vector<uint64_t> variables;
-  /// Each method's tracks, with every parent before its children.
-  std::map<std::string, std::vector<SavedTrack>> methods;
+  std::map<std::string, SavedMethod> methods;
   CodeImage image;
 };
 
 /// The contents of a pack's file, which only this build of relight reads.
 std::string encode_pack(const Pack& pack);
 
-/// Fails with the file's name if it is damaged, or was made by another build or for another model.
-Pack read_pack(const std::filesystem::path& path, std::string_view model_digest);
+/// Fails with the file's name if it is damaged, or was made by another build.
+Pack read_pack(const std::filesystem::path& path);
 
 }  // namespace relight

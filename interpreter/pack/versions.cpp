@@ -39,9 +39,22 @@ void save_versions(Module& module, Pack& pack) {
   const Value model = module.as_loaded();
   const ModelParts parts(model);
   pack.variables = parts.variables();
-  for (auto& [name, tracks] : pack.methods) {
-    tracks = module.method(name).policy().save();
-    for (SavedTrack& track : tracks) parts.number_objects(track.profile);
+  pack.model = module.identity();
+  for (auto& [name, saved] : pack.methods) {
+    const Function& function = module.method(name);
+    saved = {function.fingerprint(), function.policy().save()};
+    for (SavedTrack& track : saved.tracks) parts.number_objects(track.profile);
+  }
+}
+
+void check_fit(Module& module, const Pack& pack, const std::filesystem::path& path) {
+  check(pack.model == module.identity(),
+        "{}: the pack was made for another model; make it again with `relight compile`",
+        path.string());
+  for (const auto& [name, saved] : pack.methods) {
+    check(module.method(name).fingerprint() == saved.fingerprint,
+          "{}: the pack was made without the host's custom operators, which {}() uses",
+          path.string(), name);
   }
 }
 
@@ -50,18 +63,19 @@ void restore_versions(Module& module, const Pack& pack, const Backend* packed) {
   const ModelParts parts(model);
   // Code must not fold what the rehearsed calls have shown that calls write.
   parts.make_variable(pack.variables);
-  for (const auto& [name, tracks] : pack.methods) {
+  for (const auto& [name, saved] : pack.methods) {
     Function& function = module.method(name);
-    for (SavedTrack track : tracks) {
+    for (SavedTrack track : saved.tracks) {
       parts.find_objects(track.profile);
       function.restore(std::move(track), packed);
     }
   }
 }
 
-void load_pack(Module& module, const std::filesystem::path& path, std::string_view model_digest) {
+void load_pack(Module& module, const std::filesystem::path& path) {
   check(module.options().device == Device::cpu, "{}: a pack has no code for a GPU", path.string());
-  Pack pack = read_pack(path, model_digest);
+  Pack pack = read_pack(path);
+  check_fit(module, pack, path);
   if (const auto missing = find_target(pack.target).missing_feature()) {
     fail("{}: the pack needs a processor with {}; make it again with `--target {}`", path.string(),
          *missing, find_target("host").name);

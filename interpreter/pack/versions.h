@@ -3,7 +3,6 @@
 // Moves a module's versions into a pack, and out of one.
 
 #include <filesystem>
-#include <string_view>
 
 #include "interpreter/bytecode/backend.h"
 #include "interpreter/module/module.h"
@@ -15,12 +14,15 @@ namespace relight {
 /// under way.
 void save_versions(Module& module, Pack& pack);
 
+/// Fails with the name of the pack's file unless it was made for this module's code.
+void check_fit(Module& module, const Pack& pack, const std::filesystem::path& path);
+
 /// Builds the pack's versions in a module that has had no call. Their code comes from `packed`, or
 /// from the module's own compiler if that is null. A version that cannot be built is noted in the
 /// module's `compiler_stats`, and left out.
 void restore_versions(Module& module, const Pack& pack, const Backend* packed);
 
 /// Reads a pack, and builds its versions from its machine code. Fails if it does not fit.
-void load_pack(Module& module, const std::filesystem::path& path, std::string_view model_digest);
+void load_pack(Module& module, const std::filesystem::path& path);
 
 }  // namespace relight

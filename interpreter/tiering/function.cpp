@@ -1,6 +1,7 @@
 #include "interpreter/tiering/function.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "compiler/deopt/baseline.h"
 #include "compiler/deopt/continuation.h"
@@ -19,6 +20,8 @@ namespace {
 /// on.
 constexpr int64_t iterations_to_record = 2;
 constexpr int64_t most_doublings_of_a_stay = 5;
+/// Where there is no compiler, code that keeps failing is never replaced.
+constexpr int64_t most_doublings_for_good = 20;
 /// A loop that has become hot counts as this many runs of its continuation.
 constexpr int64_t weight_of_hot_loop = 64;
 /// An exit to the place where its run began may have undone all progress. After this many in a row,
@@ -135,6 +138,8 @@ class Function::Call {
   bool leaves_loop(uint32_t resume_index, const LiveValues& live) {
     if (stays_interpreted_ || engine_.stress.withholds_code()) return false;
     if (++iterations_ > engine_.options.hot_loop_after) return true;
+    // Without a compiler, code that was not there a moment ago is unlikely to fit now.
+    if (!engine_.has_compiler && !std::has_single_bit<uint64_t>(iterations_)) return false;
     Unit* header = function_.continuations_[resume_index].load(std::memory_order_acquire);
     return header != nullptr && header->has_been_compiled && iterations_ > iterations_to_stay() &&
            policy_.has_code(*header, live(), caller_);
@@ -143,7 +148,8 @@ class Function::Call {
   /// A loop whose code keeps failing goes back to it ever more rarely.
   int64_t iterations_to_stay() const {
     if (failures_ == 0 && context_.profiles.empty()) return 0;
-    return iterations_to_record << std::clamp<int64_t>(failures_ - 2, 0, most_doublings_of_a_stay);
+    const int64_t most = engine_.has_compiler ? most_doublings_of_a_stay : most_doublings_for_good;
+    return iterations_to_record << std::clamp<int64_t>(failures_ - 2, 0, most);
   }
 
   Outcome run_within_limit(std::span<Value> arguments) {
@@ -223,8 +229,15 @@ Value Function::call(std::span<Value> arguments, CallStats& stats, GpuCall* gpu,
   return Call(*this, context, is_rehearsal).make(arguments);
 }
 
+uint64_t Function::fingerprint() const {
+  uint64_t hash = 0;
+  for_each_within(entry_->graph->body(), [&](const Node* node) {
+    hash = with_feature(with_feature(hash, static_cast<uint64_t>(node->kind())), node->site);
+  });
+  return hash;
+}
+
 void Function::restore(SavedTrack saved, const Backend* packed) {
-  check(saved.resume_index < resume_points_.size(), "the pack was made for other code");
   Unit& unit = saved.resume_index ? continuation(*saved.resume_index) : *entry_;
   policy_->restore(unit, std::move(saved), packed);
 }

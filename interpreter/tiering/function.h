@@ -38,6 +38,8 @@ class Function {
   /// class of call that was last interpreted.
   std::unique_ptr<Graph> profiled_graph(std::optional<size_t> resume_index = {});
 
+  /// A hash of the baseline graph's structure, which is the same on every machine.
+  uint64_t fingerprint() const;
   /// See `Policy::restore`.
   void restore(SavedTrack saved, const Backend* packed);
 

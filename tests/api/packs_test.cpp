@@ -29,7 +29,12 @@ class Precompiled : public testing::Test {
   std::string model() const { return folder_ / "model.py"; }
   std::string pack() const { return folder_ / "model.pack"; }
 
-  static constexpr const char* source = "def forward(x):\n    return x * x + 1\n";
+  static constexpr const char* source = R"(
+def forward(x):
+    if x.dim() == 5:
+        x = ops.host.gate(x) * 2
+    return x * x + 1
+)";
 
  private:
   const std::filesystem::path folder_ =
@@ -62,6 +67,13 @@ TEST_F(Precompiled, CodeServesFilesBytesAndClonesAndEndsWithThem) {
 TEST_F(Precompiled, IsRefusedForAnotherModel) {
   EXPECT_THAT([&] { load_model("gated_mlp", {.precompiled = pack()}); },
               ThrowsMessage<Error>(HasSubstr("model.pack: the pack was made for another model")));
+}
+
+TEST_F(Precompiled, IsRefusedWhereCustomOperatorsChangeTheCode) {
+  const Operator gate = {"host::gate(Tensor x) -> Tensor",
+                         [](Span<Value> given) { return given[0]; }};
+  EXPECT_THAT([&] { Module::load(model(), {.operators = {gate}, .precompiled = pack()}); },
+              ThrowsMessage<Error>(HasSubstr("custom operators, which forward() uses")));
 }
 
 TEST_F(Precompiled, IsOpenToHostsOfLibtorch) {

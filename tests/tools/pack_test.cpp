@@ -6,6 +6,7 @@
 #include "compiler/frontend/archive/saved_value.h"
 #include "compiler/target/named_targets.h"
 #include "runtime/support/digest.h"
+#include "runtime/tensor_copy.h"
 #include "tests/tools/command_fixture.h"
 #include "tools/cli/json.h"
 #include "tools/cli/stress/fuzz.h"
@@ -230,6 +231,40 @@ TEST_F(Packs, AreNotWrittenWithoutACallThatReturns) {
               HasSubstr("would be overwritten"));
   EXPECT_THAT(compile({"f32[3]", "then", "f32[4]"}), HasSubstr("call 1 failed"));
   expect_machine_code_alone({"f32[4]"});
+}
+
+TEST_F(Packs, KnowAModelFromAPipeAndAreNeverOverwrittenByAResult) {
+  use_source(pointwise);
+  compile({"f32[3]"});
+  const Finished piped =
+      execute({"/bin/sh", "-c", R"(cat "$1" | "$0" run /dev/stdin 'f32[3]' -v --precompiled "$2")",
+               RELIGHT_SMALL_COMMAND, model(), pack()});
+  EXPECT_THAT(piped.out, HasSubstr("call 1: optimized")) << piped.err;
+  EXPECT_THAT(refusal({"run", model(), "f32[3]", "--precompiled", pack(), "--out", pack()}),
+              HasSubstr("would be overwritten"));
+  EXPECT_THAT(relight({"compile", model(), "f32[3]", "--hot-after", "200", "--out", pack()}).err,
+              HasSubstr("never reached optimized code"));
+  expect_machine_code_alone({"f32[3]"});
+}
+
+TEST_F(Packs, TellWeightsApart) {
+  const auto save_with = [&](double gain) {
+    const Tensor weight = Tensor::empty(DType::float32, {4});
+    fill_with_number(weight, gain);
+    use_file(folder().write("model.pt", save_module(R"(
+class Gain(Module):
+  __parameters__ = ["weight", ]
+  __buffers__ = []
+  weight : Tensor
+  def forward(self: __torch__.Gain, x: Tensor) -> Tensor:
+    return x * self.weight
+)",
+                                                    "Gain", record({{"weight", weight}}))));
+  };
+  save_with(2);
+  compile({"f32[4]"});
+  save_with(3);
+  EXPECT_THAT(refusal_of(read_file(pack())), HasSubstr("made for another model"));
 }
 
 TEST_F(Packs, RunWhereWritableMemoryMayNeverBecomeExecutable) {

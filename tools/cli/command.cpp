@@ -39,8 +39,9 @@ std::vector<Call> prepare_calls(const CommonOptions& options) {
 void check_output(const CommonOptions& options, const std::filesystem::path& output) {
   if (output.empty()) return;
   check_writable(output);
-  check(!is_same_file(output, options.model) && !is_same_file(output, options.calls_file),
-        "{} is an input, and would be overwritten", output.string());
+  for (const auto& input : {options.model, options.calls_file, options.engine.precompiled})
+    check(!is_same_file(output, input), "{} is an input, and would be overwritten",
+          output.string());
 }
 
 }  // namespace relight

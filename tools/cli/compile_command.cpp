@@ -8,7 +8,6 @@
 #include "interpreter/module/warm_up.h"
 #include "interpreter/pack/versions.h"
 #include "interpreter/tiering/engine.h"
-#include "runtime/support/digest.h"
 #include "runtime/support/error.h"
 #include "runtime/support/usable_cores.h"
 #include "tools/cli/output_file.h"
@@ -23,18 +22,20 @@ void check_options(const CommonOptions& common, const CompileOptions& options) {
   check(common.engine.jit != JitMode::off, "with --jit off there is nothing to compile");
   check(common.engine.disabled_passes.empty() && common.engine.fail_guard_every == 0,
         "a pack's code is made without --disable-pass and --fail-guard-every");
-  check_output(common, options.out_file);
+  check(!std::filesystem::is_other(common.model), "{} is read twice, so it must be a file",
+        common.model.string());
+  // The output may replace the pack that it extends.
+  CommonOptions inputs = common;
+  inputs.engine.precompiled.clear();
+  check_output(inputs, options.out_file);
 }
 
 /// An empty pack, or the one that `--precompiled` names.
 Pack first_draft(const CommonOptions& common, const CompileOptions& options) {
-  const std::string model = digest_of_file(common.model);
-  Pack pack = common.engine.precompiled.empty()
-                  ? Pack{.model = model, .target = "host", .threads = usable_cores()}
-                  : read_pack(common.engine.precompiled, model);
+  Pack pack = common.engine.precompiled.empty() ? Pack{.target = "host", .threads = usable_cores()}
+                                                : read_pack(common.engine.precompiled);
   pack.target = find_target(options.target.empty() ? pack.target : options.target).name;
   if (common.engine.threads > 0) pack.threads = common.engine.threads;
-  pack.methods.try_emplace(common.method);
   return pack;
 }
 
@@ -68,6 +69,7 @@ void report(const std::vector<RehearsedCall>& calls) {
 
 void rehearse(const CommonOptions& common, Pack& pack) {
   Module module(common.model, for_rehearsal(common.engine, pack));
+  if (!common.engine.precompiled.empty()) check_fit(module, pack, common.engine.precompiled);
   restore_versions(module, pack, nullptr);
   const std::vector<Call> calls = prepare_calls(common);
   check(!calls.empty(), "{} has no calls", common.calls_file.string());
@@ -77,6 +79,8 @@ void rehearse(const CommonOptions& common, Pack& pack) {
   }();
   check_compiled(module);
   report(outcomes);
+  check(!module.versions().empty(), "the calls never reached optimized code");
+  pack.methods.try_emplace(common.method);
   save_versions(module, pack);
 }
 
@@ -91,6 +95,7 @@ std::shared_ptr<const Function> placeholder(uint64_t offset) {
 /// Loads the pack's versions as a later process will, and compiles whatever they ask for.
 CodeImage machine_code(const CommonOptions& common, const Pack& pack) {
   Module module(common.model, for_rehearsal(common.engine, pack));
+  check(module.identity() == pack.model, "{} has changed meanwhile", common.model.string());
   ImageBuilder builder(pack.schedules(), open_cache(common.engine));
   const Backend collector = {
       .target = pack.schedules(),
@@ -105,8 +110,8 @@ CodeImage machine_code(const CommonOptions& common, const Pack& pack) {
 
 int64_t count_versions(const Pack& pack) {
   int64_t count = 0;
-  for (const auto& [name, tracks] : pack.methods)
-    count += std::ranges::count_if(tracks, &SavedTrack::has_version);
+  for (const auto& [name, method] : pack.methods)
+    count += std::ranges::count_if(method.tracks, &SavedTrack::has_version);
   return count;
 }
 
@@ -118,6 +123,8 @@ ExitStatus compile_command(const CommonOptions& common, const CompileOptions& op
   rehearse(common, pack);
   pack.image = machine_code(common, pack);
   write_file(options.out_file, encode_pack(pack));
+  // A pipe may be the standard output itself.
+  if (std::filesystem::is_other(options.out_file)) return ExitStatus::success;
   fmt::print("{}: {} with {}, for {} with {}\n", options.out_file.string(),
              counted(count_versions(pack), "version"),
              counted(std::ssize(pack.image.functions), "kernel"), pack.target,

@@ -2,6 +2,7 @@
 #include "compiler/frontend/archive/file_kind.h"
 #include "compiler/frontend/export/exported_program.h"
 #include "compiler/frontend/program.h"
+#include "runtime/support/digest.h"
 #include "runtime/support/error.h"
 
 namespace relight {
@@ -11,7 +12,14 @@ std::unique_ptr<Program> load_zip(FileKind kind, const ZipReader& zip, const Eva
   std::unique_ptr<Program> program = kind == FileKind::script_archive
                                          ? load_archive(open_zip_archive(zip), evaluate)
                                          : load_exported(zip);
+  program->identity = zip.identity();
   zip.check_unchanged();
+  return program;
+}
+
+std::unique_ptr<Program> load_flatbuffer(std::string_view bytes, const Evaluator& evaluate) {
+  std::unique_ptr<Program> program = load_archive(open_flatbuffer_archive(bytes), evaluate);
+  program->identity = digest(bytes);
   return program;
 }
 
@@ -22,8 +30,7 @@ std::unique_ptr<Program> load(std::string name, const std::function<OpenedFile()
     auto [kind, zip, text] = open();
     if (kind == FileKind::script_archive || kind == FileKind::exported_program)
       return load_zip(kind, *zip, evaluate);
-    if (kind == FileKind::mobile_flatbuffer)
-      return load_archive(open_flatbuffer_archive(text), evaluate);
+    if (kind == FileKind::mobile_flatbuffer) return load_flatbuffer(text, evaluate);
     check(kind == FileKind::text, "it is {}; {}", describe(kind), way_to_a_model(kind));
     source.text = std::move(text);
   } catch (const Error& error) {

@@ -8,6 +8,7 @@
 
 #include <zip.h>
 
+#include "runtime/support/digest.h"
 #include "runtime/support/error.h"
 #include "runtime/system/system.h"
 
@@ -119,7 +120,7 @@ class ZipReader::MemberStream {
   /// libzip compares the checksum when a read meets the end.
   void finish() const {
     std::byte beyond{};
-    if (member_.has_checksum && read_some(&beyond, 1) != 0) fail_with(wrong_size);
+    if (member_.has_checksum() && read_some(&beyond, 1) != 0) fail_with(wrong_size);
   }
 
  private:
@@ -179,7 +180,7 @@ void ZipReader::read_index() {
     everything.spend(status.size);
     if (is_parsed(status.name)) parsed.spend(status.size);
     names.emplace_back(status.name);
-    members.push_back({index, status.size, status.crc != 0, status.comp_method != ZIP_CM_STORE});
+    members.push_back({index, status.size, status.crc, status.comp_method != ZIP_CM_STORE});
   }
 
   mend_separators(names);
@@ -226,13 +227,27 @@ Ref<Storage> ZipReader::map_storage(std::string_view name) const {
   // libzip does not promise that, and the checksum would not notice.
   if (storage == nullptr || !std::ranges::equal(chunk, std::span(storage->data(), chunk.size())))
     return nullptr;
-  if (!member.has_checksum) return storage;
+  if (!member.has_checksum()) return storage;
 
   for (size_t done = chunk.size(); done < member.size; done += chunk.size()) {
     stream.read(chunk.data(), std::min(chunk.size(), member.size - done));
   }
   stream.finish();
   return storage;
+}
+
+std::string ZipReader::identity() const {
+  constexpr size_t sampled_bytes = 4096;
+  std::string summary;
+  for (const auto& [name, member] : members_) {
+    summary += fmt::format("{} {} {}\n", name, member.size, member.checksum);
+    if (member.has_checksum()) continue;
+    // The first bytes stand in for a checksum that was left out.
+    std::string start(std::min(member.size, sampled_bytes), '\0');
+    MemberStream(*this, name).read(start.data(), start.size());
+    summary += start;
+  }
+  return digest(summary);
 }
 
 void ZipReader::check_unchanged() const {

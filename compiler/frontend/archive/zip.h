@@ -47,6 +47,9 @@ class ZipReader {
   std::string read(std::string_view name) const;
   Ref<Storage> read_storage(std::string_view name) const;
 
+  /// A digest of the members, which is made from their checksums without reading them again.
+  std::string identity() const;
+
   /// Fails if the file has been written to since it was opened.
   void check_unchanged() const;
 
@@ -54,9 +57,11 @@ class ZipReader {
   struct Member {
     uint64_t index;
     size_t size;
-    /// PyTorch can be told to leave checksums out.
-    bool has_checksum;
+    uint32_t checksum;
     bool is_compressed;
+
+    /// PyTorch can be told to leave checksums out.
+    bool has_checksum() const { return checksum != 0; }
   };
 
   class MemberStream;

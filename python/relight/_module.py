@@ -73,7 +73,9 @@ def load(
         contents = contents_of(source)
         return Module(_native.load(contents, False, **options, precompiled=pack), contents, options)
     file = File.at(source)
-    return Module(_native.load(os.fsencode(source), True, **options, precompiled=pack), file, options)
+    return Module(
+        _native.load(os.fsencode(source), True, **options, precompiled=pack), file, options
+    )
 
 
 def manual_seed(seed: int) -> None:

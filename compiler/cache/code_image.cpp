@@ -10,8 +10,7 @@
 namespace relight {
 namespace {
 
-void* address_of(const std::string& name) {
-  const std::vector<LibraryFunction> own = library_functions();
+void* address_of(const std::string& name, std::span<const LibraryFunction> own) {
   const auto found = std::ranges::find(own, name, &LibraryFunction::name);
   // LLVM itself may call other functions, such as `memset`.
   void* address = found != own.end() ? reinterpret_cast<void*>(found->address)
@@ -23,8 +22,9 @@ void* address_of(const std::string& name) {
 }  // namespace
 
 LoadedImage::LoadedImage(CodeImage image) : functions_(std::move(image.functions)) {
+  const std::vector<LibraryFunction> own = library_functions();
   for (const auto& [offset, name] : image.imports) {
-    const void* address = address_of(name);
+    const void* address = address_of(name, own);
     image.bytes.replace(offset, sizeof address, reinterpret_cast<const char*>(&address),
                         sizeof address);
   }

@@ -6,6 +6,7 @@
 #include <llvm/Support/TargetSelect.h>
 
 #include "compiler/llvm/code_unit.h"
+#include "runtime/support/digest.h"
 
 namespace relight {
 namespace {
@@ -112,15 +113,22 @@ ImageBuilder::ImageBuilder(Target target, KernelCache cache)
   start_all_code_generators();
 }
 
-uint64_t ImageBuilder::add_object(const ObjectFile& object) {
-  if (!image_.functions.contains(object.digest)) {
+template <class Source>
+uint64_t ImageBuilder::add(const Source& source, const std::string& text) {
+  const std::string key = digest(text);
+  if (!image_.functions.contains(key)) {
+    const ObjectFile object = compiler_.object_file(source);
     std::string failure;
     jitlink::link(value_or_throw(jitlink::createLinkGraphFromObject({object.bytes, "kernel"})),
                   std::make_unique<Linking>(object, image_, failure));
     if (!failure.empty()) throw_if_failed(llvm::createStringError(failure));
   }
-  return image_.functions.at(object.digest);
+  return image_.functions.at(key);
 }
+
+uint64_t ImageBuilder::add(const Kernel& kernel) { return add(kernel, print_kernel(kernel)); }
+
+uint64_t ImageBuilder::add(const Region& region) { return add(region, print_region(region)); }
 
 void start_all_code_generators() {
   static std::once_flag once;

@@ -10,14 +10,15 @@ class ImageBuilder {
  public:
   ImageBuilder(Target target, KernelCache cache);
 
-  /// Gives the function's offset in the image. Equal kernels are added once.
-  uint64_t add(const Kernel& kernel) { return add_object(compiler_.object_file(kernel)); }
-  uint64_t add(const Region& region) { return add_object(compiler_.object_file(region)); }
+  /// Gives the function's offset in the image. Equal kernels are compiled once.
+  uint64_t add(const Kernel& kernel);
+  uint64_t add(const Region& region);
 
   const CodeImage& image() const { return image_; }
 
  private:
-  uint64_t add_object(const ObjectFile& object);
+  template <class Source>
+  uint64_t add(const Source& source, const std::string& text);
 
   CpuCompiler compiler_;
   CodeImage image_;

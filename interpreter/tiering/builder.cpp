@@ -66,14 +66,18 @@ void VersionBuilder::request_first(const std::shared_ptr<Track>& track, std::str
 void VersionBuilder::rebuild(const std::shared_ptr<Track>& track, const Backend* packed) {
   const ThreadPool::Scope threads(engine_.pool.get());
   engine_.compiler.run([&] {
-    Order order = {.track = track,
-                   .profile = track->profile,
-                   .report = first_report(*track, "it was in the pack"),
-                   .packed = packed};
-    order.report.number = ++version_count_;
-    directory_.publish(std::make_shared<Version>(std::move(order), engine_));
-    track->unit.has_been_compiled = true;
+    publish({.track = track,
+             .profile = track->profile,
+             .report = first_report(*track, "it was in the pack"),
+             .packed = packed});
   });
+}
+
+void VersionBuilder::publish(Order order) {
+  Unit& unit = order.track->unit;
+  order.report.number = ++version_count_;
+  directory_.publish(std::make_shared<Version>(std::move(order), engine_));
+  unit.has_been_compiled = true;
 }
 
 VersionReport VersionBuilder::first_report(const Track& track, std::string_view reason) const {
@@ -96,14 +100,12 @@ void VersionBuilder::build(Order order, CompileBudget* budget) {
     track->state = state;
     sweep();
   };
-  order.report.number = ++version_count_;
   try {
-    directory_.publish(std::make_shared<Version>(std::move(order), engine_));
+    publish(std::move(order));
   } catch (...) {
     end(Track::State::closed_for_good);
     throw;
   }
-  track->unit.has_been_compiled = true;
   engine_.compiler.note_compilation(Event::Clock::now() - start);
   end(Track::State::open);
 }

@@ -50,6 +50,8 @@ class VersionBuilder {
   /// Whether the class that a first version was ordered for has gone out of use since.
   bool has_lapsed(const Track& track) const;
   VersionReport first_report(const Track& track, std::string_view reason) const;
+  /// Makes the version, and lets runs find it.
+  void publish(Order order);
   void build(Order order, CompileBudget* budget);
   void sweep();
   void dispatch(CompileQueue::Job job);

@@ -120,12 +120,6 @@ class Benchmark {
   BenchReport report_;
 };
 
-Options without_jit(Options engine) {
-  engine.jit = JitMode::off;
-  engine.precompiled.clear();
-  return engine;
-}
-
 }  // namespace
 
 ExitStatus bench_command(const CommonOptions& common, const BenchOptions& options) {
@@ -148,7 +142,7 @@ ExitStatus bench_command(const CommonOptions& common, const BenchOptions& option
   timeline.save();
   if (!options.json && !failure && benchmark->has_optimized_code()) {
     attempt([&] {
-      benchmark.emplace(common, without_jit(common.engine), calls);
+      benchmark.emplace(common, for_interpreter(common.engine), calls);
       report.interpreted = benchmark->spread("timing the interpreter", options);
     });
   }

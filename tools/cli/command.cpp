@@ -36,6 +36,12 @@ std::vector<Call> prepare_calls(const CommonOptions& options) {
   return load_calls(options.calls_file);
 }
 
+Options for_interpreter(Options engine) {
+  engine.jit = JitMode::off;
+  engine.precompiled.clear();
+  return engine;
+}
+
 void check_output(const CommonOptions& options, const std::filesystem::path& output) {
   if (output.empty()) return;
   check_writable(output);

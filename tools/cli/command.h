@@ -39,6 +39,9 @@ using Call = std::vector<Value>;
 /// Reads the calls, and seeds the generator that the program's operators draw from.
 std::vector<Call> prepare_calls(const CommonOptions& options);
 
+/// The same options, but for a module that has no optimized code.
+Options for_interpreter(Options engine);
+
 /// Fails before any work is done if the file cannot be written, or is one of the inputs. An empty
 /// path is no output.
 void check_output(const CommonOptions& options, const std::filesystem::path& output);

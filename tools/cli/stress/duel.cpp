@@ -30,12 +30,6 @@ Call copy_call(DeepCopier& copier, const Call& arguments) {
   return copy;
 }
 
-Options for_interpreter(Options engine) {
-  engine.jit = JitMode::off;
-  engine.precompiled.clear();
-  return engine;
-}
-
 Options interfered_with(Options engine, Interference& interference) {
   engine.interference = &interference;
   return engine;
